@@ -1,0 +1,14 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or importing litellm downloads a price list
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data and sample files with known answers."""
+    if not os.environ.get("COLLAB_SHARED"):
+        pytest.skip("COLLAB_SHARED does not name the folder of public data with known answers")
+    return Path(os.environ["COLLAB_SHARED"])
