@@ -1,0 +1,59 @@
+"""Who worked with whom: a sessions table as integer codes, and the groups that it falls into."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from collab_utils.errors import InputError
+
+
+@dataclass(frozen=True)
+class Design:
+    """The scored sessions of a table. `agent[i]` and `human[i]` index the sorted ids."""
+
+    sessions: pd.DataFrame
+    agent_ids: pd.Index
+    human_ids: pd.Index
+    agent: np.ndarray
+    human: np.ndarray
+    score: np.ndarray
+
+    @classmethod
+    def of(cls, sessions: pd.DataFrame) -> "Design":
+        """Code a table of agent_id, human_id and score. A session with no score is no evidence, and is left out."""
+        if missing := [name for name in ("agent_id", "human_id", "score") if name not in sessions]:
+            raise InputError(f"The sessions have no column {', '.join(missing)}. Rename or add it.")
+        scored = sessions[sessions["score"].notna()]
+        score = pd.to_numeric(scored["score"], errors="coerce").to_numpy(dtype=float)
+        if (bad := ~np.isfinite(score)).any():
+            row, value = scored.index[bad][0], scored["score"][bad].iloc[0]
+            raise InputError(f"Row {row} of the sessions has the score {value!r}. Give a finite number, or none.")
+        agent, agent_ids = codes(scored, "agent_id")
+        human, human_ids = codes(scored, "human_id")
+        return cls(scored, agent_ids, human_ids, agent, human, score)
+
+    def pairings(self) -> sparse.csr_array:
+        """Return the number of sessions of each person (rows) with each agent (columns)."""
+        shape = len(self.human_ids), len(self.agent_ids)
+        return sparse.csr_array((np.ones(len(self.score)), (self.human, self.agent)), shape=shape)
+
+
+def codes(sessions: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
+    """Return each row's position among the sorted values of `column`, and those values."""
+    if column not in sessions:
+        raise InputError(f"The sessions have no column {column}. Rename or add it.")
+    positions, ids = pd.factorize(sessions[column], sort=True)
+    if (positions < 0).any():
+        raise InputError(f"Row {sessions.index[positions < 0][0]} of the sessions has no {column}. Fill it in.")
+    return positions, pd.Index(ids.tolist(), name=column)
+
+
+def linked_groups(sessions: pd.DataFrame) -> list[list[str]]:
+    """Return the agents in groups that shared people link. Only the prior compares one group with another."""
+    design = Design.of(sessions)
+    pairings = design.pairings()
+    count, group = connected_components(pairings.T @ pairings, directed=False)
+    return [design.agent_ids[group == g].tolist() for g in range(count)]

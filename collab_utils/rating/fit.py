@@ -1,0 +1,73 @@
+"""A fitted rating: two leaderboards, and comparisons of agents."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr, ndtri
+
+from collab_utils.errors import InputError, did_you_mean
+
+TIE = 1e-10  # ratings closer than this share of the largest one differ only by rounding
+
+
+class Difference(NamedTuple):
+    """One agent's skill less another's, with a 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Leaderboards, best first, and the covariance of the agents' skills."""
+
+    agents: pd.DataFrame
+    humans: pd.DataFrame
+    covariance: pd.DataFrame
+
+    def prob_better(self, a: str, b: str, *, covariance: bool = True) -> float:
+        """Return the probability that agent `a` is more skilled than agent `b`.
+
+        Agents that share partners err together, so their two SDs alone (`covariance=False`) overstate the doubt.
+        """
+        mean, sd = self._gap(a, b, covariance)
+        return float(ndtr(mean / sd))
+
+    def difference(self, a: str, b: str) -> Difference:
+        """Return the skill of agent `a` less that of agent `b`."""
+        mean, sd = self._gap(a, b)
+        reach = float(ndtri(0.975)) * sd
+        return Difference(mean, mean - reach, mean + reach)
+
+    def _gap(self, a: str, b: str, covariance: bool = True) -> tuple[float, float]:
+        mu, cov = self.agents.set_index("agent_id")["mu"], self.covariance
+        for agent in (a, b):
+            if agent not in mu.index:
+                raise InputError(f"No agent {agent!r} was rated.{did_you_mean(str(agent), map(str, mu.index))}")
+        if a == b:
+            raise InputError(f"Cannot compare {a!r} with itself. Name two different agents.")
+        variance = cov.at[a, a] + cov.at[b, b] - (2 * cov.at[a, b] if covariance else 0)
+        return float(mu[a] - mu[b]), float(np.sqrt(variance))
+
+
+def leaderboard(ids: pd.Index, mu: np.ndarray, sigma: np.ndarray, n: np.ndarray, k: float) -> pd.DataFrame:
+    """Rank by mu - k sigma. Equal ratings share a rank, and are listed in the order of `ids`."""
+    conservative = mu - k * sigma
+    columns = {"mu": mu, "sigma": sigma, "conservative": conservative, "n": n.astype(int)}
+    table = pd.DataFrame({ids.name: ids, **columns, "rank": ranks(conservative).astype(int)})
+    return table.sort_values("rank", kind="stable", ignore_index=True)
+
+
+def ranks(ratings: np.ndarray) -> np.ndarray:
+    """Rank along the last axis, highest first, with ties as in sport (1, 1, 3). NaN stays NaN."""
+    order = np.argsort(-ratings, axis=-1, kind="stable")
+    ordered = np.take_along_axis(ratings, order, axis=-1)
+    tolerance = TIE * np.max(np.abs(np.nan_to_num(ratings)), axis=-1, keepdims=True, initial=1.0)
+    new_rank = -np.diff(ordered, axis=-1, prepend=np.inf) > tolerance
+    in_order = np.maximum.accumulate(new_rank * np.arange(1.0, ratings.shape[-1] + 1), axis=-1)
+    result = np.empty(ratings.shape)
+    np.put_along_axis(result, order, in_order, axis=-1)
+    return np.where(np.isnan(ratings), np.nan, result)

@@ -1,0 +1,56 @@
+import numpy as np
+import pandas as pd
+import pytest
+from oracles import agent_ranks, random_sessions, table
+from scipy.stats import kendalltau
+
+from collab_utils import rating
+
+PRIORS = {"mu0": 25.0, "sigma0": 6.0, "beta": 9.0, "k": 2.0}
+
+
+def test_the_bootstrap_matches_a_loop_of_dense_refits():
+    sessions = random_sessions(np.random.default_rng(3), n=24, agents=5, humans=8)
+    ordered = sessions.sort_values(["agent_id", "human_id", "score"])
+    picks = np.random.default_rng(11).integers(24, size=(100, 24))
+    expected = pd.DataFrame([agent_ranks(ordered.iloc[rows], **PRIORS) for rows in picks]).sort_index(axis=1)
+    full = agent_ranks(sessions, **PRIORS)
+    taus = [kendalltau(row, full, nan_policy="omit").statistic for row in expected.to_numpy()]
+
+    found = rating.bootstrap(sessions, draws=100, seed=11, **PRIORS)
+
+    assert expected.isna().any(axis=None)
+    np.testing.assert_array_equal(found.ranks, expected)
+    agents = found.agents.set_index("agent_id").sort_index()
+    np.testing.assert_allclose(agents["rank"], full)
+    np.testing.assert_allclose(agents["mean_rank"], expected.mean())
+    np.testing.assert_allclose(agents["p_first"], (expected == 1).mean())
+    assert found.mean_tau == pytest.approx(np.mean(taus))
+
+
+def test_the_order_of_the_rows_does_not_move_the_bootstrap():
+    sessions = random_sessions(np.random.default_rng(4), n=40, agents=4)
+    pd.testing.assert_frame_equal(rating.bootstrap(sessions, 300).agents, rating.bootstrap(sessions[::-1], 300).agents)
+
+
+def test_draws_that_lack_an_agent_are_counted_and_give_it_no_rank():
+    rows = [("ab"[i % 2], f"h{i % 5}", 30.0 + i) for i in range(19)]
+    found = rating.bootstrap(table(*rows, ("c", "h0", 100.0)), mu0=20, sigma0=50, k=0).agents.set_index("agent_id")
+    assert found.at["c", "absent"] / 10_000 == pytest.approx(0.95**20, abs=0.02)
+    assert found.at["c", "mean_rank"] == 1
+    assert found["p_first"].sum() == pytest.approx(1)
+
+
+def test_agents_tied_for_first_share_the_win():
+    found = rating.leave_one_out(table(*[(a, h, 50.0) for a in "ab" for h in "xyz"]), "human_id")
+    assert found.agents["p_first"].tolist() == [0.5, 0.5]
+    assert np.isnan(found.mean_tau)
+
+
+@pytest.mark.parametrize("column", ["human_id", "task_id"])
+@pytest.mark.parametrize("seed", range(5))
+def test_leaving_one_out_matches_a_loop_of_dense_refits(column, seed):
+    sessions = random_sessions(np.random.default_rng(seed), n=30, agents=5, humans=9)
+    expected = {x: agent_ranks(sessions[sessions[column] != x], **PRIORS) for x in sorted(set(sessions[column]))}
+    found = rating.leave_one_out(sessions, column, **PRIORS).ranks
+    np.testing.assert_array_equal(found, pd.DataFrame(expected).T.sort_index(axis=1))
