@@ -1,0 +1,71 @@
+"""Values out of JSON that may hold anything.
+
+Logs have no fixed schema and get damaged, so a value of the wrong type reads as absent. The formats take every
+value through these functions and need no error handling of their own.
+"""
+
+from datetime import UTC, datetime
+from typing import Any
+
+Record = dict[str, Any]
+
+
+def mapping(value: object) -> Record:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def string(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def identifier(value: object) -> str:
+    return str(value) if isinstance(value, str | int) else ""
+
+
+def total(record: Record, *keys: str) -> int | None:
+    """Return the sum of the counts under `keys`, or None if there is none."""
+    counts = [value for value in map(record.get, keys) if isinstance(value, int | float) and 0 <= value < 1e15]
+    return int(sum(counts)) if counts else None
+
+
+def seconds(value: object) -> float | None:
+    """Return Unix seconds from an ISO time (UTC unless it says otherwise), or from Unix seconds or milliseconds."""
+    if isinstance(value, str):
+        try:
+            if not value.replace(".", "", 1).isdigit():
+                time = datetime.fromisoformat(value)
+                return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+            value = float(value)
+        except ValueError:
+            return None
+    if isinstance(value, int | float) and 0 < value < 1e14:
+        return value / 1000 if value > 1e11 else float(value)  # 1e11 seconds is the year 5138
+    return None
+
+
+def blocks(content: object) -> list[Record]:
+    """Return a message's content as a list of blocks, whether it came as a string, one block or a list of either."""
+    items = content if isinstance(content, list) else [content]
+    return [{"type": "text", "text": i} if isinstance(i, str) else i for i in items if isinstance(i, str | dict)]
+
+
+def texts(content: object) -> list[str]:
+    """Return the texts that a reader of the message saw, which leaves out the model's thoughts."""
+    return [block["text"] for block in blocks(content) if string(block.get("text")) and not block.get("thought")]
+
+
+def text_of(content: object) -> str:
+    return "\n".join(texts(content)).strip()
+
+
+def has_media(content: object) -> bool:
+    """Return whether a message holds an image, a recording or a file."""
+    kinds = ("image", "audio", "file", "document")
+    return any(
+        "inlineData" in block or "fileData" in block or any(kind in string(block.get("type")) for kind in kinds)
+        for block in blocks(content)
+    )

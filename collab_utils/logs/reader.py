@@ -1,0 +1,81 @@
+"""From a file to a `Log`: recognise the format, read it, and settle which conversation is meant."""
+
+from itertools import chain, islice
+from pathlib import Path
+
+from collab_utils.errors import InputError
+from collab_utils.logs.formats import JSON_FORMATS, TEXT_FORMATS
+from collab_utils.logs.source import Source
+from collab_utils.logs.transcript import Log, Transcript, clean, listing, one_line
+
+_LOOKAHEAD = 1000  # records; a log can open with a long run of bookkeeping that marks no format
+
+
+def read_log(path: str | Path, conversation: str | None = None) -> Log:
+    """Read an agent's log, recognising its format by content.
+
+    `conversation` is the title or id of the one to read from a file that holds several.
+    A damaged or foreign file gives a `Log` with warnings. Only one that cannot be opened, or is past the limit on
+    size or nesting, raises `InputError`.
+    """
+    try:
+        return _read(Source(Path(path)), (conversation or "").strip())
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror or error}.") from error
+
+
+def _read(source: Source, wanted: str) -> Log:
+    if reason := source.why_unreadable():
+        return Log("unreadable", warnings=[reason])
+
+    records = source.records()
+    opening = []
+    for record in islice(records, _LOOKAHEAD):
+        opening.append(record)
+        for json_format in JSON_FORMATS:
+            if json_format.recognises(record):
+                transcripts = list(json_format.read(chain(opening, records)))
+                return _pick(transcripts, wanted).to_log(json_format.NAME, source.skipped_lines())
+
+    text = source.text()
+    for text_format in TEXT_FORMATS:
+        if text_format.recognises(text):
+            return text_format.read(text).to_log(text_format.NAME)
+    if not text.strip():
+        return Log("text", warnings=["The log is empty."])
+    return Log("text", warnings=[source.why_unrecognised()], conversation=clean(text))
+
+
+def _pick(transcripts: list[Transcript], wanted: str) -> Transcript:
+    """Return the conversation that is meant or, where that is in doubt, an empty one that says why."""
+    if not transcripts:
+        return Transcript(unusable="The log holds no conversation.")
+    first = transcripts[0]
+    if len(transcripts) == 1 and not (wanted and (first.id or first.title)):
+        return first
+
+    for position, transcript in enumerate(transcripts, start=1):
+        transcript.id = transcript.id or str(position)
+    matches = [t for t in transcripts if _fold(t.id) == _fold(wanted)]
+    matches = matches or [t for t in transcripts if wanted and _fold(t.title) == _fold(wanted)]
+    if len(matches) == 1:
+        return matches[0]
+
+    if wanted:
+        problem = f'The log holds {len(matches) or "no"} conversations called "{one_line(wanted, 80)}"'
+    else:
+        problem = f"The log holds {len(transcripts):,} conversations"
+    choices = listing([_describe(transcript) for transcript in matches or transcripts], most=20)
+    return Transcript(
+        unusable=f"{problem}, so its counts are unknown. "
+        f"Name one by {'id' if matches else 'title or id'} in a `conversation` column of the sessions table: {choices}."
+    )
+
+
+def _fold(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _describe(transcript: Transcript) -> str:
+    id = f"id {one_line(transcript.id, 80)}"
+    return f'"{one_line(transcript.title, 80)}" ({id})' if transcript.title else id
