@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +21,7 @@ _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # zip (and so docx), gzip, zstd
 _PICTURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")  # not bell, backspace or escape, which terminals write
+_JSON_START = re.compile(r'\{\s*("|$)|\[\s*([\[{]|$)')  # unlike "[10:02] Ana:"
 _SPACE = re.compile(r"[\s\ufeff]*")
 # Python refuses to read an integer of thousands of digits, but takes it as a float.
 _JSON = json.JSONDecoder(strict=False, parse_int=lambda digits: int(digits) if len(digits) < 100 else float(digits))
@@ -75,19 +76,16 @@ class Source:
             )
         return "The log is in no known format, so it is kept as text and its counts are unknown."
 
-    def _values(self) -> Iterator[object]:
+    def _values(self) -> Iterable[object]:
+        ends = [(line[:200], line[-2:]) for _, line in islice(self._lines(), 20)]
         # Most lines must be whole objects, or prose that quotes one line of JSON would pass for a log.
-        opening = [line for _, line in islice(self._lines(), 20)]
-        whole = sum(line.startswith("{") and line.rstrip(",").endswith("}") for line in opening)
-        is_json_lines = len(opening) > 1 and 2 * whole >= len(opening)
-        is_bracketed = bool(opening) and opening[0].startswith(("[", "{"))
-        wraps_lines = is_bracketed and opening[0].endswith(("[", "{", ","))
-        del opening  # a compact document is one line as large as the file
-
-        if is_bracketed and (wraps_lines or not is_json_lines) and (values := self._documents()):
-            yield from values
-        elif is_json_lines and not wraps_lines:
-            yield from self._line_values()
+        whole = sum(start.startswith("{") and end.rstrip(",").endswith("}") for start, end in ends)
+        line_by_line = len(ends) > 1 and 2 * whole >= len(ends)
+        if ends and _JSON_START.match(ends[0][0]):
+            spans_lines = not ends[0][1].endswith("}")
+            if (spans_lines or not line_by_line) and (documents := self._documents()):
+                return documents
+        return self._line_values() if line_by_line else []
 
     def _line_values(self) -> Iterator[object]:
         for number, line in self._lines():

@@ -12,6 +12,7 @@ from collab_utils.logs.fields import identifier, string
 
 NO_TEXT = "[no text]"  # stands for a prompt that was only an image or a file
 CALL_WIDTH = 160
+SUBAGENT_ONLY = "This is the log of a sub-agent, which no person spoke to. Use the log of the main session."
 
 _SLASH_COMMAND = re.compile(r"/[^\s/]+(?:\s|$)")
 _SPEAKER_LABEL = re.compile(r"\n(?=User:|Agent:)")

@@ -4,7 +4,21 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from collab_utils.logs.fields import Record
-from collab_utils.logs.formats import collabskill, openai_messages
+from collab_utils.logs.formats import (
+    atif,
+    chatgpt_export,
+    claude_ai_export,
+    claude_code,
+    claude_code_text,
+    codex,
+    collabskill,
+    cowork,
+    gemini_checkpoint,
+    gemini_cli,
+    gemini_logs,
+    manus,
+    openai_messages,
+)
 from collab_utils.logs.transcript import Transcript
 
 
@@ -27,5 +41,18 @@ class TextFormat(Protocol):
 
 
 # The first to recognise a record wins, so a format comes before any that it is a special case of.
-JSON_FORMATS: tuple[JsonFormat, ...] = (collabskill, openai_messages)
-TEXT_FORMATS: tuple[TextFormat, ...] = ()
+JSON_FORMATS: tuple[JsonFormat, ...] = (
+    collabskill,
+    cowork,
+    claude_code,
+    codex,
+    gemini_cli,
+    gemini_logs,
+    gemini_checkpoint,
+    manus,
+    atif,
+    claude_ai_export,
+    chatgpt_export,
+    openai_messages,
+)
+TEXT_FORMATS: tuple[TextFormat, ...] = (claude_code_text,)
