@@ -1,7 +1,12 @@
 """The one error that users are meant to see."""
 
 import difflib
+import reprlib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class InputError(ValueError):
@@ -17,3 +22,20 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     spelling = {option.casefold(): option for option in known}
     close = difflib.get_close_matches(name.casefold(), spelling, n=1)
     return f" Did you mean {spelling[close[0]]}?" if close else ""
+
+
+def explain(error: "ValidationError") -> str:
+    """Say in a line each where pydantic found a fault, and what it was."""
+    lines = []
+    for fault in error.errors():
+        where = ".".join(str(part) for part in fault["loc"])
+        if fault["type"] == "extra_forbidden":
+            what = "is not a known name. Check its spelling, or remove it"
+        elif fault["type"] == "missing":
+            what = "is missing"
+        elif fault["type"] == "value_error":
+            what = fault["msg"].removeprefix("Value error, ")
+        else:
+            what = f"is {reprlib.repr(fault['input'])}. {fault['msg']}"
+        lines.append(f"{where} {what.rstrip('.')}.".strip())
+    return "\n".join(lines)

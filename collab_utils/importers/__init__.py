@@ -1,0 +1,1 @@
+"""Public studies and task sets, turned into study folders."""

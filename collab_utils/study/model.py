@@ -1,0 +1,80 @@
+"""A study that has been read and checked, and where its files are."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from collab_utils.errors import InputError
+from collab_utils.files import shown
+from collab_utils.study.config import Config, Item
+from collab_utils.study.ids import folder_name
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """A table that the study lacks is empty, and has its usual columns."""
+
+    path: Path  # the folder, or the lone table
+    config: Config
+    sessions: pd.DataFrame  # session_id, human_id, agent_id, task_id, score, and the file's other columns
+    solo: pd.DataFrame  # session_id, agent_id, task_id, score
+    tasks: pd.DataFrame  # task_id and attributes
+    humans: pd.DataFrame  # human_id and attributes
+    grades: pd.DataFrame  # session_id, grader_id, score
+    benchmarks: pd.DataFrame  # agent_id and a column for each benchmark
+    truth: pd.DataFrame  # kind (agent or human), id, skill: what a simulation put in
+    released_ratings: pd.DataFrame  # kind, id, mu, sigma, conservative: what the study's authors computed
+    items: dict[str, Item]
+    surveys: dict[str, pd.DataFrame]
+    read: pd.DataFrame  # file, rows, kept
+    dropped: pd.DataFrame  # file, row, id, reason
+    notes: list[str]  # what was assumed or doubted
+
+    def __repr__(self) -> str:
+        return f"<Study {self.name}: {len(self.sessions):,} sessions>"
+
+    @property
+    def name(self) -> str:
+        return self.config.name or study_name(self.path)
+
+    def survey(self, name: str) -> pd.DataFrame:
+        """Return a row for each human_id and a numeric column for each item: no rows, if there is no such survey."""
+        return self.surveys.get(name, pd.DataFrame(index=pd.Index([], dtype="str", name="human_id"))).copy()
+
+    def file(self, *parts: str) -> Path:
+        """Return a path within the study."""
+        return inside(self.path, *parts)
+
+    def task_folder(self, task_id: str) -> Path:
+        return self.file("tasks", folder_name(task_id))
+
+    def session_folder(self, session_id: str) -> Path:
+        return self.file("sessions", folder_name(session_id))
+
+    def with_folders(self, table: pd.DataFrame, column: str = "session_id") -> pd.DataFrame:
+        """Return the rows of `table` whose session (or task) has a folder, without a look-up for each row."""
+        parent = self.file("tasks" if column == "task_id" else "sessions")
+        present = {entry.name for entry in parent.iterdir()} if parent.is_dir() else set()
+        if not present:
+            return table.iloc[:0]
+        return table[table[column].map(folder_name, na_action="ignore").isin(present)]
+
+    def log_path(self, session_id: str) -> Path | None:
+        """Return the session's log.* file, or the first by name if it has several."""
+        folder = self.session_folder(session_id)
+        names = sorted(path.name for path in folder.glob("log.*") if path.is_file())
+        return self.file("sessions", folder.name, names[0]) if names else None
+
+
+def study_name(path: Path) -> str:
+    """Return what a study is called on disk: its folder's name, or its lone table's without the suffix."""
+    return path.stem if path.is_file() else path.name
+
+
+def inside(root: Path, *parts: str) -> Path:
+    """Join a path onto a study's folder. A study may come from a stranger, so it may name nothing outside."""
+    path = root.joinpath(*parts)
+    if not path.resolve().is_relative_to(root):
+        raise InputError(f"{shown(path)} leads outside the study's folder. Put the file itself in the study.")
+    return path
