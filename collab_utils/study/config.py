@@ -135,6 +135,9 @@ class Config(Section):
     name: str | None = None
     credit: str | None = None
     simulated: bool = False
+    assigned: bool = False
+    independent_scores: bool = False
+    planned_sessions: int | None = Field(default=None, ge=1)
     score_range: Range = (0, 100)
     columns: dict[str, str] = {}
     grading: Grading = Grading()
