@@ -3,12 +3,23 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from collab_utils.logs.fields import Record, blocks, has_media, identifier, mapping, mappings, seconds, text_of, total
+from collab_utils.logs.fields import (
+    Record,
+    blocks,
+    has_media,
+    identifier,
+    mapping,
+    mappings,
+    seconds,
+    text_of,
+    texts,
+    total,
+)
 from collab_utils.logs.transcript import SUBAGENT_ONLY, Transcript
 
 NAME = "gemini_cli"
 
-_INJECTED = ("<session_context>", "<hook_context>", "<state_snapshot>")
+_INJECTED = ("<session_context>", "<state_snapshot>")
 _PASTED_FILES = "--- Content from referenced files ---"
 
 
@@ -40,10 +51,15 @@ def add_prompt(transcript: Transcript, content: object, time: float | None = Non
     """Add a message of the user's, if it is the user's and not a tool's result or the program's own context."""
     if any("functionResponse" in part for part in blocks(content)):
         transcript.activity(time)
-    elif not (text := text_of(content)).startswith(_INJECTED):
-        # A hook's context can also follow the person's words, as a part of its own.
-        text = text.partition(_PASTED_FILES)[0].partition("\n<hook_context>")[0]
-        transcript.prompt(text, time, media=has_media(content))
+        return
+    text = "\n".join(map(_without_hook_context, texts(content))).strip()
+    if not text.startswith(_INJECTED):
+        transcript.prompt(text.partition(_PASTED_FILES)[0], time, media=has_media(content))
+
+
+def _without_hook_context(text: str) -> str:
+    """A hook's context is a part of its own or, when the prompt came from the command line, glued to its front."""
+    return text.partition("</hook_context>")[2] if text.startswith("<hook_context>") else text
 
 
 def _transcribe(session: _Session) -> Transcript:
