@@ -6,10 +6,11 @@ MB = 1_000_000
 
 FILE_BYTES = 200 * MB
 TOTAL_BYTES = 500 * MB  # all files, plus all that is unpacked from them
-XML_BYTES = 50 * MB  # a part of an Office file that is held as a tree, which takes many times its size
+XML_BYTES = 30 * MB  # a part of an Office file that is held as a tree, which takes many times its size
 CHARACTERS = 50_000_000
 FILES = 10_000
 ZIP_DEPTH = 3
+CELLS = 2_000_000  # in one workbook
 PDF_PAGES = 5_000
 PIXELS = 80_000_000
 PICTURES = 20

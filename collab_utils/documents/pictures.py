@@ -17,12 +17,14 @@ _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")  # Pillow knows more, a
 _LARGEST_PNG = limits.MB  # anything larger is a photograph or a scan, which JPEG suits
 
 
-def open_image(data: bytes) -> "Image":
+def open_image(data: bytes, frame: int = 0) -> "Image":
     from PIL import Image
 
     too_large = Unreadable(f"it is over the limit of {limits.PIXELS:,} pixels")
     try:
         image = Image.open(BytesIO(data), formats=_FORMATS)
+        if frame:
+            image.seek(frame)
     except Image.DecompressionBombError:
         raise too_large from None
     if image.width * image.height > limits.PIXELS:
@@ -36,6 +38,9 @@ class Figures:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._numbers: dict[bytes, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._numbers)
 
     def add(self, data: bytes, description: str = "") -> str:
         """Return the marker that stands for this picture in the text."""

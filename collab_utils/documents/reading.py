@@ -98,7 +98,9 @@ class Reading:
             self.fail(f"it is corrupt ({type(error).__name__})")
 
 
-_MARKER = re.compile(r"\[(?:Picture \d+|Embedded object)\]")  # these stand for content, and are not content
+_MARKER = re.compile(
+    r"\[(?:Picture \d+|Linked picture|Embedded object)\]"
+)  # these stand for content, and are not content
 
 
 def printable(text: str) -> str:
@@ -115,3 +117,9 @@ def numbered(kind: str, numbers: Iterable[int]) -> str:
 
 def table_row(cells: Iterable[str]) -> str:
     return "| " + " | ".join(" / ".join(filter(None, map(str.strip, cell.splitlines()))) for cell in cells) + " |"
+
+
+def with_address(text: str, address: str) -> str:
+    """Follow a link's text with where it leads, unless the text says so itself."""
+    bare = address.removeprefix("mailto:").removeprefix("https://").removeprefix("http://").rstrip("/")
+    return text if bare in text or not text.strip() else f"{text} <{address}>"

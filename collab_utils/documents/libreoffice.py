@@ -1,0 +1,117 @@
+"""Conversions by LibreOffice, where it is installed."""
+
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from collab_utils.documents import limits
+
+_USUAL_PLACES = (
+    "soffice",
+    "libreoffice",
+    "/Applications/LibreOffice.app/Contents/MacOS/soffice",
+    r"C:\Program Files\LibreOffice\program\soffice.exe",
+)
+_IMPORT_FILTERS = {  # left to guess, LibreOffice opens a damaged file as plain text and reports success
+    "doc": "MS Word 97",
+    "xls": "MS Excel 97",
+    "ppt": "MS PowerPoint 97",
+    "rtf": "Rich Text Format",
+    "odt": "writer8",
+    "ods": "calc8",
+    "odp": "impress8",
+    "xlsb": "Calc MS Excel 2007 Binary",
+    "docx": "MS Word 2007 XML",
+    "xlsx": "Calc MS Excel 2007 XML",
+    "pptx": "Impress MS PowerPoint 2007 XML",
+}
+_SETTINGS = (
+    ("Office.Common/Security/Scripting", "DisableMacrosExecution", "true"),
+    ("Office.Common/Security/Scripting", "MacroSecurityLevel", "3"),
+    ("Office.Common/Security/Scripting", "DisableActiveContent", "true"),
+    ("Office.Common/Security/Scripting", "BlockUntrustedRefererLinks", "true"),  # linked pictures
+    ("Office.Writer/Content/Update", "Link", "2"),  # never
+    ("Office.Calc/Content/Update", "Link", "1"),  # never, too: Calc numbers its choices differently
+    ("Office.Calc/Formula/Load", "OOXMLRecalcMode", "0"),  # always
+    ("Setup/L10N", "ooSetupSystemLocale", "en-US"),  # or text made by formulas would follow the computer's language
+)
+_SLOTS = threading.BoundedSemaphore(2)  # each run takes a core and hundreds of MB, however many threads ask
+
+
+class NotConverted(Exception):
+    def explain(self, benefit: str) -> str:
+        return str(self)
+
+
+class NotInstalled(NotConverted):
+    def explain(self, benefit: str) -> str:
+        return f"installing LibreOffice would {benefit}"
+
+
+def program() -> str | None:
+    return next(filter(None, map(shutil.which, _USUAL_PLACES)), None)
+
+
+def convert(load: Callable[[], bytes], suffix: str, target: str) -> bytes:
+    """Convert a file to `target`, a suffix with optional filter settings. It is loaded only if LibreOffice is there."""
+    if (soffice := program()) is None:
+        raise NotInstalled
+    with _SLOTS, TemporaryDirectory(prefix="collab-", ignore_cleanup_errors=True) as temporary:
+        folder = Path(temporary)
+        source = folder / f"work.{suffix}"
+        source.write_bytes(load())
+        # With a shared profile, the job would go to a LibreOffice that is already open, under the user's settings.
+        profile = _write_profile(folder / "profile")
+        options = ["--headless", "--norestore", f"-env:UserInstallation={profile.as_uri()}"]
+        job = [f"--infilter={_IMPORT_FILTERS[suffix]}", "--convert-to", target, "--outdir", str(folder / "out")]
+        _run([soffice, *options, *job, str(source)])
+        result = folder / "out" / f"work.{target.partition(':')[0]}"
+        if not result.is_file():
+            raise NotConverted("LibreOffice could not open it")
+        return result.read_bytes()
+
+
+def _write_profile(profile: Path) -> Path:
+    items = "".join(
+        f'<item oor:path="/org.openoffice.{path}"><prop oor:name="{name}"><value>{value}</value></prop></item>'
+        for path, name, value in _SETTINGS
+    )
+    (profile / "user").mkdir(parents=True)
+    (profile / "user" / "registrymodifications.xcu").write_text(
+        f'<?xml version="1.0"?><oor:items xmlns:oor="http://openoffice.org/2001/registry">{items}</oor:items>',
+        encoding="utf-8",
+    )
+    return profile
+
+
+def _run(command: list[str]) -> None:
+    quiet = subprocess.DEVNULL
+    try:
+        process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    except OSError:
+        raise NotConverted("LibreOffice could not be started") from None
+    try:
+        process.wait(limits.LIBREOFFICE_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise NotConverted(f"LibreOffice took more than the limit of {limits.LIBREOFFICE_SECONDS} s") from None
+    finally:
+        if process.poll() is None:
+            _kill_with_children(process.pid)
+            process.wait()
+
+
+def _kill_with_children(pid: int) -> None:
+    """`soffice` is only a launcher. Killing it alone would leave the real program running."""
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
+    else:
+        from signal import SIGKILL
+
+        with suppress(ProcessLookupError):
+            os.killpg(pid, SIGKILL)
