@@ -28,7 +28,8 @@ def identifier(value: object) -> str:
 
 def total(record: Record, *keys: str) -> int | None:
     """Return the sum of the counts under `keys`, or None if there is none."""
-    counts = [value for value in map(record.get, keys) if isinstance(value, int | float) and 0 <= value < 1e15]
+    numbers = (float(v) if isinstance(v, str) and v.isdecimal() else v for v in map(record.get, keys))
+    counts = [number for number in numbers if isinstance(number, int | float) and 0 <= number < 1e15]
     return int(sum(counts)) if counts else None
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from collab_utils.errors import InputError
 from collab_utils.logs.formats import JSON_FORMATS, TEXT_FORMATS
 from collab_utils.logs.source import Source
-from collab_utils.logs.transcript import Log, Transcript, clean, listing, one_line
+from collab_utils.logs.transcript import Log, Transcript, clean, listing, one_line, without_colour
 
 _LOOKAHEAD = 1000  # records; a log can open with a long run of bookkeeping that marks no format
 
@@ -37,7 +37,7 @@ def _read(source: Source, wanted: str) -> Log:
                 transcripts = list(json_format.read(chain(opening, records)))
                 return _pick(transcripts, wanted).to_log(json_format.NAME, source.skipped_lines())
 
-    text = source.text()
+    text = without_colour(source.text())
     for text_format in TEXT_FORMATS:
         if text_format.recognises(text):
             return text_format.read(text).to_log(text_format.NAME)

@@ -22,7 +22,9 @@ _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # zip (and so doc
 _PICTURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")  # not bell, backspace or escape, which terminals write
 _JSON_START = re.compile(r'\{\s*("|$)|\[\s*([\[{]|$)')  # unlike "[10:02] Ana:"
-_SPACE = re.compile(r"[\s\ufeff]*")
+# People paste JSON inside a Markdown fence, or put a comment above it.
+_DECORATION = re.compile(r"```\w*$|//|#")
+_SPACE = re.compile(r"(?:[\s\ufeff]+|^(?:```\w*|//.*|#.*)$)*", re.MULTILINE)
 # Python refuses to read an integer of thousands of digits, but takes it as a float.
 _JSON = json.JSONDecoder(strict=False, parse_int=lambda digits: int(digits) if len(digits) < 100 else float(digits))
 
@@ -121,14 +123,14 @@ class Source:
         return values
 
     def _lines(self) -> Iterator[tuple[int, str]]:
-        """Yield the lines that are not blank, numbered as in an editor."""
+        """Yield the lines that are neither blank nor decoration, numbered as in an editor."""
         number = 0
         with self.path.open("rb") as file:
             size = -1 if self._head.startswith(_WIDE_MARKS) else _BLOCK  # UTF-16 cannot be cut at a newline byte
             while block := decode(file.read(size) + file.readline()):
                 for line in block.removesuffix("\n").split("\n"):  # `splitlines` would cut strings at U+2028
                     number += 1
-                    if line := line.strip(" \t\ufeff"):
+                    if (line := line.strip(" \t\ufeff")) and not _DECORATION.match(line):
                         yield number, line
 
 

@@ -15,6 +15,7 @@ CALL_WIDTH = 160
 SUBAGENT_ONLY = "This is the log of a sub-agent, which no person spoke to. Use the log of the main session."
 
 _SLASH_COMMAND = re.compile(r"/[^\s/]+(?:\s|$)")
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _SPEAKER_LABEL = re.compile(r"\n(?=User:|Agent:)")
 
 
@@ -124,9 +125,14 @@ def is_slash_command(text: str) -> bool:
     return _SLASH_COMMAND.match(text) is not None
 
 
+def without_colour(text: str) -> str:
+    """Remove a terminal's escape codes, which hide the start of a marker or of a key."""
+    return _COLOUR.sub("", text)
+
+
 def clean(text: str) -> str:
     """Mask credentials, and replace the halves of emoji that JavaScript programs leave, which UTF-8 cannot write."""
-    return mask(text).encode("utf-8", errors="replace").decode("utf-8")
+    return mask(without_colour(text)).encode("utf-8", errors="replace").decode("utf-8")
 
 
 def one_line(text: str, width: int) -> str:

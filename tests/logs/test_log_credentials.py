@@ -76,6 +76,7 @@ def test_nothing_in_a_log_shows_a_credential(read):
         read([chat("a", KEY, "One."), chat(KEY, "b", "Two.")]),
         read({"no_extracted_log_reason": KEY}),
         read(f"Plain text with {KEY}"),
+        read(claude("user", f"In colour: \x1b[32m{KEY}")),
     ]
 
     for log in logs:

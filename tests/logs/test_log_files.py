@@ -31,6 +31,8 @@ SPELLINGS = {
     "indented objects": lambda records: lines(records, indent=2),
     "blank lines": lambda records: "\n\n" + lines(records, "\n \n"),
     "BOM and CRLF": lambda records: lines(records, "\r\n").encode("utf-8-sig"),
+    "fenced list": lambda records: f"```json\n{json.dumps(records, indent=2)}\n```\n",
+    "comment above": lambda records: "// saved on Monday\n" + lines(records),
     "CR": lambda records: lines(records, "\r"),
     "UTF-16": lambda records: lines(records).encode("utf-16"),
     "Windows-1252": lambda records: lines(records).encode("cp1252"),
@@ -93,6 +95,14 @@ def test_a_file_without_text_gives_nothing_but_the_reason(read, content, format,
 
     assert (log.format, log.turns, log.conversation) == (format, None, "")
     assert warning in log.warnings[0]
+
+
+def test_terminal_colours_do_not_hide_a_prompt(read):
+    assert read("Claude Code v2\n\x1b[1;32m> Hello.\x1b[0m\n● Hi.\n").human_prompts == ["Hello."]
+
+
+def test_token_counts_may_be_written_as_text(read):
+    assert read(claude("assistant", "a", message={"usage": {"output_tokens": "12"}})).output_tokens == 12
 
 
 def test_a_pasted_transcript_does_not_pass_for_turns(read):
