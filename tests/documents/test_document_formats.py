@@ -71,3 +71,7 @@ def test_importing_the_package_loads_no_format_library():
     heavy = "{'lxml', 'openpyxl', 'PIL', 'pypdfium2'}"
     code = f"import sys, collab_utils.documents; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b"set()"
+
+
+def test_a_stray_control_character_does_not_make_text_binary(read):
+    assert read("a.txt", b"Pay\0 45").text == "Pay 45"

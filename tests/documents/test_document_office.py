@@ -195,3 +195,8 @@ def test_blank_office_files_are_empty(read):
     presentation.slides.add_slide(presentation.slide_layouts[0])
     blanks = {"a.docx": docx.Document(), "a.xlsx": workbook_of(), "a.pptx": presentation}
     assert [read(name, saved(blank)).status for name, blank in blanks.items()] == ["empty"] * 3
+
+
+def test_a_signed_note_loses_the_name_even_if_the_file_lists_no_author(read):
+    text = read("a.xlsx", edited(workbook(), "xl/comments/comment1.xml", f"<author>{AUTHOR}", "<author>")).text
+    assert "[Comment on A1] w06" in text

@@ -14,7 +14,7 @@ from collab_utils.documents.office.xml import Element, attribute, find, find_all
 from collab_utils.documents.reading import Reading
 
 _STORY = re.compile(r"word/(document|header|footer|footnotes|endnotes)\d*\.xml")
-_LIVE_FIELD = re.compile(r"\s*(DATE|TIME|FILENAME|AUTHOR|LASTSAVEDBY|INCLUDETEXT|INCLUDEPICTURE|DDE|DDEAUTO)\b", re.I)
+_LIVE_FIELD = re.compile(r"\s*(DATE|TIME|REF|FILENAME|AUTHOR|LASTSAVEDBY|INCLUDE(TEXT|PICTURE)|DDE(AUTO)?)\b", re.I)
 _SYMBOLS = {"F0FC": "✓", "F0FB": "✗", "F0FE": "☒", "F0FD": "☒", "F0A8": "☐", "F06F": "☐", "F0E0": "→"}  # in Wingdings
 
 

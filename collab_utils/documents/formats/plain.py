@@ -31,7 +31,7 @@ def text_of(data: bytes, reading: Reading) -> str:
 
 def is_text(data: bytes) -> bool:
     sample = decode(_marked(data[:8192]))
-    return len(_BINARY.findall(sample)) <= len(sample) / 50
+    return len(_BINARY.findall(sample)) <= max(1, len(sample) / 50)
 
 
 def tidy(text: str, figures: Figures) -> str:

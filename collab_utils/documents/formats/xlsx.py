@@ -8,7 +8,7 @@ from collab_utils.documents.office import recalculation
 from collab_utils.documents.office.cells import Cell, CellReader, rich_text
 from collab_utils.documents.office.package import Package, Part
 from collab_utils.documents.office.walker import Walker
-from collab_utils.documents.office.xml import attribute, find, find_all, relation, tag
+from collab_utils.documents.office.xml import Element, attribute, find, find_all, relation, tag
 from collab_utils.documents.reading import Reading
 
 _PRINT_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z&])')  # fonts, colours, sizes, and the rest
@@ -60,12 +60,17 @@ def _comments(sheet: Part) -> Iterator[tuple[str, str]]:
     authors = {author.text for author in find_all(notes, "authors/author")}
     for note in find_all(notes, "commentList/comment"):
         if note.get("ref") not in threaded:
-            text = rich_text(note)
-            signature, colon, rest = text.partition(":")  # Excel opens a note with its author's name, in bold
-            signed = signature in authors or (rest.startswith("\n") and find(note, "text/r/rPr/b") is not None)
-            yield f"Comment on {note.get('ref')}", rest.strip() if colon and signed else text
+            yield f"Comment on {note.get('ref')}", _unsigned(note, authors)
     for comment in threads:
         yield f"Comment on {comment.get('ref')}", comment.findtext("{*}text", "")
+
+
+def _unsigned(note: Element, authors: set[str]) -> str:
+    """Take off the name with which Excel opens a note. Other programs keep that line but forget whose it is."""
+    text = rich_text(note)
+    opening, colon, rest = text.partition(":")
+    like_a_name = find(note, "text/r/rPr/b") is not None or (opening.istitle() and 2 <= len(opening.split()) <= 4)
+    return rest.strip() if colon and (opening in authors or (like_a_name and rest.startswith("\n"))) else text
 
 
 def _extras(sheet: Part) -> Iterator[tuple[str, str]]:

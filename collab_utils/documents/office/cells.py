@@ -12,7 +12,7 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from collab_utils.documents import limits
-from collab_utils.documents.limits import Unreadable
+from collab_utils.documents.limits import Budget, Unreadable
 from collab_utils.documents.office.number_formats import shown
 from collab_utils.documents.office.package import Part
 from collab_utils.documents.office.xml import Element, attribute, find, find_all, tag
@@ -39,6 +39,7 @@ class CellReader:
     def __init__(self, book: Part, reading: Reading) -> None:
         self._reading = reading
         self._seen = 0
+        self._held = Budget()
         self._strings = []
         for node in (node for part in book.related("sharedStrings") for node in part.stream("si")):
             self._strings.append(rich_text(node))
@@ -70,7 +71,7 @@ class CellReader:
                     cell = cell._replace(formula=_formula(children["f"], cell.address, shared))
                 if cell.value or cell.formula:
                     # One stored string can fill any number of cells, so count before they are joined.
-                    self._reading.budget.spend(characters=len(cell.value or "") + len(cell.formula))
+                    self._held.spend(characters=len(cell.value or "") + len(cell.formula))
                     yield cell
 
     def _value(self, node: Element, stored: str | None) -> str | None:

@@ -14,6 +14,7 @@ class Walker:
         self.reading = reading
         self.figures = Figures(reading)
         self._in_workbook = in_workbook
+        self._media: dict[str, bytes] = {}  # a logo on every slide is unpacked once
 
     def text(self, node: Element, part: Part) -> str:
         match tag(node):
@@ -88,4 +89,6 @@ class Walker:
         holders = node.iterancestors("{*}pic", "{*}inline", "{*}anchor")
         names = [name for holder in holders for name in find_all(holder, "docPr") + find_all(holder, "nvPicPr/cNvPr")]
         description = next(filter(None, (name.get("descr") for name in names)), "")
-        return self.figures.add(part.follow(link_id).read(), description) + "\n"
+        if link.target not in self._media:
+            self._media[link.target] = part.follow(link_id).read()
+        return self.figures.add(self._media[link.target], description) + "\n"
