@@ -1,8 +1,9 @@
 """`study.toml`: a study's settings, checked."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -15,8 +16,10 @@ from pydantic import (
     model_validator,
 )
 
-from collab_utils.errors import InputError, explain
+from collab_utils.errors import InputError, did_you_mean, explain
 from collab_utils.files import shown
+from collab_utils.study.ids import fold
+from collab_utils.study.limits import MB, SETTINGS_BYTES
 from collab_utils.text import decode
 
 FORMAT = 1
@@ -127,6 +130,7 @@ class Item(Section):
 
 class Survey(Section):
     file: str | None = None
+    sheet: str | None = None
     columns: dict[str, str] = {}
 
 
@@ -139,23 +143,79 @@ class Config(Section):
     independent_scores: bool = False
     planned_sessions: int | None = Field(default=None, ge=1)
     score_range: Range = (0, 100)
+    lower_is_better: bool = False
     columns: dict[str, str] = {}
+    agent_columns: list[str] = []
+    aliases: dict[str, str] = {}
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
     grading: Grading = Grading()
     items: dict[str, Item] = {}
     surveys: dict[str, Survey] = {}
 
+    @field_validator("aliases")
+    @classmethod
+    def _direct(cls, aliases: dict[str, str]) -> dict[str, str]:
+        targets = {fold(other): fold(agent) for other, agent in aliases.items()}
+        for agent in aliases.values():
+            if not agent.strip():
+                raise ValueError("has an empty name. Give the agent's name on the right")
+            if targets.get(fold(agent), fold(agent)) != fold(agent):
+                raise ValueError(f"has {agent!r} on both sides. Point every other name straight at the one to keep")
+        return aliases
 
-def read_config(path: Path) -> Config:
-    """Read a study.toml. A study without one has the defaults."""
-    if not path.is_file():
-        return Config()
-    try:
-        settings = tomllib.loads(decode(path.read_bytes()))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{shown(path)} is not valid TOML: {error}.\nText needs straight double quotes.") from None
+
+def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read a study.toml, where there is one, and lay `overrides` over it. Those that are tables add to the file's."""
+    settings = _read_toml(path) if path.is_file() else {}
     if isinstance(version := settings.get("format"), int) and version > FORMAT:
         raise InputError(f"{shown(path)} has format = {version}, from a newer workbook. Upgrade this one to read it.")
+    _validate(settings, shown(path))
+    for name, value in (overrides or {}).items():
+        if value is not None:
+            settings[name] = settings.get(name, {}) | value if isinstance(value, dict) else value
+    return _validate(settings, "The settings given")
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > SETTINGS_BYTES:
+            raise InputError(f"{shown(path)} is over the limit of {SETTINGS_BYTES // MB} MB. Keep only settings in it.")
+        return tomllib.loads(decode(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"{shown(path)} cannot be read: {error.strerror}.\nCheck its permissions.") from None
+    except RecursionError:
+        raise InputError(f"{shown(path)} is nested too deeply. Keep only settings in it.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{shown(path)} is not valid TOML: {error}.\nText needs straight double quotes.") from None
+
+
+def _validate(settings: dict[str, Any], origin: str) -> Config:
     try:
         return Config.model_validate(settings)
     except ValidationError as error:
-        raise InputError(f"{shown(path)}: {explain(error)}") from None
+        message = explain(error)
+        for fault in error.errors():
+            if fault["type"] == "extra_forbidden":
+                unknown = f"{'.'.join(map(str, fault['loc']))} is not a known name."
+                message = message.replace(unknown, unknown + _hint(fault["loc"]), 1)
+        raise InputError(f"{origin}: {message}") from None
+
+
+def _hint(location: tuple[int | str, ...]) -> str:
+    """Suggest what an unknown key was meant to be."""
+    *parents, name = map(str, location)
+    if parents and name in Config.model_fields and name != "name":
+        return " It belongs above the first [heading]."
+    section: type[Section] = Config
+    for parent in parents:
+        if parent in section.model_fields:  # the other steps are list positions, and names that the user chose
+            section = _section_in(section.model_fields[parent].annotation) or section
+    return did_you_mean(name, section.model_fields)
+
+
+def _section_in(annotation: Any) -> type[Section] | None:
+    if parts := get_args(annotation):
+        return next(filter(None, map(_section_in, parts)), None)
+    return annotation if isinstance(annotation, type) and issubclass(annotation, Section) else None

@@ -6,6 +6,8 @@ import unicodedata
 from dataclasses import dataclass, field
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -27,23 +29,40 @@ def fold(id: str) -> str:
     return unicodedata.normalize("NFC", id).strip().casefold()
 
 
+def fold_all(ids: pd.Series) -> pd.Series:
+    """Fold a column, calling `fold` only where lower case is not the same thing."""
+    folded = ids.str.strip().str.lower()
+    if (foreign := ids.notna() & ~ids.str.isascii()).any():
+        folded[foreign] = [fold(id) for id in ids[foreign].tolist()]
+    return folded
+
+
+def among(ids: pd.Series, known: pd.Series) -> pd.Series:
+    """Return `ids.isin(known)`, for which pandas would make a Python object of every known id."""
+    return look_up(ids, known, known).notna()
+
+
+def look_up(ids: pd.Series, keys: pd.Series, values: pd.Series) -> pd.Series:
+    """Return for each id the value beside the first key that equals it, or NaN."""
+    wanted, known, texts = (pa.array(column.astype("str"), pa.large_string()) for column in (ids, keys, values))
+    found = texts.take(pc.index_in(wanted, value_set=known, skip_nulls=True))
+    return pd.Series(pd.array(found, dtype="str"), index=ids.index, name=ids.name)
+
+
 @dataclass
 class Spellings:
-    """The spelling in use for each id of each column, and a note of every other spelling that was met."""
+    """The spelling in use for each id of each column."""
 
-    notes: list[str]
-    known: dict[str, dict[str, str]] = field(default_factory=dict)
+    known: dict[str, pd.DataFrame] = field(default_factory=dict)
 
-    def unify(self, ids: pd.Series, file: str) -> pd.Series:
+    def unify(self, ids: pd.Series) -> pd.Series:
         """Respell ids as an earlier file did, or else as most rows of this one do."""
-        known = self.known.setdefault(str(ids.name), {})
-        respelt = {}
-        for typed in ids.value_counts().sort_index().sort_values(ascending=False, kind="stable").index:
-            if (spelling := known.setdefault(fold(typed), typed.strip())) != typed:
-                respelt[typed] = spelling
-        if not respelt:
-            return ids
-        examples = ", ".join(f'"{typed}" as "{spelling}"' for typed, spelling in list(respelt.items())[:5])
-        more = f" and {len(respelt) - 5} more" if len(respelt) > 5 else ""
-        self.notes.append(f"{file}: {ids.name} differs only in case or outer spaces, so read {examples}{more}.")
-        return ids.map(respelt).fillna(ids).astype("str")
+        met = ids.value_counts(sort=False).rename_axis("typed").reset_index(name="rows")
+        met["key"] = fold_all(met["typed"])
+        met["spelling"] = met["typed"].str.strip()
+        rivals = met["key"].duplicated(keep=False)
+        # The alphabet breaks a tie, so that the order of the rows decides nothing.
+        ranked = met[rivals].sort_values(["rows", "spelling"], ascending=[False, True])
+        known = self.known[str(ids.name)] = pd.concat([self.known.get(str(ids.name)), ranked, met[~rivals]])
+        chosen = look_up(met["key"], known["key"], known["spelling"])
+        return ids if chosen.equals(met["typed"]) else look_up(ids, met["typed"], chosen)

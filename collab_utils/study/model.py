@@ -1,6 +1,6 @@
 """A study that has been read and checked, and where its files are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +8,9 @@ import pandas as pd
 from collab_utils.errors import InputError
 from collab_utils.files import shown
 from collab_utils.study.config import Config, Item
-from collab_utils.study.ids import folder_name
+from collab_utils.study.folders import find_folder, folders_in
+from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.sources import Source
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +32,7 @@ class Study:
     read: pd.DataFrame  # file, rows, kept
     dropped: pd.DataFrame  # file, row, id, reason
     notes: list[str]  # what was assumed or doubted
+    sources: dict[str, Source] = field(default_factory=dict)  # each file that was read, named as in `read`
 
     def __repr__(self) -> str:
         return f"<Study {self.name}: {len(self.sessions):,} sessions>"
@@ -47,18 +50,17 @@ class Study:
         return inside(self.path, *parts)
 
     def task_folder(self, task_id: str) -> Path:
-        return self.file("tasks", folder_name(task_id))
+        return self.file("tasks", find_folder(self.path / "tasks", task_id))
 
     def session_folder(self, session_id: str) -> Path:
-        return self.file("sessions", folder_name(session_id))
+        return self.file("sessions", find_folder(self.path / "sessions", session_id))
 
     def with_folders(self, table: pd.DataFrame, column: str = "session_id") -> pd.DataFrame:
         """Return the rows of `table` whose session (or task) has a folder, without a look-up for each row."""
         parent = self.file("tasks" if column == "task_id" else "sessions")
-        present = {entry.name for entry in parent.iterdir()} if parent.is_dir() else set()
-        if not present:
+        if not (present := folders_in(parent)):
             return table.iloc[:0]
-        return table[table[column].map(folder_name, na_action="ignore").isin(present)]
+        return table[table[column].map(lambda id: fold(folder_name(id)), na_action="ignore").isin(list(present))]
 
     def log_path(self, session_id: str) -> Path | None:
         """Return the session's log.* file, or the first by name if it has several."""

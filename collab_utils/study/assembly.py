@@ -1,0 +1,111 @@
+"""Read a study's files in turn, and join them on their ids."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from collab_utils.errors import InputError
+from collab_utils.files import shown
+from collab_utils.study import attributes, doubts, runs, scores
+from collab_utils.study.config import Item, Survey
+from collab_utils.study.folders import tables_in, the_one
+from collab_utils.study.ids import fold
+from collab_utils.study.items import with_overrides
+from collab_utils.study.model import Study, inside
+from collab_utils.study.reader import DROPPED, Reader
+from collab_utils.study.surveys.responses import read_survey
+
+IMPORTED_TASKS = "tasks.imported-"  # and a number: an import adds a file of its own, and leaves the user's alone
+
+_NUMBERS = ("score", "skill", "mu", "sigma", "conservative")
+
+
+def assemble(reader: Reader) -> Study:
+    """Return as much of the study as can be read. It is sound only if the reader's findings hold no problem."""
+    findings, items = reader.findings, with_overrides(reader.config.items)
+
+    def optional(stem: str, columns: tuple[str, ...], read: Callable[..., pd.DataFrame], *more: Any) -> pd.DataFrame:
+        with findings.collecting():
+            if file := reader.find(stem):
+                return read(reader, file, *more).reset_index(drop=True)
+        return _empty(columns)
+
+    sessions = _empty(runs.SESSIONS)
+    with findings.collecting():
+        sessions = runs.read_sessions(reader).reset_index(drop=True)
+    solo = optional("solo", runs.SOLO, runs.read_solo, sessions)
+    every_run = pd.concat([sessions[list(runs.SOLO)], solo[list(runs.SOLO)]], ignore_index=True)
+
+    imported = [stem for stem in reader.files if stem.startswith(IMPORTED_TASKS)]
+    task_lists = [optional(stem, ("task_id",), attributes.read_tasks) for stem in ["tasks", *imported]]
+    tasks = attributes.joined(task_lists, every_run, "task_id")
+    people = optional("humans", ("human_id",), attributes.read_humans, items["experience_years"])
+    grades = optional("grades", ("session_id", "grader_id", "score"), attributes.read_grades, every_run)
+    benchmarks = optional("benchmarks", ("agent_id",), attributes.read_benchmarks, sessions)
+    truth = optional("truth", ("kind", "id", "skill"), attributes.read_skills, "skill")
+    rated = ("mu", "sigma", "conservative")
+    released = optional("released_ratings", ("kind", "id", *rated), attributes.read_skills, *rated)
+    excluded = optional("excluded", tuple(DROPPED), attributes.read_excluded).astype(DROPPED)
+    surveys = _surveys(reader, items, sessions)
+    unlisted = {name: Item() for survey in surveys.values() for name in survey if name not in items}
+
+    config = scores.with_range(reader.config, pd.concat([every_run["score"], grades["score"]]), findings)
+    if config.lower_is_better:
+        scores.mirror([sessions, solo, grades], config, findings)
+
+    doubts.unmet_settings(reader)
+    doubts.twin_agents(reader, every_run)
+    doubts.unknown_sectors(reader, tasks)
+    doubts.stray_tables(reader)
+    if not sessions.empty:
+        with findings.collecting():
+            doubts.stray_folders(reader, "session", every_run["session_id"])
+            doubts.stray_folders(reader, "task", tasks["task_id"])
+
+    return Study(
+        path=reader.path,
+        config=config,
+        sessions=sessions,
+        solo=solo,
+        tasks=tasks,
+        humans=attributes.joined([people], sessions, "human_id"),
+        grades=grades,
+        benchmarks=benchmarks,
+        truth=truth,
+        released_ratings=released,
+        items=with_overrides(config.items | unlisted),
+        surveys=surveys,
+        read=reader.read(),
+        dropped=pd.concat([excluded, reader.dropped()], ignore_index=True),
+        notes=findings.notes,
+        sources=reader.sources,
+    )
+
+
+def _empty(columns: tuple[str, ...]) -> pd.DataFrame:
+    return pd.DataFrame({name: pd.Series(dtype=float if name in _NUMBERS else "str") for name in columns})
+
+
+def _surveys(reader: Reader, items: dict[str, Item], sessions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Read the surveys that study.toml names, and any other table in surveys/ under its file's name."""
+    named, found, surveys = reader.config.surveys, {}, {}
+    with reader.findings.collecting():
+        found = tables_in(inside(reader.path, "surveys"))
+    claimed = {fold(name) for name in named} | {fold(_path(s.file).stem) for s in named.values() if s.file}
+    for name, survey in ({stem: Survey() for stem in found if stem not in claimed} | named).items():
+        with reader.findings.collecting():
+            if not survey.file and fold(name) not in found:
+                raise InputError(
+                    f"{shown(reader.path)} has no file for the survey {name}.\n"
+                    f"Add surveys/{name}.csv, or give its file under [surveys.{name}] in study.toml."
+                )
+            file = inside(reader.path, str(_path(survey.file) if survey.file else the_one(found[fold(name)])))
+            surveys[name] = read_survey(reader, name, file, survey, items, sessions)
+    return surveys
+
+
+def _path(setting: str) -> Path:
+    """A study that was set up on Windows must read elsewhere too."""
+    return Path(setting.replace("\\", "/").replace("\0", ""))

@@ -1,0 +1,58 @@
+"""What is no error in any one file, but looks like a slip once the study is seen whole."""
+
+import pandas as pd
+
+from collab_utils.errors import did_you_mean
+from collab_utils.study import headers
+from collab_utils.study.findings import EXAMPLES, listed, quoted
+from collab_utils.study.folders import folders_in
+from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.model import inside
+from collab_utils.study.reader import Reader
+from collab_utils.study.sectors import sector_code
+from collab_utils.study.twins import near_twins
+
+_TABLES = ("sessions", "solo", "tasks", "humans", "grades", "benchmarks")
+
+
+def unmet_settings(reader: Reader) -> None:
+    """A header that no file has is refused: the column that was guessed in its place may be the wrong one."""
+    for role, header in reader.config.columns.items():
+        if reader.headers_met and not headers.matching(header, reader.headers_met):
+            hint = did_you_mean(header, sorted(reader.headers_met)) or " Correct the setting, or remove it."
+            reader.findings.problem(f"No table has the column {quoted(header)}, which is given for {role}.{hint}")
+    if unmet := [other for other in reader.config.aliases if other not in reader.aliases_met]:
+        reader.findings.notes.append(f"No agent is called {listed(unmet)}, so the alias does nothing.")
+
+
+def twin_agents(reader: Reader, runs: pd.DataFrame) -> None:
+    counts = runs["agent_id"].value_counts()
+    twins = near_twins(counts.index)
+    for pair in twins[: 2 * EXAMPLES]:
+        rare, common = sorted(pair, key=lambda agent: counts[agent])
+        reader.findings.notes.append(
+            f"{quoted(rare)} and {quoted(common)} are counted as two agents. "
+            f"If they are one, give {reader.findings.setting('aliases', {rare: common})}."
+        )
+    if len(twins) > 2 * EXAMPLES:
+        reader.findings.notes.append(f"{len(twins) - 2 * EXAMPLES:,} more pairs of agents have names as close.")
+
+
+def stray_folders(reader: Reader, kind: str, ids: pd.Series) -> None:
+    """`kind` is session or task."""
+    if present := folders_in(parent := inside(reader.path, f"{kind}s")):
+        expected = {fold(folder_name(id)) for id in ids.dropna().tolist()}
+        if strays := [name for folded, name in present.items() if folded not in expected]:
+            reader.findings.note(parent, f"no {kind} has the id of the folder {listed(strays)}, so it is not read.")
+
+
+def stray_tables(reader: Reader) -> None:
+    for stem, files in reader.files.items():
+        if stem not in _TABLES and not any(reader.findings.label(file) in reader.sources for file in files):
+            hint = did_you_mean(stem, _TABLES)
+            reader.findings.note(files[0], f"not read, as a study has no table of this name.{hint}")
+
+
+def unknown_sectors(reader: Reader, tasks: pd.DataFrame) -> None:
+    if "sector" in tasks and (unknown := [s for s in tasks["sector"].dropna().unique() if not sector_code(s)]):
+        reader.findings.notes.append(f"Counted apart, as none of the 20 NAICS sectors: {listed(unknown)}.")

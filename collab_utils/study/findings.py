@@ -1,0 +1,78 @@
+"""What reading a study turned up, and how to tell this user to change a setting."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from collab_utils.errors import InputError
+from collab_utils.files import shown
+from collab_utils.study.flags import as_flag
+
+EXAMPLES = 5  # of one kind of fault: enough to show the pattern
+
+
+@dataclass
+class Findings:
+    """With no `study`, as when one table is read for its own sake, the first problem is raised at once."""
+
+    study: Path | None = None
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    suggestions: list[str] = field(default_factory=list)
+
+    def problem(self, message: str) -> None:
+        if self.study is None:
+            raise InputError(message)
+        if message not in self.problems:
+            self.problems.append(message)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Turn an error that ends one file's reading into a problem, so that the other files are still read."""
+        try:
+            yield
+        except InputError as error:
+            self.problem(str(error))
+
+    def note(self, file: Path, text: str) -> None:
+        self.notes.append(f"{self.label(file)}: {text}")
+
+    def label(self, file: Path) -> str:
+        """Return a file's name within the study, which stays the same when the study moves."""
+        return file.name if file == self.study else shown(file, self.study)
+
+    @property
+    def lone(self) -> bool:
+        return self.study is not None and self.study.is_file()
+
+    def setting(self, name: str, value: Any) -> str:
+        """Return the words that complete "give ...": a flag for a lone table, a line of study.toml for a folder."""
+        if self.lone:
+            return as_flag(name, value)
+        if isinstance(value, dict):
+            return f"{toml_lines(value)} under [{name}] in study.toml"
+        return f"{toml_lines({name: value})} in study.toml"
+
+
+def toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
+
+
+def toml_lines(settings: dict[str, Any]) -> str:
+    return "\n".join(f"{toml_key(name)} = {json.dumps(value, ensure_ascii=False)}" for name, value in settings.items())
+
+
+def quoted(text: str) -> str:
+    """Return a cell as a message shows it: short, on one line, and with nothing that a terminal would obey."""
+    text = text if len(text) <= 80 else f"{text[:77]}..."
+    return '"' + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text) + '"'
+
+
+def listed(texts: Iterable[str], most: int = EXAMPLES) -> str:
+    """Return the first few of some texts, quoted, and a count of the rest."""
+    texts = list(texts)
+    return ", ".join(map(quoted, texts[:most])) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -1,0 +1,65 @@
+"""A file's cells as text, before anything is known of what they mean."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from collab_utils.study import limits
+from collab_utils.study.limits import Unreadable
+
+Row = tuple[int, Sequence[str]]  # its number, and its cells
+
+NAMES_ROW = 0  # where a format that has names and no header row puts them, so that its records count from 1
+HEAD_ROWS = 50  # how far down a header may be
+_BATCH = 2_000  # rows held as Python objects at a time
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`cells` is indexed by row number and by position. A blank is NaN, and wholly blank rows are left out."""
+
+    cells: pd.DataFrame
+    separator: str | None = None  # None for the formats that store numbers as numbers
+    sheet: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def head(self) -> dict[int, list[str]]:
+        """Return the rows that may be the header, with single spaces between words and "" for a blank."""
+        top = self.cells.head(1 if NAMES_ROW in self.cells.index[:1] else HEAD_ROWS)
+        rows = top.to_numpy(dtype=object, na_value="")
+        return {int(n): [" ".join(cell.split()) for cell in row] for n, row in zip(top.index, rows, strict=True)}
+
+
+def from_rows(rows: Iterable[Row]) -> pd.DataFrame:
+    """Pack rows of any lengths into columns a batch at a time, minding the limits before memory is spent."""
+    numbers: list[int] = []
+    columns: list[list[pa.Array]] = []
+    size = 0
+    rows = iter(rows)
+    while batch := list(islice(rows, _BATCH)):
+        batch_numbers, cells = zip(*batch, strict=True)
+        width = max(len(columns), *map(len, cells))
+        limits.check_shape(len(numbers) + len(batch), width)
+        columns += [[pa.nulls(len(numbers), pa.large_string())] for _ in range(width - len(columns))]
+        for chunks, texts in zip_longest(columns, zip_longest(*cells, fillvalue=""), fillvalue=[""] * len(batch)):
+            size += sum(map(len, texts))
+            limits.check_bytes(size, limits.UNPACKED_BYTES, " or more as text")
+            try:
+                chunks.append(pa.array(texts, pa.large_string()))
+            except UnicodeError:
+                raise Unreadable("holds half of a Unicode character.\nExport it again as UTF-8.") from None
+        numbers += batch_numbers
+    return from_columns([pa.chunked_array(chunks) for chunks in columns], numbers)
+
+
+def from_columns(columns: list[pa.ChunkedArray], numbers: Sequence[int]) -> pd.DataFrame:
+    def cleaned(column: pa.ChunkedArray) -> pd.api.extensions.ExtensionArray:
+        column = column.combine_chunks()
+        return pd.array(pc.if_else(pc.equal(pc.utf8_trim_whitespace(column), ""), None, column), dtype="str")
+
+    cells = pd.DataFrame(dict(enumerate(map(cleaned, columns))), index=pd.Index(numbers, dtype="int64"))
+    return cells.dropna(how="all")

@@ -1,0 +1,63 @@
+"""Where in a file the table is: which sheet, which header row, and which rows are not data."""
+
+import re
+from collections.abc import Set
+
+import pandas as pd
+
+from collab_utils.study.formats.grid import Grid
+from collab_utils.study.headers import key
+
+SUMMARIES = {"total", "totals", "grandtotal", "sum", "average", "averages", "avg", "mean", "median", "overall"}
+_UNIT = re.compile(r"[(\[].*[)\]]|%|min(ute)?s?|points|pts|:?-{3,}:?")  # or the rule under a Markdown table's header
+
+
+def recognised(row: list[str], known: Set[str]) -> int:
+    return len({key(cell) for cell in row if cell} & known)
+
+
+def header_row(grid: Grid, known: Set[str]) -> int:
+    """Return the first row with the most known headers, passing over any that is too short to be more than a title."""
+    head = grid.head()
+    filled = {number: [i for i, cell in enumerate(row) if cell] for number, row in head.items()}
+    widest = max(map(len, filled.values()))
+    last = max(max(positions, default=0) for positions in filled.values())
+
+    def merit(number: int) -> tuple[bool, int, bool]:
+        hits, spans = recognised(head[number], known), len(filled[number]) > widest / 2 or last in filled[number]
+        return hits > 1 or (hits > 0 and spans), hits, spans
+
+    return max(head, key=merit)
+
+
+def likeliest_sheets(tops: dict[str, Grid], known: Set[str]) -> list[str]:
+    """Return the sheets whose headers are best known. Three headers make a table, and a fourth is no better."""
+    merit = {
+        name: min(3, max(recognised(row, known) for row in top.head().values()))
+        for name, top in tops.items()
+        if not top.cells.empty
+    }
+    return [name for name in merit if merit[name] == max(merit.values())]
+
+
+def furniture(cells: pd.DataFrame) -> dict[int, str]:
+    """Return the rows below the header that are not data, each with what it is."""
+
+    def filled(rows: pd.DataFrame) -> list[tuple[int, list[str]]]:
+        texts = rows.to_numpy(dtype=object, na_value="")
+        return [(n, [cell.strip() for cell in row if cell]) for n, row in zip(rows.index, texts, strict=True)]
+
+    found = {n: "units row" for n, row in filled(cells.head(1)) if all(_UNIT.fullmatch(cell) for cell in row)}
+    for number, row in reversed(filled(cells.tail(5))):
+        if row == ["```"]:
+            found[number] = "code fence"
+        elif row and key(row[0]) in SUMMARIES and not any(cell[:1].isalpha() for cell in row[1:]):
+            found[number] = "summary row"
+        else:
+            break
+    repeats = cells  # files that were joined end to end keep their headers
+    for name in cells.columns:
+        repeats = repeats[repeats[name].str.strip() == name]
+        if repeats.empty:
+            return found
+    return found | dict.fromkeys(repeats.index, "repeated header")

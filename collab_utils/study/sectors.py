@@ -1,0 +1,119 @@
+"""Where a study's tasks fall among the NAICS sectors and the SOC major groups of occupations."""
+
+import re
+
+import pandas as pd
+
+from collab_utils.study.findings import quoted
+from collab_utils.study.headers import key
+from collab_utils.study.tables import Table
+
+SECTORS = {
+    "11": "Agriculture, Forestry, Fishing and Hunting",
+    "21": "Mining, Quarrying, and Oil and Gas Extraction",
+    "22": "Utilities",
+    "23": "Construction",
+    "31-33": "Manufacturing",
+    "42": "Wholesale Trade",
+    "44-45": "Retail Trade",
+    "48-49": "Transportation and Warehousing",
+    "51": "Information",
+    "52": "Finance and Insurance",
+    "53": "Real Estate and Rental and Leasing",
+    "54": "Professional, Scientific, and Technical Services",
+    "55": "Management of Companies and Enterprises",
+    "56": "Administrative and Support and Waste Management and Remediation Services",
+    "61": "Educational Services",
+    "62": "Health Care and Social Assistance",
+    "71": "Arts, Entertainment, and Recreation",
+    "72": "Accommodation and Food Services",
+    "81": "Other Services (except Public Administration)",
+    "92": "Public Administration",
+}
+MAJOR_GROUPS = {
+    "11": "Management",
+    "13": "Business and Financial Operations",
+    "15": "Computer and Mathematical",
+    "17": "Architecture and Engineering",
+    "19": "Life, Physical, and Social Science",
+    "21": "Community and Social Service",
+    "23": "Legal",
+    "25": "Educational Instruction and Library",
+    "27": "Arts, Design, Entertainment, Sports, and Media",
+    "29": "Healthcare Practitioners and Technical",
+    "31": "Healthcare Support",
+    "33": "Protective Service",
+    "35": "Food Preparation and Serving Related",
+    "37": "Building and Grounds Cleaning and Maintenance",
+    "39": "Personal Care and Service",
+    "41": "Sales and Related",
+    "43": "Office and Administrative Support",
+    "45": "Farming, Fishing, and Forestry",
+    "47": "Construction and Extraction",
+    "49": "Installation, Maintenance, and Repair",
+    "51": "Production",
+    "53": "Transportation and Material Moving",
+    "55": "Military Specific",
+}
+NOT_GIVEN = "Not given"
+
+_SHORT_NAMES = {
+    "Agriculture": "11",
+    "Mining": "21",
+    "Wholesale": "42",
+    "Retail": "44-45",
+    "Transportation": "48-49",
+    "Finance": "52",
+    "Real Estate": "53",
+    "Professional Services": "54",
+    "Education": "61",
+    "Health Care": "62",
+    "Other Services": "81",
+    "Government": "92",  # GDPval's name for it
+}
+
+
+def _words(name: str) -> str:
+    return key(re.sub(r"\band\b", "", name, flags=re.IGNORECASE))
+
+
+_BY_NAME = {_words(name): code for name, code in ({n: c for c, n in SECTORS.items()} | _SHORT_NAMES).items()}
+_BY_PREFIX = {str(prefix): code for code in SECTORS for prefix in range(int(code[:2]), int(code[-2:]) + 1)}
+
+
+def sector_code(sector: str) -> str | None:
+    """Return the code of the sector that a name or a NAICS code of 2 to 6 digits stands for."""
+    if coded := re.fullmatch(r"(\d\d)(?:\d{0,4}(?:\.0)?|[-–]\d\d)(?:[ :-]+[^\W\d].*)?", sector.strip()):
+        return _BY_PREFIX.get(coded[1])
+    return _BY_NAME.get(_words(sector))
+
+
+def coverage(tasks: pd.DataFrame) -> pd.DataFrame:
+    """Count the tasks in each of the 20 sectors. Any others follow in rows with an empty code, so all are counted."""
+    counts = dict.fromkeys(SECTORS.items(), 0)
+    given = tasks.reindex(columns=["sector"])["sector"].astype("str").fillna(NOT_GIVEN)
+    for sector, count in given.value_counts().sort_index().items():
+        row = (code, SECTORS[code]) if (code := sector_code(sector)) else ("", sector)
+        counts[row] = counts.get(row, 0) + count
+    return pd.DataFrame([(*row, count) for row, count in counts.items()], columns=["code", "sector", "tasks"])
+
+
+def major_groups(tasks: pd.DataFrame) -> pd.DataFrame:
+    """Count the tasks and the distinct O*NET codes in each major group that has any."""
+    codes = tasks.reindex(columns=["onet_code"])["onet_code"].astype("str").dropna()
+    groups = codes.groupby(codes.str[:2].rename("code")).agg(occupations="nunique", tasks="size").reset_index()
+    groups.insert(1, "group", groups["code"].map(MAJOR_GROUPS).astype("str"))
+    return groups
+
+
+def onet_codes(table: Table) -> pd.Series:
+    """Return the onet_code column in full form. The form and the major group are checked, not the list of codes."""
+    typed = table.cells["onet_code"]
+    codes = typed.str.replace("[‐-―−]", "-", regex=True).str.replace(r"^(\d\d-\d{4})$", r"\1.00", regex=True)
+    valid = codes.str.fullmatch(r"\d\d-\d{4}\.\d\d") & codes.str[:2].isin(list(MAJOR_GROUPS))
+    table.refuse(
+        typed.notna() & ~valid,
+        lambda row: f"onet_code is {quoted(typed[row])}, which is not an O*NET-SOC code",
+        "Write one such as 13-2011.00, or leave the cell empty. A spreadsheet keeps it only in a column of text.",
+    )
+    return codes

@@ -1,0 +1,31 @@
+"""Whose rows are where in a study's files, so that one person's can be erased."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from collab_utils.study.formats import erase
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that was read.
+
+    `rows` has the human_id and session_id of every row, kept or dropped, as the study spells them, and NaN where the
+    row has none. It is indexed by row number. A row that holds several agents' scores appears once for each session.
+    """
+
+    path: Path
+    rows: pd.DataFrame
+    sheet: str | None = None
+    platform: str | None = None  # the survey tool that exported it
+
+
+def without_rows(source: Source, rows: Iterable[int]) -> bytes:
+    """Return the file's content less these rows, in its own format, layout and encoding. Nothing is written."""
+    unwanted = {int(row) for row in rows}
+    if strangers := unwanted.difference(source.rows.index):
+        raise ValueError(f"Row {min(strangers)} is not one of the data rows of {source.path.name}.")
+    return erase(source.path, unwanted, source.sheet) if unwanted else source.path.read_bytes()
