@@ -1,0 +1,161 @@
+"""Add the tasks of a downloaded task set to a study, new or not, overwriting nothing."""
+
+import hashlib
+import shutil
+import uuid
+from collections import defaultdict
+from itertools import count
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from collab_utils.errors import InputError, did_you_mean
+from collab_utils.files import as_json, shown, write_atomic
+from collab_utils.importers.task_sets_index import TASK_SETS, Task, read_tasks
+from collab_utils.study.assembly import IMPORTED_TASKS
+from collab_utils.study.config import FORMAT
+from collab_utils.study.findings import listed, quoted
+from collab_utils.study.folders import find_folder, tables_in
+from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.model import inside
+from collab_utils.study.tables import write_csv
+
+_ANSWER_FOLDERS = {"deliverable_files", "gold_files"}
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def import_task_set(kind: str, source: Path, target: Path, per_occupation: int | None = None, seed: int = 0) -> str:
+    """Import all tasks, or a seeded pick from each occupation, and return a message for the user."""
+    if kind not in TASK_SETS:
+        raise InputError(f"There is no task set {kind}.{did_you_mean(kind, TASK_SETS)} Use {', '.join(TASK_SETS)}.")
+    if per_occupation is not None and per_occupation < 1:
+        raise InputError(f"{per_occupation} tasks for each occupation is too few. Ask for 1 or more.")
+    task_set, source, target = TASK_SETS[kind], Path(source).expanduser().resolve(), Path(target).expanduser().resolve()
+    _check_target(target)
+    picked = _pick(read_tasks(task_set, source), per_occupation, seed)
+    new = [task for task in picked if not (target / "tasks" / find_folder(target / "tasks", task.task_id)).exists()]
+    _check_inputs(new, source)
+    if new:
+        _add(new, kind, source, target)
+
+    lines = [f"Added {len(new)} of {task_set.title}'s tasks to {shown(target)}."]
+    if len(new) < len(picked):
+        lines.append(f"Left as they were, since they have a folder there already: {len(picked) - len(new)}.")
+    if rubrics := sum(bool(task.criteria) for task in new):
+        lines.append(f"Official rubrics for {rubrics} are in rubrics/official. Keep them away from participants.")
+    if any("domain" in task.attributes for task in new):
+        lines.append(
+            "The set names domains only: they stand in for occupations, and the sectors are inferred from them."
+        )
+    lines.append(
+        f"Read the set's terms before you use or share it: huggingface.co/datasets/{task_set.repository}. "
+        + task_set.terms
+    )
+    return "\n".join(lines)
+
+
+def _check_target(target: Path) -> None:
+    if target.is_file():
+        raise InputError(f"{shown(target)} is a file, and tasks need a study folder. Choose another --to.")
+    occupied = target.is_dir() and any(not entry.name.startswith(".") for entry in target.iterdir())
+    if occupied and not ((target / "study.toml").is_file() or {"sessions", "tasks"} & tables_in(target).keys()):
+        raise InputError(f"{shown(target)} holds other files and is not a study. Choose another --to.")
+
+
+def _pick(tasks: list[Task], per_occupation: int | None, seed: int) -> list[Task]:
+    """Rank by a hash, so that a pick outlasts changes of order and of version, and a larger one holds a smaller."""
+    groups: dict[str, list[Task]] = defaultdict(list)
+    seen = set()
+    for task in sorted(tasks, key=lambda task: hashlib.sha256(f"{seed}:{task.task_id}".encode()).digest()):
+        if fold(task.task_id) in seen:
+            raise InputError(f"The download has two tasks with the id {quoted(task.task_id)}. Download it again.")
+        seen.add(fold(task.task_id))
+        groups[task.group].append(task)
+    chosen = {task.task_id for group in groups.values() for task in group[:per_occupation]}
+    return [task for task in tasks if task.task_id in chosen]
+
+
+def _check_inputs(tasks: list[Task], source: Path) -> None:
+    # Hugging Face's cache keeps a download as links from snapshots/<revision>/ into blobs/.
+    roots = [source, source.parent.parent / "blobs"] if source.parent.name == "snapshots" else [source]
+    missing = []
+    for path in dict.fromkeys(path for task in tasks for path, _ in task.inputs):
+        if "\0" in path or not any((source / path).resolve().is_relative_to(root) for root in roots):
+            raise InputError(f"{shown(source)} names {quoted(path)}, which is outside it. Download it again.")
+        if _ANSWER_FOLDERS & set(PurePosixPath(path).parts):
+            raise InputError(f"{shown(source)} gives the model answer {quoted(path)} as an input. Download it again.")
+        if not _is_downloaded(source / path):
+            missing.append(path)
+    if missing:
+        raise InputError(
+            f"{shown(source)} lacks files that the tasks need: {listed(missing)}.\n"
+            "Download them too. In a git clone, run: git lfs pull"
+        )
+
+
+def _is_downloaded(file: Path) -> bool:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(len(_LFS_POINTER)) != _LFS_POINTER
+    except OSError:
+        return False
+
+
+def _add(tasks: list[Task], kind: str, source: Path, target: Path) -> None:
+    """Draft everything and then move it in, task folders last: a second run finishes what a kill interrupted."""
+    is_new = not target.exists()
+    folders, rubrics = inside(target, "tasks"), inside(target, "rubrics", "official")
+    draft = target / f".{uuid.uuid4().hex}.part"
+    try:
+        copies: dict[str, Path] = {}
+        for task in tasks:
+            _write_task(task, source, draft / folder_name(task.task_id), copies)
+        if not any(entry for entry in target.iterdir() if not entry.name.startswith(".")):
+            write_atomic(target / "study.toml", tomli_w.dumps({"format": FORMAT}))
+        rows = [{"task_id": task.task_id, **task.attributes, "source": kind} for task in tasks]
+        write_csv(pd.DataFrame(rows), target / f"{_free_table(target)}.csv")
+        folders.mkdir(exist_ok=True)
+        for task in tasks:
+            name = folder_name(task.task_id)
+            if task.criteria and not (rubrics / f"{name}.json").exists():
+                write_atomic(rubrics / f"{name}.json", as_json(_rubric(task, kind)))
+            (draft / name).rename(folders / name)
+    except OSError as error:
+        raise InputError(f"Could not write to {shown(target)}: {error}.\nMend that, and import again.") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        if is_new and target.is_dir() and not any(target.iterdir()):
+            target.rmdir()
+
+
+def _free_table(target: Path) -> str:
+    taken = tables_in(target)
+    return next(stem for n in count() if (stem := f"{IMPORTED_TASKS}{n}" if n else "tasks") not in taken)
+
+
+def _write_task(task: Task, source: Path, folder: Path, copies: dict[str, Path]) -> None:
+    write_atomic(folder / "prompt.md", task.prompt.rstrip("\n") + "\n")
+    taken: set[str] = set()
+    for path, name in task.inputs:
+        wanted = PurePosixPath(*map(folder_name, PurePosixPath(name).parts))
+        numbered = (wanted.with_stem(f"{wanted.stem} ({n})") if n > 1 else wanted for n in count(1))
+        free = next(option for option in numbered if fold(str(option)) not in taken)
+        taken.add(fold(str(free)))
+        file = folder / "references" / free
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            file.hardlink_to(copies[path])  # many tasks share one world, of hundreds of megabytes
+        except (KeyError, OSError):
+            copies[path] = shutil.copyfile(source / path, file)
+
+
+def _rubric(task: Task, kind: str) -> dict[str, Any]:
+    criteria = [{"description": description, "points": points} for description, points in task.criteria]
+    return {
+        "task_id": task.task_id,
+        "source": kind,
+        "total_points": sum(points for _, points in task.criteria if points > 0),
+        "scoring_categories": [{"name": "Official criteria", "criteria": criteria}],
+    }
