@@ -1,8 +1,32 @@
 """Ratings from a table of sessions. DataFrames in, DataFrames out: nothing here knows a file or an LLM."""
 
+from collab_utils.rating.assignment import assign
+from collab_utils.rating.calibration import calibrate
+from collab_utils.rating.collaboration import held_out_skill, lift
+from collab_utils.rating.covariates import slope
+from collab_utils.rating.decision import rank_chances, verdict
 from collab_utils.rating.design import linked_groups
 from collab_utils.rating.kalman import kalman_filter
+from collab_utils.rating.mixed import NoFit
+from collab_utils.rating.planning import power
 from collab_utils.rating.posterior import rate
 from collab_utils.rating.resampling import bootstrap, leave_one_out
+from collab_utils.rating.simulation import simulate
 
-__all__ = ["bootstrap", "kalman_filter", "leave_one_out", "linked_groups", "rate"]
+__all__ = [
+    "NoFit",
+    "assign",
+    "bootstrap",
+    "calibrate",
+    "held_out_skill",
+    "kalman_filter",
+    "leave_one_out",
+    "lift",
+    "linked_groups",
+    "power",
+    "rank_chances",
+    "rate",
+    "simulate",
+    "slope",
+    "verdict",
+]

@@ -1,11 +1,12 @@
 """A fitted rating: two leaderboards, and comparisons of agents."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import stdtr, stdtrit
 
 from collab_utils.errors import InputError, did_you_mean
 
@@ -13,7 +14,7 @@ TIE = 1e-10  # ratings closer than this share of the largest one differ only by 
 
 
 class Difference(NamedTuple):
-    """One agent's skill less another's, with a 95% interval."""
+    """One agent's skill less another's, with an interval."""
 
     mean: float
     low: float
@@ -34,13 +35,17 @@ class Fit:
         Agents that share partners err together, so their two SDs alone (`covariance=False`) overstate the doubt.
         """
         mean, sd = self._gap(a, b, covariance)
-        return float(ndtr(mean / sd))
+        return float(stdtr(self.degrees_of_freedom(a, b), mean / sd))
 
-    def difference(self, a: str, b: str) -> Difference:
+    def difference(self, a: str, b: str, level: float = 0.95) -> Difference:
         """Return the skill of agent `a` less that of agent `b`."""
         mean, sd = self._gap(a, b)
-        reach = float(ndtri(0.975)) * sd
-        return Difference(mean, mean - reach, mean + reach)
+        margin = float(reach(level, self.degrees_of_freedom(a, b))) * sd
+        return Difference(mean, mean - margin, mean + margin)
+
+    def degrees_of_freedom(self, a: str, b: str) -> float:
+        """Return those of the t distribution of a gap. With known variances it is normal."""
+        return math.inf
 
     def _gap(self, a: str, b: str, covariance: bool = True) -> tuple[float, float]:
         mu, cov = self.agents.set_index("agent_id")["mu"], self.covariance
@@ -53,11 +58,25 @@ class Fit:
         return float(mu[a] - mu[b]), float(np.sqrt(variance))
 
 
-def leaderboard(ids: pd.Index, mu: np.ndarray, sigma: np.ndarray, n: np.ndarray, k: float) -> pd.DataFrame:
-    """Rank by mu - k sigma. Equal ratings share a rank, and are listed in the order of `ids`."""
+def check_chance(name: str, value: float) -> None:
+    """Refuse a level, alpha or power that is not strictly between 0 and 1."""
+    if not 0 < value < 1:
+        raise InputError(f"{name} is {value:g}. Give a number between 0 and 1, such as 0.05 for 5% or 0.95 for 95%.")
+
+
+def reach(level: float, df: float | np.ndarray) -> np.ndarray:
+    """Return how many standard errors an interval reaches each way."""
+    check_chance("level", level)
+    return stdtrit(df, (1 + level) / 2)
+
+
+def leaderboard(
+    ids: pd.Index, mu: np.ndarray, sigma: np.ndarray, n: np.ndarray, k: float, *, by_mean: bool = False
+) -> pd.DataFrame:
+    """Rank by mu - k sigma, or by mu. Equal ratings share a rank, and are listed in the order of `ids`."""
     conservative = mu - k * sigma
     columns = {"mu": mu, "sigma": sigma, "conservative": conservative, "n": n.astype(int)}
-    table = pd.DataFrame({ids.name: ids, **columns, "rank": ranks(conservative).astype(int)})
+    table = pd.DataFrame({ids.name: ids, **columns, "rank": ranks(mu if by_mean else conservative).astype(int)})
     return table.sort_values("rank", kind="stable", ignore_index=True)
 
 

@@ -1,0 +1,97 @@
+"""Sessions set against the agent working alone: what a person adds, and a skill that is fair to group wins by.
+
+For one agent, a session's gain is its score less the agent's mean solo score on the same task, and
+
+    gain = lift + person + task + noise
+
+The task's difficulty cancels in the gain. The luck of its solo runs does not, and every session on the task shares
+it: that is what the task term holds.
+"""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from collab_utils.errors import InputError
+from collab_utils.rating.design import Design
+from collab_utils.rating.fit import check_chance
+from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators, task_codes
+
+
+def lift(sessions: pd.DataFrame, solo: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
+    """Return agent_id, n, together, alone, mean, low, high, p and reason, from the sessions that have a solo run.
+
+    `together` and `alone` are plain means over those `n` sessions. `mean` is the model's lift, in which a much repeated
+    person or task counts for less. Where there is no interval, `mean` is the plain gap and `reason` says why.
+    """
+    check_chance("level", level)
+    design = Design.of(sessions)
+    scored = design.sessions.reindex(columns=["agent_id", "human_id", "task_id"]).assign(score=design.score)
+    pairs = pd.MultiIndex.from_frame(scored[["agent_id", "task_id"]])
+    scored["alone"] = _solo_means(solo).reindex(pairs).to_numpy()
+    rows = [
+        {"agent_id": agent, **_lift_of_one(own.dropna(subset="alone"), level)}
+        for agent, own in scored.groupby("agent_id")
+    ]
+    return pd.DataFrame(rows, columns=["agent_id", "n", "together", "alone", "mean", "low", "high", "p", "reason"])
+
+
+def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Series:
+    """Return, for each session, its person's skill as shown on other tasks. NaN if there are none, or no score.
+
+    A session shows its score less what the agent, and other people's scores on the task, lead one to expect. Those
+    average zero whoever the agent, so neither the number of sessions nor the mix of agents tilts a skill. Leaving out
+    the whole task keeps out a second try, which would share the session's solo run. The mean is shrunk as if there
+    were `prior_sessions` more at zero; the fitted variance would not do, since at zero it makes everyone tie.
+    """
+    if not 0 <= prior_sessions < math.inf:
+        raise InputError(f"prior_sessions is {prior_sessions:g}. Give a finite number, 0 or more.")
+    design = Design.of(sessions)
+    groups, _ = groupings(design, TERMS)
+    mixed = Model(indicators(design.agent), groups).fit(design.score)
+    task = groups.get("task", np.arange(len(design.score)))
+    pair = pd.factorize(design.human * len(task) + task)[0]
+
+    def elsewhere(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+        """Sum over each session's group, but for the sessions of its own person on its own task."""
+        return np.bincount(group, values)[group] - np.bincount(pair, values)[pair]
+
+    excess, ones = design.score - mixed.coefficients.mean[design.agent], np.ones(len(task))
+    ratio = mixed.variances.get("task", 0) / (mixed.variances.get("human", 0) + mixed.variances["noise"])
+    shown = excess - ratio * elsewhere(excess, task) / (1 + ratio * elsewhere(ones, task))
+    count = elsewhere(ones, design.human)
+    skill = np.full(len(sessions), np.nan)
+    skill[sessions["score"].notna()] = elsewhere(shown, design.human) / np.where(count, count + prior_sessions, np.nan)
+    return pd.Series(skill, index=sessions.index, name="skill")
+
+
+def _solo_means(solo: pd.DataFrame) -> pd.Series:
+    """Return the mean solo score by agent and task."""
+    if missing := [name for name in ("agent_id", "task_id", "score") if name not in solo]:
+        raise InputError(f"The solo runs have no column {', '.join(missing)}. Rename or add it.")
+    runs = solo[solo["score"].notna() & (task_codes(solo) >= 0)]
+    score = pd.to_numeric(runs["score"], errors="coerce").to_numpy(dtype=float)
+    if (bad := ~np.isfinite(score)).any():
+        row, value = runs.index[bad][0], runs["score"][bad].iloc[0]
+        raise InputError(f"Row {row} of the solo runs has the score {value!r}. Give a finite number, or none.")
+    return runs.assign(score=score).groupby(["agent_id", "task_id"])["score"].mean()
+
+
+def _lift_of_one(matched: pd.DataFrame, level: float) -> dict[str, float | str]:
+    gain = (matched["score"] - matched["alone"]).to_numpy()
+    together, alone = matched["score"].mean(), matched["alone"].mean()
+    row = {"n": len(gain), "together": together, "alone": alone, "mean": together - alone}
+    if not len(gain):
+        return row | {"reason": "The agent has no scored solo run on the tasks of its sessions."}
+    if matched["human_id"].nunique() < 2 or matched["task_id"].nunique() < 2:
+        return row | {"reason": "An interval needs at least two people and two tasks with a solo run."}
+    if np.ptp(gain) <= 1e-12 * matched["score"].abs().max():
+        return row | {"reason": "Every session differs from its solo run by the same amount."}
+    try:
+        mixed = Model(indicators(np.zeros(len(gain), int)), groupings(Design.of(matched), TERMS)[0]).fit(gain)
+    except NoFit as error:
+        return row | {"reason": str(error)}
+    found = mixed.coefficients.contrasts(np.eye(1))
+    (low,), (high,) = found.interval(level)
+    return row | {"mean": found.mean[0], "low": low, "high": high, "p": found.p[0], "reason": ""}

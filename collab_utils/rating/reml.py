@@ -1,0 +1,227 @@
+"""Restricted maximum likelihood for a linear model with up to two crossed random terms.
+
+    y = X b + Z1 u1 + Z2 u2 + e,        Var y = s^2 V,        V = I + g1 Z1 Z1' + g2 Z2 Z2'
+
+Let P = V^-1 - V^-1 X (X' V^-1 X)^-1 X' V^-1 and m = rows - columns of X. With s^2 = y'Py / m profiled out, the ratios
+g minimise the deviance log|V| + log|X' V^-1 X| + m log y'Py. In terms of f_i = Zi' P y and N_ij = Zi' P Zj,
+
+    gradient_i = tr N_ii - m |f_i|^2 / y'Py
+    hessian_ij = m (2 f_i' N_ij f_j / y'Py - |f_i|^2 |f_j|^2 / (y'Py)^2) - |N_ij|^2
+
+Z1 is the term with more levels. Z1'Z1 = diag(n) is diagonal, so that term is eliminated, as people are in the paper's
+rating. With H = I + g1 Z1 Z1', D = diag(1 / (1 + g1 n)), U = [Z2 X] and C = Z1'U, what is left is no larger than U'U:
+
+    A = U' H^-1 U = U'U - g1 C'DC            K = (A + diag(1 / g2 on Z2, 0 on X))^-1        R = (I - KA)[:, Z2]
+    N_11 = diag(n) D - DC K C'D              N_12 = DC R                                    N_22 = A[Z2, :] R
+
+N_11 is never formed, and nothing is divided by g, so a variance of exactly zero is an ordinary point.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from collab_utils.rating.posterior import quadratic_forms
+
+FAINT = 1e3  # a ratio g at which the noise counts as zero, unless the scores insist on less
+EXACT = 1e6  # a ratio g above which the scores count as having no noise
+FEW_SPARE = 30  # with fewer rows than this beyond the number of effects, the deviance may have a second minimum
+SPARSE_COST = 100  # a multiplication in a sparse product takes about as long as this many in a dense one
+
+
+class Layout:
+    """The cross-products that do not depend on the scores. `names` lists the terms, Z1 first."""
+
+    def __init__(self, x: sparse.csr_array, terms: Mapping[str, sparse.csr_array]) -> None:
+        self.names = sorted(terms, key=lambda name: -terms[name].shape[1])
+        absent = [sparse.csr_array((x.shape[0], 0))] * (2 - len(terms))
+        self.z1, self.z2 = [terms[name] for name in self.names] + absent
+        self.u = sparse.hstack([self.z2, x], format="csr")
+        self.terms = [self.z1, self.z2][: len(terms)]
+        self.utu, self.n = (self.u.T @ self.u).toarray(), self.z1.sum(axis=0)
+        self.q, self.m = self.z2.shape[1], x.shape[0] - x.shape[1]
+
+        c = sparse.csr_array(self.z1.T @ self.u)
+        sparse_work = SPARSE_COST * np.square(np.diff(c.indptr), dtype=float).sum() + 1e7  # with the cost of a call
+        self.c = c.toarray() if c.shape[0] * c.shape[1] ** 2 < sparse_work else c
+
+    def gram(self, weights: np.ndarray) -> np.ndarray:
+        """Return C' diag(weights) C."""
+        product = self.c.T @ (self.c * weights[:, None])
+        return product.toarray() if sparse.issparse(product) else product
+
+
+class Solution:
+    """The mixed-model equations solved at given ratios g. Lists have an entry for each term, Z1 first."""
+
+    def __init__(self, layout: Layout, y: np.ndarray, ratios: np.ndarray) -> None:
+        self.layout, self.ratios, self._count = layout, ratios, len(ratios)
+        (g1, g2), c, q = [*ratios, 0.0, 0.0][:2], layout.c, layout.q
+        self.d = 1 / (1 + g1 * layout.n)
+        a = layout.utu - layout.gram(g1 * self.d)
+
+        # Invert by blocks, X first, which leaves I + g2 (...) to invert rather than I / g2 + (...).
+        inverse_x, logdet_x = _invert(a[q:, q:])
+        lean = inverse_x @ a[q:, :q]
+        self._reduced = a[:q, :q] - a[:q, q:] @ lean
+        inverse_z, logdet_z = _invert(np.eye(q) + g2 * self._reduced)
+        self.r = np.vstack([inverse_z, -lean @ inverse_z])
+        self.k = g2 * np.hstack([self.r, -self.r @ lean.T])
+        self.k[q:, q:] += inverse_x
+
+        totals = layout.z1.T @ y
+        evidence = layout.u.T @ y - c.T @ (g1 * self.d * totals)
+        solved = self.k @ evidence
+        f1, f2 = self.d * (totals - c @ solved), self.r.T @ evidence
+        self.coefficients, self.f = solved[q:], [f1, f2][: self._count]
+        self.residuals = y - layout.u @ solved - layout.z1 @ (g1 * f1)
+        ypy = self.residuals @ self.residuals + g1 * f1 @ f1 + g2 * f2 @ f2
+        self.noise = float(ypy / layout.m)
+        self.deviance = logdet_x + logdet_z - np.log(self.d).sum() + layout.m * np.log(ypy)
+
+    @property
+    def faint(self) -> bool:
+        """Whether the search stopped at FAINT, with the noise as good as zero."""
+        return bool(np.isclose(self.ratios.max(initial=0), FAINT))
+
+    def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient and Hessian of the deviance."""
+        traces, norms = self.traces
+        spread = np.array([f @ f for f in self.f]) / self.noise
+        forms = self.forms([f[:, None] for f in self.f])[:, :, 0, 0] / self.noise
+        return traces - spread, 2 * forms - np.outer(spread, spread) / self.layout.m - norms
+
+    @cached_property
+    def traces(self) -> tuple[np.ndarray, np.ndarray]:
+        """tr N_ii, and the sums of squares |N_ij|^2."""
+        nd, d2 = self.layout.n * self.d, self.d**2
+        cdc = self.layout.gram(d2)
+        product = self.k @ cdc
+        own = nd @ nd - 2 * np.vdot(self.k, self.layout.gram(nd * d2)) + np.vdot(product, product.T)
+        cross = np.vdot(self.r, cdc @ self.r)
+        traces = np.array([nd.sum() - product.trace(), self._n22.trace()])
+        norms = np.array([[own, cross], [cross, np.vdot(self._n22, self._n22)]])
+        return traces[: self._count], norms[: self._count, : self._count]
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        """The expected information on the ratios and, last, on log s^2."""
+        traces, norms = self.traces
+        return np.block([[norms, traces[:, None]], [traces, self.layout.m]]) / 2
+
+    def identified(self) -> bool:
+        """Say whether the variances can be told apart here, by more than rounding."""
+        scale = np.sqrt(self.information.diagonal())
+        return bool(np.linalg.eigvalsh(self.information / np.outer(scale, scale))[0] > 1e-9)
+
+    def forms(self, sides: list[np.ndarray]) -> np.ndarray:
+        """Return the matrices F_i' N_ij F_j, indexed by i and j first, given an F for each term."""
+        width = sides[0].shape[1] if sides else 1
+        f1, f2 = [*sides, np.empty((0, width)), np.empty((0, width))][:2]
+        scaled = self.d[:, None] * f1
+        carried = self.layout.c.T @ scaled
+        own = (self.layout.n[:, None] * f1).T @ scaled - carried.T @ self.k @ carried
+        cross = carried.T @ self.r @ f2
+        return np.array([[own, cross], [cross.T, f2.T @ self._n22 @ f2]])[: self._count, : self._count]
+
+    def covariance(self) -> np.ndarray:
+        """Return Phi = (X' V^-1 X)^-1, the covariance of the coefficients in units of the noise's variance."""
+        return self.k[self.layout.q :, self.layout.q :]
+
+    def loadings(self) -> list[np.ndarray]:
+        """Return Zi' V^-1 X Phi: how far each level's effect carries into each coefficient."""
+        q = self.layout.q
+        return [self.d[:, None] * (self.layout.c @ self.k[:, q:]), -self.r[q:].T][: self._count]
+
+    def effects(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return a term's predicted effects g f, and the SDs of their errors: s^2 (g - g^2 diag N) is the variance."""
+        i = self.layout.names.index(name)
+        g = self.ratios[i]
+        if i == 0:
+            left = self.d + g * self.d**2 * quadratic_forms(sparse.csr_array(self.layout.c), self.k)
+        else:
+            left = self.r.diagonal()
+        return g * self.f[i], np.sqrt(self.noise * g * left)
+
+    @cached_property
+    def _n22(self) -> np.ndarray:
+        return self._reduced @ self.r[: self.layout.q]
+
+
+def maximise(layout: Layout, y: np.ndarray) -> Solution:
+    """Find the REML ratios. `y` should have X regressed out.
+
+    Where effects are about as many as rows, the noise can be estimated at zero, and g would be infinite. The search
+    stops at FAINT, where the information can still be inverted, and goes on past EXACT only if the deviance falls fast.
+    """
+    starts = [_first_guess(layout.terms, y)]
+    if layout.terms and layout.m - sum(z.shape[1] for z in layout.terms) < FEW_SPARE:
+        starts.append(np.full(len(layout.terms), 10.0))
+    best = min((_descend(layout, y, start, FAINT) for start in starts), key=lambda found: found.deviance)
+    if best.faint and best.ratios @ best.derivatives()[0] < -0.5:
+        return _descend(layout, y, best.ratios, 10 * EXACT)
+    return best
+
+
+def _descend(layout: Layout, y: np.ndarray, start: np.ndarray, limit: float) -> Solution:
+    """Minimise the deviance by Newton's method, with the ratios kept between 0 and `limit`.
+
+    The steps are taken in t = log(1 + size g), where size is a term's sessions per level. For one balanced term the
+    deviance is convex in t, and a handful of steps is enough.
+    """
+    size = np.array([z.nnz / z.shape[1] for z in layout.terms])
+    t, top = np.log1p(size * start), np.log1p(size * limit)
+    best = Solution(layout, y, start)
+    for _ in range(100 if layout.terms else 0):
+        gradient, hessian = best.derivatives()
+        stretch = np.exp(t) / size  # both dg/dt and its derivative
+        gradient, hessian = stretch * gradient, np.outer(stretch, stretch) * hessian + np.diag(stretch * gradient)
+        step = _newton_step(gradient, hessian, t <= 0, t >= top)
+        if -gradient @ step < 1e-12:
+            break
+        for shrink in 0.5 ** np.arange(20):
+            ahead = np.clip(t + shrink * step, 0, top)
+            trial = Solution(layout, y, np.expm1(ahead) / size)
+            if trial.deviance < best.deviance:
+                break
+            if -shrink * gradient @ step < 1e-12 * layout.m:  # any gain is lost in the deviance's rounding
+                return trial
+        else:
+            break
+        t, best = ahead, trial
+    return best
+
+
+def _newton_step(gradient: np.ndarray, hessian: np.ndarray, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
+    """Return a step downhill, of modest length, that holds still whatever presses against its bound."""
+    free = ~(lowest & (gradient > 0) | highest & (gradient < 0))
+    curvature, axes = np.linalg.eigh(hessian[np.ix_(free, free)])
+    step = np.zeros(len(gradient))
+    step[free] = -axes @ (axes.T @ gradient[free] / np.maximum(np.abs(curvature), 1e-8))
+    return step / max(1, np.abs(step).max() / 2)
+
+
+def _first_guess(terms: list[sparse.csr_array], y: np.ndarray) -> np.ndarray:
+    """Return rough ratios, from the mean product of two scores that share a level."""
+    shares = np.empty(len(terms))
+    for i, z in enumerate(terms):
+        n, totals = z.sum(axis=0), z.T @ y
+        shares[i] = ((totals**2 - z.T @ y**2) / n).sum() / (n - 1).sum() / np.mean(y**2)
+    shares = shares.clip(0.01, 1)
+    return shares / max(1 - shares.sum(), 0.1)
+
+
+def _invert(matrix: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the inverse and the log determinant of a positive definite matrix."""
+    if not matrix.size:
+        return matrix, 0.0
+    factor, failed = lapack.dpotrf(matrix, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("The mixed-model equations are not positive definite.")
+    lower, _ = lapack.dpotri(factor, lower=True)
+    inverse = lower + lower.T
+    np.fill_diagonal(inverse, lower.diagonal())
+    return inverse, 2 * np.log(factor.diagonal()).sum()

@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from collab_utils import rating
+from collab_utils.errors import InputError
+
+SOLO = pd.DataFrame({"agent_id": "a", "task_id": [f"t{i}" for i in range(1, 8)], "score": [55, 71, 60, 80, 48, 66, 73]})
+
+
+def test_lift_matches_kenward_roger_in_r(pilot):
+    (row,) = rating.lift(pilot.assign(agent_id="a"), SOLO).to_dict("records")
+    assert [row[c] for c in ("mean", "low", "high", "p")] == pytest.approx(
+        [-3.63434075, -25.9099817, 18.6413002, 0.710840841], rel=1e-5
+    )
+    assert (row["n"], row["reason"]) == (28, "")
+    assert row["together"] == pytest.approx(pilot["score"].mean())
+
+
+def test_solo_runs_of_a_task_are_averaged_and_unscored_ones_left_out(pilot):
+    runs = pd.concat([SOLO.assign(score=SOLO["score"] + change) for change in (-5, 5, np.nan)])
+    pd.testing.assert_frame_equal(rating.lift(pilot[::-1], runs), rating.lift(pilot, SOLO), rtol=1e-6)
+
+
+def test_many_sessions_do_not_make_up_for_few_solo_runs():
+    study = rating.simulate(300, 2, [70], 8, human_sd=10, task_sd=13, noise_sd=15)
+    found = rating.lift(study.sessions, study.solo).iloc[0]
+    assert found["high"] - found["mean"] > 15 / np.sqrt(8)
+
+
+@pytest.mark.parametrize(
+    ("change", "solo", "reason"),
+    [
+        (lambda s: s, SOLO[:0], "no scored solo run"),
+        (lambda s: s, pd.DataFrame(columns=SOLO.columns), "no scored solo run"),
+        (lambda s: s.drop(columns="task_id"), SOLO, "no scored solo run"),
+        (lambda s: s.assign(task_id=""), SOLO.assign(task_id=""), "no scored solo run"),
+        (lambda s: s, SOLO[6:], "two tasks"),
+        (lambda s: s.assign(human_id="h"), SOLO, "two people"),
+        (lambda s: s.assign(score=70.0), SOLO.assign(score=60), "same amount"),
+    ],
+)
+def test_an_undefined_lift_has_a_reason(pilot, change, solo, reason):
+    found = rating.lift(change(pilot), solo).set_index("agent_id")
+    assert reason in found.at["a", "reason"]
+    assert found[["low", "high", "p"]].isna().all(axis=None)
+    assert found["n"].tolist()[1:] == [0, 0]
+
+
+def test_a_solo_score_that_is_no_number_is_refused(pilot):
+    with pytest.raises(InputError, match="Row 0 of the solo runs has the score 'good'"):
+        rating.lift(pilot, SOLO.assign(score="good"))
+
+
+def win_rates(human_sd, studies, tasks):
+    """Mean win rates by quartile of skill, where people leave at will and agents differ in how often they win."""
+    held_out, papers = [], []
+    for seed in range(studies):
+        each = np.random.default_rng([1, seed]).integers(2, 9, size=93)
+        study = rating.simulate(93, each, [60, 70, 80], tasks, human_sd=human_sd, task_sd=13, noise_sd=15.5, seed=seed)
+        solo = study.solo.assign(alone=study.solo["score"] - 10 * (study.solo["agent_id"] == "agent-3"))
+        sessions = study.sessions.merge(solo[["agent_id", "task_id", "alone"]], how="left")
+        won = sessions["score"] > sessions["alone"]
+        held_out.append(won.groupby(pd.qcut(rating.held_out_skill(sessions), 4, labels=False)).mean())
+        skill = rating.rate(sessions).humans.set_index("human_id")["conservative"]
+        papers.append(won.groupby(sessions["human_id"].map(pd.qcut(skill, 4, labels=False))).mean())
+    return np.mean(held_out, axis=0), np.mean(papers, axis=0)
+
+
+@pytest.mark.parametrize("tasks", [165, 10])
+def test_win_rates_are_flat_when_people_do_not_differ_while_the_papers_slope(tasks):
+    held_out, papers = win_rates(human_sd=0, studies=80, tasks=tasks)
+    assert np.ptp(held_out) < 0.03
+    assert papers[-1] - papers[0] > 0.12
+
+
+def test_win_rates_rise_when_people_do_differ():
+    held_out, _ = win_rates(human_sd=10, studies=10, tasks=165)
+    assert held_out[-1] - held_out[0] > 0.15
+
+
+def test_held_out_skill_by_hand():
+    scores = [10, 20, 60, 50, np.nan, 10]
+    sessions = pd.DataFrame({"agent_id": "a", "human_id": list("xxxyyz"), "score": scores}, index=list("abcdef"))
+    excess = np.array(scores) - rating.calibrate(sessions).agents["mu"].iloc[0]
+    others = excess[:3].sum() - excess[:3]
+    found = rating.held_out_skill(sessions, prior_sessions=2)
+    np.testing.assert_allclose(found, [*others / 4, np.nan, np.nan, np.nan])
+    assert found.index.equals(sessions.index)
+
+
+def test_a_second_try_at_a_task_is_held_out_with_the_first(pilot):
+    skill = rating.held_out_skill(pilot)
+    assert skill[0] == skill[2]  # both are h1 on t7
+    np.testing.assert_allclose(rating.held_out_skill(pilot[::-1]).sort_index(), skill, atol=1e-8)

@@ -1,0 +1,126 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from collab_utils import rating
+from collab_utils.errors import InputError
+
+VARIANCES = {"human": 100, "task": 169, "noise": 240}
+SPREADS = {"human_sd": 10, "task_sd": 13, "noise_sd": 15.5}
+
+
+def ids(column, count, **more):
+    return pd.DataFrame({column: [f"{column[0]}{i}" for i in range(count)], **more})
+
+
+def unevenness(sheet, by):
+    counts = pd.crosstab(sheet[by], sheet["agent_id"])
+    return (counts.max(axis=1) - counts.min(axis=1)).max()
+
+
+def test_a_simulated_ceiling_has_the_stated_expected_scores():
+    study = rating.simulate(
+        30_000, 1, {"a": 88, "b": 20}, 30_000, human_sd=16, task_sd=21, noise_sd=25, lift=9, ceiling=100
+    )
+    together, alone = (rows.groupby("agent_id")["score"].mean() for rows in (study.sessions, study.solo))
+    np.testing.assert_allclose(together, study.agents["expected"], atol=0.6)
+    np.testing.assert_allclose(together - alone, study.agents["lift"], atol=0.6)
+    assert study.sessions["score"].between(0, 100).all()
+
+
+def test_a_simulation_follows_its_seed_and_its_counts():
+    first, again, other = (rating.simulate(3, [1, 3, 2], [60, 70], 4, **SPREADS, seed=s).sessions for s in (1, 1, 2))
+    assert first.equals(again)
+    assert not first.equals(other)
+    assert first["order"].tolist() == [1, 1, 2, 3, 1, 2]
+
+
+@pytest.mark.parametrize(("people", "agents", "each"), list(product([4, 7, 23], [2, 5], [2, 3, 6])))
+def test_a_sheet_is_balanced_and_connected(people, agents, each):
+    sheet = rating.assign(ids("human_id", people), ids("task_id", 8), list("abcde")[:agents], each, seed=people)
+    assert list(sheet) == ["session_id", "human_id", "agent_id", "task_id", "order", "score"]
+    assert sheet["session_id"].is_unique
+    assert sheet["score"].isna().all()
+    assert sheet.groupby("human_id")["task_id"].nunique().tolist() == [each] * people
+    assert max(unevenness(sheet.assign(all=1), by) for by in ("human_id", "order", "all")) <= 1
+    assert unevenness(sheet, "task_id") <= 2
+    assert np.ptp(sheet["task_id"].value_counts()) <= 2
+    assert rating.linked_groups(sheet.assign(score=1)) == [list("abcde")[:agents]]
+
+
+def test_tasks_suit_the_occupation_and_only_the_seed_changes_the_sheet():
+    roster = ids("human_id", 9, occupation=["Nurse", " nurse", "Editor"] * 3)
+    tasks = ids("task_id", 7, occupation=["nurse"] * 3 + ["EDITOR"] * 2 + [None, "Pilot"])
+    sheet = rating.assign(roster, tasks, ["a", "b", "c"], 3, seed=1)
+    done = sheet.groupby(sheet.merge(roster)["occupation"].str.strip().str.lower())["task_id"].apply(set)
+    assert done.to_dict() == {"editor": {"t3", "t4", "t5"}, "nurse": {"t0", "t1", "t2", "t5"}}
+    assert sheet.equals(rating.assign(roster[::-1], tasks[::-1], ["c", "b", "a"], 3, seed=1))
+    assert not sheet.equals(rating.assign(roster, tasks, ["a", "b", "c"], 3, seed=2))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"sessions_each": 1}, "at least 2 sessions"),
+        ({"sessions_each": 2.5}, "whole number"),
+        ({"sessions_each": 5}, "needs 5 different tasks, but the task list has 4"),
+        ({"agents": list("abcdefg")}, "at least 3 sessions"),
+        ({"agents": ["a", "a"]}, "each agent once"),
+        ({"roster": ids("human_id", 3, occupation="Nurses")}, "Did you mean nurse"),
+        ({"roster": pd.DataFrame({"human_id": ["x", "x"]})}, "'x' twice"),
+        ({"roster": pd.DataFrame({"human_id": ["x", " "]})}, "Row 1 of the roster"),
+        ({"tasks": ids("name", 4)}, "column task_id"),
+    ],
+)
+def test_a_sheet_that_cannot_be_made_says_why(change, message):
+    plan = {"roster": ids("human_id", 3), "tasks": ids("task_id", 4, occupation="Nurse"), "agents": ["a", "b"]}
+    with pytest.raises(InputError, match=message):
+        rating.assign(**plan | {"sessions_each": 2} | change)
+
+
+def test_power_agrees_with_a_fresh_simulation_of_the_whole_analysis():
+    planned = rating.power(11, [20], [3], agents=3, tasks=10, variances=VARIANCES, rounds=600).iloc[0]
+    sheet = rating.assign(ids("human_id", 20), ids("task_id", 10), ["a", "b", "c"], 3, seed=5)
+    (human, _), (task, _) = pd.factorize(sheet["human_id"]), pd.factorize(sheet["task_id"])
+    rng, wins = np.random.default_rng(9), []
+    for _ in range(250):
+        chance = rng.normal(0, 10, 20)[human] + rng.normal(0, 13, 10)[task] + rng.normal(0, 240**0.5, 60)
+        found = rating.verdict(rating.calibrate(sheet.assign(score=11 * (sheet["agent_id"] == "b") + chance)), draws=1)
+        wins.append(found.decided and found.best == "b")
+    assert 0.2 < planned["power"] < 0.8
+    assert abs(planned["power"] - np.mean(wins)) < 2.5 * np.hypot(planned["se"], np.std(wins) / np.sqrt(250))
+
+
+class Remote(ThreadPoolExecutor):
+    """Pickles the work, as an executor of other processes would."""
+
+    def submit(self, fn, /, *args):
+        return super().submit(pickle.loads(pickle.dumps(fn)), *args)
+
+
+def test_power_is_the_same_for_any_workers_and_any_grid():
+    plan = {"agents": 2, "tasks": 6, "variances": VARIANCES, "rounds": 15, "seed": 3}
+    alone = rating.power(10, [8, 16], [1, 4], **plan)
+    with Remote(3) as workers:
+        pd.testing.assert_frame_equal(rating.power(10, [8, 16], [1, 4], **plan, executor=workers), alone)
+    assert rating.power(10, [16], [4], **plan).iloc[0].tolist() == alone.iloc[3].tolist()
+    assert alone["power"].isna().tolist() == alone["reason"].str.contains("cannot link").tolist() == [True, False] * 2
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"agents": 1}, "2 or more"),
+        ({"people": [0]}, "people is 0"),
+        ({"variances": {"person": 1}}, "Give human, task and noise"),
+        ({"variances": VARIANCES | {"task": -1}}, "task variance is -1"),
+    ],
+)
+def test_a_senseless_plan_is_refused(change, message):
+    plan = {"people": [8], "sessions_each": [2], "agents": 2, "tasks": 6, "variances": VARIANCES}
+    with pytest.raises(InputError, match=message):
+        rating.power(5, **plan | change)
