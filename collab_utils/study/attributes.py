@@ -6,7 +6,9 @@ import pandas as pd
 
 from collab_utils.study import columns, headers
 from collab_utils.study.config import Item
+from collab_utils.study.findings import listed
 from collab_utils.study.ids import among
+from collab_utils.study.numbers import read_numbers
 from collab_utils.study.reader import Reader, because
 from collab_utils.study.runs import without_placeholders
 from collab_utils.study.scores import read_scores
@@ -44,7 +46,11 @@ def read_benchmarks(reader: Reader, file: Path, sessions: pd.DataFrame) -> pd.Da
         table, because(~among(table.cells["agent_id"], sessions["agent_id"]), "no such agent"), "agent_id"
     )
     results = table.holding(table.cells.drop(columns="agent_id").apply(without_placeholders).astype("str"))
-    return pd.DataFrame({"agent_id": table.cells["agent_id"]} | {name: results.numbers(name) for name in results.cells})
+    words = [name for name, text in results.cells.items() if text.count() and not read_numbers(text).either.count()]
+    if words:
+        table.note(f"not read, as they hold no numbers: {listed(words)}.")
+    numbers = {name: results.numbers(name) for name in results.cells if name not in words}
+    return pd.DataFrame({"agent_id": table.cells["agent_id"], **numbers})
 
 
 def read_skills(reader: Reader, file: Path, *numbers: str) -> pd.DataFrame:
@@ -64,9 +70,9 @@ def read_excluded(reader: Reader, file: Path) -> pd.DataFrame:
     return cells.assign(row=table.numbers("row").astype("int64"))
 
 
-def joined(listed: list[pd.DataFrame], runs: pd.DataFrame, column: str) -> pd.DataFrame:
+def joined(tables: list[pd.DataFrame], runs: pd.DataFrame, column: str) -> pd.DataFrame:
     """Return a row for every task or person that is listed or has a run. The first table to fill a cell stands."""
-    rows = pd.concat([*listed, runs[[column]].drop_duplicates()])
+    rows = pd.concat([*tables, runs[[column]].drop_duplicates()])
     return rows.groupby(column, as_index=False).first().astype(rows.dtypes.to_dict())
 
 

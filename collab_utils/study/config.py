@@ -187,7 +187,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{shown(path)} cannot be read: {error.strerror}.\nCheck its permissions.") from None
     except RecursionError:
         raise InputError(f"{shown(path)} is nested too deeply. Keep only settings in it.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:  # of syntax, or an integer too long to convert
         raise InputError(f"{shown(path)} is not valid TOML: {error}.\nText needs straight double quotes.") from None
 
 

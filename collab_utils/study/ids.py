@@ -61,8 +61,9 @@ class Spellings:
         met["key"] = fold_all(met["typed"])
         met["spelling"] = met["typed"].str.strip()
         rivals = met["key"].duplicated(keep=False)
-        # The alphabet breaks a tie, so that the order of the rows decides nothing.
-        ranked = met[rivals].sort_values(["rows", "spelling"], ascending=[False, True])
+        # A tie goes to "Claude" over "CLAUDE", and then by the alphabet, so that the order of rows decides nothing.
+        ranked = met[rivals].assign(titled=lambda rival: rival["spelling"].str.istitle())
+        ranked = ranked.sort_values(["rows", "titled", "spelling"], ascending=[False, False, True])[met.columns]
         known = self.known[str(ids.name)] = pd.concat([self.known.get(str(ids.name)), ranked, met[~rivals]])
         chosen = look_up(met["key"], known["key"], known["spelling"])
         return ids if chosen.equals(met["typed"]) else look_up(ids, met["typed"], chosen)

@@ -9,7 +9,7 @@ from collab_utils.study.formats.grid import Grid
 from collab_utils.study.headers import key
 
 SUMMARIES = {"total", "totals", "grandtotal", "sum", "average", "averages", "avg", "mean", "median", "overall"}
-_UNIT = re.compile(r"[(\[].*[)\]]|%|min(ute)?s?|points|pts|:?-{3,}:?")  # or the rule under a Markdown table's header
+_UNIT = re.compile(r"[(\[].*[)\]]|%|min(ute)?s?|points|pts|years|:?-+:?")  # dashes also rule off a Markdown header
 
 
 def recognised(row: list[str], known: Set[str]) -> int:
@@ -19,15 +19,23 @@ def recognised(row: list[str], known: Set[str]) -> int:
 def header_row(grid: Grid, known: Set[str]) -> int:
     """Return the first row with the most known headers, passing over any that is too short to be more than a title."""
     head = grid.head()
+    hits = {number: recognised(row, known) for number, row in head.items()}
     filled = {number: [i for i, cell in enumerate(row) if cell] for number, row in head.items()}
     widest = max(map(len, filled.values()))
     last = max(max(positions, default=0) for positions in filled.values())
 
-    def merit(number: int) -> tuple[bool, int, bool]:
-        hits, spans = recognised(head[number], known), len(filled[number]) > widest / 2 or last in filled[number]
-        return hits > 1 or (hits > 0 and spans), hits, spans
+    def stands_out(number: int) -> bool:
+        """A row of data may hold a known word too, such as "Student", so a header needs more than that."""
+        wider = all(len(filled[above]) < len(filled[number]) for above in head if above < number)
+        wordy = not any(cell[:1].isdigit() for cell in head[number])
+        after_gap = number - 1 not in head
+        return wider or (wordy and hits[number] >= (1 if after_gap else 2))
 
-    return max(head, key=merit)
+    def merit(number: int) -> tuple[bool, int, bool]:
+        spans = len(filled[number]) > widest / 2 or last in filled[number]
+        return hits[number] > 1 or (hits[number] > 0 and spans), hits[number], spans
+
+    return max(filter(stands_out, head), key=merit)
 
 
 def likeliest_sheets(tops: dict[str, Grid], known: Set[str]) -> list[str]:

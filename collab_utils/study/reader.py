@@ -36,13 +36,15 @@ class Reader:
     def open(self, file: Path, roles: tuple[str, ...], sheet: str | None = None, sheet_hint: str = "") -> Table:
         """Read a table, with our names for the columns that play these roles. Its ids are still as typed."""
         named = {role: h for role, h in self.config.columns.items() if role in roles or role not in headers.ROLES}
-        known = headers.vocabulary(roles, named)
+        known = headers.vocabulary(roles, named) | {"id"}
         grid = open_grid(file, known, self.findings, sheet, sheet_hint)
         table = self.adopt(cut(file, grid, layout.header_row(grid, known), self.findings))
         self.headers_met.update(table.cells)
 
         placed = {role: found[0] for role, h in named.items() if (found := headers.matching(h, table.cells))}
-        free = {header: header for header in table.cells if header not in placed.values()}
+        free = {
+            header: header for header in table.cells if header not in [*placed.values(), *self.config.agent_columns]
+        }
         unplaced = [role for role in roles if role not in placed]
         if "agent_id" in roles and "session_id" in roles:  # "Session" often counts each person's own: 1, 2, 1, 2
             free = {h: h for h in free if headers.key(h) not in ("session", "run") or table.cells[h].is_unique}

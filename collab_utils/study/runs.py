@@ -98,6 +98,8 @@ def _completed(runs: pd.DataFrame, first: tuple[str, ...], prefix: str) -> pd.Da
 
 def _suggest_columns(table: Table) -> None:
     """Offer a line of study.toml for each of our columns that is missing while a spare one could be it."""
+    if {"human_id", "agent_id", "task_id", "score"} <= set(table.cells):
+        return
     spare = table.cells.drop(columns=[*SESSIONS, *_TIMES], errors="ignore").head(1000).dropna(axis="columns", how="all")
     numeric = [name for name in spare if read_numbers(spare[name]).either.count() == spare[name].count()]
     text = [name for name in spare if name not in numeric]
@@ -105,9 +107,8 @@ def _suggest_columns(table: Table) -> None:
     lines = []
     for role, options in offers.items():
         if options and role not in table.cells:
-            line = toml_lines({role: options[0]})
-            line = table.findings.setting("columns", {role: options[0]}) if table.findings.lone else line
-            lines.append(f"{line}  # or {listed(options[1:])}" if options[1:] else line)
-            options.append(options.pop(0))  # so that the next role is offered another
+            choice = {role: options.pop(0)}
+            line = table.findings.setting("columns", choice) if table.findings.lone else toml_lines(choice)
+            lines.append(f"{line}  # or {listed(options)}" if options else line)
     if lines:
         table.findings.suggestions.append("\n".join(lines if table.findings.lone else ["[columns]", *lines]))

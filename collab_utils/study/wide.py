@@ -12,7 +12,7 @@ from collab_utils.study.tables import Table
 
 _ATTRIBUTES = (
     "# age best comment comments count department diff difference duration email experience gender group id index max "
-    "min n name no note notes order rank role round row session sex team time week winner year years"
+    "min n name no note notes order rank remark remarks role round row session sex team time week winner year years"
 )
 
 
@@ -38,7 +38,7 @@ def agent_columns(table: Table, named: list[str]) -> list[str]:
     if numeric != others or "score" in cells or cells.filter(["human_id", "task_id", "started_at"]).duplicated().any():
         setting = table.findings.setting
         raise InputError(
-            f"{shown(table.path)} has no column agent_id. Its columns are {listed(cells, 30)}.\n"
+            f"{shown(table.path)} has no column agent_id. Its other columns are {listed(others, 30)}.\n"
             f"If one names the agent, give {setting('columns', {'agent_id': 'its header'})}. "
             f"If each agent has a column of scores, give {setting('agent_columns', numeric[:10])}."
         )

@@ -1,9 +1,11 @@
 """A file's cells as text, before anything is known of what they mean."""
 
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +17,7 @@ Row = tuple[int, Sequence[str]]  # its number, and its cells
 
 NAMES_ROW = 0  # where a format that has names and no header row puts them, so that its records count from 1
 HEAD_ROWS = 50  # how far down a header may be
-_BATCH = 2_000  # rows held as Python objects at a time
+_BATCH = 300  # rows held as Python objects at a time
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Grid:
 
 def from_rows(rows: Iterable[Row]) -> pd.DataFrame:
     """Pack rows of any lengths into columns a batch at a time, minding the limits before memory is spent."""
-    numbers: list[int] = []
+    numbers = array("q")  # in a list, the garbage collector would walk them over and over
     columns: list[list[pa.Array]] = []
     size = 0
     rows = iter(rows)
@@ -52,7 +54,7 @@ def from_rows(rows: Iterable[Row]) -> pd.DataFrame:
                 chunks.append(pa.array(texts, pa.large_string()))
             except UnicodeError:
                 raise Unreadable("holds half of a Unicode character.\nExport it again as UTF-8.") from None
-        numbers += batch_numbers
+        numbers.extend(batch_numbers)
     return from_columns([pa.chunked_array(chunks) for chunks in columns], numbers)
 
 
@@ -61,5 +63,5 @@ def from_columns(columns: list[pa.ChunkedArray], numbers: Sequence[int]) -> pd.D
         column = column.combine_chunks()
         return pd.array(pc.if_else(pc.equal(pc.utf8_trim_whitespace(column), ""), None, column), dtype="str")
 
-    cells = pd.DataFrame(dict(enumerate(map(cleaned, columns))), index=pd.Index(numbers, dtype="int64"))
+    cells = pd.DataFrame(dict(enumerate(map(cleaned, columns))), index=np.asarray(numbers, dtype="int64"))
     return cells.dropna(how="all")

@@ -57,16 +57,21 @@ def _table(data: bytes) -> pa.Table:
     limits.check_shape(about.num_rows, about.num_columns, values)
     limits.check_bytes(sum(group.total_byte_size for group in groups), limits.UNPACKED_BYTES, " unpacked")
     # A long text that is stored once may stand in every row, so measure before spelling it out.
-    table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=about.schema.names).read(use_threads=False)
+    table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=range(about.num_columns)).read(use_threads=False)
     table.validate(full=True)
-    size = sum(
-        pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
-        for column in table.columns
-        for chunk in column.chunks
-        if pa.types.is_dictionary(chunk.type) and chunk.type.value_type in (pa.string(), pa.large_string(), pa.binary())
-    )
+    size = sum(_spelt_size(chunk) for column in table.columns for chunk in column.chunks)
     limits.check_bytes(size, limits.UNPACKED_BYTES, " unpacked")
     return table
+
+
+def _spelt_size(values: pa.Array) -> int:
+    if isinstance(values, pa.StructArray):
+        return sum(map(_spelt_size, values.flatten()))
+    if isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return _spelt_size(values.values)
+    if isinstance(values, pa.DictionaryArray) and not pa.types.is_primitive(values.type.value_type):
+        return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    return values.nbytes
 
 
 def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:

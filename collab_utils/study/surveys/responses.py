@@ -32,6 +32,7 @@ def read_survey(
         column: text for column, text in zip(header.names, header.questions, strict=True) if column in export.cells
     }
     if (person := reader.config.columns.get("human_id")) and headers.matching(person, export.cells):
+        reader.headers_met.add(person)
         survey = survey.model_copy(update={"columns": {"human_id": person} | survey.columns})
     placed = questions.place(export, name, survey, wording, platform, items)
     table = export.holding(pd.DataFrame({ours: export.cells[theirs] for ours, theirs in placed.items()}))

@@ -1,0 +1,74 @@
+import io
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from studies import write
+
+from collab_utils import load_study
+from collab_utils.study.check import check_study
+from collab_utils.study.ids import fold, fold_all
+from collab_utils.study.sources import without_rows
+
+
+def seeded(examples):
+    return settings(
+        max_examples=examples, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    )
+
+
+def as_xlsx(table):
+    table.to_excel(saved := io.BytesIO(), index=False)
+    return saved.getvalue()
+
+
+WRITERS = {
+    "t.csv": lambda table: table.to_csv(index=False).encode("utf-8-sig"),
+    "t.txt": lambda table: table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n").encode(),
+    "t.tsv": lambda table: table.to_csv(index=False, sep="\t").encode("utf-16"),
+    "t.json": lambda table: table.to_json(orient="records", indent=1).encode(),
+    "t.jsonl": lambda table: table.to_json(orient="records", lines=True, force_ascii=False).encode(),
+    "t.parquet": lambda table: table.to_parquet(),
+    "t.xlsx": as_xlsx,
+}
+IDS = st.sampled_from(["007", "7", "NA", "None", "1e3", "1,5", "true"]) | st.text('aé字 ,;|"\t\n%<', min_size=1).map(
+    lambda text: f"x{text}x"
+)
+ROWS = st.lists(st.tuples(IDS, IDS, st.integers(0, 100_000).map(lambda n: n / 1000)), min_size=2, max_size=5)
+SURVEY = b"EndDate,Status,Finished,Q1,Q2\nEnd Date,Type,Finished,Participant ID,Trust\n1/2/26,0,1,h,5\n2/2/26,0,1,h,3\n"
+
+
+def frame(rows):
+    return pd.DataFrame(rows, columns=["human_id", "agent_id", "score"])
+
+
+@seeded(20)
+@given(ROWS, st.sampled_from(list(WRITERS)))
+def test_any_table_reads_back_the_same_in_any_form_and_after_losing_a_row(rows, name):
+    with tempfile.TemporaryDirectory() as scratch:
+        path = write(Path(scratch), {name: WRITERS[name](frame(rows))}) / name
+        study = load_study(path)
+        assert study.sessions[["human_id", "agent_id", "score"]].to_numpy().tolist() == [list(row) for row in rows]
+        source = study.sources[name]
+        path.write_bytes(without_rows(source, source.rows.index[:1]))
+        assert load_study(path).sessions["score"].tolist() == [score for _, _, score in rows[1:]]
+
+
+@seeded(30)
+@given(st.sampled_from([*WRITERS, "survey"]), st.floats(0, 1), st.binary(max_size=4), st.booleans())
+def test_a_garbled_file_gives_a_study_or_problems_and_never_a_traceback(name, where, noise, truncated):
+    whole = SURVEY if name == "survey" else WRITERS[name](frame([("h", "a", 1.5), ("i", "b", 70)]))
+    at = int(where * len(whole))
+    garbled = whole[:at] + noise + (b"" if truncated else whole[at + len(noise) :])
+    files = {"surveys/pre.csv": garbled, "sessions.csv": "human_id,agent_id\nh,a\n"} if name == "survey" else None
+    with tempfile.TemporaryDirectory() as scratch:
+        report = check_study(write(Path(scratch), files or {f"sessions{Path(name).suffix}": garbled}))
+    assert ("The study can run" in report.text()) == (not report.problems) == (report.study is not None)
+
+
+@seeded(50)
+@given(st.lists(st.text(min_size=1), min_size=1))
+def test_folding_a_column_is_folding_each_id(ids):
+    assert fold_all(pd.Series(ids, dtype="str")).tolist() == [fold(id) for id in ids]
