@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from collab_utils.progress import progress
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import Fit, leaderboard
 from collab_utils.rating.posterior import Priors
@@ -35,7 +36,8 @@ def kalman_filter(
 
     kept = set(np.linspace(0, len(design.score), frames + 1).round().astype(int).tolist())
     beliefs = {0: (mean, np.sqrt(np.diag(cov)))}
-    for step, (a, h, y) in enumerate(zip(design.agent, design.human, design.score, strict=True), start=1):
+    rows = zip(design.agent.tolist(), design.human.tolist(), design.score.tolist(), strict=True)
+    for step, (a, h, y) in enumerate(progress(rows, "Filtering", len(design.score)), start=1):
         # With the person's skill written in terms of the agents', y - offset = x @ skills + noise.
         x = -slope[h]
         x[a] += 1
@@ -43,7 +45,7 @@ def kalman_filter(
 
         spread = cov @ x
         gain = spread / (x @ spread + noise)
-        mean, cov = mean + gain * (surprise - x @ mean), cov - np.outer(gain, spread)
+        mean, cov = mean + gain * (surprise - x @ mean), cov - gain[:, None] * spread
 
         own_gain = variance[h] / noise
         offset[h] += own_gain * surprise

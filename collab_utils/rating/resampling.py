@@ -1,9 +1,12 @@
 """How firm is the order of the agents? The bootstrap, and leaving one person or task out.
 
-Both refit the paper's rating with a weight on every session, many sets of weights at a time. An agent that has no
-session left in a refit has no rank in it: the prior alone would be a made-up rating.
+Both refit the paper's rating many times at once. An agent that has no session left in a refit has no rank in it:
+the prior alone would be a made-up rating.
 """
 
+import dataclasses
+import functools
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +14,14 @@ import pandas as pd
 from scipy import sparse
 
 from collab_utils.errors import InputError
+from collab_utils.progress import progress
 from collab_utils.rating.design import Design, codes
 from collab_utils.rating.fit import ranks
 from collab_utils.rating.posterior import BLOCK, Priors
+
+SHARE = 1_000  # draws that a worker takes at a time, at most
+IN_CACHE = 100_000  # numbers in a batch of draws; larger batches are slower
+DENSE = 10  # cells of the person-by-agent table for each session, beyond which sparse arithmetic is faster
 
 
 @dataclass(frozen=True)
@@ -38,78 +46,153 @@ def bootstrap(
     sigma0: float = 1,
     beta: float = 1,
     k: float = 3,
+    executor: Executor | None = None,
 ) -> Resampled:
-    """Draw as many sessions as there are, with replacement, and rank the agents again, `draws` times."""
+    """Draw as many sessions as there are, with replacement, and rank the agents again, `draws` times.
+
+    Each share of the draws has its own stream of the seed, so the result is the same on any number of workers.
+    """
     if draws < 1:
         raise InputError(f"draws is {draws}. Give 1 or more.")
-    refit = _Refit(Design.of(sessions), Priors(mu0, sigma0, beta, k))
-    rng, n = np.random.default_rng(seed), len(refit.order)
-    batches = []
-    for start in range(0, draws, refit.batch):
-        size = min(refit.batch, draws - start)
-        picks = rng.integers(n, size=(size, n)) + n * np.arange(size)[:, None]
-        batches.append(refit(np.bincount(picks.ravel(), minlength=size * n).reshape(size, n)))
-    return refit.summarise(batches, pd.RangeIndex(draws, name="draw"))
+    data = _Sorted(_nameless(Design.of(sessions)), Priors(mu0, sigma0, beta, k))
+    share = max(1, min(SHARE, 10 * BLOCK // len(data.excess)))
+    sizes = np.diff([*range(0, draws, share), draws])
+    streams = np.random.SeedSequence(seed).spawn(len(sizes))
+    parts = (executor.map if executor else map)(functools.partial(_draw, data), sizes, streams)
+    return data.summarise(list(progress(parts, "Bootstrap", len(sizes))), pd.RangeIndex(draws, name="draw"))
 
 
 def leave_one_out(
     sessions: pd.DataFrame, column: str, mu0: float = 0, sigma0: float = 1, beta: float = 1, k: float = 3
 ) -> Resampled:
-    """Rank the agents again without all sessions of each value of `column`, such as human_id or task_id."""
+    """Rank the agents again without all sessions of each value of `column`, such as human_id or task_id.
+
+    Only the people who lose a session change, so each refit takes their terms out of the full sums and puts what is
+    left of them back in.
+    """
     design = Design.of(sessions)
-    refit = _Refit(design, Priors(mu0, sigma0, beta, k))
+    data = _Sorted(design, Priors(mu0, sigma0, beta, k))
     group, ids = codes(design.sessions, column)
-    left_out = np.arange(len(ids))[:, None]
-    batches = [refit(group[refit.order] != left_out[i : i + refit.batch]) for i in range(0, len(ids), refit.batch)]
-    return refit.summarise(batches, ids)
+    group, (agents, humans) = group[data.order], data.shape
+    pairs, pair = np.unique(group * humans + data.human, return_inverse=True)  # a person within a group
+    pair_group, pair_human = np.divmod(pairs, humans)
+    lost = sparse.csr_array((np.ones(len(pair)), (pair, data.agent)), (len(pairs), agents))
+    lost_total, lost_by_agent = np.bincount(pair, data.excess), sparse.csr_array((data.excess, (group, data.agent)))
+    counts, totals, whole = design.pairings(), np.bincount(data.human, data.excess), data.sums(None)
+
+    def refit(first: int, last: int) -> np.ndarray:
+        rows = slice(*np.searchsorted(pair_group, [first, last]))
+        owner, who = pair_group[rows] - first, pair_human[rows]
+        before, total = counts[who], totals[who]
+        old = _people(before, total, owner, last - first, data.priors.ridge)
+        new = _people(before - lost[rows], total - lost_total[rows], owner, last - first, data.priors.ridge)
+        n_agent, shared, evidence = (all_ - was + now for all_, was, now in zip(whole, old, new, strict=True))
+        return data.ranks(n_agent, shared, evidence - lost_by_agent[first:last].toarray())
+
+    step = max(1, BLOCK // (agents * max(agents, len(pairs) // len(ids))))
+    starts = progress(range(0, len(ids), step), f"Leaving out each {column}")
+    return data.summarise([refit(first, min(first + step, len(ids))) for first in starts], ids)
 
 
-class _Refit:
-    """The elimination of `posterior.rate`, for a batch of session weights at once."""
+Sums = tuple[
+    np.ndarray, np.ndarray, np.ndarray
+]  # for each refit: sessions by agent, C' D^-1 C, and the right-hand side
+
+
+def _people(counts: sparse.csr_array, totals: np.ndarray, owner: np.ndarray, refits: int, ridge: float) -> Sums:
+    """Add up what eliminating each person (a row of `counts`) gives to the sums of the refit that owns the row."""
+    agents, cells = counts.shape[1], counts.tocoo()
+    by_refit = sparse.csr_array(
+        (cells.data, (owner[cells.row] * agents + cells.col, cells.row)), (refits * agents, len(owner))
+    )
+    shrink = 1 / (counts.sum(axis=1) + ridge)
+    shared = (by_refit @ counts.multiply(shrink[:, None])).toarray().reshape(refits, agents, agents)
+    return by_refit.sum(axis=1).reshape(refits, agents), shared, -(by_refit @ (shrink * totals)).reshape(refits, agents)
+
+
+def _nameless(design: Design) -> Design:
+    """Number people by their sessions instead of their ids, so that pseudonyms leave a seed's draws as they were."""
+    marks = pd.util.hash_array(design.score.round(6) + 0.0) ^ pd.util.hash_array(design.agent.astype(np.int64) + 1)
+    signature = np.zeros(len(design.human_ids), np.uint64)
+    np.add.at(signature, design.human, pd.util.hash_array(marks))
+    order = signature.argsort(kind="stable")
+    return dataclasses.replace(design, human_ids=design.human_ids[order], human=order.argsort()[design.human])
+
+
+class _Sorted:
+    """The sessions in one fixed order, so that a seed draws the same ones however the table was sorted."""
 
     def __init__(self, design: Design, priors: Priors) -> None:
         if not len(design.score):
             raise InputError("No session has a score, so there is nothing to resample.")
-        self.design, self.priors = design, priors
-        # Weights refer to this order, so that a seed draws the same sessions however the table was sorted.
-        self.order = np.lexsort((design.score, design.human, design.agent))
-        agent, human = design.agent[self.order], design.human[self.order]
-        excess, row = design.score[self.order] - 2 * priors.mu0, np.arange(len(agent))
-        agents, humans = self.shape = len(design.agent_ids), len(design.human_ids)
+        self.agent_ids, self.priors = design.agent_ids, priors
+        self.shape = len(design.agent_ids), len(design.human_ids)
+        self.order = np.lexsort((design.score, design.agent, design.human))
+        self.agent, self.human = design.agent[self.order], design.human[self.order]
+        self.excess = design.score[self.order] - 2 * priors.mu0
 
-        self.counts = sparse.csr_array((np.ones(len(row)), (row, agent * humans + human)), (len(row), agents * humans))
-        self.by_agent = sparse.csr_array((excess, (row, agent)), (len(row), agents))
-        self.by_human = sparse.csr_array((excess, (row, human)), (len(row), humans))
-        self.batch = max(1, BLOCK // max(len(row), agents * humans, agents**2))
+    def sums(self, weights: np.ndarray | None) -> Sums:
+        """Return the sums of one refit in which each session counts `weights` times, in sparse arithmetic."""
+        weights = np.ones(len(self.excess)) if weights is None else weights.astype(float)
+        starts = np.r_[0, np.bincount(self.human).cumsum()]
+        counts = sparse.csr_array((weights, self.agent, starts), self.shape[::-1])
+        weighted = weights * self.excess
+        shrink = 1 / (np.bincount(self.human, weights) + self.priors.ridge)
+        share = sparse.csr_array((weights * shrink[self.human], self.agent, starts), self.shape[::-1])
+        evidence = np.bincount(self.agent, weighted) - share.T @ np.bincount(self.human, weighted)
+        return np.bincount(self.agent, weights)[None], (counts.T @ share).toarray()[None], evidence[None]
 
-    def __call__(self, weights: np.ndarray) -> np.ndarray:
-        """Return the agents' ranks, a row for each row of weights."""
-        priors, diagonal = self.priors, np.arange(self.shape[0])
-        counts = np.ascontiguousarray(weights @ self.counts).reshape(len(weights), *self.shape)
-        n_agent = counts.sum(axis=2)
-        share = counts / (counts.sum(axis=1, keepdims=True) + priors.ridge)
-        precision = -share @ counts.transpose(0, 2, 1)
+    def dense_sums(self, picks: np.ndarray) -> Sums:
+        """Return the sums for each row of drawn sessions. With few agents and people, whole batches go at once."""
+        (agents, humans), refits = self.shape, len(picks)
+        first, excess = np.arange(refits)[:, None], self.excess[picks].ravel()
+
+        def total(code: np.ndarray, size: int, values: np.ndarray | None) -> np.ndarray:
+            return np.bincount((code[picks] + size * first).ravel(), values, size * refits).reshape(refits, size)
+
+        counts = (
+            total(self.agent * humans + self.human, agents * humans, None).reshape(refits, agents, humans).astype(float)
+        )
+        share = counts / (counts.sum(axis=1, keepdims=True) + self.priors.ridge)
+        evidence = total(self.agent, agents, excess) - (share @ total(self.human, humans, excess)[:, :, None])[:, :, 0]
+        return counts.sum(axis=2), share @ counts.transpose(0, 2, 1), evidence
+
+    def ranks(self, n_agent: np.ndarray, shared: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+        """Solve each refit's system, as `posterior.rate` does, and return the agents' ranks."""
+        priors, diagonal, precision = self.priors, np.arange(self.shape[0]), -shared
         precision[:, diagonal, diagonal] += n_agent + priors.ridge
         inverse = np.linalg.inv(precision)
-        evidence = (weights @ self.by_agent)[:, :, None] - share @ (weights @ self.by_human)[:, :, None]
-        mu = priors.mu0 + (inverse @ evidence)[:, :, 0]
+        mu = priors.mu0 + (inverse @ evidence[:, :, None])[:, :, 0]
         sigma = priors.beta * np.sqrt(inverse[:, diagonal, diagonal])
         return ranks(np.where(n_agent > 0, mu - priors.k * sigma, np.nan))
 
-    def summarise(self, batches: list[np.ndarray], index: pd.Index) -> Resampled:
-        full = self(np.ones((1, len(self.order))))[0]
-        table = pd.DataFrame(np.concatenate(batches), index=index, columns=self.design.agent_ids)
-        first = table.eq(1)
-        agents = pd.DataFrame(
-            {
+    def summarise(self, parts: list[np.ndarray], index: pd.Index) -> Resampled:
+        full, rows = self.ranks(*self.sums(None))[0], np.concatenate(parts)
+        present, first = ~np.isnan(rows), rows == 1
+        wins = first[first.any(axis=1)]
+        with np.errstate(invalid="ignore"):  # an agent may be in no refit at all
+            summary = {
+                "agent_id": self.agent_ids,
                 "rank": full.astype(int),
-                "mean_rank": table.mean(),
-                "p_first": first.div(first.sum(axis=1), axis=0).mean(),
-                "absent": table.isna().sum(),
+                "mean_rank": np.nansum(rows, axis=0) / present.sum(axis=0),
+                "p_first": (wins / wins.sum(axis=1, keepdims=True)).sum(axis=0) / len(wins),
+                "absent": len(rows) - present.sum(axis=0),
             }
-        )
-        taus = pd.Series(np.concatenate([_kendall_tau(batch, full) for batch in batches]))
-        return Resampled(agents.sort_values("rank", kind="stable").reset_index(), table, float(taus.mean()))
+        order = np.argsort(full, kind="stable")
+        agents = pd.DataFrame({name: column[order] for name, column in summary.items()})
+        taus = pd.Series(np.concatenate([_kendall_tau(part, full) for part in parts]))
+        return Resampled(agents, pd.DataFrame(rows, index, self.agent_ids), float(taus.mean()))
+
+
+def _draw(data: _Sorted, draws: int, stream: np.random.SeedSequence) -> np.ndarray:
+    """Return the agents' ranks in so many resamples."""
+    rng, n, (agents, humans) = np.random.default_rng(stream), len(data.excess), data.shape
+    if agents * humans > DENSE * n:
+        weights = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(draws))
+        return np.concatenate([data.ranks(*data.sums(w)) for w in weights])
+    batch = max(1, IN_CACHE // max(n, agents * humans, agents**2))
+    picks = (rng.integers(n, size=(size, n)) for size in np.diff([*range(0, draws, batch), draws]))
+    return np.concatenate([data.ranks(*data.dense_sums(rows)) for rows in picks])
 
 
 def _kendall_tau(rows: np.ndarray, baseline: np.ndarray) -> np.ndarray:

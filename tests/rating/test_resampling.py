@@ -5,14 +5,19 @@ from oracles import agent_ranks, random_sessions, table
 from scipy.stats import kendalltau
 
 from collab_utils import rating
+from collab_utils.rating.design import Design
+from collab_utils.rating.resampling import _nameless
 
 PRIORS = {"mu0": 25.0, "sigma0": 6.0, "beta": 9.0, "k": 2.0}
 
 
-def test_the_bootstrap_matches_a_loop_of_dense_refits():
+@pytest.mark.parametrize("dense", [0, 10])
+def test_the_bootstrap_matches_a_loop_of_dense_refits(monkeypatch, dense):
+    monkeypatch.setattr("collab_utils.rating.resampling.DENSE", dense)
     sessions = random_sessions(np.random.default_rng(3), n=24, agents=5, humans=8)
-    ordered = sessions.sort_values(["agent_id", "human_id", "score"])
-    picks = np.random.default_rng(11).integers(24, size=(100, 24))
+    place = _nameless(Design.of(sessions)).human  # the order that the draws refer to
+    ordered = sessions.assign(place=place).sort_values(["place", "agent_id", "score"])
+    picks = np.random.default_rng(11).spawn(1)[0].integers(24, size=(100, 24))
     expected = pd.DataFrame([agent_ranks(ordered.iloc[rows], **PRIORS) for rows in picks]).sort_index(axis=1)
     full = agent_ranks(sessions, **PRIORS)
     taus = [kendalltau(row, full, nan_policy="omit").statistic for row in expected.to_numpy()]
@@ -28,9 +33,10 @@ def test_the_bootstrap_matches_a_loop_of_dense_refits():
     assert found.mean_tau == pytest.approx(np.mean(taus))
 
 
-def test_the_order_of_the_rows_does_not_move_the_bootstrap():
+def test_neither_row_order_nor_peoples_names_move_the_bootstrap():
     sessions = random_sessions(np.random.default_rng(4), n=40, agents=4)
-    pd.testing.assert_frame_equal(rating.bootstrap(sessions, 300).agents, rating.bootstrap(sessions[::-1], 300).agents)
+    renamed = sessions[::-1].assign(human_id=sessions["human_id"].str[::-1])
+    pd.testing.assert_frame_equal(rating.bootstrap(sessions, 300).ranks, rating.bootstrap(renamed, 300).ranks)
 
 
 def test_draws_that_lack_an_agent_are_counted_and_give_it_no_rank():
@@ -49,7 +55,8 @@ def test_agents_tied_for_first_share_the_win():
 
 @pytest.mark.parametrize("column", ["human_id", "task_id"])
 @pytest.mark.parametrize("seed", range(5))
-def test_leaving_one_out_matches_a_loop_of_dense_refits(column, seed):
+def test_leaving_one_out_matches_a_loop_of_dense_refits(monkeypatch, column, seed):
+    monkeypatch.setattr("collab_utils.rating.resampling.BLOCK", 100 ** (seed + 1))  # several blocks, and one
     sessions = random_sessions(np.random.default_rng(seed), n=30, agents=5, humans=9)
     expected = {x: agent_ranks(sessions[sessions[column] != x], **PRIORS) for x in sorted(set(sessions[column]))}
     found = rating.leave_one_out(sessions, column, **PRIORS).ranks
