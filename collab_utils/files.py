@@ -3,9 +3,14 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from collab_utils.errors import InputError
 
 
 def write_atomic(path: Path, content: str | bytes, *, durable: bool = False) -> None:
@@ -43,3 +48,24 @@ def shown(path: Path, base: Path | None = None) -> str:
     """Return a path as a message should give it: from `base` or the working folder, where it lies below that."""
     path, base = path.absolute(), base or Path.cwd()
     return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
+
+
+def relative(path: Path, start: Path) -> str:
+    """Return the way from the folder `start` to `path`, or `path` itself if it is on another drive."""
+    return os.path.relpath(path, start) if path.drive == start.drive else str(path)
+
+
+@contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """Yield a draft folder, and move it to `target` once it is whole. Nothing that exists is overwritten."""
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise InputError(f"{shown(target)} already exists, and nothing is ever overwritten. Name a new folder.")
+    draft = target.absolute().with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        if target.exists():
+            target.rmdir()
+        draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,24 @@
+"""Rubrics, judges and behaviour codes, through LLM replies that are stored with the study."""
+
+from collab_utils.grading.agreement import against_people, disagreements, icc, verdict_in_words
+from collab_utils.grading.behaviours import code_behaviours
+from collab_utils.grading.coverage import compare_rubrics
+from collab_utils.grading.judging import before_edits, judge
+from collab_utils.grading.panels import panel, panel_options
+from collab_utils.grading.rubric_writing import criteria_table, read_rubrics, write_rubrics
+
+__all__ = [
+    "against_people",
+    "before_edits",
+    "code_behaviours",
+    "compare_rubrics",
+    "criteria_table",
+    "disagreements",
+    "icc",
+    "judge",
+    "panel",
+    "panel_options",
+    "read_rubrics",
+    "verdict_in_words",
+    "write_rubrics",
+]

@@ -1,0 +1,85 @@
+"""Which AI-fluency behaviours the person shows in each log, as an LLM reads it."""
+
+import functools
+import re
+
+import pandas as pd
+
+from collab_utils.errors import InputError
+from collab_utils.grading.given import given_behaviours
+from collab_utils.grading.llm import LLM
+from collab_utils.grading.questions import (
+    CannotAsk,
+    Material,
+    Question,
+    YesNo,
+    fence,
+    in_calls,
+    instructions,
+    shorten,
+    yes_no_request,
+)
+from collab_utils.reading import LogFile, Reader, session_logs
+from collab_utils.study import Study
+from collab_utils.study.config import Model
+
+_BEHAVIOUR = re.compile(r"^- `(\w+)`: (.+)\n?", re.MULTILINE)
+
+
+def code_behaviours(llm: LLM) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a 0/1 column for each behaviour, by session_id, and the sessions whose log has no codes, with why."""
+    questions = behaviour_questions(llm.study, llm.reader)
+    answers = llm.ask([question for asked in questions.values() for question in asked])
+    codes, uncoded = {}, []
+    for session_id, asked in questions.items():
+        parts = [answers[question.key] for question in asked]
+        if bad := [part for part in parts if part.status != "ok"]:
+            uncoded.append((session_id, bad[0].status, bad[0].reason))
+            continue
+        codes[session_id] = {name: int(v.result == "yes") for part in parts for name, v in part.fields.items()}
+        if parts[0].warnings:
+            uncoded.append((session_id, "coded in part", "; ".join(parts[0].warnings)))
+    table = pd.DataFrame.from_dict(codes, orient="index").rename_axis("session_id")
+    if not questions and (given := given_behaviours(llm.study)) is not None:
+        table = given
+    return table, pd.DataFrame(uncoded, columns=["session_id", "status", "reason"])
+
+
+def behaviour_questions(study: Study, reader: Reader) -> dict[str, list[Question]]:
+    """Return the questions about each session's log. Identical logs get identical ones."""
+    grading = study.config.grading
+    model = grading.behaviour_model or grading.rubric_model
+    if model is None or not (logs := session_logs(study)):
+        return {}
+    prompt = instructions(study, "behaviours")
+    if not (behaviours := _BEHAVIOUR.findall(prompt)):
+        raise InputError("prompts/behaviours.md lists no behaviour. Give each a line: - `name`: what the user does")
+    system = _BEHAVIOUR.sub("", prompt).strip()
+    calls = [dict(some) for some in in_calls(model, behaviours)]
+    sharing: dict[tuple[str, str | None], list[str]] = {}
+    for session_id, log in logs.items():
+        sharing.setdefault((log.hash, log.conversation), []).append(session_id)
+    return {
+        session_id: [
+            Question(
+                "behaviours",
+                model,
+                system,
+                {"log": log.hash, "conversation": log.conversation, "behaviours": asked},
+                functools.partial(_material, model, log, reader),
+                yes_no_request("Behaviours", asked),
+                dict.fromkeys(asked, YesNo),
+                sessions=sharing[log.hash, log.conversation],
+            )
+            for asked in calls
+        ]
+        for session_id, log in logs.items()
+    }
+
+
+def _material(model: Model, file: LogFile, reader: Reader) -> Material:
+    log = reader.log(file)
+    if not log.conversation.strip():
+        raise CannotAsk("unreadable", "; ".join(log.warnings) or "the log holds no conversation")
+    text, warnings = shorten(log.conversation, model.max_chars)
+    return Material(f"# Log\n\n{fence('log', text)}", warnings=warnings, length=len(log.conversation))

@@ -1,0 +1,112 @@
+"""What calls cost, and a budget that calls in flight cannot overrun."""
+
+import functools
+import importlib.util
+import json
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from collab_utils.grading.questions import Material, Question
+from collab_utils.study.config import Model
+
+REPLY_CAP = 16_000  # tokens. Under a budget every reply needs a limit; reasoning counts towards it.
+_PICTURE, _PICTURE_AT_MOST = 1_500, 50_000  # tokens; a few models charge thirty times what most do
+
+
+@functools.cache
+def _price_list() -> dict[str, dict[str, Any]]:
+    """Read the list that litellm ships, without the seconds that importing it takes."""
+    spec = importlib.util.find_spec("litellm")
+    path = Path(spec.origin if spec and spec.origin else "").parent / "model_prices_and_context_window_backup.json"
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
+def _listing(model: Model) -> dict[str, Any]:
+    provider, _, name = model.model.partition("/")
+    unprefixed = _price_list().get(name, {})
+    same_provider = unprefixed.get("litellm_provider", "").startswith(provider)
+    return _price_list().get(model.model) or (unprefixed if same_provider else {})
+
+
+def price(model: Model, *, highest: bool = False) -> tuple[float, float] | None:
+    """Return the dollars for a token read and a token written, or None where unknown.
+
+    `highest` takes the rate for the longest prompts. A study's own price cannot undercut the provider's listed one.
+    """
+    own = (model.price.input / 1e6, model.price.output / 1e6) if model.price else None
+    listing, names = _listing(model), ("input_cost_per_token", "output_cost_per_token")
+    if (own and model.api_base) or not all(name in listing for name in names):
+        return own
+
+    def rate(name: str, floor: float) -> float:
+        tiers = [value for key, value in listing.items() if highest and key.startswith(f"{name}_above_")]
+        return max(floor, listing[name], *tiers)
+
+    floors = own or (0.0, 0.0)
+    return rate(names[0], floors[0]), rate(names[1], floors[1])
+
+
+def cost_of(model: Model, input_tokens: int | None, output_tokens: int | None) -> float | None:
+    """Return a call's cost at list price, before any discount for cached input."""
+    rates = price(model)
+    if rates is None or input_tokens is None or output_tokens is None:
+        return None
+    return input_tokens * rates[0] + output_tokens * rates[1]
+
+
+def reply_cap(model: Model) -> int:
+    return int(
+        model.settings.get("max_tokens") or min(REPLY_CAP, _listing(model).get("max_output_tokens") or REPLY_CAP)
+    )
+
+
+def likely_tokens(question: Question, material: Material) -> tuple[int, int]:
+    """Guess a call's tokens read and written: four characters a token, and a short paragraph for each answer."""
+    read = len(question.instructions + material.text + question.request) // 4 + _PICTURE * len(material.pictures)
+    return read, min(reply_cap(question.model), (300 if question.kind == "rubrics" else 100) * len(question.fields))
+
+
+def worst_cost(question: Question, material: Material, extra: str) -> float:
+    """Return the most that a call can cost. No tokenizer makes more tokens than there are bytes."""
+    text = question.instructions + material.text + question.request + extra + json.dumps(question.schema)
+    read = len(text.encode(errors="replace")) + 1_000 + _PICTURE_AT_MOST * len(material.pictures)
+    rates = price(question.model, highest=True) or (0.0, 0.0)
+    return read * rates[0] + reply_cap(question.model) * rates[1]
+
+
+def dollars(amount: float | None) -> str:
+    """Write a cost. An unknown one is not $0.00, and nor is a small one."""
+    if amount is None or amount != amount:
+        return "unknown"
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+@dataclass
+class Budget:
+    """Each call reserves the most that it could cost, and settles for what it did cost."""
+
+    limit: float | None
+    spent: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._held: list[float] = []
+        self._changed = threading.Condition()
+
+    def reserve(self, amount: float) -> bool:
+        """Wait for room. False means that there is none even with nothing else in flight."""
+        with self._changed:
+            while self.limit is not None and self.spent + sum(self._held) + amount > self.limit:
+                if not self._held:
+                    return False
+                self._changed.wait()
+            self._held.append(amount)
+            return True
+
+    def settle(self, reserved: float, cost: float | None) -> None:
+        """A call of unknown cost, such as one that timed out, is charged all that it reserved."""
+        with self._changed:
+            self._held.remove(reserved)
+            self.spent += reserved if cost is None else cost
+            self._changed.notify_all()

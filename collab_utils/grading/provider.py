@@ -1,0 +1,150 @@
+"""One call through litellm, and what its failure means. No other module imports litellm."""
+
+import base64
+import email.utils
+import functools
+import os
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from collab_utils.errors import InputError
+from collab_utils.grading.addresses import connection, destination
+from collab_utils.grading.questions import Material
+from collab_utils.logs import mask
+from collab_utils.study.config import Model
+
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens|exceeds the maximum number", re.I)
+_NO_KEY = re.compile(r"api[ _-]?key|credentials", re.I)
+_NO_MODEL = re.compile(r"provider not provided|invalid model|model.{0,80}(not found|does not exist)", re.I)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
+
+
+class Refused(Exception):
+    """The provider will not answer this question, though it may answer others."""
+
+
+class Busy(Exception):
+    """Worth another try: a rate limit, a time-out or a fault at the server."""
+
+    def __init__(self, reason: str, wait: float | None = None, *, billable: bool = False, reached: bool = True) -> None:
+        super().__init__(reason)
+        self.wait, self.billable, self.reached = wait, billable, reached
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finish_reason: str | None
+    model: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+@functools.cache
+def load() -> Any:
+    """Import litellm, which takes seconds."""
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # or the import downloads a price list
+    import litellm
+
+    litellm.suppress_debug_info = True
+    return litellm
+
+
+def messages(instructions: str, material: Material, request: str) -> list[dict[str, Any]]:
+    content: Any = f"{material.text}\n\n{request}"
+    if material.pictures:
+        content = [{"type": "text", "text": material.text}]
+        for picture in material.pictures:
+            url = f"data:{picture.media_type};base64,{base64.b64encode(picture.data).decode()}"
+            content.append({"type": "text", "text": f"A picture from those files, also data: {picture.label}"})
+            content.append({"type": "image_url", "image_url": {"url": url}})
+        content.append({"type": "text", "text": request})
+    return [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
+
+
+def complete(model: Model, sent: list[dict[str, Any]], schema: dict[str, Any], **options: Any) -> Completion:
+    """Make exactly one request. Raises Busy, Refused, or InputError where every other call would fail alike."""
+    arguments = {**connection(model), **options, **model.settings}
+    form = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
+    try:
+        response = load().completion(model.model, messages=sent, response_format=form, max_retries=0, **arguments)
+    except Exception as error:  # litellm raises its own errors, its providers' and plain ones
+        raise _meaning(error, model) from None
+    if not response.choices:
+        raise Busy("the server answered with no reply", billable=True)
+    choice, usage = response.choices[0], getattr(response, "usage", None)
+    calls = choice.message.tool_calls or []
+    # Where a provider has no JSON mode, litellm asks for a tool call instead.
+    text = "\n".join(call.function.arguments for call in calls) if calls else choice.message.content or ""
+    counted = usage is not None and usage.prompt_tokens  # litellm reports a missing count as 0
+    tokens = (usage.prompt_tokens, usage.completion_tokens) if usage and counted else (None, None)
+    return Completion(without_secrets(text), choice.finish_reason, response.model, *tokens)
+
+
+def without_secrets(text: str) -> str:
+    """Blank the values of the user's key variables, which a server may echo."""
+    for name, value in os.environ.items():
+        if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(value) >= 8:
+            text = text.replace(value, "[masked]")
+    return text
+
+
+def _meaning(error: Exception, model: Model) -> Exception:
+    litellm, status = load(), getattr(error, "status_code", None)
+    said = mask(without_secrets(str(error))).partition("\nTraceback")[0]
+    said = re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception\w* - )+", "", " ".join(said.split()))[:400]
+
+    def stop(problem: str, remedy: str) -> InputError:
+        return InputError(f"{model.model} at {destination(model)}: {problem}.\nThe error was: {said}\n{remedy}")
+
+    if isinstance(error, litellm.Timeout):
+        return Busy("the call timed out", billable=True)
+    if status == 402 or _NO_CREDIT.search(said):
+        return stop("the account has no credit", "Add credit and run again. Stored replies are kept.")
+    if status == 429:
+        return Busy(f"rate limit: {said}", _retry_after(error))
+    if status in (401, 403) or _NO_KEY.search(said):
+        if connection(model).get("api_key"):
+            return stop(
+                "the server wants a key", "Yours was held back. Name the host in COLLAB_ALLOW_HOSTS to send it."
+            )
+        return stop("the key is missing or was refused", "Set the provider's key variable, such as OPENAI_API_KEY.")
+    if status == 404 or _NO_MODEL.search(said):
+        return stop("no such model", "Correct the name in study.toml (provider/model), or mark a judge retired = true.")
+    if isinstance(error, litellm.ContextWindowExceededError) or status == 413 or _TOO_LONG.search(said):
+        return Refused("too long for this model's context. Use a larger model, or set its max_chars to shorten it")
+    if status in (400, 422):
+        if rejected := [name for name in model.settings if name in said]:
+            return stop(f"it rejects the setting {rejected[0]}", "Remove that from its settings in study.toml.")
+        if isinstance(error, litellm.UnsupportedParamsError) or "response_format" in said:
+            return stop("it does not take this JSON schema", "Try per_criterion = true, or another model.")
+        return Refused(f"the provider refused the request: {said}")
+    causes = " ".join(type(cause).__name__ for cause in _chain(error))
+    if "ConnectError" in causes:
+        return Busy("the server could not be reached", reached=False)
+    # A server that answered with an error charges nothing. If the line broke, it may have done the work.
+    return Busy(f"server error: {said}", _retry_after(error), billable="StatusError" not in causes)
+
+
+def _chain(error: BaseException | None) -> list[BaseException]:
+    chain: list[BaseException] = []
+    while error is not None and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
+
+
+def _retry_after(error: Exception) -> float | None:
+    """Return the seconds that the server asked us to wait, which it may give as a number or as a date."""
+    headers = getattr(error, "litellm_response_headers", None) or getattr(
+        getattr(error, "response", None), "headers", {}
+    )
+    if not (value := headers.get("retry-after")):
+        return None
+    try:
+        return float(value)
+    except ValueError:
+        date = email.utils.parsedate_tz(value)
+        return email.utils.mktime_tz(date) - time.time() if date else None

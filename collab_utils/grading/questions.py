@@ -1,0 +1,195 @@
+"""A question for an LLM: what it is shown, what it must answer, and the key under which the reply is stored."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import resources
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
+
+from collab_utils.documents import Picture
+from collab_utils.errors import explain
+from collab_utils.files import digest, write_atomic
+from collab_utils.reading import Files
+from collab_utils.study import Study
+from collab_utils.study.config import Model
+from collab_utils.text import decode
+
+KEY_VERSION = 1
+T = TypeVar("T")
+
+
+class InvalidReply(ValueError):
+    """A reply that is not, as a whole, an answer to its question."""
+
+
+class CannotAsk(Exception):
+    """There is nothing to show the model. `status` is "missing" or "unreadable"."""
+
+    def __init__(self, status: str, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Strict(BaseModel):
+    """Part of a reply. Nothing is coerced: "8" and true are not points."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Points(Strict):
+    reason: str
+    points: FiniteFloat
+
+
+class YesNo(Strict):
+    reason: str
+    result: Literal["yes", "no"]
+
+
+@dataclass(frozen=True)
+class Material:
+    """The text that a question puts before the model, and warnings of what that leaves out."""
+
+    text: str
+    pictures: Sequence[Picture] = ()
+    warnings: Sequence[str] = ()
+    length: int = 0  # characters of the user's own material, before any shortening
+
+    @property
+    def digest(self) -> str:
+        return digest([self.text, [picture.label for picture in self.pictures]])
+
+
+@dataclass(frozen=True)
+class Question:
+    """`material` reads the files, and so is called only when a reply is missing or may be out of date."""
+
+    kind: str  # the folder under replies/
+    model: Model
+    instructions: str
+    inputs: Mapping[str, Any]  # all else that the user controls: prompts, criteria, the names and hashes of files
+    material: Callable[[], Material]
+    request: str  # comes after the material, so that a server can reuse what several questions share
+    fields: Mapping[str, Any]  # the reply's properties, each with a Strict model
+    files: Files | None = None  # the documents that `material` reads, so that many can be read at once
+    check: Callable[[dict[str, Any]], None] = field(default=lambda answer: None)
+    sessions: list[str] = field(default_factory=list)  # whose work or log it is about
+
+    @property
+    def file_hashes(self) -> list[str]:
+        return (
+            [hash for _, hash in self.files.hashes]
+            if self.files
+            else [self.inputs["log"]]
+            if "log" in self.inputs
+            else []
+        )
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of what the user controls, and of nothing that an upgrade or a moved folder would change."""
+        model = self.model
+        settings = {name: float(v) if isinstance(v, int) else v for name, v in model.settings.items()}
+        options = {"images": model.images, "max_chars": model.max_chars, "per_criterion": model.per_criterion}
+        chosen = settings | {name: value for name, value in options.items() if value}
+        return digest([KEY_VERSION, self.kind, model.model, chosen, self.instructions, self.inputs])
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The reply's JSON schema, kept to what every provider takes: no references, no bounds, all required."""
+        properties = {name: _plain(kind.model_json_schema()) for name, kind in self.fields.items()}
+        return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+    def parse(self, reply: str) -> dict[str, Any]:
+        """Return the reply's fields. Prose is never searched for a verdict, and a fragment is never repaired."""
+        found = _json_object(reply)
+        if missing := [name for name in self.fields if name not in found]:
+            raise InvalidReply(f"the reply leaves out {', '.join(missing)}")
+        if extra := [name for name in found if name not in self.fields]:
+            raise InvalidReply(f"the reply has {', '.join(extra)}, which was not asked for")
+        answer = {}
+        for name, kind in self.fields.items():
+            try:
+                answer[name] = kind.model_validate(found[name])
+            except ValidationError as error:
+                raise InvalidReply(f"in {name}, {explain(error).splitlines()[0].rstrip('.')}") from None
+        self.check(answer)
+        return answer
+
+
+def _plain(schema: Any, definitions: dict[str, Any] | None = None) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    definitions = schema.get("$defs", definitions)
+    if definitions and "$ref" in schema:
+        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {key: _plain(value, definitions) for key, value in schema.items() if key not in ("$defs", "title")}
+
+
+def _json_object(reply: str) -> dict[str, Any]:
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise InvalidReply("the reply gives one field twice")
+        return found
+
+    text = reply.strip()
+    if text.startswith("<think>"):  # some local servers leave a model's reasoning in front of its answer
+        text = text.partition("</think>")[2].strip()
+    if fenced := re.fullmatch(r"```(?i:json)?(.*?)(?:```)?", text, re.DOTALL):
+        text = fenced[1].strip()
+    if not text.startswith("{"):
+        raise InvalidReply(f"the reply is not a JSON object: {text[:80]!r}" if text else "the reply is empty")
+    try:
+        return json.loads(text, object_pairs_hook=once_each, strict=False)
+    except (json.JSONDecodeError, RecursionError) as error:
+        ran_out = isinstance(error, json.JSONDecodeError) and (error.pos >= len(text) - 8 or "Unterm" in error.msg)
+        whole = isinstance(error, json.JSONDecodeError) and error.msg == "Extra data"
+        raise InvalidReply("the reply is cut off" if ran_out and not whole else "the reply is not valid JSON") from None
+
+
+def in_calls(model: Model, items: Sequence[T]) -> list[Sequence[T]]:
+    """Return all the items for one call, or one for each call if the model takes them `per_criterion`."""
+    return [[item] for item in items] if model.per_criterion else [items]
+
+
+def fence(name: str, text: str) -> str:
+    """Mark off text that is data. The tag holds the text's own hash, so the text cannot contain its closing tag."""
+    tag = f"{name}-{digest(text)[:8]}"
+    return f"<{tag}>\n{text}\n</{tag}>"
+
+
+def shorten(text: str, limit: int | None) -> tuple[str, list[str]]:
+    """Keep the start and the end of a text that is over a model's `max_chars`, and say so to it and to the user."""
+    if limit is None or len(text) <= limit:
+        return text, []
+    cut, half = len(text) - limit, limit // 2
+    kept = f"{text[: limit - half]}\n\n[{cut:,} characters left out here]\n\n{text[-half:]}"
+    return kept, [f"shortened to max_chars: the middle {cut:,} of {len(text):,} characters were not seen"]
+
+
+def instructions(study: Study, name: str) -> str:
+    """Return the study's own copy of one of our prompts, making it if absent. An upgrade thus changes no key."""
+    path = study.file("prompts", f"{name}.md")
+    if not path.is_file():
+        write_atomic(path, resources.files(__package__).joinpath("prompts", path.name).read_bytes())
+    return decode(path.read_bytes()).strip()
+
+
+def task_prompt(study: Study, task_id: str) -> str | None:
+    """Return what a task asked for, if the study has it."""
+    folder = study.task_folder(task_id).name
+    for name in ("prompt.md", "prompt.txt"):
+        if (path := study.file("tasks", folder, name)).is_file():
+            return decode(path.read_bytes()).strip() or None
+    return None
+
+
+def yes_no_request(heading: str, items: Mapping[str, str]) -> str:
+    """Ask for a reason and a yes or no about each named item."""
+    form = '{"<its name>": {"reason": "...", "result": "yes" or "no"}}'
+    listed = "\n".join(f"{name}: {text}" for name, text in items.items())
+    return f"Answer for each item below in this form: {form}\n\n# {heading}\n\n{listed}"

@@ -1,0 +1,91 @@
+"""Replies on disk: one JSON file each, written whole, and only ever added to.
+
+replies/<kind>/<key>.json                 the first valid reply
+replies/<kind>/<key>.2.json               a regrade that the user asked for, which stands in its place
+replies/<kind>/<key>.failed-<id>.json     an invalid reply or a refusal; never a result
+"""
+
+import uuid
+from collections import defaultdict
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from collab_utils.errors import InputError
+from collab_utils.files import as_json, shown, write_atomic
+from collab_utils.study import Study
+
+
+class Record(BaseModel):
+    format: int = 1
+    key: str
+    time: str
+    model: str  # as the study names it
+    answered_by: str | None = None  # as the server names it
+    reply: str | None = None
+    finish_reason: str | None = None
+    failure: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    sent: str = ""  # a digest of the messages and the schema
+    reader: str = ""  # which version of the file readers made the material
+    material: str = ""  # a digest of what they made
+    length: int = 0
+    warnings: list[str] = []
+    # What it was about, so that a withdrawal finds the replies to work that has since been replaced.
+    files: list[str] = []
+    sessions: list[str] = []
+
+
+class Store:
+    """The replies of one kind, as they were when the store was opened."""
+
+    def __init__(self, study: Study, kind: str) -> None:
+        self.folder = study.file("replies", kind)
+        self._valid: dict[str, list[Path]] = defaultdict(list)
+        self._failed: dict[str, list[Path]] = defaultdict(list)
+        for path in self.folder.glob("[0-9a-f]*.json"):
+            key, _, rest = path.name.partition(".")
+            if rest.startswith("failed-"):
+                self._failed[key].append(path)
+            elif rest == "json" or rest.removesuffix(".json").isdigit():
+                self._valid[key].append(path)
+
+    def standing(self, key: str) -> Record | None:
+        """Return the reply that counts for a key."""
+        paths = self._valid.get(key)
+        return _read(max(paths, key=_round)) if paths else None
+
+    def failures(self, key: str) -> list[Record]:
+        """Return a key's failures, oldest first."""
+        return sorted(map(_read, self._failed.get(key, [])), key=lambda record: record.time)
+
+    def paths(self, key: str) -> list[Path]:
+        return [*self._valid.get(key, []), *self._failed.get(key, [])]
+
+    def add(self, record: Record) -> None:
+        """Store a record. The caller holds the study's lock, so no other run can be taking the same name."""
+        index = self._failed if record.failure else self._valid
+        if record.failure:
+            name = f"{record.key}.failed-{uuid.uuid4().hex[:8]}.json"
+        else:
+            earlier = max(map(_round, index[record.key]), default=0)
+            name = f"{record.key}.{earlier + 1}.json" if earlier else f"{record.key}.json"
+        write_atomic(self.folder / name, as_json(record.model_dump()), durable=True)
+        index[record.key].append(self.folder / name)
+
+
+def _round(path: Path) -> int:
+    return int(path.stem.partition(".")[2] or 1)
+
+
+def _read(path: Path) -> Record:
+    try:
+        record = Record.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        remedy = "Restore it from a backup, or delete it so that a live run asks again."
+        raise InputError(f"{shown(path)} is not a readable reply.\n{remedy}") from None
+    if record.format > 1:
+        raise InputError(f"{shown(path)} was stored by a newer workbook. Upgrade this one to read it.")
+    return record

@@ -1,0 +1,143 @@
+"""Documents and logs read once: many at a time, on any executor, and remembered by their bytes."""
+
+import functools
+import tempfile
+import unicodedata
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ConfigDict, TypeAdapter
+
+from collab_utils import documents, logs
+from collab_utils.documents import Document, libreoffice
+from collab_utils.errors import InputError
+from collab_utils.files import digest, digest_file, write_atomic
+from collab_utils.progress import progress
+from collab_utils.study import Study
+
+_DOCUMENT = TypeAdapter(list[Document], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
+_LOG = TypeAdapter(logs.Log)
+
+
+@functools.cache
+def reader_version() -> str:
+    return f"{documents.READER_VERSION}{'+libreoffice' if libreoffice.program() else ''}"
+
+
+@functools.cache
+def _code_version() -> str:
+    """A hash of the readers' source, so that nothing remembered outlives the code that made it."""
+    folders = (Path(str(package.__file__)).parent for package in (documents, logs))
+    return digest(
+        [reader_version(), *(digest_file(path) for folder in folders for path in sorted(folder.rglob("*.py")))]
+    )
+
+
+@dataclass(frozen=True)
+class Files:
+    """A folder of documents, with each file's relative name and hash."""
+
+    folder: Path
+    hashes: tuple[tuple[str, str], ...]
+    pictures: bool = False
+
+    @classmethod
+    def of(cls, folder: Path) -> "Files":
+        names = ((path.relative_to(folder).as_posix(), path) for path in documents.files_in(folder))
+        return cls(folder, tuple((unicodedata.normalize("NFC", name), _hash(path)) for name, path in names))
+
+    @property
+    def identity(self) -> list[Any]:
+        return ["documents", self.hashes, self.pictures]
+
+    def read(self) -> bytes:
+        return _DOCUMENT.dump_json([documents.extract(self.folder, pictures=self.pictures)])
+
+
+@dataclass(frozen=True)
+class LogFile:
+    """A log with its hash, and which conversation is meant if it holds several."""
+
+    path: Path
+    hash: str
+    conversation: str | None = None
+
+    @classmethod
+    def of(cls, path: Path, conversation: object = None) -> "LogFile":
+        return cls(path, _hash(path), conversation if isinstance(conversation, str) else None)
+
+    @property
+    def identity(self) -> list[Any]:
+        return ["log", self.hash, self.conversation]
+
+    def read(self) -> bytes:
+        try:
+            return _LOG.dump_json(logs.read_log(self.path, conversation=self.conversation))
+        except InputError as error:  # one bad log costs its own session's counts, not the run
+            return _LOG.dump_json(logs.Log("unreadable", warnings=[str(error)]))
+
+
+def _hash(path: Path) -> str:
+    try:
+        return digest_file(path)
+    except OSError:  # the reader will say why
+        return f"unopenable {path}"
+
+
+def _read(source: Files | LogFile) -> bytes:
+    return source.read()
+
+
+class Reader:
+    """Keeps what it reads in `cache`, or else in a temporary folder of its own."""
+
+    def __init__(self, cache: Path | None = None, executor: Executor | None = None) -> None:
+        self._scratch = None if cache else tempfile.TemporaryDirectory()
+        self._cache = cache or Path(self._scratch.name if self._scratch else "")
+        self._map: Callable[..., Iterable[bytes]] = executor.map if executor else map
+
+    def prefetch(self, sources: Iterable[Files | LogFile]) -> None:
+        """Read all that is not yet remembered."""
+        new = {place: source for source in sources if not (place := self._place(source)).is_file()}
+        results = progress(self._map(_read, new.values()), "Reading files", len(new))
+        for place, content in zip(new, results, strict=True):
+            write_atomic(place, content)
+
+    def document(self, files: Files) -> Document:
+        return _DOCUMENT.validate_json(self._recall(files))[0]
+
+    def log(self, file: LogFile) -> logs.Log:
+        return _LOG.validate_json(self._recall(file))
+
+    def _recall(self, source: Files | LogFile) -> bytes:
+        if not (place := self._place(source)).is_file():
+            write_atomic(place, source.read())
+        return place.read_bytes()
+
+    def _place(self, source: Files | LogFile) -> Path:
+        return self._cache / f"{digest([_code_version(), source.identity])}.json"
+
+
+def session_logs(study: Study) -> dict[str, LogFile]:
+    """Return the log of each session that has one."""
+    sessions = study.with_folders(study.sessions).reindex(columns=["session_id", "conversation"])
+    found = ((id, study.log_path(id), conversation) for id, conversation in sessions.itertuples(index=False))
+    return {id: LogFile.of(path, conversation) for id, path, conversation in found if path}
+
+
+def log_table(study: Study, reader: Reader) -> pd.DataFrame:
+    """Return what each session's log counts. What a format cannot show is NaN."""
+    files, rows = session_logs(study), {}
+    reader.prefetch(files.values())
+    for session_id, file in files.items():
+        log = reader.log(file)
+        minutes = None if log.duration_s is None else log.duration_s / 60
+        tokens = None if log.input_tokens is None else log.input_tokens + (log.output_tokens or 0)
+        rows[session_id] = log.format, log.turns, log.tool_calls, minutes, tokens, "; ".join(log.warnings)
+    counts = ["turns", "tool_calls", "minutes", "tokens"]
+    table = pd.DataFrame(rows.values(), pd.Index(rows, dtype="str", name="session_id"), ["format", *counts, "warnings"])
+    return table.astype(dict.fromkeys(counts, float))

@@ -1,0 +1,125 @@
+"""scipy's tests, made safe for short survey scales. Which test runs on what is for the notebooks to say.
+
+Each returns one row of a table: the n that was used, an effect with its 95% interval, and a two-sided p. Where a test
+is undefined, the row has a `reason` and no p. Small samples get exact p-values, by enumeration, ties included.
+"""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+Row = dict[str, Any]
+_ENUMERATE = 20_000  # arrangements
+_NOISE = 6  # decimals; rounding error must neither make a tie nor break one
+
+
+def _row(
+    n: int,
+    estimate: float = math.nan,
+    interval: Any = (math.nan, math.nan),
+    p: float = math.nan,
+    reason: str = "",
+    **more: float,
+) -> Row:
+    return {"n": n, **more, "estimate": estimate, "low": interval[0], "high": interval[1], "p": p, "reason": reason}
+
+
+def _pairs(x: pd.Series, y: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Match on the index, and drop whoever lacks either value."""
+    both = pd.concat([x, y], axis=1, join="inner").dropna().to_numpy(dtype=float)
+    return both[:, 0], both[:, 1]
+
+
+def _no_correlation(x: np.ndarray, y: np.ndarray) -> str:
+    if len(x) < 4:
+        return "fewer than 4 pairs"
+    return "no variation: all values are the same" if not np.ptp(x.round(_NOISE)) or not np.ptp(y.round(_NOISE)) else ""
+
+
+def pearson(x: pd.Series, y: pd.Series) -> Row:
+    """Pearson's r, which for a 0/1 column is the point-biserial correlation."""
+    a, b = _pairs(x, y)
+    if reason := _no_correlation(a, b):
+        return _row(len(a), reason=reason)
+    result = stats.pearsonr(a, b)
+    return _row(len(a), result.statistic, result.confidence_interval(), result.pvalue)
+
+
+def spearman(x: pd.Series, y: pd.Series) -> Row:
+    """Spearman's rho, with Fisher's z interval."""
+    a, b = (stats.rankdata(values.round(_NOISE)) for values in _pairs(x, y))
+    if reason := _no_correlation(a, b):
+        return _row(len(a), reason=reason)
+    result = stats.pearsonr(a, b)
+    p = result.pvalue
+    if len(a) <= 7:
+        p = stats.pearsonr(a, b, method=stats.PermutationMethod(_ENUMERATE)).pvalue
+    return _row(len(a), result.statistic, result.confidence_interval(), p)
+
+
+def wilcoxon(before: pd.Series, after: pd.Series, zero_method: Literal["wilcox", "pratt"] = "wilcox") -> Row:
+    """The signed-rank test of a change. The effect is the mean change, with a t interval; `w` is the statistic."""
+    a, b = _pairs(before, after)
+    change = (b - a).round(_NOISE)
+    n = len(change)
+    counts: Row = {"up": int((change > 0).sum()), "down": int((change < 0).sum())}
+    if n < 2:
+        return _row(n, reason="fewer than 2 pairs", **counts, w=math.nan, se=math.nan)
+    mean, se = change.mean(), stats.sem(change)
+    if not change.any():
+        return _row(n, 0.0, reason="no answer changed", **counts, w=math.nan, se=0.0)
+    ranked = change[change != 0] if zero_method == "wilcox" else change
+    signed = (np.sign(ranked) * stats.rankdata(abs(ranked)))[ranked != 0]
+    if 2 ** len(signed) <= _ENUMERATE:
+        flips = 1 - 2 * (np.arange(2 ** len(signed))[:, None] >> np.arange(len(signed)) & 1)
+        p = np.mean(abs(flips @ signed) >= abs(signed.sum()))  # scipy enumerates too, but takes seconds over it
+    else:
+        p = stats.wilcoxon(ranked, zero_method=zero_method).pvalue
+    w = min(signed[signed > 0].sum(), abs(signed[signed < 0].sum()))
+    interval = stats.t.interval(0.95, n - 1, mean, se) if se > 1e-12 else (math.nan, math.nan)
+    return _row(n, mean, interval, p, **counts, w=w, se=se)
+
+
+def mann_whitney(lower: pd.Series, upper: pd.Series) -> Row:
+    """The rank-sum test of two groups. The effect is the upper group's mean less the lower's, with Welch's interval."""
+    a, b = (group.dropna().to_numpy(dtype=float).round(_NOISE) for group in (lower, upper))
+    n, means = len(a) + len(b), {"lower": lower.mean(), "upper": upper.mean()}
+    if min(len(a), len(b)) < 2:
+        return _row(n, reason="fewer than 2 in a group", **means)
+    if not np.ptp([*a, *b]):
+        return _row(n, 0.0, reason="no variation: all values are the same", **means)
+    small = n < 200 and math.comb(n, len(a)) <= _ENUMERATE
+    p = stats.mannwhitneyu(a, b, method=stats.PermutationMethod(_ENUMERATE) if small else "asymptotic").pvalue
+    gap, errors = b.mean() - a.mean(), np.array([stats.sem(a), stats.sem(b)]) ** 2
+    if errors.sum() < 1e-24:
+        return _row(n, gap, p=p, **means)
+    df = errors.sum() ** 2 / (errors**2 / [len(a) - 1, len(b) - 1]).sum()
+    return _row(n, gap, stats.t.interval(0.95, df, gap, math.sqrt(errors.sum())), p, **means)
+
+
+def family(rows: Mapping[Hashable, Row], name: str | list[str]) -> pd.DataFrame:
+    """Tabulate tests that answer one question, and add `p_holm`: p adjusted for how many of them could be made."""
+    from statsmodels.stats.multitest import multipletests
+
+    table = pd.DataFrame(list(rows.values()), columns=None if rows else list(_row(0)))
+    made = table["p"].notna()
+    table.insert(table.columns.get_loc("p") + 1, "p_holm", math.nan)
+    if made.any():
+        table.loc[made, "p_holm"] = multipletests(table.loc[made, "p"], method="holm")[1]
+    return table.set_axis(pd.Index(list(rows)).set_names(name)) if rows else table
+
+
+def in_words(table: pd.DataFrame, alpha: float) -> str:
+    """Say how many of a family's tests are significant, and which still are after Holm's correction."""
+    made, raw = table["p"].notna().sum(), (table["p"] < alpha).sum()
+    if not made:
+        return "no test could be made."
+    kept = table[table["p_holm"] < alpha]
+    names = [" ".join(name) if isinstance(name, tuple) else name for name in kept.index]
+    listed = ", ".join(f"{name} ({estimate:+.2f})" for name, estimate in zip(names, kept["estimate"], strict=True))
+    start = f"{raw} of {made} tests {'has' if raw == 1 else 'have'} p < {alpha:g}"
+    return f"{start}. Allowing for the number of tests leaves {listed or 'none'}." if raw else f"{start}."

@@ -1,0 +1,109 @@
+"""A server on loopback that speaks OpenAI's chat interface, for tests and benchmarks of the live path.
+
+By default it answers any schema. As a judge it awards each criterion the share that the work itself names, as in
+"quality 0.75", so that a test knows every right score.
+"""
+
+import json
+import re
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def text_of(request):
+    """What the user's message says."""
+    content = request["messages"][-1]["content"]
+    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+
+
+def verdict(request):
+    """A valid answer to a request, as a dict."""
+    text, fields = text_of(request), request["response_format"]["json_schema"]["schema"]["properties"]
+    if "guidance" in fields:
+        criterion = {
+            "description": "It is right.",
+            "expected_value": "42",
+            "evaluation_method": "Read it.",
+            "weight": 3,
+        }
+        guidance = {"specific_values": ["42"], "critical_requirements": [], "evaluation_notes": "Be fair."}
+        return {name: guidance if name == "guidance" else {"criteria": [criterion]} for name in fields}
+    if "result" in next(iter(fields.values()))["properties"]:
+        shown = text.partition("Answer for each item")[0]
+        return {name: {"reason": "As shown.", "result": "yes" if name in shown else "no"} for name in fields}
+    work = re.search(r"<work-\w+>(.*)</work-", text, re.DOTALL)[1].strip()
+    share = float(named[1]) if (named := re.search(r"quality (\d(?:\.\d+)?)", work)) else 0.0
+    points = re.findall(r"^(?:Points|A penalty): (\S+) if", text, re.MULTILINE)
+    reason = f"The work says: {work[:200]}"
+    return {name: {"reason": reason, "points": share * float(p)} for name, p in zip(fields, points, strict=True)}
+
+
+def completion(content, finish_reason="stop", tokens=(100, 20), **message):
+    """A 200 response whose content is text, a dict to write as JSON, or None."""
+    message |= {"role": "assistant", "content": json.dumps(content) if isinstance(content, dict) else content}
+    usage = {"prompt_tokens": tokens[0], "completion_tokens": tokens[1], "total_tokens": sum(tokens)}
+    choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+    return (
+        200,
+        {"id": "1", "object": "chat.completion", "created": 1, "model": "fake", "choices": [choice], "usage": usage},
+        {},
+    )
+
+
+def error(status, message="Something went wrong.", **headers):
+    return status, {"error": {"message": message}}, {name.replace("_", "-"): value for name, value in headers.items()}
+
+
+HANG_UP = (None, None, None)
+
+
+class FakeLLM(ThreadingHTTPServer):
+    """`respond(request)` returns `completion(...)`, `error(...)` or `HANG_UP`. None gives the valid answer."""
+
+    request_queue_size = 256
+    daemon_threads = True
+
+    def __init__(self, respond=None, delay=0.0):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.respond, self.delay, self.requests = respond or (lambda request: None), delay, []
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, *_):
+        """Clients are killed and time out on purpose."""
+
+    def toml(self, name="judge", extra=""):
+        """A model at this server, as study.toml writes one."""
+        return f'{{ model = "openai/{name}", api_base = "{self.url}"{", " + extra if extra else ""} }}'
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        request |= {"_time": time.monotonic(), "_authorization": self.headers["Authorization"], "_path": self.path}
+        self.server.requests.append(request)
+        time.sleep(self.server.delay)
+        status, body, headers = self.server.respond(request) or completion(verdict(request))
+        if status is None:
+            self.close_connection = True
+            return
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(data), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
