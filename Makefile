@@ -11,7 +11,7 @@ endif
 
 # Values reach the shell through the environment, so spaces and quotes in them are safe. Every variable on the
 # command line is handed on, which lets `collab` refuse a misspelt one.
-OPTIONS := PYTHON STUDY FROM UNTIL OUT
+OPTIONS := PYTHON STUDY FROM UNTIL OUT SCHEDULER
 TYPED := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
 INHERITED := $(foreach name,MU0 SIGMA0 BETA K LIVE BUDGET,$(if $(value $(name)),$(name)))
 SETTINGS := $(foreach name,$(sort $(filter-out $(OPTIONS),$(TYPED)) $(INHERITED)),--set "$(name)=$$$(name)")
@@ -20,7 +20,7 @@ SETTINGS := $(foreach name,$(sort $(filter-out $(OPTIONS),$(TYPED)) $(INHERITED)
 
 reproduce: $(READY)
 	@"$(BIN)/collab" run $(SETTINGS) $${FROM:+--from "$$FROM"} $${UNTIL:+--until "$$UNTIL"} \
-		$${OUT:+--out "$$OUT"} $${STUDY:+-- "$$STUDY"}
+		$${OUT:+--out "$$OUT"} $${SCHEDULER:+--scheduler "$$SCHEDULER"} $${STUDY:+-- "$$STUDY"}
 
 lab: $(READY)
 	"$(BIN)/jupyter" lab --notebook-dir=. --LabApp.default_url=/lab/tree/notebooks

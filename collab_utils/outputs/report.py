@@ -1,0 +1,100 @@
+"""report.html: one page, for someone who will never open a notebook. It computes nothing: the notebooks said it all."""
+
+import base64
+from collections.abc import Mapping
+from html import escape
+from importlib import resources
+from pathlib import Path
+from string import Template
+
+import pandas as pd
+
+from collab_utils.outputs.tables import Printed
+
+_ETHICS = (
+    "People's ratings are research data. The paper's authors warn against using them to screen or assess individuals "
+    "for jobs, or for any other decision that matters to them."
+)
+_ROWS = 30
+
+
+def report(
+    name: str, labels: list[str], findings: Mapping[str, list[str]], tables: Mapping[str, pd.DataFrame], folder: Path
+) -> str:
+    """Lay out the `findings` by topic, with their figures from `folder`. No table or figure here names a person."""
+
+    def said(topic: str) -> str:
+        return "".join(f"<p>{escape(text)}</p>\n" for text in findings.get(topic, []))
+
+    def figure(stem: str, explanation: str) -> str:
+        if not (description := findings.get(f"figure:{stem}")):
+            return ""
+        data = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
+        image = f'<img alt="{escape(description[0])}" src="data:image/png;base64,{data}">'
+        return f'<figure><div class="wide" tabindex="0">{image}</div><figcaption>{explanation}</figcaption></figure>\n'
+
+    def table(stem: str, columns: Mapping[str, str], digits: int = 1) -> str:
+        if (frame := tables[stem]).empty:
+            return ""
+        frame = frame.reset_index()[list(columns)].rename(columns=columns)
+        return f'<div class="wide" tabindex="0">{Printed.of(frame, "", digits, _ROWS).html()}</div>\n'
+
+    board = tables["leaderboard"]
+    digits = 2 if len(board) and (board["high"] - board["low"]).min() < 2 else 1
+    if len(board):
+        tables = {**tables, "leaderboard": board.assign(p_best=board["p_best"].map(_percent))}
+    ends = {"low": "From", "high": "To"}
+    sections = {
+        "Leaderboard": [
+            table(
+                "leaderboard",
+                {"agent_id": "Agent", "mu": "Score", **ends, "p_best": "Chance best", "sessions": "Sessions"},
+                digits,
+            ),
+            figure(
+                "leaderboard",
+                "The score to expect with an average person and task. The truth probably lies within the bar.",
+            ),
+        ],
+        "What people added": [
+            said("lift"),
+            figure(
+                "lift",
+                "A bar that lies wholly right of zero means that the agent scores higher with a person than alone.",
+            ),
+        ],
+        "What predicts skill": [
+            said("predictors"),
+            figure(
+                "behaviours_adjusted",
+                "A model read the logs and labelled these behaviours. They go with the score, and need not cause it.",
+            ),
+            said("people"),
+            figure("people", "People appear under pseudonyms. Where bars overlap widely, their order means little."),
+        ],
+        "How far the judges can be trusted": [
+            said("judges"),
+            figure("judges_against_people", "A judge that agreed with the reference grades would lie along the line."),
+        ],
+        "Limits": [said("limits"), f"<p>{_ETHICS}</p>"],
+        "Where this comes from": [said("provenance")],
+        "Appendix: the paper's rating": [
+            "<p>CollabSkill's own rating has fixed priors, no term for the task, and a scale of its own.</p>",
+            table(
+                "agents",
+                {"rank": "Rank", "agent_id": "Agent", "conservative": "CollabSkill", "mu": "mu", "sigma": "sigma"},
+                3,
+            ),
+            said("paper"),
+            figure("two_ratings", "The same gaps under both ratings."),
+        ],
+    }
+    nothing = "<p>The study has no data for this part.</p>"
+    body = "".join(f"<h2>{escape(title)}</h2>\n{''.join(parts) or nothing}\n" for title, parts in sections.items())
+    page = Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
+    flags = "".join(f'<p class="flag">{escape(label)}</p>' for label in labels)
+    return page.substitute(name=escape(name), labels=flags, verdict=said("verdict"), body=body)
+
+
+def _percent(chance: float) -> str:
+    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"

@@ -1,0 +1,95 @@
+"""A table as people read it, in Markdown, LaTeX and HTML. Users' text stays text in each."""
+
+import html
+import math
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+
+_LATEX = {
+    **{char: f"\\{char}" for char in "&%$#_{}"},
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "`": r"\textasciigrave{}"},
+    **{"−": "$-$", "–": "--", "±": r"$\pm$", "≥": r"$\geq$", "≤": r"$\leq$"},
+}
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "integer-na")
+_ONE_PAGE = 40  # rows
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A table's cells as text, rounded, with which columns are numbers."""
+
+    header: list[str]
+    rows: list[list[str]]
+    numeric: list[bool]
+    caption: str
+
+    @classmethod
+    def of(cls, table: pd.DataFrame, caption: str, digits: int, max_rows: int) -> "Printed":
+        if len(table) > max_rows:
+            caption = f"{caption} The first {max_rows:,} of {len(table):,} rows.".strip()
+        header = [str(name) for name in table.columns]
+        rows = table.head(max_rows).astype(object).to_numpy()
+        cells = [[_cell(value, name, digits) for value, name in zip(row, header, strict=True)] for row in rows]
+        return cls(header, cells, [pd.api.types.infer_dtype(column) in _NUMBERS for column in rows.T], caption)
+
+    def markdown(self) -> str:
+        def line(cells: list[str]) -> str:
+            return "| " + " | ".join(map(_markdown, cells)) + " |\n"
+
+        rule = "|" + "|".join(" ---: " if numeric else " --- " for numeric in self.numeric) + "|\n"
+        return f"{_markdown(self.caption)}\n\n{line(self.header)}{rule}{''.join(map(line, self.rows))}"
+
+    def latex(self) -> str:
+        def line(cells: list[str]) -> str:
+            return " & ".join(map(_latex, cells)) + " \\\\\n"
+
+        longest = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        columns = "".join("r" if n else "p{5cm}" if w > 45 else "l" for n, w in zip(self.numeric, longest, strict=True))
+        caption, head = f"\\caption{{{_latex(self.caption)}}}", f"\\toprule\n{line(self.header)}\\midrule\n"
+        body = f"{''.join(map(line, self.rows))}\\bottomrule\n"
+        if len(self.rows) > _ONE_PAGE:
+            opening = f"% Needs booktabs and longtable.\n\\begin{{longtable}}{{{columns}}}\n{caption}\\\\\n"
+            return f"{opening}{head}\\endfirsthead\n{head}\\endhead\n{body}\\end{{longtable}}\n"
+        opening = f"% Needs booktabs.\n\\begin{{table}}[htbp]\n\\centering\\small\n{caption}\n"
+        return f"{opening}\\begin{{tabular}}{{{columns}}}\n{head}{body}\\end{{tabular}}\n\\end{{table}}\n"
+
+    def html(self) -> str:
+        def line(tag: str, cells: list[str]) -> str:
+            aligned = zip(cells, ("right" if numeric else "left" for numeric in self.numeric), strict=True)
+            return (
+                "<tr>"
+                + "".join(f'<{tag} style="text-align:{a}">{html.escape(c)}</{tag}>' for c, a in aligned)
+                + "</tr>"
+            )
+
+        body = "\n".join(line("td", row) for row in self.rows)
+        table = f"<table>\n<thead>{line('th', self.header)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
+        return f"<p><em>{html.escape(self.caption)}</em></p>\n{table}" if self.caption else table
+
+
+def _cell(value: object, column: str, digits: int) -> str:
+    if value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and math.isnan(value)):
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, float):
+        return " ".join(str(value).split())
+    if column == "p" or column.startswith("p_"):
+        return probability(value)
+    return f"{round(value, 9):z.{digits}f}".replace("-", "−")  # rounded twice, so that noise cannot tip a half
+
+
+def probability(p: float) -> str:
+    """Write a probability to three places, never rounding it to a certainty."""
+    return "<0.001" if p < 0.001 else ">0.999" if p > 0.999 else f"{round(p, 9):.3f}"
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|$~&]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(char, char) for char in text.replace("--", "-\0-")).replace("\0", "{}")

@@ -1,0 +1,147 @@
+"""Run the notebooks in order with papermill, in this Python environment."""
+
+import json
+import logging
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from collab_utils.errors import InputError
+from collab_utils.files import as_json, shown, write_atomic
+from collab_utils.outputs.folder import Results
+from collab_utils.workbook import freshness, parameters
+from collab_utils.workbook.places import NOTEBOOKS, RUN_VARIABLE, Run
+
+_KERNEL = "collabskill"
+
+
+class NotebookFailed(Exception):
+    """A cell raised an error or its kernel died."""
+
+
+def steps_between(first: str | None, last: str | None) -> list[str]:
+    def step(text: str) -> str:
+        for number, name in NOTEBOOKS.items():
+            if text in (number, number[1], name, name.removesuffix(".ipynb")):
+                return number
+        raise InputError(f"There is no notebook {text}. Give a number from 01 to 06.")
+
+    start, end = step(first or "01"), step(last or "06")
+    if start > end:
+        raise InputError(f"A run from {start} until {end} has no notebook in it. Swap the two.")
+    return [number for number in NOTEBOOKS if start <= number <= end]
+
+
+def run_notebooks(run: Run, steps: list[str], settings: Mapping[str, Any], *, remember: bool = True) -> None:
+    """Check all that can be checked, then run. Nothing is removed or written until the checks have passed."""
+    from filelock import FileLock, Timeout
+
+    injected = parameters.for_run(run.root / "notebooks", steps, settings)
+    _check_priors(run, injected)
+    results, study = Results(run.out, run.study), run.load()
+    freshness.require_earlier(steps[0], run, results)
+    try:
+        if not results.steps:
+            results.save()
+        lock = FileLock(results.scratch / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another run is writing to {shown(run.out)}. Wait for it, or name another --out.") from None
+    except OSError as error:
+        raise InputError(f"{shown(run.out)} cannot be written: {error.strerror}. Name another --out.") from None
+
+    with lock:
+        print(f"Study: {study.name}{' (simulated)' * study.config.simulated}, {shown(run.study)}", flush=True)
+        results.clear_from(steps[0])
+        for stale in (name for step, name in NOTEBOOKS.items() if step >= steps[0]):
+            (results.scratch / stale).unlink(missing_ok=True)
+        if remember:
+            run.remember()
+        spent = 0.0
+        for step in steps:
+            if injected[step].get("BUDGET") is not None:  # one budget for the whole run
+                injected[step]["BUDGET"] = max(0.0, injected[step]["BUDGET"] - spent)
+            started = time.perf_counter()
+            execute(run, NOTEBOOKS[step], injected[step])
+            if not (ledger := results.scratch / step / "spent.json").is_file():
+                raise InputError(f"{NOTEBOOKS[step]} never called nb.finish(). Put that back as its last line.")
+            spent += json.loads(ledger.read_bytes())
+            print(f"  {NOTEBOOKS[step]:<30}{time.perf_counter() - started:5.1f} s", flush=True)
+
+
+def _check_priors(run: Run, injected: dict[str, dict[str, Any]]) -> None:
+    """Each prior may be sound and the set of them not."""
+    from collab_utils.rating.posterior import Priors
+
+    if "04" in injected:
+        values = parameters.in_cell(run.root / "notebooks" / NOTEBOOKS["04"]) | injected["04"]
+        if all(name in values for name in ("MU0", "SIGMA0", "BETA", "K")):
+            Priors(*(float(values[name]) for name in ("MU0", "SIGMA0", "BETA", "K")))
+
+
+def execute(run: Run, name: str, injected: dict[str, Any]) -> Path:
+    """Run one notebook into the results' run/ folder, and return the executed copy."""
+    import papermill
+    from nbclient.exceptions import DeadKernelError
+
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    source, copy = run.root / "notebooks" / name, run.out / "run" / name
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with _own_kernel(run):
+            papermill.execute_notebook(
+                source,
+                copy,
+                injected,
+                kernel_name=_KERNEL,
+                language="python",
+                cwd=source.parent,
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr,
+            )
+    except papermill.PapermillExecutionError as error:
+        if error.ename in ("InputError", "NoFit"):
+            raise InputError(error.evalue) from None
+        if error.ename == "KeyboardInterrupt":
+            raise KeyboardInterrupt from None
+        raise NotebookFailed(f"{_place(copy)} raised {error.ename}: {error.evalue}\nSee {shown(copy)}") from None
+    except DeadKernelError:
+        raise NotebookFailed(f"{_place(copy)}: the kernel died, perhaps out of memory.\nSee {shown(copy)}") from None
+    return copy
+
+
+def _place(copy: Path) -> str:
+    """Name the cell at which an executed notebook stopped, counting cells as the source notebook has them."""
+    added = {"injected-parameters", "papermill-error-cell-tag"}
+    cells = [
+        cell for cell in json.loads(copy.read_bytes())["cells"] if not added & set(cell["metadata"].get("tags", []))
+    ]
+    for number, cell in enumerate(cells, start=1):
+        if cell["cell_type"] == "code" and cell["metadata"].get("papermill", {}).get("status") != "completed":
+            first_line = "".join(cell["source"]).strip().partition("\n")[0]
+            return f"{copy.name}, cell {number} ({first_line[:60]})"
+    return copy.name
+
+
+@contextmanager
+def _own_kernel(run: Run) -> Iterator[None]:
+    """Offer Jupyter a kernel that is this interpreter, whichever kernel the notebook was saved with."""
+    before = os.environ.get("JUPYTER_PATH")
+    with tempfile.TemporaryDirectory() as folder:
+        spec = {
+            "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"],
+            "display_name": "Python 3",
+            "language": "python",
+            "env": {RUN_VARIABLE: run.as_text().replace("$", "$$")},  # Jupyter expands $NAME in these values
+        }
+        write_atomic(Path(folder, "kernels", _KERNEL, "kernel.json"), as_json(spec))
+        os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [folder, before]))
+        try:
+            yield
+        finally:
+            os.environ["JUPYTER_PATH"] = before or ""

@@ -1,0 +1,76 @@
+"""Which of a study's files each notebook depends on, and whether they have changed since it ran."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from collab_utils.errors import InputError
+from collab_utils.files import digest, digest_file, write_atomic
+from collab_utils.outputs.folder import Results
+from collab_utils.workbook.places import NOTEBOOKS, Run
+
+# Notebook 01 depends on every file at the study's top level too.
+_READS = {
+    "01": ["sessions", "tasks", "surveys"],
+    "02": ["rubrics"],
+    "03": ["prompts/judge.md", "prompts/coverage.md", "replies/judgements", "replies/coverage"],
+    "05": ["prompts/behaviours.md", "replies/behaviours"],
+}
+
+
+def input_hashes(step: str, run: Run) -> dict[str, str]:
+    """Return a hash of each file or folder that a notebook reads. A file is hashed again only if it was touched."""
+    paths = [run.study / name for name in _READS.get(step, [])]
+    if step == "01":
+        top = [run.study] if run.study.is_file() else sorted(run.study.iterdir())
+        paths += [path for path in top if path.is_file() and _counts(path.name)]
+
+    memory = run.out / "run" / "cache" / f"hashes-{step}.json"
+    before, now = json.loads(memory.read_bytes()) if memory.is_file() else {}, {}
+
+    def hash_of(path: str) -> str:
+        stat = Path(path).stat()
+        stamp = digest([path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])[:24]
+        now[stamp] = before.get(stamp) or digest_file(Path(path))
+        return now[stamp]
+
+    hashes = {"settings": digest(run.overrides)} if step == "01" and run.overrides else {}
+    for path in paths:
+        name = path.name if path == run.study else path.relative_to(run.study).as_posix()
+        if path.is_file():
+            hashes[name] = hash_of(str(path))
+        elif path.is_dir() and (files := {within: hash_of(file) for within, file in _files(str(path))}):
+            hashes[f"{name}/"] = digest(files)
+    if now != before:
+        write_atomic(memory, json.dumps(now))
+    return dict(sorted(hashes.items()))
+
+
+def _counts(name: str) -> bool:
+    return not name.startswith((".", "~$"))
+
+
+def _files(folder: str, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for entry in os.scandir(folder):
+        if _counts(entry.name) and entry.is_dir(follow_symlinks=False):
+            yield from _files(entry.path, f"{prefix}{entry.name}/")
+        elif _counts(entry.name) and entry.is_file() and os.access(entry.path, os.R_OK):
+            yield prefix + entry.name, entry.path
+
+
+def require_earlier(step: str, run: Run, results: Results) -> None:
+    """Refuse to run a notebook whose inputs are missing or older than the study, and say which to run first."""
+    for earlier in (name for name in NOTEBOOKS if name < step):
+        record = results.steps.get(earlier, {})
+        if not record.get("finished") or not (results.scratch / earlier).is_dir():
+            why = "it has not run to its end on this study"
+        elif (now := input_hashes(earlier, run)) != record["inputs"]:
+            changed = sorted(name for name in {*now, *record["inputs"]} if now.get(name) != record["inputs"].get(name))
+            why = f"{', '.join(changed)} changed since it ran"
+        else:
+            continue
+        raise InputError(
+            f"Run {NOTEBOOKS[earlier]} first: {why}.\n"
+            f"To run it and all after it: {run.command(f'FROM={earlier}' if earlier > '01' else '')}"
+        )
