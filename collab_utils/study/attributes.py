@@ -57,7 +57,8 @@ def read_skills(reader: Reader, file: Path, *numbers: str) -> pd.DataFrame:
     """Read a simulation's true skills, or the ratings that came with a release."""
     table = _complete(reader.identify(reader.open(file, ("kind", "id", *numbers))), "kind", "id", *numbers)
     people = table.cells["id"].where(table.cells["kind"] == "human").rename("human_id")
-    reader.record(table, reader.unify(table, people).to_frame())
+    table = reader.without_withdrawn(table, people)
+    reader.record(table, reader.unify(table, people[table.cells.index]).to_frame())
     return table.cells.assign(**{name: table.numbers(name) for name in numbers})
 
 

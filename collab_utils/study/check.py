@@ -13,6 +13,7 @@ from collab_utils.study.findings import EXAMPLES, Findings, quoted
 from collab_utils.study.flags import Overrides
 from collab_utils.study.model import Study, inside
 from collab_utils.study.reader import Reader
+from collab_utils.study.withdrawn import read_withdrawn
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def check_study(path: str | Path, **overrides: Unpack[Overrides]) -> Report:
     with findings.collecting():
         if not path.exists():
             raise InputError(f"There is no study at {shown(path)}. Name a study folder or a table of sessions.")
-        draft = assemble(Reader(path, read_config(inside(path, "study.toml"), overrides), findings))
+        config = read_config(inside(path, "study.toml"), overrides)
+        draft = assemble(Reader(path, config, findings, read_withdrawn(path)))
     return Report(findings, draft)
 
 

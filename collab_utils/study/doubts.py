@@ -13,6 +13,7 @@ from collab_utils.study.sectors import sector_code
 from collab_utils.study.twins import near_twins
 
 _TABLES = ("sessions", "solo", "tasks", "humans", "grades", "benchmarks")
+_READ_BY_GRADING = ("judgements.csv", "behaviours.csv")
 
 
 def unmet_settings(reader: Reader) -> None:
@@ -48,7 +49,8 @@ def stray_folders(reader: Reader, kind: str, ids: pd.Series) -> None:
 
 def stray_tables(reader: Reader) -> None:
     for stem, files in reader.files.items():
-        if stem not in _TABLES and not any(reader.findings.label(file) in reader.sources for file in files):
+        read = any(reader.findings.label(file) in reader.sources or file.name in _READ_BY_GRADING for file in files)
+        if stem not in _TABLES and not read:
             hint = did_you_mean(stem, _TABLES)
             reader.findings.note(files[0], f"not read, as a study has no table of this name.{hint}")
 

@@ -13,14 +13,15 @@ from collab_utils.study.ids import Spellings, fold, fold_all, look_up
 from collab_utils.study.model import inside
 from collab_utils.study.sources import Source
 from collab_utils.study.tables import Table, cut, open_grid
+from collab_utils.study.withdrawn import Withdrawn
 
 _UNIFIED = ("session_id", "human_id", "agent_id", "task_id", "grader_id", "occupation")
 DROPPED = {"file": "str", "row": "int64", "id": "str", "reason": "str"}
 
 
 class Reader:
-    def __init__(self, path: Path, config: Config, findings: Findings) -> None:
-        self.path, self.config, self.findings = path, config, findings
+    def __init__(self, path: Path, config: Config, findings: Findings, withdrawn: Withdrawn) -> None:
+        self.path, self.config, self.findings, self.withdrawn = path, config, findings, withdrawn
         self.files = tables_in(path)
         self.sources: dict[str, Source] = {}
         self.counts: dict[str, int] = {}
@@ -28,6 +29,7 @@ class Reader:
         self.aliases_met: set[str] = set()
         self._dropped = [pd.DataFrame(columns=list(DROPPED)).astype(DROPPED)]
         self._spellings = Spellings()
+        self._withdrawn_rows: dict[Path, frozenset[int]] = {}
 
     def find(self, stem: str) -> Path | None:
         """Return the study's table of this name, in whichever format it is."""
@@ -60,6 +62,8 @@ class Reader:
 
     def identify(self, table: Table, platform: str | None = None) -> Table:
         """Trim every cell, spell ids as the rest of the study does, and record whose each row is."""
+        if "human_id" in table.cells:
+            table = self.without_withdrawn(table, table.cells["human_id"])
         cells = {
             name: self.unify(table, column) if name in _UNIFIED else column.str.strip()
             for name, column in table.cells.items()
@@ -68,9 +72,17 @@ class Reader:
         self.record(table, table.cells, platform)
         return table
 
+    def without_withdrawn(self, table: Table, people: pd.Series) -> Table:
+        """Drop the rows of people who have withdrawn, before any note or error can quote them."""
+        if not (gone := self.withdrawn.among("person", people)).any():
+            return table
+        self._withdrawn_rows[table.path] = frozenset(gone.index[gone])
+        return self.drop(table, because(gone, "withdrawn"), None)
+
     def record(self, table: Table, owners: pd.DataFrame, platform: str | None = None) -> None:
         rows = owners.reindex(columns=["human_id", "session_id"]).astype("str").rename_axis("row")
-        self.sources[self.findings.label(table.path)] = Source(table.path, rows, table.sheet, platform)
+        withdrawn = self._withdrawn_rows.get(table.path, frozenset())
+        self.sources[self.findings.label(table.path)] = Source(table.path, rows, table.sheet, platform, withdrawn)
 
     def unify(self, table: Table, typed: pd.Series) -> pd.Series:
         typed = self._aliased(table, typed) if typed.name == "agent_id" and self.config.aliases else typed
@@ -95,6 +107,8 @@ class Reader:
         """Drop the rows that have a reason."""
         reasons = reasons.dropna()
         ids = table.cells.loc[reasons.index, id_column] if id_column else None
+        if ids is not None and id_column == "session_id":
+            ids = ids.mask(self.withdrawn.among("session", ids))
         account = {"file": self.findings.label(table.path), "row": reasons.index, "id": ids, "reason": reasons}
         self._dropped.append(pd.DataFrame(account, index=reasons.index).astype(DROPPED))
         return table.holding(table.cells.drop(index=reasons.index))

@@ -1,5 +1,6 @@
 """The tables of sessions and of solo runs."""
 
+from itertools import count, islice
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,7 @@ from collab_utils.study.numbers import clock_to_minutes, read_numbers
 from collab_utils.study.reader import Reader, because
 from collab_utils.study.scores import read_scores
 from collab_utils.study.tables import Table
+from collab_utils.study.withdrawn import Withdrawn
 
 SESSIONS = ("session_id", "human_id", "agent_id", "task_id", "score")
 SOLO = ("session_id", "agent_id", "task_id", "score")
@@ -31,6 +33,8 @@ def read_sessions(reader: Reader) -> pd.DataFrame:
         raise InputError(f"{shown(file)} has no rows below its header. Add a row for each session.")
     agents = wide.agent_columns(table, config.agent_columns)
     table = reader.identify(table)
+    if table.cells.empty and reader.withdrawn.hashes:
+        raise InputError(f"{shown(file)} has only the sessions of people who have withdrawn. Add the others'.")
     table.require("human_id")
     if agents:
         sessions = _from_wide(reader, table, agents)
@@ -38,7 +42,7 @@ def read_sessions(reader: Reader) -> pd.DataFrame:
         table.require("agent_id", *(["score"] if findings.lone and "score" not in table.cells else []))
         _suggest_columns(table)
         sessions = _parsed(table).assign(score=read_scores(table, config))
-    sessions = _completed(sessions, SESSIONS, prefix="")
+    sessions = _completed(sessions, SESSIONS, "", reader.withdrawn)
     scoreless = table.cells.index.difference(sessions.index)
     reader.record(table, pd.concat([sessions, table.cells.loc[scoreless]]).sort_index() if agents else sessions)
     return sessions
@@ -48,7 +52,7 @@ def read_solo(reader: Reader, file: Path, sessions: pd.DataFrame) -> pd.DataFram
     table = reader.identify(reader.open(file, SOLO + _TIMES))
     table.require("agent_id", "task_id")
     solo = _parsed(table).assign(score=read_scores(table, reader.config))
-    solo = _completed(solo, SOLO, prefix="solo-")
+    solo = _completed(solo, SOLO, "solo-", reader.withdrawn)
     table.refuse(
         among(solo["session_id"], sessions["session_id"]),
         lambda row: f"session_id {quoted(solo.at[row, 'session_id'])} is also a session with a person",
@@ -87,10 +91,16 @@ def _parsed(table: Table) -> pd.DataFrame:
     return cells
 
 
-def _completed(runs: pd.DataFrame, first: tuple[str, ...], prefix: str) -> pd.DataFrame:
-    """Return runs with the `first` columns in front, numbered if the file gives no ids."""
+def _completed(runs: pd.DataFrame, first: tuple[str, ...], prefix: str, withdrawn: Withdrawn) -> pd.DataFrame:
+    """Return runs with the `first` columns in front, numbered if the file gives no ids.
+
+    A withdrawn session's number stays unused, or the later ones would move up into other people's folders and grades.
+    """
     if "session_id" not in runs:
         numbers = prefix + pd.Series(range(1, len(runs) + 1)).astype("str")
+        if withdrawn.hashes:
+            free = (id for n in count(1) if not withdrawn.has("session", id := f"{prefix}{n}"))
+            numbers = pd.Series(islice(free, len(runs)), dtype="str")
         runs = runs.assign(session_id=numbers.array)
     runs = runs.reindex(columns=[*first, *runs.columns.drop(list(first), errors="ignore")])
     return runs.astype({name: "str" for name in first if name != "score"})

@@ -21,11 +21,12 @@ class Source:
     rows: pd.DataFrame
     sheet: str | None = None
     platform: str | None = None  # the survey tool that exported it
+    withdrawn: frozenset[int] = frozenset()  # the rows of people who have withdrawn, which `rows` leaves out
 
 
 def without_rows(source: Source, rows: Iterable[int]) -> bytes:
     """Return the file's content less these rows, in its own format, layout and encoding. Nothing is written."""
     unwanted = {int(row) for row in rows}
-    if strangers := unwanted.difference(source.rows.index):
+    if strangers := unwanted.difference(source.rows.index, source.withdrawn):
         raise ValueError(f"Row {min(strangers)} is not one of the data rows of {source.path.name}.")
     return erase(source.path, unwanted, source.sheet) if unwanted else source.path.read_bytes()

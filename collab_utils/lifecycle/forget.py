@@ -1,0 +1,143 @@
+"""`collab forget`: erase a person who has withdrawn, from a study and from all that was computed from it."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from collab_utils.documents import files_in
+from collab_utils.errors import InputError
+from collab_utils.files import digest_file, shown
+from collab_utils.lifecycle.erase_replies import find_replies
+from collab_utils.lifecycle.erase_results import notebook_steps, result_steps
+from collab_utils.lifecycle.erase_rows import alias_steps, own_uploads, row_steps, upload_steps
+from collab_utils.lifecycle.leaver import Leaver
+from collab_utils.lifecycle.names import known_as
+from collab_utils.lifecycle.step import Step, remove
+from collab_utils.lifecycle.traces import files_naming
+from collab_utils.outputs.folder import Results
+from collab_utils.study.check import check_study
+from collab_utils.study.findings import quoted
+from collab_utils.study.ids import fold
+from collab_utils.study.withdrawn import record_path
+from collab_utils.workbook.places import project_root
+
+_DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")  # what a killed write leaves
+_SHOWN = 20
+_OUT_OF_REACH = """\
+Out of this command's reach, and yours to see to:
+  the original uploads, and the survey platform's own records
+  what was sent to the LLM providers
+  git history, backups, and the version history of a synced folder
+  exports, samples for graders and results that were written or copied elsewhere
+  notebooks that are open, which Jupyter may save again"""
+
+
+def forget(
+    study: Path,
+    person: str,
+    *,
+    confirm: Callable[[str], bool],
+    results: list[Path],
+    overrides: dict[str, Any] | None = None,
+) -> str:
+    """Erase a person once `confirm` has agreed to the list of what would go, and return what to tell.
+
+    `results` are the results folders to clear, and `overrides` the settings that a lone table needs in order to read.
+    """
+    study, overrides = study.expanduser().resolve(), overrides or {}
+    ours, remarks = _results_of(study, results)
+    with _locked([study / "replies", *(each.scratch for each in ours)]):
+        leaver = Leaver(study, person, overrides)
+        names = next((names for id, names in known_as(leaver.before).items() if fold(id) == fold(person)), {person})
+        steps = list(_steps(leaver, _results_of(study, results)[0], names, remarks))
+        if not confirm("\n".join([f"To forget {quoted(person)}, this will erase:", *_listed(steps), *remarks])):
+            return "Nothing was erased."
+        for step in steps:
+            step.do()
+
+    folders = [study, *(each.folder for each in ours), *_notebooks()]
+    if left := files_naming(names, (path for top in folders for path in (top, *sorted(top.rglob("*"))))):
+        remarks.append("These still seem to name them, and may be someone else's too. Look at each:")
+        remarks += [f"  {shown(path)}" for path in left[:_SHOWN]]
+        remarks += [f"  and {len(left) - _SHOWN:,} more"] * (len(left) > _SHOWN)
+    if problems := check_study(study, **overrides).problems:
+        remarks += ["Without their rows, the study needs mending:", *problems]
+    done = f"Erased. {shown(record_path(study))} keeps them out from now on. Run the study again for new results."
+    return "\n".join([done, *remarks, _OUT_OF_REACH])
+
+
+def _steps(leaver: Leaver, results: list[Results], names: set[str], remarks: list[str]) -> Iterator[Step]:
+    """Yield the steps in an order that a kill cannot spoil.
+
+    Replies go while the rows and files that trace them are still there. The record comes before any row goes, and
+    from then on the study reads as if all of them had.
+    """
+    study, folders = leaver.after, leaver.folders()
+    files = [path for folder in folders for path in files_in(folder)]
+    hashes = set(map(digest_file, files))
+    replies = find_replies(leaver, hashes)
+    uploads = own_uploads(leaver, hashes | replies.files)
+    record = leaver.record.adding("file", {*hashes, *replies.files, *(upload.sha256 for upload in uploads)})
+    if replies.untraceable:
+        remarks.append(f"Old replies that do not say whose work they are about, which stay: {replies.untraceable:,}.")
+
+    for each in results:
+        yield from result_steps(each)
+    for folder in _notebooks():
+        yield from notebook_steps(folder, study)
+    if drafts := _drafts(study.path, results, names):
+        yield Step(f"files left by interrupted writes: {len(drafts):,}", functools.partial(remove, drafts))
+    yield from replies.steps()
+    yield Step("", functools.partial(record.save, study.path))
+    if folders:
+        what = f"{', '.join(map(shown, folders))}, with files: {len(files):,}"
+        yield Step(what, functools.partial(remove, folders))
+    yield from upload_steps(leaver, uploads)
+    yield from alias_steps(leaver)
+    yield from row_steps(leaver)
+
+
+def _listed(steps: list[Step]) -> list[str]:
+    return [f"  {step.what}" for step in steps if step.what] or ["  nothing: it is all gone already"]
+
+
+def _results_of(study: Path, folders: list[Path]) -> tuple[list[Results], list[str]]:
+    """Return the folders that hold this study's results, and a remark on each that holds something else."""
+    ours, remarks = [], []
+    for folder in dict.fromkeys(folder.resolve() for folder in folders if folder.exists()):
+        try:
+            ours.append(Results(folder, study))
+        except InputError:
+            remarks.append(f"{shown(folder)} does not hold this study's results, so it is left alone.")
+    return ours, remarks
+
+
+def _notebooks() -> list[Path]:
+    try:
+        return [project_root() / "notebooks"]
+    except InputError:
+        return []
+
+
+def _drafts(study: Path, results: list[Results], names: set[str]) -> list[Path]:
+    """Beside a lone table, a draft may be another study's, so there it must name the person."""
+    found = [path for folder in (study, *(each.folder for each in results)) for path in folder.rglob(".*.part")]
+    found += files_naming(names, study.parent.glob(".*.part")) if study.is_file() else []
+    return [path for path in found if _DRAFT.fullmatch(path.name)]
+
+
+@contextlib.contextmanager
+def _locked(folders: list[Path]) -> Iterator[None]:
+    """Keep runs out, since one that is under way would write the person back."""
+    with contextlib.ExitStack() as locks:
+        for folder in (folder for folder in folders if folder.is_dir()):
+            try:
+                locks.enter_context(FileLock(folder / ".lock", timeout=0))
+            except Timeout:
+                raise InputError(f"A run is writing to {shown(folder)}. Nothing was erased. Wait for it.") from None
+        yield

@@ -1,0 +1,65 @@
+"""The record of who has withdrawn, which keeps them out of a study without holding their ids."""
+
+import dataclasses
+import secrets
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+import pandas as pd
+
+from collab_utils.errors import InputError
+from collab_utils.files import digest, shown, write_atomic
+from collab_utils.study.ids import fold
+from collab_utils.text import decode
+
+Kind = Literal["person", "session", "name", "file"]  # the last two are how uploads are recognised
+
+_HEADING = """\
+# Written by `collab forget`. It keeps people who have withdrawn out of this study, so keep it with the study.
+# It holds no id, but whoever has it can test a guess at one. Do not publish it.
+"""
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    salt: str = field(default_factory=lambda: secrets.token_hex(16))
+    hashes: frozenset[str] = frozenset()
+
+    def has(self, kind: Kind, value: str) -> bool:
+        return bool(self.hashes) and self._hash(kind, value) in self.hashes
+
+    def among(self, kind: Kind, ids: pd.Series) -> pd.Series:
+        """Say for each id whether it has withdrawn, hashing each distinct one once."""
+        return ids.isin([id for id in ids.dropna().unique() if self.has(kind, id)] if self.hashes else [])
+
+    def adding(self, kind: Kind, values: Iterable[str]) -> Self:
+        return dataclasses.replace(self, hashes=self.hashes | {self._hash(kind, value) for value in values})
+
+    def save(self, study: Path) -> None:
+        hashes = "".join(f'  "{each}",\n' for each in sorted(self.hashes))
+        write_atomic(record_path(study), f'{_HEADING}salt = "{self.salt}"\nhashes = [\n{hashes}]\n', durable=True)
+
+    def _hash(self, kind: Kind, value: str) -> str:
+        return digest([self.salt, kind, fold(value)])
+
+
+def record_path(study: Path) -> Path:
+    return study.with_name(f"{study.stem}.withdrawn.toml") if study.is_file() else study / "withdrawn.toml"
+
+
+def read_withdrawn(study: Path) -> Withdrawn:
+    if not (path := record_path(study)).is_file():
+        return Withdrawn()
+    try:
+        match tomllib.loads(decode(path.read_bytes())):
+            case {"salt": str(salt), "hashes": list(hashes)} if salt.isalnum() and all(map(str.isalnum, hashes)):
+                return Withdrawn(salt, frozenset(hashes))
+    except (OSError, ValueError, TypeError, RecursionError):
+        pass
+    raise InputError(
+        f"{shown(path)} is not a readable record of withdrawals.\n"
+        "Restore it from a backup: without it, people who have withdrawn could come back into the study."
+    )
