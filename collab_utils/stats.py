@@ -113,13 +113,13 @@ def family(rows: Mapping[Hashable, Row], name: str | list[str]) -> pd.DataFrame:
     return table.set_axis(pd.Index(list(rows)).set_names(name)) if rows else table
 
 
-def in_words(table: pd.DataFrame, alpha: float) -> str:
-    """Say how many of a family's tests are significant, and which still are after Holm's correction."""
-    made, raw = table["p"].notna().sum(), (table["p"] < alpha).sum()
-    if not made:
-        return "no test could be made."
-    kept = table[table["p_holm"] < alpha]
-    names = [" ".join(name) if isinstance(name, tuple) else name for name in kept.index]
-    listed = ", ".join(f"{name} ({estimate:+.2f})" for name, estimate in zip(names, kept["estimate"], strict=True))
-    start = f"{raw} of {made} tests {'has' if raw == 1 else 'have'} p < {alpha:g}"
-    return f"{start}. Allowing for the number of tests leaves {listed or 'none'}." if raw else f"{start}."
+def in_words(table: pd.DataFrame, alpha: float, unit: str) -> str:
+    """Say which of a family's estimates stand out from chance once Holm's correction is made."""
+    if not (made := table["p"].notna().sum()):
+        return "there is too little data to tell."
+    clear = table.loc[table["p_holm"] < alpha, "estimate"]
+    listed = ", ".join(f"{name} ({value:+.2f})" for name, value in clear.items())
+    found = f"{len(clear) or 'none'} of the {made} tested {'stand' if len(clear) > 1 else 'stands'} out from chance"
+    if nearly := (table["p"] < alpha).sum() - len(clear):
+        found += f" ({nearly} more would, if tested alone)"
+    return f"{found}. In {unit}: {listed}." if len(clear) else f"{found}."

@@ -51,3 +51,34 @@ def write_release(folder):
             },
         },
     )
+
+
+RUBRIC = {
+    "scoring_categories": [
+        {"name": "Facts", "criteria": [{"description": "The total is right.", "points": 80, "expected_value": "42"}]},
+        {"name": "Finish", "criteria": [{"description": "It is tidy.", "points": 20}]},
+    ]
+}
+
+
+def write_gradable(folder, works, judges, settings="", rubric=RUBRIC):
+    """A study of one task, with a session s0, s1, ... for each piece of work. None hands nothing in."""
+    rows = "".join(f"s{i},h{i // 2},{'ab'[i % 2]},t\n" for i in range(len(works)))
+    files = {
+        "study.toml": f"[grading]\njudges = [{', '.join(judges)}]\n{settings}\n",
+        "sessions.csv": f"session_id,human_id,agent_id,task_id\n{rows}",
+        "tasks/t/prompt.md": "Add up the invoices.",
+    }
+    for i, work in enumerate(works):
+        named = work if isinstance(work, dict) else {} if work is None else {"answer.txt": work}
+        files |= {f"sessions/s{i}/deliverables/{name}": content for name, content in named.items()}
+    return write(folder, files | ({"rubrics/t.json": rubric} if rubric else {}))
+
+
+def judged(folder, live=True, budget=None, **options):
+    """Grade a study as notebook 03 does, and return a row for each session and judge."""
+    from collab_utils import grading, load_study
+    from collab_utils.grading.llm import LLM
+
+    study = load_study(folder)
+    return grading.judge(LLM(study, live, budget), grading.read_rubrics(study), **options).totals

@@ -6,6 +6,7 @@ import functools
 import os
 import re
 import time
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +47,7 @@ class Completion:
 def load() -> Any:
     """Import litellm, which takes seconds."""
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # or the import downloads a price list
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")  # pydantic on litellm's types; no user can act on it
     import litellm
 
     litellm.suppress_debug_info = True

@@ -1,0 +1,144 @@
+"""Kills, a full disk, two runs at once and a bad server lose no stored reply, and pay for none twice."""
+
+import errno
+import json
+import multiprocessing
+import os
+import random
+import re
+import signal
+import threading
+import time
+from collections import Counter
+
+import pytest
+from fake_llm import HANG_UP, completion, error, text_of, verdict
+from studies import judged, write_gradable
+
+from collab_utils import InputError
+
+
+def works(count):
+    return [f"quality {i % 101 / 100} number {i}." for i in range(count)]
+
+
+def expected(count):
+    return pytest.approx([i % 101 for i in range(count)])
+
+
+def asked(requests):
+    return [int(re.search(r"number (\d+)", text_of(request))[1]) for request in requests]
+
+
+def stored(study):
+    records = (json.loads(path.read_text()) for path in study.glob("replies/judgements/[!.]*"))
+    return {int(record["sessions"][0][1:]): record for record in records if not record["failure"]}
+
+
+@pytest.fixture(scope="module")
+def start():
+    """Start live runs as processes of their own, forked from one that has done the slow imports."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["litellm", "collab_utils.grading", "openai.resources.chat"])
+
+    def start(study):
+        process = context.Process(target=judged, args=(study,))
+        process.start()
+        return process
+
+    return start
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def test_twenty_kills_at_random_moments(tmp_path, server, start):
+    rng, server.delay = random.Random(0), 0.02
+    study = write_gradable(tmp_path, works(400), [server.toml()], "concurrency = 4")
+    for _ in range(20):
+        safe, sent, process = stored(study), len(server.requests), start(study)
+        wait_for(lambda goal=sent + rng.randint(1, 8): len(server.requests) >= goal)  # noqa: B008
+        time.sleep(rng.uniform(0, 0.03))
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+        assert stored(study).items() >= safe.items()
+        assert not safe.keys() & set(asked(server.requests[sent:]))
+
+    time.sleep(0.5)  # for the last run's requests to arrive
+    safe, sent, server.delay = stored(study), len(server.requests), 0
+    assert judged(study)["score"].tolist() == expected(400)
+    assert sorted(asked(server.requests[sent:])) == sorted(set(range(400)) - safe.keys())
+    assert 20 < len(safe) < 400 <= len(server.requests) <= 400 + 20 * 4
+
+
+def test_ctrl_c_stores_the_calls_in_flight(tmp_path, server, start):
+    server.delay = 0.2
+    study = write_gradable(tmp_path, works(100), [server.toml()], "concurrency = 4")
+    process = start(study)
+    wait_for(lambda: len(server.requests) >= 5)
+    os.kill(process.pid, signal.SIGINT)
+    process.join()
+    assert sorted(stored(study)) == sorted(asked(server.requests))
+    assert len(server.requests) < 100
+
+
+def test_two_runs_at_once_pay_once(tmp_path, server, start):
+    server.delay = 0.1
+    study = write_gradable(tmp_path, works(40), [server.toml()], "concurrency = 2")
+    for process in [start(study), start(study)]:
+        process.join()
+        assert process.exitcode == 0
+    assert sorted(asked(server.requests)) == list(range(40))
+
+
+def test_a_full_disk_stops_the_sending_and_corrupts_nothing(tmp_path, server, monkeypatch):
+    def fsync(_):
+        if len(server.requests) > 5:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    study = write_gradable(tmp_path, works(30), [server.toml()], "concurrency = 1")
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="No space left"):
+        patch.setattr(os, "fsync", fsync)
+        judged(study)
+    assert (len(server.requests), len(list(study.glob("replies/judgements/*")))) == (6, 5)
+    assert judged(study)["score"].tolist() == expected(30)
+    assert len(server.requests) == 31
+
+
+def test_a_thousand_judgements_against_a_server_that_fails_three_calls_in_ten(tmp_path, server):
+    faults = [
+        lambda good: error(429, Retry_After="0"),
+        lambda good: error(500),
+        lambda good: error(503),
+        lambda good: HANG_UP,
+        lambda good: (200, b"<html>Bad gateway</html>", {}),
+        lambda good: completion("I cannot assess this file"),
+        lambda good: completion(json.dumps(good)[:-20], "length"),
+        lambda good: completion(json.dumps(good)[:-20]),
+        lambda good: completion(good | {"criterion_1": {"reason": "", "points": 999}}),
+        lambda good: completion({"criterion_1": good["criterion_1"]}),
+    ]
+    rng, lock, valid = random.Random(0), threading.Lock(), Counter()
+
+    def respond(request):
+        with lock:
+            if rng.random() < 0.3:
+                return rng.choice(faults)(verdict(request))
+            valid.update(asked([request]))
+            return None
+
+    server.respond = respond
+    study = write_gradable(tmp_path, works(1000), [server.toml()])
+    totals = judged(study)
+    assert (totals["score"] - totals.index % 101).abs().max() < 1e-9
+    assert set(totals.loc[totals["score"].isna(), "status"]) <= {"failed"}
+    for _ in range(4):
+        totals = judged(study) if totals["score"].isna().any() else totals
+    assert totals["score"].tolist() == expected(1000)
+    assert valid == Counter(range(1000))
+    assert 0.26 < 1 - 1000 / len(server.requests) < 0.34
