@@ -11,6 +11,7 @@ from collab_utils.errors import InputError
 from collab_utils.files import shown, write_atomic
 from collab_utils.importers.folder.proposal import Upload, proposal_path, read_proposal, write_proposal
 from collab_utils.lifecycle.leaver import Leaver
+from collab_utils.lifecycle.names import mentions
 from collab_utils.lifecycle.step import Step
 from collab_utils.study import headers
 from collab_utils.study.folders import tables_in
@@ -53,10 +54,10 @@ def _erase(path: Path, rows: set[int], sheet: str | None) -> None:
 
 def own_uploads(leaver: Leaver, own_files: set[str]) -> list[Upload]:
     def is_theirs(upload: Upload) -> bool:
-        unclaimed = not leaver.remains(upload.session_id)
-        return leaver.owns(upload.session_id) or (
-            unclaimed and (leaver.is_named_in(upload.file) or upload.sha256 in own_files)
-        )
+        if leaver.remains(upload.session_id):
+            return False
+        same_bytes = upload.sha256 in own_files or leaver.record.has("file", upload.sha256)
+        return same_bytes or leaver.owns(upload.session_id) or leaver.is_named_in(upload.file)
 
     return list(filter(is_theirs, read_proposal(leaver.after)))
 
@@ -72,7 +73,8 @@ def alias_steps(leaver: Leaver) -> Iterator[Step]:
     """An alias such as "Ann's Claude" goes, unless someone else's row needs it."""
     path = leaver.after.file("study.toml")
     aliases = tomllib.loads(decode(path.read_bytes())).get("aliases", {}) if path.is_file() else {}
-    if own := [other for other in aliases if other not in leaver.aliases_in_use and leaver.is_named_in(other)]:
+    unused = [other for other in aliases if other not in leaver.aliases_in_use]
+    if own := [other for other in unused if mentions(other, functools.partial(leaver.record.has, "name"))]:
         yield Step(f"aliases in {shown(path)}: {len(own):,}", functools.partial(_erase_aliases, path, own))
 
 

@@ -16,13 +16,11 @@ from collab_utils.lifecycle.erase_replies import find_replies
 from collab_utils.lifecycle.erase_results import notebook_steps, result_steps
 from collab_utils.lifecycle.erase_rows import alias_steps, own_uploads, row_steps, upload_steps
 from collab_utils.lifecycle.leaver import Leaver
-from collab_utils.lifecycle.names import known_as
 from collab_utils.lifecycle.step import Step, remove
 from collab_utils.lifecycle.traces import files_naming
 from collab_utils.outputs.folder import Results
 from collab_utils.study.check import check_study
 from collab_utils.study.findings import quoted
-from collab_utils.study.ids import fold
 from collab_utils.study.withdrawn import record_path
 from collab_utils.workbook.places import project_root
 
@@ -53,15 +51,14 @@ def forget(
     ours, remarks = _results_of(study, results)
     with _locked([study / "replies", *(each.scratch for each in ours)]):
         leaver = Leaver(study, person, overrides)
-        names = next((names for id, names in known_as(leaver.before).items() if fold(id) == fold(person)), {person})
-        steps = list(_steps(leaver, _results_of(study, results)[0], names, remarks))
+        steps = list(_steps(leaver, _results_of(study, results)[0], remarks))
         if not confirm("\n".join([f"To forget {quoted(person)}, this will erase:", *_listed(steps), *remarks])):
             return "Nothing was erased."
         for step in steps:
             step.do()
 
     folders = [study, *(each.folder for each in ours), *_notebooks()]
-    if left := files_naming(names, (path for top in folders for path in (top, *sorted(top.rglob("*"))))):
+    if left := files_naming(leaver.names, (path for top in folders for path in (top, *sorted(top.rglob("*"))))):
         remarks.append("These still seem to name them, and may be someone else's too. Look at each:")
         remarks += [f"  {shown(path)}" for path in left[:_SHOWN]]
         remarks += [f"  and {len(left) - _SHOWN:,} more"] * (len(left) > _SHOWN)
@@ -71,18 +68,18 @@ def forget(
     return "\n".join([done, *remarks, _OUT_OF_REACH])
 
 
-def _steps(leaver: Leaver, results: list[Results], names: set[str], remarks: list[str]) -> Iterator[Step]:
+def _steps(leaver: Leaver, results: list[Results], remarks: list[str]) -> Iterator[Step]:
     """Yield the steps in an order that a kill cannot spoil.
 
-    Replies go while the rows and files that trace them are still there. The record comes before any row goes, and
-    from then on the study reads as if all of them had.
+    Their files' hashes are recorded before the replies that hold them go, and the replies go while the rows that trace
+    them still read. Then the person is recorded, and from that moment the study reads as if all their rows had gone.
     """
     study, folders = leaver.after, leaver.folders()
     files = [path for folder in folders for path in files_in(folder)]
     hashes = set(map(digest_file, files))
     replies = find_replies(leaver, hashes)
     uploads = own_uploads(leaver, hashes | replies.files)
-    record = leaver.record.adding("file", {*hashes, *replies.files, *(upload.sha256 for upload in uploads)})
+    hashes |= replies.files | {upload.sha256 for upload in uploads}
     if replies.untraceable:
         remarks.append(f"Old replies that do not say whose work they are about, which stay: {replies.untraceable:,}.")
 
@@ -90,10 +87,11 @@ def _steps(leaver: Leaver, results: list[Results], names: set[str], remarks: lis
         yield from result_steps(each)
     for folder in _notebooks():
         yield from notebook_steps(folder, study)
-    if drafts := _drafts(study.path, results, names):
+    if drafts := _drafts(study.path, results, leaver.names):
         yield Step(f"files left by interrupted writes: {len(drafts):,}", functools.partial(remove, drafts))
+    yield Step("", functools.partial(leaver.earlier.adding("file", hashes).save, study.path))
     yield from replies.steps()
-    yield Step("", functools.partial(record.save, study.path))
+    yield Step("", functools.partial(leaver.record.adding("file", hashes).save, study.path))
     if folders:
         what = f"{', '.join(map(shown, folders))}, with files: {len(files):,}"
         yield Step(what, functools.partial(remove, folders))

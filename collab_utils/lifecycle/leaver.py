@@ -6,7 +6,7 @@ from typing import Any
 from collab_utils.errors import InputError, did_you_mean
 from collab_utils.files import shown
 from collab_utils.lifecycle.names import Directory, keys, known_as
-from collab_utils.study import Study, load_study
+from collab_utils.study import load_study
 from collab_utils.study.assembly import assemble
 from collab_utils.study.findings import Findings, quoted
 from collab_utils.study.folders import folders_in
@@ -29,7 +29,9 @@ class Leaver:
             raise InputError(
                 f"{error}\n\nNothing was erased: rows can be told apart only in a study that reads."
             ) from None
-        self.record = _with_person(read_withdrawn(self.before.path), self.before, person)
+        self.names = next((v for id, v in known_as(self.before).items() if fold(id) == fold(person)), {person})
+        self.earlier = read_withdrawn(self.before.path)
+        self.record = self._with_person(person)
         reader = Reader(self.before.path, self.before.config, Findings(self.before.path), self.record)
         self.after = assemble(reader)
         if self.after.sessions.empty:
@@ -53,23 +55,22 @@ class Leaver:
         parent = self.after.file("sessions")
         return [parent / name for name in folders_in(parent).values() if self.owns(name)]
 
-
-def _with_person(record: Withdrawn, study: Study, person: str) -> Withdrawn:
-    """Return the record with the person added. Someone who has only answered a survey counts too."""
-    rows = [source.rows.dropna(subset="human_id") for source in study.sources.values()]
-    own = [table[table["human_id"].map(fold).eq(fold(person))] for table in rows]
-    if not any(map(len, own)) and not record.has("person", person):
-        hint = did_you_mean(person, study.humans["human_id"])
-        raise InputError(f"{shown(study.path)} has nobody with the human_id {quoted(person)}.{hint}")
-    others = study.sessions.loc[study.sessions["human_id"].map(fold).ne(fold(person)), "session_id"]
-    sessions = {id for table in own for id in table["session_id"].dropna()} - set(others)
-    names = next((names for id, names in known_as(study).items() if fold(id) == fold(person)), {person})
-    return (
-        record.adding("person", [person])
-        .adding("session", (spelling for id in sessions for spelling in _spellings(id)))
-        .adding("name", (key for name in names for key in keys(name, "human_id")))
-        .adding("name", (key for id in sessions for key in keys(id, "session_id")))
-    )
+    def _with_person(self, person: str) -> Withdrawn:
+        """Return the record with the person added. Someone who has only answered a survey counts too."""
+        study = self.before
+        rows = [source.rows.dropna(subset="human_id") for source in study.sources.values()]
+        own = [table[table["human_id"].map(fold).eq(fold(person))] for table in rows]
+        if not any(map(len, own)) and not self.earlier.has("person", person):
+            hint = did_you_mean(person, study.humans["human_id"])
+            raise InputError(f"{shown(study.path)} has nobody with the human_id {quoted(person)}.{hint}")
+        others = study.sessions.loc[study.sessions["human_id"].map(fold).ne(fold(person)), "session_id"]
+        sessions = {id for table in own for id in table["session_id"].dropna()} - set(others)
+        return (
+            self.earlier.adding("person", [person])
+            .adding("session", (spelling for id in sessions for spelling in _spellings(id)))
+            .adding("name", (key for name in self.names for key in keys(name, "human_id")))
+            .adding("name", (key for id in sessions for key in keys(id, "session_id")))
+        )
 
 
 def _spellings(session_id: str) -> set[str]:

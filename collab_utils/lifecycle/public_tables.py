@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from collab_utils.lifecycle.names import Directory
+from collab_utils.lifecycle.names import keys, known_as, mentions
 from collab_utils.study import Study
 from collab_utils.study.sectors import sector_code
 
@@ -21,7 +21,7 @@ class Mask:
     """Pseudonyms, drawn at random and kept nowhere, so that nobody can compute or look up whose they are."""
 
     def __init__(self, study: Study) -> None:
-        self._directory = Directory(study)
+        self._people = {key for names in known_as(study).values() for name in names for key in keys(name, "human_id")}
         self._drawn: dict[tuple[str, str], str] = {}
         self._taken: set[str] = set()
 
@@ -34,7 +34,7 @@ class Mask:
 
     def reveals(self, text: str) -> bool:
         """Say whether the researcher's own wording names a participant, or holds an email or IP address."""
-        return bool(_ADDRESS.search(text) or self._directory.named(text)["human_id"])
+        return bool(_ADDRESS.search(text) or mentions(text, self._people.__contains__))
 
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """Replace every id, and sort by the new ones: the order of rows could tell who signed up first."""

@@ -58,8 +58,9 @@ def read_skills(reader: Reader, file: Path, *numbers: str) -> pd.DataFrame:
     table = _complete(reader.identify(reader.open(file, ("kind", "id", *numbers))), "kind", "id", *numbers)
     people = table.cells["id"].where(table.cells["kind"] == "human").rename("human_id")
     table = reader.without_withdrawn(table, people)
-    reader.record(table, reader.unify(table, people[table.cells.index]).to_frame())
-    return table.cells.assign(**{name: table.numbers(name) for name in numbers})
+    people = reader.unify(table, people[table.cells.index])
+    reader.record(table, people.to_frame())
+    return table.cells.assign(id=people.fillna(table.cells["id"]), **{name: table.numbers(name) for name in numbers})
 
 
 def read_excluded(reader: Reader, file: Path) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Follow the proposal. Every row is checked before the first file is copied."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from collab_utils.errors import InputError, did_you_mean
@@ -55,7 +56,7 @@ def _bad_cell(upload: Upload, sessions: dict[str, str]) -> str | None:
 
 
 def _bad_file(upload: Upload, source: Path, study: Study) -> str | None:
-    original = source / upload.file
+    original = _original(upload, source)
     if not original.is_file() or not original.resolve().is_relative_to(source):
         return f"{shown(source)} has no file {quoted(upload.file)}.\nCheck --from, or skip the row."
     if digest_file(original) != upload.sha256:
@@ -63,6 +64,12 @@ def _bad_file(upload: Upload, source: Path, study: Study) -> str | None:
     if upload.action == "copy" and (others := _in_the_way(upload, study)):
         return f"{shown(others[0])} exists, and differs.\nSet the action to replace or skip, or give another name."
     return None
+
+
+def _original(upload: Upload, source: Path) -> Path:
+    """An editor may have saved the proposal with its accents in the other Unicode form."""
+    names = (upload.file, unicodedata.normalize("NFC", upload.file), unicodedata.normalize("NFD", upload.file))
+    return next((source / name for name in names if (source / name).is_file()), source / upload.file)
 
 
 def _place(upload: Upload, study: Study) -> Path:
@@ -81,4 +88,4 @@ def _copy(upload: Upload, source: Path, study: Study) -> None:
         shelf = study.session_folder(upload.session_id) / "replaced" / digest_file(earlier)[:12]
         shelf.mkdir(parents=True, exist_ok=True)
         earlier.replace(shelf / earlier.name)
-    write_atomic(_place(upload, study), (source / upload.file).read_bytes())
+    write_atomic(_place(upload, study), _original(upload, source).read_bytes())

@@ -43,7 +43,7 @@ def blind_name(file: str, directory: Directory) -> str:
             before = re.sub(rf"{_GAP}[(\[]?$", "", name[:start])
             after = re.sub(rf"^(['’]s\b)?[)\]]?{_GAP}", "", name[end:])
             name = "_".join(filter(None, [before, after]))
-        return name
+        return name.strip()
 
     suffix = path.suffix if not any(each.end == len(path.name) for each in mentions(path.name, telling)) else ""
     name = (blind(path.name.removesuffix(suffix)) or "work") + suffix

@@ -43,12 +43,13 @@ def read_proposal(study: Study) -> list[Upload]:
     if not (path := proposal_path(study)).is_file():
         return []
     table = read_table(path, {name: name for name in _COLUMNS})
-    table.require("file", *(name for name in _COLUMNS if name != "note" and name not in table.cells))
+    table.require("file", "action", *(name for name in ("session_id", "to", "sha256") if name not in table.cells))
     table.unique("file")
     uploads = []
     for row, cells in table.cells.fillna("").to_dict("index").items():
-        upload = Upload(**{name: cells.pop(name, "").strip() for name in _COLUMNS}, row=row, others=cells)
-        action = headers.key(upload.action) or "skip"
+        file = cells.pop("file")  # a file's name may begin with a space
+        upload = Upload(file, **{name: cells.pop(name, "").strip() for name in _COLUMNS[1:]}, row=row, others=cells)
+        action = headers.key(upload.action)
         if action not in ACTIONS:
             raise table.fault(row, f"action is {quoted(upload.action)}", "Write copy, replace or skip.")
         uploads.append(dataclasses.replace(upload, action=action, to=upload.to.replace("\\", "/")))

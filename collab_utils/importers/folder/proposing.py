@@ -28,7 +28,7 @@ def propose(source: Path, study: Study) -> str:
     new, changed, left_out = [], [], []
     for path in listing.files:
         file, sha256 = path.relative_to(source).as_posix(), digest_file(path)
-        if (known := old.get(file.strip())) and known.sha256 != sha256:
+        if (known := old.get(file)) and known.sha256 != sha256:
             known.sha256 = sha256
             if known.action == "done":
                 known.hold("version: changed since it was copied. To use this one, set the action to replace")
