@@ -73,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     forget.add_argument("person", metavar="PERSON", help="their human_id")
     forget.add_argument("--yes", action="store_true", help="erase without asking")
     forget.add_argument("--out", type=Path, action="append", default=[], metavar="DIR", help="other results to clear")
+    flags.add_flags(forget)
 
     export = command("export", _export)
     export.add_argument("study", metavar="STUDY", help=_STUDY)
@@ -182,7 +183,11 @@ def _forget(args: argparse.Namespace) -> None:
     with contextlib.suppress(InputError):  # outside a working copy there is no default folder
         results.append(Run.of(args.study).out)
         results += [last.out] if (last := Run.current()).study == study else []
-    print(forget(study, args.person, confirm=confirm, results=list(dict.fromkeys(results))))
+    print(
+        forget(
+            study, args.person, confirm=confirm, results=list(dict.fromkeys(results)), overrides=flags.overrides(args)
+        )
+    )
 
 
 def _export(args: argparse.Namespace) -> None:
@@ -218,7 +223,7 @@ def _init(args: argparse.Namespace) -> None:
 
 def _snapshot(args: argparse.Namespace) -> None:
     """Refresh the outputs saved in notebooks/, from a run on the example."""
-    from collab_utils.workbook.snapshot import snapshot
+    from collab_utils.runner import snapshot
 
     snapshot()
 

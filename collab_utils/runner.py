@@ -1,23 +1,16 @@
 """Run the notebooks in order with papermill, in this Python environment."""
 
 import json
-import logging
-import os
-import sys
-import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from collab_utils.errors import InputError
-from collab_utils.files import as_json, shown, write_atomic
+from collab_utils.files import shown, write_atomic
 from collab_utils.outputs.folder import Results
 from collab_utils.workbook import freshness, parameters
-from collab_utils.workbook.places import NOTEBOOKS, RUN_VARIABLE, Run
-
-_KERNEL = "collabskill"
+from collab_utils.workbook.places import NOTEBOOKS, PLANNER, RUN_VARIABLE, Run
 
 
 class NotebookFailed(Exception):
@@ -73,6 +66,18 @@ def run_notebooks(run: Run, steps: list[str], settings: Mapping[str, Any], *, re
             print(f"  {NOTEBOOKS[step]:<30}{time.perf_counter() - started:5.1f} s", flush=True)
 
 
+def snapshot() -> None:
+    """Run the example and the planner, and save their outputs into notebooks/."""
+    from collab_utils.workbook.snapshot import with_outputs
+
+    run = Run.of("example")
+    run_notebooks(run, list(NOTEBOOKS), {}, remember=False)
+    execute(run, PLANNER, {})
+    for name in [*NOTEBOOKS.values(), PLANNER]:
+        source = run.root / "notebooks" / name
+        write_atomic(source, with_outputs(source, run.out / "run" / name))
+
+
 def _check_priors(run: Run, injected: dict[str, dict[str, Any]]) -> None:
     """Each prior may be sound and the set of them not."""
     from collab_utils.rating.posterior import Priors
@@ -85,30 +90,17 @@ def _check_priors(run: Run, injected: dict[str, dict[str, Any]]) -> None:
 
 def execute(run: Run, name: str, injected: dict[str, Any]) -> Path:
     """Run one notebook into the results' run/ folder, and return the executed copy."""
-    import papermill
     from nbclient.exceptions import DeadKernelError
+    from papermill import PapermillExecutionError
 
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    source, copy = run.root / "notebooks" / name, run.out / "run" / name
-    copy.parent.mkdir(parents=True, exist_ok=True)
+    from collab_utils.workbook.kernel import run_notebook
+
+    (copy := run.out / "run" / name).parent.mkdir(parents=True, exist_ok=True)
     try:
-        with _own_kernel(run):
-            papermill.execute_notebook(
-                source,
-                copy,
-                injected,
-                kernel_name=_KERNEL,
-                language="python",
-                cwd=source.parent,
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                stderr_file=sys.stderr,
-            )
-    except papermill.PapermillExecutionError as error:
+        run_notebook(run.root / "notebooks" / name, copy, injected, {RUN_VARIABLE: run.as_text()})
+    except PapermillExecutionError as error:
         if error.ename in ("InputError", "NoFit"):
             raise InputError(error.evalue) from None
-        if error.ename == "KeyboardInterrupt":
-            raise KeyboardInterrupt from None
         raise NotebookFailed(f"{_place(copy)} raised {error.ename}: {error.evalue}\nSee {shown(copy)}") from None
     except DeadKernelError:
         raise NotebookFailed(f"{_place(copy)}: the kernel died, perhaps out of memory.\nSee {shown(copy)}") from None
@@ -126,22 +118,3 @@ def _place(copy: Path) -> str:
             first_line = "".join(cell["source"]).strip().partition("\n")[0]
             return f"{copy.name}, cell {number} ({first_line[:60]})"
     return copy.name
-
-
-@contextmanager
-def _own_kernel(run: Run) -> Iterator[None]:
-    """Offer Jupyter a kernel that is this interpreter, whichever kernel the notebook was saved with."""
-    before = os.environ.get("JUPYTER_PATH")
-    with tempfile.TemporaryDirectory() as folder:
-        spec = {
-            "argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"],
-            "display_name": "Python 3",
-            "language": "python",
-            "env": {RUN_VARIABLE: run.as_text().replace("$", "$$")},  # Jupyter expands $NAME in these values
-        }
-        write_atomic(Path(folder, "kernels", _KERNEL, "kernel.json"), as_json(spec))
-        os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [folder, before]))
-        try:
-            yield
-        finally:
-            os.environ["JUPYTER_PATH"] = before or ""

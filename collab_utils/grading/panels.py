@@ -11,7 +11,7 @@ WAITING = ["not asked", "retired"]  # the statuses that say nothing about the wo
 def panel(study: Study, totals: pd.DataFrame, choice: str) -> list[str]:
     """Return "all" the judges, the "active" ones (not retired), or those "shared" by every session that was graded."""
     judges = study.config.grading.judges
-    if not judges:
+    if not judges:  # the study brings its judgements as a table
         return totals["judge"].unique().tolist()
     if choice == "all":
         return [judge.model for judge in judges]

@@ -19,6 +19,7 @@ from collab_utils.study.config import Model
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens|exceeds the maximum number", re.I)
 _NO_KEY = re.compile(r"api[ _-]?key|credentials", re.I)
 _NO_MODEL = re.compile(r"provider not provided|invalid model|model.{0,80}(not found|does not exist)", re.I)
+_NO_SCHEMA = re.compile(r"response_format|invalid schema|compiled grammar|too complex|too many states", re.I)
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
 
 
@@ -32,6 +33,10 @@ class Busy(Exception):
     def __init__(self, reason: str, wait: float | None = None, *, billable: bool = False, reached: bool = True) -> None:
         super().__init__(reason)
         self.wait, self.billable, self.reached = wait, billable, reached
+
+
+class RateLimited(Busy):
+    """The account is sending too fast."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,7 @@ def _meaning(error: Exception, model: Model) -> Exception:
     if status == 402 or _NO_CREDIT.search(said):
         return stop("the account has no credit", "Add credit and run again. Stored replies are kept.")
     if status == 429:
-        return Busy(f"rate limit: {said}", _retry_after(error))
+        return RateLimited(f"rate limit: {said}", _retry_after(error))
     if status in (401, 403) or _NO_KEY.search(said):
         if connection(model).get("api_key"):
             return stop(
@@ -120,8 +125,8 @@ def _meaning(error: Exception, model: Model) -> Exception:
     if status in (400, 422):
         if rejected := [name for name in model.settings if name in said]:
             return stop(f"it rejects the setting {rejected[0]}", "Remove that from its settings in study.toml.")
-        if isinstance(error, litellm.UnsupportedParamsError) or "response_format" in said:
-            return stop("it does not take this JSON schema", "Try per_criterion = true, or another model.")
+        if isinstance(error, litellm.UnsupportedParamsError) or _NO_SCHEMA.search(said):
+            return stop("it does not take this JSON schema", "For a long rubric, set its per_criterion = true.")
         return Refused(f"the provider refused the request: {said}")
     causes = " ".join(type(cause).__name__ for cause in _chain(error))
     if "ConnectError" in causes:
@@ -139,7 +144,9 @@ def _chain(error: BaseException | None) -> list[BaseException]:
 
 
 def _retry_after(error: Exception) -> float | None:
-    """Return the seconds that the server asked us to wait, which it may give as a number or as a date."""
+    """Return the seconds that the server asked us to wait, as a number or a date, or as Gemini does in the body."""
+    if delay := re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", str(error)):
+        return float(delay[1]) + 1  # it is rounded down
     headers = getattr(error, "litellm_response_headers", None) or getattr(
         getattr(error, "response", None), "headers", {}
     )

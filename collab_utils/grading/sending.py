@@ -34,7 +34,7 @@ class _Line:
 
     first_call: threading.Lock = field(default_factory=threading.Lock)
     tried: threading.Event = field(default_factory=threading.Event)
-    answered: bool = False
+    answers: int = 0
     quiet_until: float = 0.0
 
 
@@ -80,14 +80,17 @@ class Sender:
 
     def _ask(self, question: Question, line: _Line) -> None:
         material, correction, invalid, busy = question.material(), "", 0, 0
+        answers = line.answers
         while invalid < INVALID_TRIES and self._wait_for(line):
             try:
                 record = self._call(question, material, correction)
             except provider.Refused as refusal:
                 return self._keep(_record(question, material, failure=str(refusal)))
             except provider.Busy as fault:
+                if isinstance(fault, provider.RateLimited) and line.answers > answers:
+                    busy, answers = 0, line.answers  # others are getting through, so this call's turn will come
                 busy += 1
-                if not fault.reached and not line.answered and busy > 1:
+                if not fault.reached and not line.answers and busy > 1:
                     where = f"{question.model.model} at {destination(question.model)}"
                     raise InputError(f"{where} could not be reached.\nIs its server running?") from None
                 if busy == BUSY_TRIES:
@@ -96,7 +99,7 @@ class Sender:
                 continue
             if record is None:
                 return None
-            line.answered = True
+            line.answers += 1
             self._keep(record)
             if not record.failure:
                 return None
@@ -111,7 +114,8 @@ class Sender:
 
     def _back_off(self, question: Question, line: _Line, fault: provider.Busy, tries: int) -> None:
         if fault.wait is None:
-            self._stop.wait(FIRST_WAIT_S * 2 ** (tries - 1) * random.uniform(1, 1.5))
+            patience = 4 if isinstance(fault, provider.RateLimited) else 1  # enough to outlast a per-minute limit
+            self._stop.wait(patience * FIRST_WAIT_S * 2 ** (tries - 1) * random.uniform(1, 1.5))
         elif fault.wait > LONGEST_WAIT_S:
             minutes = f"{fault.wait / 60:,.0f} minutes"
             raise InputError(f"{question.model.model} asks for a pause of {minutes}. Run again then: nothing is lost.")

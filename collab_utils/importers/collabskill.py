@@ -60,7 +60,7 @@ def _write_sessions(file: Path, study: Path) -> list[str]:
     for row, record in enumerate(_records(file), start=1):
         session_id, score = str(record.get("session_id") or row), record.get("autograde_overall_score")
         if reason := _why_excluded(record):
-            excluded.append((file.name, row, session_id, reason))
+            excluded.append((file.name, row, session_id, reason, str(record.get("user_id") or "")))
         elif isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 100:
             problem = f"autograde_overall_score is {score!r}, not a number from 0 to 100"
             raise InputError(f"{shown(file)}, record {row}: {problem}.\nDownload the release again.")
@@ -72,7 +72,7 @@ def _write_sessions(file: Path, study: Path) -> list[str]:
     write_csv(
         pd.DataFrame(kept, columns=["session_id", "human_id", "agent_id", "task_id", "score"]), study / "sessions.csv"
     )
-    write_csv(pd.DataFrame(excluded, columns=["file", "row", "id", "reason"]), study / "excluded.csv")
+    write_csv(pd.DataFrame(excluded, columns=["file", "row", "id", "reason", "human_id"]), study / "excluded.csv")
     return [session[0] for session in kept]
 
 

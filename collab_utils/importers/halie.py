@@ -120,7 +120,10 @@ def import_halie(source: Path, target: Path, part: str = "summarization") -> Non
             rows[["session_id", "human_id", "agent_id", "task_id", "score", "duration_min"]], study / "sessions.csv"
         )
         excluded = {"file": events.path.name, "row": unscored.index, "id": unscored["session_id"]}
-        write_csv(pd.DataFrame({**excluded, "reason": spec.unscored}), study / "excluded.csv")
+        write_csv(
+            pd.DataFrame({**excluded, "reason": spec.unscored, "human_id": unscored["human_id"]}),
+            study / "excluded.csv",
+        )
         by_person = answers.groupby(survey.cells["worker_id"].rename("human_id")).mean()
         write_csv(by_person.reset_index(), study / "surveys" / "post.csv")
         if "solo_score" in rows:

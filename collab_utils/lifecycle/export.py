@@ -17,7 +17,7 @@ from collab_utils.study.config import Item
 from collab_utils.study.findings import listed
 from collab_utils.study.tables import write_csv
 from collab_utils.workbook import freshness, parameters
-from collab_utils.workbook.places import CHECKOUT, NOTEBOOKS, Run
+from collab_utils.workbook.places import NOTEBOOKS, SHIPPED, Run
 
 _SETTINGS = {"simulated", "assigned", "independent_scores", "planned_sessions", "score_range"}
 
@@ -58,8 +58,7 @@ def _handed_over(results: Results, name: str) -> pd.DataFrame:
 
 def _defaults() -> dict[str, Any]:
     """Return the parameters as a reader's notebooks have them, less those that concern sending."""
-    shipped = in_wheel if (in_wheel := Path(__file__).parents[1] / "starter").is_dir() else CHECKOUT
-    cells = (parameters.in_cell(shipped / "notebooks" / name) for name in NOTEBOOKS.values())
+    cells = (parameters.in_cell(SHIPPED / "notebooks" / name) for name in NOTEBOOKS.values())
     return {name: value for cell in cells for name, value in cell.items() if name not in parameters.CONSENT}
 
 

@@ -19,7 +19,7 @@ _ONE_PAGE = 40  # rows
 
 @dataclass(frozen=True)
 class Printed:
-    """A table's cells as text, rounded, with which columns are numbers."""
+    """A table's cells as text, rounded, with which columns are numbers. A column of empty remarks is left out."""
 
     header: list[str]
     rows: list[list[str]]
@@ -30,8 +30,9 @@ class Printed:
     def of(cls, table: pd.DataFrame, caption: str, digits: int, max_rows: int) -> "Printed":
         if len(table) > max_rows:
             caption = f"{caption} The first {max_rows:,} of {len(table):,} rows.".strip()
-        header = [str(name) for name in table.columns]
-        rows = table.head(max_rows).astype(object).to_numpy()
+        table = table.head(max_rows).astype(object)
+        table = table.loc[:, [not all(isinstance(v, str) and not v for v in column) for column in table.to_numpy().T]]
+        header, rows = [str(name) for name in table.columns], table.to_numpy()
         cells = [[_cell(value, name, digits) for value, name in zip(row, header, strict=True)] for row in rows]
         return cls(header, cells, [pd.api.types.infer_dtype(column) in _NUMBERS for column in rows.T], caption)
 

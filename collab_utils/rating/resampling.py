@@ -75,39 +75,36 @@ def leave_one_out(
     group, ids = codes(design.sessions, column)
     group, (agents, humans) = group[data.order], data.shape
     pairs, pair = np.unique(group * humans + data.human, return_inverse=True)  # a person within a group
-    pair_group, pair_human = np.divmod(pairs, humans)
-    lost = sparse.csr_array((np.ones(len(pair)), (pair, data.agent)), (len(pairs), agents))
-    lost_total, lost_by_agent = np.bincount(pair, data.excess), sparse.csr_array((data.excess, (group, data.agent)))
-    counts, totals, whole = design.pairings(), np.bincount(data.human, data.excess), data.sums(None)
+    starts = np.searchsorted(pairs, np.arange(len(ids) + 1) * humans)
 
-    def refit(first: int, last: int) -> np.ndarray:
-        rows = slice(*np.searchsorted(pair_group, [first, last]))
-        owner, who = pair_group[rows] - first, pair_human[rows]
-        before, total = counts[who], totals[who]
-        old = _people(before, total, owner, last - first, data.priors.ridge)
-        new = _people(before - lost[rows], total - lost_total[rows], owner, last - first, data.priors.ridge)
-        n_agent, shared, evidence = (all_ - was + now for all_, was, now in zip(whole, old, new, strict=True))
-        return data.ranks(n_agent, shared, evidence - lost_by_agent[first:last].toarray())
+    def by_agent(code: np.ndarray, size: int, values: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(code * agents + data.agent, values, size * agents).reshape(size, agents)
 
-    step = max(1, BLOCK // (agents * max(agents, len(pairs) // len(ids))))
-    starts = progress(range(0, len(ids), step), f"Leaving out each {column}")
-    return data.summarise([refit(first, min(first + step, len(ids))) for first in starts], ids)
+    def people(counts: np.ndarray, totals: np.ndarray, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Add up, over each run of rows, what eliminating a person takes from the matrix and the right-hand side."""
+        share = counts / (counts.sum(axis=1, keepdims=True) + data.priors.ridge)
+        outer = share[:, :, None] * counts[:, None, :]
+        return np.add.reduceat(outer, firsts), np.add.reduceat(share * totals[:, None], firsts)
+
+    counts, totals = by_agent(data.human, humans), np.bincount(data.human, data.excess)
+    lost, lost_total = by_agent(pair, len(pairs)), np.bincount(pair, data.excess)
+    whole = data.whole
+    n_agent, evidence = whole[0] - by_agent(group, len(ids)), whole[2] - by_agent(group, len(ids), data.excess)
+
+    def refit(groups: slice) -> np.ndarray:
+        bounds = starts[groups.start : groups.stop + 1]
+        rows, firsts = slice(bounds[0], bounds[-1]), bounds[:-1] - bounds[0]
+        who = pairs[rows] % humans
+        was = people(counts[who], totals[who], firsts)
+        now = people(counts[who] - lost[rows], totals[who] - lost_total[rows], firsts)
+        return data.ranks(n_agent[groups], whole[1] - was[0] + now[0], evidence[groups] + was[1] - now[1])
+
+    step = max(1, BLOCK * len(ids) // (agents**2 * len(pairs)))
+    parts = [refit(slice(i, i + step)) for i in progress(range(0, len(ids), step), f"Without each {column}")]
+    return data.summarise(parts, ids)
 
 
-Sums = tuple[
-    np.ndarray, np.ndarray, np.ndarray
-]  # for each refit: sessions by agent, C' D^-1 C, and the right-hand side
-
-
-def _people(counts: sparse.csr_array, totals: np.ndarray, owner: np.ndarray, refits: int, ridge: float) -> Sums:
-    """Add up what eliminating each person (a row of `counts`) gives to the sums of the refit that owns the row."""
-    agents, cells = counts.shape[1], counts.tocoo()
-    by_refit = sparse.csr_array(
-        (cells.data, (owner[cells.row] * agents + cells.col, cells.row)), (refits * agents, len(owner))
-    )
-    shrink = 1 / (counts.sum(axis=1) + ridge)
-    shared = (by_refit @ counts.multiply(shrink[:, None])).toarray().reshape(refits, agents, agents)
-    return by_refit.sum(axis=1).reshape(refits, agents), shared, -(by_refit @ (shrink * totals)).reshape(refits, agents)
+Sums = tuple[np.ndarray, np.ndarray, np.ndarray]  # for each refit: sessions by agent, C' D^-1 C, the right-hand side
 
 
 def _nameless(design: Design) -> Design:
@@ -130,10 +127,13 @@ class _Sorted:
         self.order = np.lexsort((design.score, design.agent, design.human))
         self.agent, self.human = design.agent[self.order], design.human[self.order]
         self.excess = design.score[self.order] - 2 * priors.mu0
+        self.dense = self.shape[0] * self.shape[1] <= DENSE * len(self.order)
+        every = np.arange(len(self.order))
+        self.whole = self.dense_sums(every[None]) if self.dense else self.sparse_sums(every)
 
-    def sums(self, weights: np.ndarray | None) -> Sums:
-        """Return the sums of one refit in which each session counts `weights` times, in sparse arithmetic."""
-        weights = np.ones(len(self.excess)) if weights is None else weights.astype(float)
+    def sparse_sums(self, picks: np.ndarray) -> Sums:
+        """Return the sums for one set of drawn sessions."""
+        weights = np.bincount(picks, minlength=len(self.excess)).astype(float)
         starts = np.r_[0, np.bincount(self.human).cumsum()]
         counts = sparse.csr_array((weights, self.agent, starts), self.shape[::-1])
         weighted = weights * self.excess
@@ -167,7 +167,7 @@ class _Sorted:
         return ranks(np.where(n_agent > 0, mu - priors.k * sigma, np.nan))
 
     def summarise(self, parts: list[np.ndarray], index: pd.Index) -> Resampled:
-        full, rows = self.ranks(*self.sums(None))[0], np.concatenate(parts)
+        full, rows = self.ranks(*self.whole)[0], np.concatenate(parts)
         present, first = ~np.isnan(rows), rows == 1
         wins = first[first.any(axis=1)]
         with np.errstate(invalid="ignore"):  # an agent may be in no refit at all
@@ -187,9 +187,8 @@ class _Sorted:
 def _draw(data: _Sorted, draws: int, stream: np.random.SeedSequence) -> np.ndarray:
     """Return the agents' ranks in so many resamples."""
     rng, n, (agents, humans) = np.random.default_rng(stream), len(data.excess), data.shape
-    if agents * humans > DENSE * n:
-        weights = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(draws))
-        return np.concatenate([data.ranks(*data.sums(w)) for w in weights])
+    if not data.dense:
+        return np.concatenate([data.ranks(*data.sparse_sums(rng.integers(n, size=n))) for _ in range(draws)])
     batch = max(1, IN_CACHE // max(n, agents * humans, agents**2))
     picks = (rng.integers(n, size=(size, n)) for size in np.diff([*range(0, draws, batch), draws]))
     return np.concatenate([data.ranks(*data.dense_sums(rows)) for rows in picks])

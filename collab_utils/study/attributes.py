@@ -67,8 +67,10 @@ def read_excluded(reader: Reader, file: Path) -> pd.DataFrame:
     """Read an importer's account of the sessions that it left out."""
     table = read_table(file)
     table.require("file", "row", "reason")
+    if "human_id" in table.cells:
+        table = reader.without_withdrawn(table, table.cells["human_id"])
+    reader.record(table, table.cells.rename(columns={"id": "session_id"}))
     cells = table.cells.reindex(columns=["file", "row", "id", "reason"]).astype("str")
-    reader.record(table, cells.rename(columns={"id": "session_id"}))
     return cells.assign(row=table.numbers("row").astype("int64"))
 
 

@@ -22,6 +22,8 @@ NOTEBOOKS = {
 }
 PLANNER = "plan_a_study.ipynb"
 CHECKOUT = Path(__file__).resolve().parents[2]  # only where the package is installed from a clone
+_IN_WHEEL = Path(__file__).resolve().parents[1] / "starter"
+SHIPPED = _IN_WHEEL if _IN_WHEEL.is_dir() else CHECKOUT  # holds notebooks/ and data/example
 RUN_VARIABLE = "COLLAB_RUN"  # how `collab run` tells a kernel, so that two runs at once do not cross
 
 

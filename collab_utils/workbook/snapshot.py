@@ -5,19 +5,6 @@ from pathlib import Path
 
 import nbformat
 
-from collab_utils import runner
-from collab_utils.files import write_atomic
-from collab_utils.workbook.places import NOTEBOOKS, PLANNER, Run
-
-
-def snapshot() -> None:
-    run = Run.of("example")
-    runner.run_notebooks(run, list(NOTEBOOKS), {}, remember=False)
-    runner.execute(run, PLANNER, {})
-    for name in [*NOTEBOOKS.values(), PLANNER]:
-        source = run.root / "notebooks" / name
-        write_atomic(source, with_outputs(source, run.out / "run" / name))
-
 
 def with_outputs(source: Path, executed: Path) -> str:
     """Return the source notebook with the executed copy's outputs, less its progress bars."""

@@ -5,17 +5,15 @@ from pathlib import Path
 
 from collab_utils.errors import InputError
 from collab_utils.files import shown, write_atomic
-from collab_utils.workbook.places import CHECKOUT
+from collab_utils.workbook.places import SHIPPED
 
-_IN_WHEEL = Path(__file__).parents[1] / "starter"
 _IGNORED = "# Studies and their results hold people's data.\n/data/*\n!/data/example/\n/figures/\n.ipynb_checkpoints/\n"
 
 
 def init(target: Path) -> tuple[int, int]:
     """Copy what `target` lacks, and overwrite nothing. Returns how many files were copied, and how many left alone."""
-    source = _IN_WHEEL if _IN_WHEEL.is_dir() else CHECKOUT
-    files = [*source.glob("notebooks/*.ipynb"), *(source / "data" / "example").rglob("[!.]*")]
-    places = {target / path.relative_to(source): path for path in files if path.is_file()}
+    files = [*SHIPPED.glob("notebooks/*.ipynb"), *(SHIPPED / "data" / "example").rglob("[!.]*")]
+    places = {target / path.relative_to(SHIPPED): path for path in files if path.is_file()}
     new = {place: path for place, path in places.items() if not place.exists() and not place.is_symlink()}
     try:
         for place, path in new.items():

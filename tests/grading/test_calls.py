@@ -1,12 +1,15 @@
 """Providers differ, and calls cost money. Requests are counted at the server."""
 
+import io
 import json
+import re
 import socket
 import threading
 import time
 
 import pytest
 from fake_llm import FakeLLM, completion, error, verdict
+from PIL import Image
 from studies import judged, write_gradable
 
 from collab_utils import InputError
@@ -33,6 +36,20 @@ def test_a_server_that_keeps_failing_gets_a_bounded_number_of_requests(tmp_path,
     assert len(server.requests) == BUSY_TRIES
 
 
+def test_under_a_tight_rate_limit_every_call_gets_its_turn(tmp_path, server):
+    allowed, lock = [0.0], threading.Lock()
+
+    def respond(request):
+        with lock:
+            if time.monotonic() < allowed[0]:
+                return error(429, Retry_After="0.2")
+            allowed[0] = time.monotonic() + 0.2
+            return None
+
+    server.respond = respond
+    assert set(judged(write_gradable(tmp_path, WORKS, [server.toml()]))["score"]) == {100}
+
+
 def test_a_call_that_hangs_times_out_and_is_made_again(tmp_path, server):
     server.respond = lambda request: time.sleep(30) if len(server.requests) == 1 else None
     assert judged(write_gradable(tmp_path, ["quality 1"], [server.toml()], "timeout_s = 2"))["score"].tolist() == [100]
@@ -56,6 +73,7 @@ def test_calls_run_at_once(tmp_path, server):
         (error(401, f"Incorrect API key provided: {KEY}"), "the key is missing or was refused"),
         (error(404, "The model `judge` does not exist"), "no such model"),
         (error(429, "insufficient_quota"), "no credit"),
+        (error(400, "The compiled grammar is too large"), "per_criterion = true"),
         (error(429, Retry_After="86400"), "pause of 1,440 minutes"),
         (error(400, "Unsupported value: 'temperature' does not support 0"), "openai/judge.*rejects the setting temp"),
     ],
@@ -161,12 +179,16 @@ GEMINI = {
 def test_other_providers_own_interfaces_get_the_schema_and_one_request_a_try(tmp_path, monkeypatch, name, body):
     monkeypatch.setenv(f"{name.partition('/')[0].upper()}_API_KEY", KEY)
     monkeypatch.setenv("COLLAB_ALLOW_HOSTS", "127.0.0.1")
-    replies = [error(429, Retry_After="1"), error(500), (200, body, {})]
+    in_body = {"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "details": [{"retryDelay": "1s"}]}}
+    replies = [(429, in_body, {}) if body is GEMINI else error(429, Retry_After="1"), error(500), (200, body, {})]
     with FakeLLM(lambda request: replies.pop(0)) as server:
-        study = write_gradable(tmp_path, ["work"], [f'{{ model = "{name}", api_base = "{server.url}" }}'])
+        Image.new("RGB", (60, 40), "red").save(picture := io.BytesIO(), "PNG")
+        judge = f'{{ model = "{name}", api_base = "{server.url}", images = true }}'
+        study = write_gradable(tmp_path, [{"chart.png": picture.getvalue()}], [judge])
         assert judged(study)["score"].tolist() == [65]
     first, second, last = server.requests
     assert second["_time"] - first["_time"] >= 1
     assert '"required": ["criterion_1", "criterion_2"]' in json.dumps(last)
+    assert re.search(r'"(media|mime)_type": "image/png"', json.dumps(last))
     (record,) = (json.loads(path.read_text()) for path in study.glob("replies/judgements/*"))
     assert record["cost_usd"] == pytest.approx(cost.cost_of(Model(model=name), 100, 20))

@@ -3,6 +3,7 @@ import pytest
 
 from collab_utils import InputError, load_study, rating
 from collab_utils.importers.halie import import_halie
+from collab_utils.lifecycle.forget import forget
 
 KNOWN = {  # sessions, people, tasks, linked groups, and each system's posterior mean and SD
     "summarization": (390, 39, 100, 1, {"InstructBabbage": (79.072631, 0.203777), "Davinci": (72.117631, 0.203096)}),
@@ -34,3 +35,11 @@ def test_an_import_overwrites_nothing(shared, tmp_path):
 def test_a_wrong_folder_says_how_to_get_the_right_one(tmp_path):
     with pytest.raises(InputError, match="git clone"):
         import_halie(tmp_path, tmp_path / "study")
+
+
+def test_a_withdrawal_reaches_the_rows_that_the_import_left_out(shared, tmp_path):
+    import_halie(shared / "data/halie", study := tmp_path / "study")
+    person = "73ec1029bf71471d555c0684421a606f"
+    assert person in (study / "excluded.csv").read_text()
+    forget(study, person, confirm=lambda what: True, results=[])
+    assert not any(person in path.read_text(encoding="utf-8") for path in study.rglob("*.csv"))
