@@ -88,6 +88,7 @@ def _parser() -> argparse.ArgumentParser:
     way.add_argument("--from", dest="source", type=Path, metavar="DIR", help="add a filled-in sample to grades.csv")
     sample.add_argument("--size", type=int, default=40, metavar="N", help="pieces of work (default: 40)")
     sample.add_argument("--seed", type=int, default=0)
+    sample.add_argument("--rubrics", choices=["generated", "official"], default="generated", help="as for the judges")
     sample.add_argument("--grader", default="grader-1", help="who filled it in")
 
     command("init", _init).add_argument("folder", type=Path, metavar="DIR")
@@ -208,7 +209,8 @@ def _sample(args: argparse.Namespace) -> None:
     elif args.size < 1 or args.seed < 0:
         raise InputError("--size must be 1 or more, and --seed 0 or more.")
     else:
-        print(f"Wrote {write_sample(study, args.to, args.size, args.seed)} pieces of work to {shown(args.to)}.")
+        count = write_sample(study, args.to, args.size, args.seed, args.rubrics)
+        print(f"Wrote {count} pieces of work to {shown(args.to)}.")
         print(f"Once its grades.csv is filled in: collab sample {args.study} --from {args.to} --grader NAME")
 
 

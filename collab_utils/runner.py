@@ -90,31 +90,18 @@ def _check_priors(run: Run, injected: dict[str, dict[str, Any]]) -> None:
 
 def execute(run: Run, name: str, injected: dict[str, Any]) -> Path:
     """Run one notebook into the results' run/ folder, and return the executed copy."""
-    from nbclient.exceptions import DeadKernelError
-    from papermill import PapermillExecutionError
-
-    from collab_utils.workbook.kernel import run_notebook
+    from collab_utils.workbook.kernel import CellFailed, run_notebook
 
     (copy := run.out / "run" / name).parent.mkdir(parents=True, exist_ok=True)
     try:
         run_notebook(run.root / "notebooks" / name, copy, injected, {RUN_VARIABLE: run.as_text()})
-    except PapermillExecutionError as error:
-        if error.ename in ("InputError", "NoFit"):
-            raise InputError(error.evalue) from None
-        raise NotebookFailed(f"{_place(copy)} raised {error.ename}: {error.evalue}\nSee {shown(copy)}") from None
-    except DeadKernelError:
-        raise NotebookFailed(f"{_place(copy)}: the kernel died, perhaps out of memory.\nSee {shown(copy)}") from None
+    except CellFailed as failure:
+        if failure.name in ("InputError", "NoFit"):
+            raise InputError(str(failure)) from None
+        what = (
+            f"{failure.name}: {failure}\nSee {shown(copy)}"
+            if failure.name
+            else "the kernel died, perhaps out of memory."
+        )
+        raise NotebookFailed(f"{name}, {failure.cell}: {what}") from None
     return copy
-
-
-def _place(copy: Path) -> str:
-    """Name the cell at which an executed notebook stopped, counting cells as the source notebook has them."""
-    added = {"injected-parameters", "papermill-error-cell-tag"}
-    cells = [
-        cell for cell in json.loads(copy.read_bytes())["cells"] if not added & set(cell["metadata"].get("tags", []))
-    ]
-    for number, cell in enumerate(cells, start=1):
-        if cell["cell_type"] == "code" and cell["metadata"].get("papermill", {}).get("status") != "completed":
-            first_line = "".join(cell["source"]).strip().partition("\n")[0]
-            return f"{copy.name}, cell {number} ({first_line[:60]})"
-    return copy.name

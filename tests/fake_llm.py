@@ -34,7 +34,7 @@ def verdict(request):
         return {name: {"reason": "As shown.", "result": "yes" if name in shown else "no"} for name in fields}
     work = re.search(r"<work-\w+>(.*)</work-", text, re.DOTALL)[1].strip()
     share = float(named[1]) if (named := re.search(r"quality (\d(?:\.\d+)?)", work)) else 0.0
-    points = re.findall(r"^(?:Points|A penalty): (\S+) if", text, re.MULTILINE)
+    points = re.findall(r"^(?:Points|A penalty): (\S+) (?:if|at most)", text, re.MULTILINE)
     reason = f"The work says: {work[:200]}"
     return {name: {"reason": reason, "points": share * float(p)} for name, p in zip(fields, points, strict=True)}
 

@@ -53,7 +53,7 @@ def behaviour_questions(study: Study, reader: Reader) -> dict[str, list[Question
         return {}
     prompt = instructions(study, "behaviours")
     if not (behaviours := _BEHAVIOUR.findall(prompt)):
-        raise InputError("prompts/behaviours.md lists no behaviour. Give each a line: - `name`: what the user does")
+        raise InputError("prompts/behaviours.md lists no behaviour. Give each a line: - `name`: Does the user ...?")
     system = _BEHAVIOUR.sub("", prompt).strip()
     calls = [dict(some) for some in in_calls(model, behaviours)]
     sharing: dict[tuple[str, str | None], list[str]] = {}

@@ -29,12 +29,12 @@ def _gradable(study: Study) -> pd.DataFrame:
     )
 
 
-def write_sample(study: Study, target: Path, size: int, seed: int = 0) -> int:
+def write_sample(study: Study, target: Path, size: int, seed: int = 0, prefer: str = "generated") -> int:
     """Copy up to `size` distinct pieces of work, evenly over agents and thirds of score, and return how many."""
     runs = _gradable(study).sort_values("session_id").sample(frac=1, random_state=seed).drop_duplicates("item")
     if runs.empty:
         raise InputError("No session has both a task prompt and deliverables, so there is nothing for people to grade.")
-    rubrics = read_rubrics(study)
+    rubrics = read_rubrics(study, prefer=prefer)
     judged = judged_so_far(LLM(study), rubrics).totals.groupby("session_id")["score"].mean()
     third = (runs["session_id"].map(judged).fillna(runs["score"]).rank(pct=True) * 2.999).fillna(-1).astype(int)
     turn = runs.groupby([runs["agent_id"], third]).cumcount()

@@ -3,7 +3,9 @@
 import functools
 import importlib.util
 import json
+import re
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,10 +32,10 @@ def _listing(model: Model) -> dict[str, Any]:
     return _price_list().get(model.model) or (unprefixed if same_provider else {})
 
 
-def price(model: Model, *, highest: bool = False) -> tuple[float, float] | None:
+def price(model: Model, input_tokens: int = 0) -> tuple[float, float] | None:
     """Return the dollars for a token read and a token written, or None where unknown.
 
-    `highest` takes the rate for the longest prompts. A study's own price cannot undercut the provider's listed one.
+    Some models charge more for both once a prompt is long. A study's own price cannot undercut the listed one.
     """
     own = (model.price.input / 1e6, model.price.output / 1e6) if model.price else None
     listing, names = _listing(model), ("input_cost_per_token", "output_cost_per_token")
@@ -41,19 +43,23 @@ def price(model: Model, *, highest: bool = False) -> tuple[float, float] | None:
         return own
 
     def rate(name: str, floor: float) -> float:
-        tiers = [value for key, value in listing.items() if highest and key.startswith(f"{name}_above_")]
-        return max(floor, listing[name], *tiers)
+        tiers = (re.fullmatch(rf"{name}_above_(\d+)k_tokens", key) for key in listing)
+        return max(floor, listing[name], *(listing[t[0]] for t in tiers if t and input_tokens > 1000 * int(t[1])))
 
     floors = own or (0.0, 0.0)
     return rate(names[0], floors[0]), rate(names[1], floors[1])
 
 
 def cost_of(model: Model, input_tokens: int | None, output_tokens: int | None) -> float | None:
-    """Return a call's cost at list price, before any discount for cached input."""
-    rates = price(model)
-    if rates is None or input_tokens is None or output_tokens is None:
+    """Return one call's cost at list price, before any discount for cached input."""
+    if input_tokens is None or output_tokens is None or (rates := price(model, input_tokens)) is None:
         return None
     return input_tokens * rates[0] + output_tokens * rates[1]
+
+
+def total(costs: Sequence[float | None]) -> float | None:
+    """Add up costs. With one unknown, so is the sum."""
+    return None if None in costs else sum(filter(None, costs))
 
 
 def reply_cap(model: Model) -> int:
@@ -72,8 +78,7 @@ def worst_cost(question: Question, material: Material, extra: str) -> float:
     """Return the most that a call can cost. No tokenizer makes more tokens than there are bytes."""
     text = question.instructions + material.text + question.request + extra + json.dumps(question.schema)
     read = len(text.encode(errors="replace")) + 1_000 + _PICTURE_AT_MOST * len(material.pictures)
-    rates = price(question.model, highest=True) or (0.0, 0.0)
-    return read * rates[0] + reply_cap(question.model) * rates[1]
+    return cost_of(question.model, read, reply_cap(question.model)) or 0.0
 
 
 def dollars(amount: float | None) -> str:

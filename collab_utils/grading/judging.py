@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,8 +59,8 @@ class Judged:
 
 def runs_of(study: Study) -> pd.DataFrame:
     """Return the sessions and the solo runs in one table."""
-    columns = ["session_id", "agent_id", "task_id", "score"]
-    return pd.concat([study.sessions[columns], study.solo[columns]], ignore_index=True)
+    runs = pd.concat([study.sessions, study.solo], ignore_index=True)
+    return runs[["session_id", "human_id", "agent_id", "task_id", "score"]]
 
 
 def deliverables(study: Study, session_id: str) -> Files:
@@ -105,13 +105,16 @@ def _gather(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[[list[Questio
     totals, criteria = [], []
     handed_in = set(study.with_folders(runs)["session_id"]) if judges else set()
     runs = runs[runs["session_id"].isin(handed_in) | runs["score"].isna()] if judges else runs.iloc[:0]
-    for session_id, task_id in zip(runs["session_id"], runs["task_id"], strict=True):
+    for session_id, task_id, *makers in runs[["session_id", "task_id", "human_id", "agent_id"]].to_numpy():
         for name in (judge.model for judge in judges):
             asked = questions.get((session_id, name), [])
             work = work_id(asked[0].inputs["task"], asked[0].inputs["files"]) if asked else None
             parts = [answers[question.key] for question in asked] or [_why_unasked(study, session_id, task_id, rubrics)]
             worst = min(parts, key=lambda part: (part.status == "ok", part.status != "failed"))
             score = np.nan
+            warnings = "; ".join(
+                [*worst.warnings, *(_telling_names(asked[0].inputs["files"], makers) if asked else [])]
+            )
             if worst.status == "ok":
                 rubric, verdicts = rubrics[task_id], [verdict for part in parts for verdict in part.fields.values()]
                 score = float(np.clip(100 * sum(verdict.points for verdict in verdicts) / rubric.available, 0, 100))
@@ -126,7 +129,7 @@ def _gather(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[[list[Questio
                     score,
                     worst.status,
                     worst.reason,
-                    "; ".join(worst.warnings),
+                    warnings,
                     worst.length,
                     work,
                     worst.time,
@@ -136,6 +139,18 @@ def _gather(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[[list[Questio
         pd.DataFrame(totals, columns=_TOTALS).astype({"score": float, "length": float}),
         pd.DataFrame(criteria, columns=_CRITERIA),
     )
+
+
+def _telling_names(hashes: Sequence[tuple[str, str]], makers: Sequence[object]) -> list[str]:
+    """Judges see the names of files, so flag one that holds the person's or the agent's id."""
+
+    def words(text: str) -> str:
+        return " " + re.sub(r"[\W_]+", " ", text.casefold()).strip() + " "
+
+    ids = [words(id) for id in makers if isinstance(id, str) and len(id) > 2]
+    return [
+        f"the name {name} tells the judge who made it" for name, _ in hashes if any(id in words(name) for id in ids)
+    ]
 
 
 def _why_unasked(study: Study, session_id: str, task_id: str, rubrics: Mapping[str, Rubric]) -> Answer:
@@ -178,7 +193,17 @@ def _questions(model: Model, system: str, prompt: str, rubric: Rubric, files: Fi
         inputs = {"task": prompt, "files": files.hashes, "criteria": criteria, "advice": advice}
         fields, check = dict.fromkeys(named, Points), functools.partial(_check, named)
         questions.append(
-            Question("judgements", model, system, inputs, material, _request(named, advice), fields, files, check)
+            Question(
+                "judgements",
+                model,
+                system,
+                inputs,
+                material,
+                _request(named, advice, model.per_criterion),
+                fields,
+                files,
+                check,
+            )
         )
     return questions
 
@@ -198,7 +223,7 @@ def _material(model: Model, prompt: str, files: Files, reader: Reader) -> Materi
     return Material(shown, work.pictures, [*work.warnings, *warnings], len(work.text))
 
 
-def _request(criteria: Mapping[str, Mapping[str, Any]], advice: Mapping[str, Any]) -> str:
+def _request(criteria: Mapping[str, Mapping[str, Any]], advice: Mapping[str, Any], singly: bool) -> str:
     def text(value: Any) -> str:
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -211,12 +236,10 @@ def _request(criteria: Mapping[str, Mapping[str, Any]], advice: Mapping[str, Any
         lines += ["", f"{name}: {criterion['description']}"]
         labels = {"expected_value": "Expected", "evaluation_method": "How to check"}
         lines += [f"{label}: {text(criterion[key])}" for key, label in labels.items() if key in criterion]
-        points = criterion["points"]
-        lines.append(
-            f"Points: {points:g} if met, 0 if not."
-            if points >= 0
-            else f"A penalty: {points:g} if it applies, 0 if not."
-        )
+        if (points := criterion["points"]) < 0:
+            lines.append(f"A penalty: {points:g} if it applies, 0 if not.")
+        else:  # the small models that take one criterion a call do better when told what each end means
+            lines.append(f"Points: {points:g} if met, 0 if not." if singly else f"Points: {points:g} at most.")
     if advice:
         lines += ["", "# Notes from the rubric", "", *(f"{name}: {text(value)}" for name, value in advice.items())]
     return "\n".join(lines)

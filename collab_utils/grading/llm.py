@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -39,12 +39,14 @@ class LLM:
         self, study: Study, live: bool = False, budget: float | None = None, reader: Reader | None = None
     ) -> None:
         self.study, self.live, self.budget, self.reader = study, live, cost.Budget(budget), reader or Reader()
+        self.before_asking: Callable[[], None] = lambda: None  # may refuse, if consent has been taken back
         self._used: dict[str, list[Record]] = {}
 
     def ask(self, questions: Sequence[Question], *, regrade: bool = False) -> dict[str, Answer]:
         """Return an answer for each key. `regrade` also asks again where today's readers would show more."""
         if not questions:
             return {}
+        self.before_asking()
         distinct, kind = list({question.key: question for question in questions}.values()), questions[0].kind
         with self._turn():
             store = Store(self.study, kind)
@@ -123,7 +125,7 @@ class LLM:
                     "give it price = { input = 1.25, output = 10 }, in dollars a million tokens (0 for a local model)."
                 )
             read, written = map(sum, zip(*tokens[model.model], strict=True))
-            estimate = cost.dollars(cost.cost_of(model, read, written))
+            estimate = cost.dollars(cost.total([cost.cost_of(model, *call) for call in tokens[model.model]]))
             calls = (
                 f"{len(tokens[model.model]):,} calls for {sendable[0].kind} to {model.model} at {destination(model)}"
             )
@@ -138,9 +140,8 @@ class LLM:
         finally:
             for model in sorted({record.model for record in sender.records}):
                 paid = [record for record in sender.records if record.model == model and record.reply is not None]
-                costs = [record.cost_usd for record in paid]
                 tokens = sum((record.input_tokens or 0) + (record.output_tokens or 0) for record in paid)
-                spent = cost.dollars(None if None in costs else sum(filter(None, costs)))
+                spent = cost.dollars(cost.total([record.cost_usd for record in paid]))
                 _tell(f"{model}: {len(paid):,} replies stored, {tokens:,} tokens, cost {spent}.")
         if sender.over_budget:
             held, cheapest = len(sender.over_budget), cost.dollars(min(sender.over_budget))

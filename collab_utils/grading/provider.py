@@ -87,7 +87,9 @@ def complete(model: Model, sent: list[dict[str, Any]], schema: dict[str, Any], *
     text = "\n".join(call.function.arguments for call in calls) if calls else choice.message.content or ""
     counted = usage is not None and usage.prompt_tokens  # litellm reports a missing count as 0
     tokens = (usage.prompt_tokens, usage.completion_tokens) if usage and counted else (None, None)
-    return Completion(without_secrets(text), choice.finish_reason, response.model, *tokens)
+    return Completion(
+        without_secrets(text.encode(errors="replace").decode()), choice.finish_reason, response.model, *tokens
+    )
 
 
 def without_secrets(text: str) -> str:

@@ -144,7 +144,9 @@ def _json_object(reply: str) -> dict[str, Any]:
     if not text.startswith("{"):
         raise InvalidReply(f"the reply is not a JSON object: {text[:80]!r}" if text else "the reply is empty")
     try:
-        return json.loads(text, object_pairs_hook=once_each, strict=False)
+        found = json.loads(text, object_pairs_hook=once_each, strict=False)
+        # Half of an escaped emoji is valid JSON, and no text that could be written to a file.
+        return json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
     except (json.JSONDecodeError, RecursionError) as error:
         ran_out = isinstance(error, json.JSONDecodeError) and (error.pos >= len(text) - 8 or "Unterm" in error.msg)
         whole = isinstance(error, json.JSONDecodeError) and error.msg == "Extra data"

@@ -92,6 +92,8 @@ def write_rubrics(llm: LLM, points: Mapping[str, float], *, prefer: str = "gener
     prompts = {task: prompt for task, prompt in with_prompts if prompt}
     questions = rubric_questions(study, llm.reader, [task for task in prompts if task not in existing])
     answers = llm.ask(list(questions.values()))
+    earlier = [task for task in prompts if task in own and own[task].generated_by]
+    llm.stored(list(rubric_questions(study, llm.reader, earlier).values()))  # so that their cost is in the usage
 
     rows: list[tuple[str, str, str | None, str]] = []
     for task in sorted({*prompts, *existing}):

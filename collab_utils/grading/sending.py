@@ -169,7 +169,7 @@ class Sender:
 
 def _fault_in(reply: provider.Completion, question: Question, material: Material) -> str | None:
     if reply.finish_reason == "length":
-        return "the reply is cut off at the token limit"
+        return "the reply is cut off at the token limit, max_tokens"
     if reply.finish_reason == "content_filter":
         return "the provider's content filter stopped the reply"
     # Some local servers drop the start of a long prompt without a word. A word is at least a token.

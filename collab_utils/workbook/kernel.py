@@ -1,5 +1,6 @@
 """A kernel in this Python environment, and one notebook run on it by papermill."""
 
+import functools
 import logging
 import os
 import sys
@@ -11,6 +12,7 @@ from typing import Any
 import papermill
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
+from nbclient.exceptions import DeadKernelError
 
 
 class _ThisPython(KernelSpecManager):
@@ -18,31 +20,43 @@ class _ThisPython(KernelSpecManager):
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
-        return KernelSpec(argv=argv, language="python")
+        return KernelSpec(argv=[*argv, "--HistoryManager.enabled=False"], language="python")
+
+
+class CellFailed(Exception):
+    """A cell raised the error `name`, or, with no name, its kernel died."""
+
+    def __init__(self, cell: str, name: str | None, message: str) -> None:
+        super().__init__(message)
+        self.cell, self.name = cell, name
 
 
 def run_notebook(source: Path, copy: Path, parameters: Mapping[str, Any], variables: Mapping[str, str]) -> None:
     """Execute `source` into `copy`. Ctrl-C interrupts the cell and lets it tidy up, and a second one kills it."""
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    logging.getLogger("traitlets").setLevel(logging.CRITICAL)
+    for name in ("papermill", "traitlets"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     kernel = KernelManager(kernel_spec_manager=_ThisPython(), client_class="jupyter_client.AsyncKernelClient")
-    kernel.start_kernel(
-        cwd=str(source.parent), env={**os.environ, **variables}, extra_arguments=["--HistoryManager.enabled=False"]
+    kernel.start_kernel(cwd=str(source.parent), env={**os.environ, **variables})
+    cells: list[str] = []  # the source notebook's, so far
+
+    def note(cell: Any, cell_index: int) -> None:
+        if "injected-parameters" not in cell.metadata.get("tags", []):
+            cells.append(cell.source.strip().partition("\n")[0][:60])
+
+    execute = functools.partial(
+        papermill.execute_notebook,
+        km=kernel,
+        kernel_name="python3",
+        language="python",
+        on_cell_start=note,
+        progress_bar=False,
+        request_save_on_cell_execute=False,
+        stderr_file=sys.stderr,
     )
-    options = {"progress_bar": False, "request_save_on_cell_execute": False, "stderr_file": sys.stderr}
     # On the main thread, nbclient would take Ctrl-C itself and end the kernel with paid calls in flight.
     with ThreadPoolExecutor(1) as thread:
         try:
-            done = thread.submit(
-                papermill.execute_notebook,
-                source,
-                copy,
-                dict(parameters),
-                km=kernel,
-                kernel_name="python3",
-                language="python",
-                **options,
-            )
+            done = thread.submit(execute, source, copy, dict(parameters))
             while not wait([done], timeout=0.5).done:  # on Windows, a wait without an end cannot be interrupted
                 pass
             done.result()
@@ -50,5 +64,9 @@ def run_notebook(source: Path, copy: Path, parameters: Mapping[str, Any], variab
             kernel.interrupt_kernel()
             wait([done], timeout=600)
             raise
+        except papermill.PapermillExecutionError as error:
+            raise CellFailed(f"cell {len(cells)} ({cells[-1]})", error.ename, error.evalue) from None
+        except DeadKernelError:
+            raise CellFailed(f"cell {len(cells)} ({cells[-1]})", None, "") from None
         finally:
             kernel.shutdown_kernel(now=True)

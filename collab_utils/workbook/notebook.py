@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from IPython.display import display
 
+from collab_utils.errors import InputError
 from collab_utils.files import as_json, shown, write_atomic
 from collab_utils.outputs.folder import Results
 from collab_utils.outputs.tables import Printed
@@ -94,8 +95,10 @@ class Notebook:
 
     def mark(self, label: str) -> None:
         """Put a label, such as "Provisional", on every table and figure from here to notebook 06."""
+        self._claim()
         if label not in self._record["labels"]:
             self._record["labels"].append(label)
+            self._results.save()
         self.warn(label)
 
     # Saying things. Text with a `topic` goes into the report too.
@@ -118,6 +121,7 @@ class Notebook:
         return present
 
     def _note(self, topic: str | None, text: str) -> None:
+        self._require_unchanged()
         if topic and text not in self._findings.setdefault(topic, []):
             self._findings[topic].append(text)
 
@@ -173,12 +177,23 @@ class Notebook:
             {"image/png": base64.b64encode(files["png"]).decode(), "text/plain": description}, metadata=size, raw=True
         )
 
+    def _require_unchanged(self) -> None:
+        """Cells can be run by hand in any order. Refuse where that would put old numbers under new parameters."""
+        was, now = self._record["parameters"], self._own_parameters()
+        if changed := [name for name in was if now.get(name) != was[name]]:
+            raise InputError(f"{changed[0]} has changed since this notebook started. Run all its cells again.")
+
     def _claim(self, *names: str) -> list[Path]:
-        if self._record["finished"]:  # a cell was run again by hand
-            self._results = Results(self.run.out, self.run.study)
-            self._results.steps[self.step] = self._record
+        """Return the paths for these results. Writing one reopens a finished notebook, and outdates the later ones."""
+        self._require_unchanged()
+        on_disk = Results(self.run.out, self.run.study)
+        if any(as_json(on_disk.steps.get(step)) != as_json(record) for step, record in self._results.steps.items()):
+            raise InputError(
+                "Another run has replaced the results since this notebook started. Run all its cells again."
+            )
+        if self._record["finished"]:
             self._record["finished"] = False
-            self._results.clear_from(f"{int(self.step) + 1:02}")
+            on_disk.clear_from(f"{int(self.step) + 1:02}")
         return self._results.claim(self.step, *names)
 
     def sliders(
@@ -230,7 +245,7 @@ class Notebook:
         write_atomic(folder / "findings.json", as_json(self._findings))
         write_atomic(folder / "spent.json", as_json(self._llm.budget.spent if self._llm else 0))
         inputs = self._study_hashes or freshness.input_hashes(self.step, self.run)
-        self._record |= {"finished": True, "parameters": self._own_parameters(), "inputs": inputs}
+        self._record |= {"finished": True, "inputs": inputs}
         self._results.save()
 
     # Machinery
@@ -261,6 +276,7 @@ class Notebook:
         from collab_utils.grading.llm import LLM
 
         self._llm = LLM(self.study, parameters.checked("LIVE", live), parameters.checked("BUDGET", budget), self.reader)
+        self._llm.before_asking = self._require_unchanged
         return self._llm
 
 

@@ -151,10 +151,11 @@ def test_under_a_budget_every_reply_has_a_limit(tmp_path, server):
 
 
 @pytest.mark.parametrize("name", ["openai/gpt-4.1", "gpt-4o", "anthropic/claude-sonnet-4-6", "gemini/gemini-2.5-pro"])
-def test_prices_are_litellms(name):
-    expected = sum(provider.load().cost_per_token(name, prompt_tokens=1000, completion_tokens=300))
-    assert cost.cost_of(Model(model=name), 1000, 300) == pytest.approx(expected)
-    assert cost.cost_of(Model(model=name, price={"input": 0, "output": 0}), 1000, 300) == pytest.approx(expected)
+@pytest.mark.parametrize("read", [1_000, 300_000])
+def test_prices_are_litellms(name, read):
+    expected = sum(provider.load().cost_per_token(name, prompt_tokens=read, completion_tokens=300))
+    assert cost.cost_of(Model(model=name), read, 300) == pytest.approx(expected)
+    assert cost.cost_of(Model(model=name, price={"input": 0, "output": 0}), read, 300) == pytest.approx(expected)
 
 
 ANSWER = json.dumps({"criterion_1": {"reason": "", "points": 60}, "criterion_2": {"reason": "", "points": 5}})

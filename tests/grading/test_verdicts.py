@@ -26,6 +26,7 @@ VALID = {
     "a fence in the reason": completion(f"```\n{reply(reason='see ```code```')}\n```"),
     "tool arguments": completion(None, "tool_calls", tool_calls=tool_calls(reply())),
     "after reasoning": completion(f"<think>Perhaps {reply(80)}</think>\n{reply()}"),
+    "half an emoji": completion(reply(reason="ok \ud83d")),
     "partial credit": completion(reply(5.5, 2.5)),
 }
 INVALID = {

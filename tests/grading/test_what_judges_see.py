@@ -18,6 +18,12 @@ def test_a_judge_is_not_told_who_made_the_work(tmp_path, server):
     assert not re.search(rf"marguerite|zephyr|s0|{tmp_path.name}", sent)
 
 
+def test_a_file_name_that_tells_who_made_it_is_flagged(tmp_path, server):
+    study = write_gradable(tmp_path, [{"memo_Zephyr v2.txt": "a"}, {"zephyrs.txt": "b"}], [server.toml()])
+    write(study, {"sessions.csv": "session_id,human_id,agent_id,task_id\ns0,h,zephyr,t\ns1,h,zephyr,t\n"})
+    assert ["who made it" in warning for warning in judged(study)["warnings"]] == [True, False]
+
+
 def test_missing_unreadable_and_empty_work_are_three_things_and_fail_alone(tmp_path, server):
     works = [None, {"report.docx": b"PK\x03\x04 broken", "note.txt": "quality 1"}, " \n", "quality 0.5"]
     totals = judged(write_gradable(tmp_path, works, [server.toml()]))
