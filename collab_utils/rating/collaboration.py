@@ -8,6 +8,7 @@ The task's difficulty cancels in the gain. The luck of its solo runs does not, a
 it: that is what the task term holds.
 """
 
+import contextlib
 import math
 
 import numpy as np
@@ -19,11 +20,14 @@ from collab_utils.rating.fit import check_chance
 from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators, task_codes
 
 
-def lift(sessions: pd.DataFrame, solo: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
+def lift(sessions: pd.DataFrame, solo: pd.DataFrame, level: float = 0.95, *, few: int = 30) -> pd.DataFrame:
     """Return agent_id, n, together, alone, mean, low, high, p and reason, from the sessions that have a solo run.
 
     `together` and `alone` are plain means over those `n` sessions. `mean` is the model's lift, in which a much repeated
     person or task counts for less. Where there is no interval, `mean` is the plain gap and `reason` says why.
+
+    Fewer than `few` sessions say little about three variances, so such an agent's lift comes from a fit of all the
+    agents together, in which they share them.
     """
     check_chance("level", level)
     design = Design.of(sessions)
@@ -34,7 +38,14 @@ def lift(sessions: pd.DataFrame, solo: pd.DataFrame, level: float = 0.95) -> pd.
         {"agent_id": agent, **_lift_of_one(own.dropna(subset="alone"), level)}
         for agent, own in scored.groupby("agent_id")
     ]
-    return pd.DataFrame(rows, columns=["agent_id", "n", "together", "alone", "mean", "low", "high", "p", "reason"])
+    table = pd.DataFrame(rows, columns=["agent_id", "n", "together", "alone", "mean", "low", "high", "p", "reason"])
+    sound = table["reason"] == ""
+    if sound.sum() > 1 and (thin := sound & (table["n"] < few)).any():
+        matched = scored[scored["agent_id"].isin(table.loc[sound, "agent_id"])].dropna(subset="alone")
+        with contextlib.suppress(NoFit):  # then each keeps its own fit
+            together = _lifts(matched, level).set_axis(table.index[sound])
+            table.loc[thin, together.columns] = together[thin[sound]]
+    return table
 
 
 def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Series:
@@ -89,9 +100,16 @@ def _lift_of_one(matched: pd.DataFrame, level: float) -> dict[str, float | str]:
     if np.ptp(gain) <= 1e-12 * matched["score"].abs().max():
         return row | {"reason": "Every session differs from its solo run by the same amount."}
     try:
-        mixed = Model(indicators(np.zeros(len(gain), int)), groupings(Design.of(matched), TERMS)[0]).fit(gain)
+        return row | _lifts(matched, level).iloc[0].to_dict() | {"reason": ""}
     except NoFit as error:
         return row | {"reason": str(error)}
-    found = mixed.coefficients.contrasts(np.eye(1))
-    (low,), (high,) = found.interval(level)
-    return row | {"mean": found.mean[0], "low": low, "high": high, "p": found.p[0], "reason": ""}
+
+
+def _lifts(matched: pd.DataFrame, level: float) -> pd.DataFrame:
+    """Return mean, low, high and p for each agent, in sorted order. Each agent's solo runs have luck of their own."""
+    runs = matched.groupby(["agent_id", "task_id"]).ngroup()
+    design = Design.of(matched.assign(task_id=runs, score=matched["score"] - matched["alone"]))
+    mixed = Model(indicators(design.agent), groupings(design, TERMS)[0]).fit(design.score)
+    found = mixed.coefficients.contrasts(np.eye(len(design.agent_ids)))
+    low, high = found.interval(level)
+    return pd.DataFrame({"mean": found.mean, "low": low, "high": high, "p": found.p})

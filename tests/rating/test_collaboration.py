@@ -17,6 +17,16 @@ def test_lift_matches_kenward_roger_in_r(pilot):
     assert row["together"] == pytest.approx(pilot["score"].mean())
 
 
+def test_agents_with_few_sessions_share_their_variances():
+    study = rating.simulate(12, 4, [70, 74, 78], 6, human_sd=10, task_sd=13, noise_sd=15, seed=1)
+    pairs = study.sessions.merge(study.solo, on=["agent_id", "task_id"], suffixes=("", "_alone"))
+    gains = pairs.assign(score=pairs["score"] - pairs["score_alone"], task_id=pairs["agent_id"] + pairs["task_id"])
+    expected = rating.calibrate(gains).intervals().sort_values("agent_id")[["mu", "low", "high"]]
+    shared, apart = (rating.lift(study.sessions, study.solo, few=few)[["mean", "low", "high"]] for few in (30, 0))
+    np.testing.assert_allclose(shared, expected, rtol=1e-5)
+    assert not np.allclose(apart, expected, rtol=1e-2)
+
+
 def test_solo_runs_of_a_task_are_averaged_and_unscored_ones_left_out(pilot):
     runs = pd.concat([SOLO.assign(score=SOLO["score"] + change) for change in (-5, 5, np.nan)])
     pd.testing.assert_frame_equal(rating.lift(pilot[::-1], runs), rating.lift(pilot, SOLO), rtol=1e-6)
