@@ -1,6 +1,5 @@
 """`collab export`: a study's numbers under fresh pseudonyms, as a study that runs by itself."""
 
-import functools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -28,7 +27,7 @@ def export(run: Run, target: Path) -> str:
     freshness.require_earlier("06", run, results)
     study = run.load()
     mask = Mask(study)
-    tables = public_tables(study, functools.partial(_handed_over, results), mask)
+    tables = public_tables(study, results.handed_over, mask)
     asked = {column for file, table in tables.items() if file.startswith(("surveys/", "humans")) for column in table}
     items = {name: _public(name, item, mask) for name, item in study.items.items() if name in asked}
     labels = [label for step in results.steps.values() for label in step["labels"]]
@@ -49,11 +48,6 @@ def export(run: Run, target: Path) -> str:
     if risky := [text for text in _kept_as_typed(tables) if mask.reveals(text)]:
         lines.append(f"Before you publish: these may name someone, and are in the export as typed: {listed(risky)}.")
     return "\n".join(lines)
-
-
-def _handed_over(results: Results, name: str) -> pd.DataFrame:
-    paths = sorted(results.scratch.glob(f"0[1-5]/{name}.parquet"))
-    return pd.read_parquet(paths[-1]) if paths else pd.DataFrame()
 
 
 def _defaults() -> dict[str, Any]:

@@ -7,6 +7,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from collab_utils.errors import InputError
 from collab_utils.files import as_json, relative, shown, write_atomic
 from collab_utils.study.model import study_name
@@ -63,6 +65,11 @@ class Results:
             if path.name >= first:
                 shutil.rmtree(path)
         self.save()
+
+    def handed_over(self, name: str) -> pd.DataFrame:
+        """Return the table that a notebook last kept under this name, or an empty one."""
+        paths = sorted(self.scratch.glob(f"[0-9][0-9]/{name}.parquet"))
+        return pd.read_parquet(paths[-1]) if paths else pd.DataFrame()
 
     def claim(self, step: str, *names: str) -> list[Path]:
         """List files as a notebook's, before they are written, and return their paths."""

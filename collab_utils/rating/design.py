@@ -26,8 +26,10 @@ class Design:
         """Code a table of agent_id, human_id and score. A session with no score is no evidence, and is left out."""
         if missing := [name for name in ("agent_id", "human_id", "score") if name not in sessions]:
             raise InputError(f"The sessions have no column {', '.join(missing)}. Rename or add it.")
-        scored = sessions[sessions["score"].notna()]
-        score = pd.to_numeric(scored["score"], errors="coerce").to_numpy(dtype=float)
+        typed = sessions["score"]
+        given = pd.notna(typed.array)
+        scored = sessions if given.all() else sessions[given]
+        score = (typed if typed.dtype == float else pd.to_numeric(typed, errors="coerce")).to_numpy(dtype=float)[given]
         if (bad := ~np.isfinite(score)).any():
             row, value = scored.index[bad][0], scored["score"][bad].iloc[0]
             raise InputError(f"Row {row} of the sessions has the score {value!r}. Give a finite number, or none.")
@@ -45,10 +47,12 @@ def codes(sessions: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
     """Return each row's position among the sorted values of `column`, and those values."""
     if column not in sessions:
         raise InputError(f"The sessions have no column {column}. Rename or add it.")
-    positions, ids = pd.factorize(sessions[column], sort=True)
+    positions, ids = sessions[column].array.factorize()
     if (positions < 0).any():
         raise InputError(f"Row {sessions.index[positions < 0][0]} of the sessions has no {column}. Fill it in.")
-    return positions, pd.Index(ids.tolist(), name=column)
+    ids = pd.Index(np.asarray(ids) if isinstance(ids, pd.Categorical) else ids, name=column)
+    order = (ids.astype(str) if ids.dtype == object else ids).argsort()  # a spreadsheet can mix 7 with "P7"
+    return order.argsort()[positions], ids.take(order)
 
 
 def linked_groups(sessions: pd.DataFrame) -> list[list[str]]:

@@ -20,8 +20,8 @@ from collab_utils.rating.fit import ranks
 from collab_utils.rating.posterior import BLOCK, Priors
 
 SHARE = 1_000  # draws that a worker takes at a time, at most
-IN_CACHE = 100_000  # numbers in a batch of draws; larger batches are slower
-DENSE = 10  # cells of the person-by-agent table for each session, beyond which sparse arithmetic is faster
+IN_CACHE = 50_000  # numbers in a batch of draws; larger batches are slower
+DENSE = 100  # dense multiplications for each session, beyond which sparse arithmetic is faster
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,8 @@ def leave_one_out(
         return data.ranks(n_agent[groups], whole[1] - was[0] + now[0], evidence[groups] + was[1] - now[1])
 
     step = max(1, BLOCK * len(ids) // (agents**2 * len(pairs)))
-    parts = [refit(slice(i, i + step)) for i in progress(range(0, len(ids), step), f"Without each {column}")]
+    blocks = [slice(first, first + step) for first in range(0, len(ids), step)]
+    parts = list(progress(map(refit, blocks), f"Without each {column}", len(blocks)))
     return data.summarise(parts, ids)
 
 
@@ -127,9 +128,20 @@ class _Sorted:
         self.order = np.lexsort((design.score, design.agent, design.human))
         self.agent, self.human = design.agent[self.order], design.human[self.order]
         self.excess = design.score[self.order] - 2 * priors.mu0
-        self.dense = self.shape[0] * self.shape[1] <= DENSE * len(self.order)
-        every = np.arange(len(self.order))
-        self.whole = self.dense_sums(every[None]) if self.dense else self.sparse_sums(every)
+        self.dense = (
+            self.shape[0] ** 2 * self.shape[1] <= DENSE * len(self.order) and self.shape[0] * self.shape[1] < IN_CACHE
+        )
+
+    @functools.cached_property
+    def whole(self) -> Sums:
+        """The sums of the full data."""
+        if not self.dense:
+            return self.sparse_sums(np.arange(len(self.excess)))
+        (agents, humans), excess = self.shape, self.excess
+        counts = np.bincount(self.agent * humans + self.human, minlength=agents * humans).reshape(agents, humans, 1)
+        return self._eliminate(
+            counts, np.bincount(self.agent, excess)[:, None], np.bincount(self.human, excess)[:, None]
+        )
 
     def sparse_sums(self, picks: np.ndarray) -> Sums:
         """Return the sums for one set of drawn sessions."""
@@ -142,20 +154,27 @@ class _Sorted:
         evidence = np.bincount(self.agent, weighted) - share.T @ np.bincount(self.human, weighted)
         return np.bincount(self.agent, weights)[None], (counts.T @ share).toarray()[None], evidence[None]
 
-    def dense_sums(self, picks: np.ndarray) -> Sums:
-        """Return the sums for each row of drawn sessions. With few agents and people, whole batches go at once."""
-        (agents, humans), refits = self.shape, len(picks)
-        first, excess = np.arange(refits)[:, None], self.excess[picks].ravel()
-
-        def total(code: np.ndarray, size: int, values: np.ndarray | None) -> np.ndarray:
-            return np.bincount((code[picks] + size * first).ravel(), values, size * refits).reshape(refits, size)
-
-        counts = (
-            total(self.agent * humans + self.human, agents * humans, None).reshape(refits, agents, humans).astype(float)
+    @functools.cached_property
+    def _tally(self) -> sparse.csr_array:
+        """Turns the sessions' weights into counts by agent and person, then totals by agent, then totals by person."""
+        (agents, humans), n = self.shape, len(self.excess)
+        rows = [self.agent * humans + self.human, agents * humans + self.agent, agents * (humans + 1) + self.human]
+        return sparse.csr_array(
+            (np.r_[np.ones(n), self.excess, self.excess], (np.concatenate(rows), np.tile(np.arange(n), 3)))
         )
-        share = counts / (counts.sum(axis=1, keepdims=True) + self.priors.ridge)
-        evidence = total(self.agent, agents, excess) - (share @ total(self.human, humans, excess)[:, :, None])[:, :, 0]
-        return counts.sum(axis=2), share @ counts.transpose(0, 2, 1), evidence
+
+    def dense_sums(self, picks: np.ndarray) -> Sums:
+        """Return the sums for each row of drawn sessions. Refits lie along the last axis, where loops are longest."""
+        (agents, humans), (refits, n) = self.shape, picks.shape
+        weights = np.bincount((picks * np.intp(refits) + np.arange(refits)[:, None]).ravel(), minlength=n * refits)
+        tallies = self._tally @ weights.reshape(n, refits).astype(float)
+        counts, by_agent, by_human = np.split(tallies, [agents * humans, agents * (humans + 1)])
+        return self._eliminate(counts.reshape(agents, humans, refits), by_agent, by_human)
+
+    def _eliminate(self, counts: np.ndarray, by_agent: np.ndarray, by_human: np.ndarray) -> Sums:
+        share = counts * (1 / (counts.sum(axis=0) + self.priors.ridge))
+        evidence = by_agent - np.einsum("ahr,hr->ar", share, by_human)
+        return counts.sum(axis=1).T, np.einsum("ahr,bhr->rab", share, counts), evidence.T
 
     def ranks(self, n_agent: np.ndarray, shared: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """Solve each refit's system, as `posterior.rate` does, and return the agents' ranks."""
@@ -179,19 +198,21 @@ class _Sorted:
                 "absent": len(rows) - present.sum(axis=0),
             }
         order = np.argsort(full, kind="stable")
-        agents = pd.DataFrame({name: column[order] for name, column in summary.items()})
-        taus = pd.Series(np.concatenate([_kendall_tau(part, full) for part in parts]))
-        return Resampled(agents, pd.DataFrame(rows, index, self.agent_ids), float(taus.mean()))
+        agents = pd.DataFrame({name: column[order] for name, column in summary.items()}, copy=False)
+        taus = np.concatenate([_kendall_tau(part, full) for part in parts])
+        mean_tau = float(np.nanmean(taus)) if not np.isnan(taus).all() else np.nan
+        return Resampled(agents, pd.DataFrame(rows, index, self.agent_ids, copy=False), mean_tau)
 
 
 def _draw(data: _Sorted, draws: int, stream: np.random.SeedSequence) -> np.ndarray:
     """Return the agents' ranks in so many resamples."""
-    rng, n, (agents, humans) = np.random.default_rng(stream), len(data.excess), data.shape
+    n, (agents, humans) = len(data.excess), data.shape
+    picks = np.random.default_rng(stream).integers(n, size=(draws, n), dtype=np.min_scalar_type(n))
     if not data.dense:
-        return np.concatenate([data.ranks(*data.sparse_sums(rng.integers(n, size=n))) for _ in range(draws)])
-    batch = max(1, IN_CACHE // max(n, agents * humans, agents**2))
-    picks = (rng.integers(n, size=(size, n)) for size in np.diff([*range(0, draws, batch), draws]))
-    return np.concatenate([data.ranks(*data.dense_sums(rows)) for rows in picks])
+        return np.concatenate([data.ranks(*data.sparse_sums(row)) for row in picks])
+    batch = max(1, IN_CACHE // (agents * humans))
+    sums = zip(*(data.dense_sums(picks[i : i + batch]) for i in range(0, draws, batch)), strict=True)
+    return data.ranks(*map(np.concatenate, sums))
 
 
 def _kendall_tau(rows: np.ndarray, baseline: np.ndarray) -> np.ndarray:

@@ -226,8 +226,7 @@ class Notebook:
 
     def load(self, name: str) -> pd.DataFrame:
         """Return a table that a notebook kept. It is empty if that step was skipped."""
-        paths = sorted(self._results.scratch.glob(f"[0-9][0-9]/{name}.parquet"))
-        return pd.read_parquet(paths[-1]) if paths else pd.DataFrame()
+        return self._results.handed_over(name)
 
     def _all_findings(self) -> dict[str, list[str]]:
         """Return all that this notebook and the earlier ones said, by topic."""

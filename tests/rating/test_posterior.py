@@ -96,6 +96,13 @@ def test_an_agent_and_a_person_may_share_an_id():
     np.testing.assert_allclose(21 * fit.agents["mu"], [19, 8])
 
 
+@pytest.mark.parametrize("ids", [["H1", "H1", 2], pd.Categorical(["b", "b", "a"], ["z", "b", "a"]), [5, 5, 3]])
+def test_ids_may_be_of_any_type(ids):
+    humans = rating.rate(REFERENCE.assign(human_id=ids)).humans
+    assert humans["human_id"].tolist() == [ids[0], ids[2]]
+    np.testing.assert_allclose(21 * humans["mu"], [26, 1])
+
+
 def test_a_session_without_a_score_is_not_a_zero():
     with_blank = pd.concat([REFERENCE, table(("A3", "H1", np.nan))])
     pd.testing.assert_frame_equal(rating.rate(with_blank).agents, rating.rate(REFERENCE).agents)

@@ -11,13 +11,13 @@ from collab_utils.rating.resampling import _nameless
 PRIORS = {"mu0": 25.0, "sigma0": 6.0, "beta": 9.0, "k": 2.0}
 
 
-@pytest.mark.parametrize("dense", [0, 10])
+@pytest.mark.parametrize("dense", [0, 100])
 def test_the_bootstrap_matches_a_loop_of_dense_refits(monkeypatch, dense):
     monkeypatch.setattr("collab_utils.rating.resampling.DENSE", dense)
     sessions = random_sessions(np.random.default_rng(3), n=24, agents=5, humans=8)
     place = _nameless(Design.of(sessions)).human  # the order that the draws refer to
     ordered = sessions.assign(place=place).sort_values(["place", "agent_id", "score"])
-    picks = np.random.default_rng(11).spawn(1)[0].integers(24, size=(100, 24))
+    picks = np.random.default_rng(11).spawn(1)[0].integers(24, size=(100, 24), dtype=np.uint8)
     expected = pd.DataFrame([agent_ranks(ordered.iloc[rows], **PRIORS) for rows in picks]).sort_index(axis=1)
     full = agent_ranks(sessions, **PRIORS)
     taus = [kendalltau(row, full, nan_policy="omit").statistic for row in expected.to_numpy()]
