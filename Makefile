@@ -16,7 +16,7 @@ TYPED := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name
 INHERITED := $(foreach name,MU0 SIGMA0 BETA K LIVE BUDGET,$(if $(value $(name)),$(name)))
 SETTINGS := $(foreach name,$(sort $(filter-out $(OPTIONS),$(TYPED)) $(INHERITED)),--set "$(name)=$$$(name)")
 
-.PHONY: reproduce lab test lint snapshot clean
+.PHONY: reproduce lab test lint snapshot bench coverage clean
 
 reproduce: $(READY)
 	@"$(BIN)/collab" run $(SETTINGS) $${FROM:+--from "$$FROM"} $${UNTIL:+--until "$$UNTIL"} \
@@ -35,6 +35,14 @@ lint: $(READY)
 
 snapshot: $(READY)
 	"$(BIN)/collab" snapshot
+
+# Inspect AI gets an environment of its own. A peer that is not there is reported as missing.
+bench: $(READY)
+	-@test -x .venv/peers/bin/inspect || { $(PYTHON) -m venv .venv/peers && .venv/peers/bin/pip install --quiet inspect-ai openai; }
+	@"$(BIN)/python" benchmarks/bench.py $(PARTS)
+
+coverage: $(READY)
+	@"$(BIN)/python" benchmarks/coverage.py
 
 # Studies, their paid replies, finished figures and .venv stay.
 clean:
