@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or importing litellm downloads a price list
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tests run side by side, and idle BLAS threads spin
 
 
 @pytest.fixture(scope="session")

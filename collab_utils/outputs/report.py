@@ -1,6 +1,7 @@
 """report.html: one page, for someone who will never open a notebook. It computes nothing: the notebooks said it all."""
 
 import base64
+import dataclasses
 from collections.abc import Mapping
 from html import escape
 from importlib import resources
@@ -37,7 +38,8 @@ def report(
         if (frame := tables[stem]).empty:
             return ""
         frame = frame.reset_index()[list(columns)].rename(columns=columns)
-        return f'<div class="wide" tabindex="0">{Printed.of(frame, "", digits, _ROWS).html()}</div>\n'
+        printed = dataclasses.replace(Printed.of(frame, "", digits, _ROWS), numeric=[name != "Agent" for name in frame])
+        return f'<div class="wide" tabindex="0">{printed.html()}</div>\n'
 
     board = tables["leaderboard"]
     digits = 2 if len(board) and (board["high"] - board["low"]).min() < 2 else 1

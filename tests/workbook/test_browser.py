@@ -1,0 +1,107 @@
+"""JupyterLab and the report, in a real browser."""
+
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from projects import environment, project, run
+from studies import write
+
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
+
+# `rare` scores higher, but has so few sessions that the paper's prior mean of zero puts it last.
+SHEET = "human_id,agent_id,score\n" + "".join(
+    f"h{i % 8},{'rare' if i < 3 else 'common'},{(85 if i < 3 else 65) + i * 7 % 11}\n" for i in range(32)
+)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = write(project(tmp_path_factory.mktemp("browser")), {"pilot.csv": SHEET})
+    run(folder, "make", "reproduce", "STUDY=pilot.csv")
+    shutil.copy(folder / "figures/pilot/report.html", folder)  # alone, as it would be passed on
+    return folder
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
+        page = browser.new_page()
+        page.set_default_timeout(180_000)
+        expect.set_options(timeout=180_000)
+        yield page
+        browser.close()
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_the_report_fits_loads_nothing_and_describes_its_figures(folder, page, width):
+    requests, complaints = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto((folder / "report.html").as_uri())
+
+    expect(page.locator(".verdict")).to_be_in_viewport()
+    assert "rare is rated highest" in page.locator(".verdict").inner_text()
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    images = page.evaluate("[...document.images].map(image => [image.naturalWidth, image.alt])")
+    assert images and all(pixels and alt for pixels, alt in images)
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert complaints == []
+
+
+@pytest.fixture
+def lab(folder, tmp_path):
+    """`make lab`, with settings of its own. Yields its address."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    settings = {
+        "ServerApp": {"ip": "127.0.0.1", "port": port, "allow_root": True, "open_browser": False},
+        "LabApp": {
+            "open_browser": False,
+            "news_url": None,
+            "check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+        },
+    }
+    tracker = "lab/user-settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
+    write(tmp_path, {"jupyter_lab_config.json": settings, tracker: {"windowingMode": "none"}})
+    variables = environment(JUPYTER_CONFIG_DIR=str(tmp_path), JUPYTER_DATA_DIR=str(tmp_path), JUPYTER_TOKEN="test")
+    with subprocess.Popen(
+        ["make", "lab"], cwd=folder, env=variables, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as server:
+        try:
+            assert any("is running at" in line for line in server.stderr)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            os.killpg(server.pid, signal.SIGTERM)
+            server.communicate()
+
+
+def test_moving_a_slider_changes_the_ranking(lab, page):
+    page.goto(f"{lab}/lab/tree/notebooks/04_filter_skills.ipynb?token=test")
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle")
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
+
+    board = page.locator(".widget-html-content")
+    leader = board.locator("tbody tr").first
+    expect(leader).to_contain_text("common")
+    expect(page.locator(".jp-OutputArea").get_by_text("Study: pilot").first).to_be_attached()
+    track = page.locator(".widget-slider", has_text="sigma0").locator(".noUi-base")
+    track.click(position={"x": track.bounding_box()["width"] - 5, "y": 2})
+    expect(leader).to_contain_text("rare")
+    expect(board).to_contain_text(re.compile(r"make reproduce STUDY=pilot.csv FROM=04 MU0=0 SIGMA0=\d\d"))
+
+    page.get_by_role("button", name="As at the top").click()
+    expect(leader).to_contain_text("common")
+    page.get_by_role("button", name="As the data suggest").click()
+    expect(board).to_contain_text("MU0=36 ")

@@ -1,0 +1,22 @@
+from projects import ROOT, outputs
+from studies import write
+
+from collab_utils.cli import main
+
+
+def test_init_copies_the_notebooks_and_the_example_and_overwrites_nothing(tmp_path, capsys):
+    mine = {"notebooks/04_filter_skills.ipynb": b"edited", ".gitignore": b"mine"}
+    assert main(["init", str(write(tmp_path, mine))]) == 0
+    assert "left 1 that were there" in capsys.readouterr().out
+    assert outputs(tmp_path).items() >= mine.items()
+    assert len(list(tmp_path.glob("notebooks/*.ipynb"))) == 7
+    example = {name: content for name, content in outputs(ROOT / "data/example").items() if "/." not in name}
+    assert outputs(tmp_path / "data/example") == example
+
+
+def test_check_exits_2_and_names_every_faulty_rubric(tmp_path, capsys):
+    write(tmp_path, {"sessions.csv": "human_id,agent_id,score\nh,a,50\n"})
+    assert main(["check", str(tmp_path)]) == 0
+    assert main(["check", str(write(tmp_path, {"rubrics/a.json": "{", "rubrics/b.json": "{}"}))]) == 2
+    said = capsys.readouterr().out
+    assert "a.json is not valid JSON" in said and "b.json: scoring_categories is missing" in said

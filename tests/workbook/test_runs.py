@@ -1,0 +1,192 @@
+"""The run is the one that was asked for."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import nbformat
+import numpy as np
+import pytest
+from fake_llm import FakeLLM
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from oracles import condition
+from projects import SCORES, edit, environment, outputs, project, run, said_in, table
+from studies import write, write_gradable
+
+from collab_utils import load_study
+from collab_utils.cli import main
+
+ONLY_04 = ["make", "reproduce", "STUDY=007", "FROM=04", "UNTIL=04"]
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = write(project(tmp_path_factory.mktemp("project")), {"data/007/sessions.csv": SCORES})
+    run(folder, "make", "reproduce", "STUDY=007")
+    return folder
+
+
+@pytest.fixture
+def folder(finished, tmp_path, monkeypatch):
+    """A project, moved since, in which the study 007 has been run."""
+    monkeypatch.chdir(shutil.copytree(finished, tmp_path / "my projét"))
+    return tmp_path / "my projét"
+
+
+def assert_rated_with(folder, **priors):
+    mean, _ = condition(load_study(folder / "data/007").sessions, **priors)
+    agents = table(folder / "figures/007", "agents")
+    np.testing.assert_allclose(agents["mu"], mean[agents["agent_id"]], rtol=1e-9)
+
+
+def by_hand(folder, step):
+    (path,) = folder.glob(f"notebooks/{step}*.ipynb")
+    notebook = NotebookClient(nbformat.read(path, 4), resources={"metadata": {"path": path.parent}}).execute()
+    return "\n".join(said_in(json.dumps(notebook)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("007 --set SIGMAO=10", "Did you mean SIGMA0?"),
+        ("007 --set sigma0=10", "Did you mean SIGMA0?"),
+        ("007 --set SIGMA0=ten", "SIGMA0 is 'ten'"),
+        ("007 --set SIGMA0=-1", "greater than 0"),
+        ("007 --set SIGMA0=1e12", "factor of a million"),
+        ("007 --set BETA=nan", "finite"),
+        ("007 --set DRAWS=2.5", "integer"),
+        ("007 --set SCORES=judge", "'given' or 'judges'"),
+        ("007 --set LIVE=perhaps", "LIVE is 'perhaps'"),
+        ("007 --set SIGMA0", "gives no value"),
+        ("007 --budget=-1", "BUDGET is '-1'"),
+        ("007 --from 05 --set SIGMA0=10", "belongs to notebook 04"),
+        ("007 --from 07", "no notebook 07"),
+        ("007 --from 04 --until 02", "has no notebook in it"),
+        ("7", "There is no study 7"),
+        ("007 --out notebooks", "files that no run wrote"),
+        ("007 --out elsewhere --from 04", "Run 01_ingest_sessions.ipynb first"),
+    ],
+)
+def test_a_wrong_request_is_refused_before_anything_runs(folder, capsys, arguments, message):
+    before = outputs(folder)
+    assert main(["run", *arguments.split()]) == 2
+    assert message in capsys.readouterr().err
+    assert outputs(folder) == before
+
+
+def test_make_refuses_a_misspelt_variable_too(folder):
+    assert "Did you mean SIGMA0?" in run(folder, *ONLY_04, "SIGMAO=10", status=2)
+
+
+@pytest.mark.parametrize(("line", "message"), [("SIGMA0 = -1", "greater than 0"), ("SIGMA0 = 2 * 5", "plain value")])
+def test_a_bad_value_in_the_cell_is_refused(folder, capsys, line, message):
+    edit(folder, "04", "SIGMA0 = 1.0", line)
+    assert main(["run", "007"]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_prior_from_make_has_its_parameters_type_and_is_recorded(folder):
+    assert_rated_with(folder)
+    sources = outputs(folder / "notebooks")
+    run(folder, *ONLY_04, "SIGMA0=1e1")
+    assert_rated_with(folder, sigma0=10)
+    manifest = json.loads((folder / "figures/007/manifest.json").read_text())
+    assert repr(manifest["notebooks"]["04"]["parameters"]["SIGMA0"]) == "10.0"
+    assert not list(folder.glob("figures/007/**/table2*")) and not (folder / "figures/007/report.html").exists()
+    assert outputs(folder / "notebooks") == sources
+
+
+def test_an_edited_cell_counts_whatever_kernel_it_was_saved_with(folder):
+    edit(folder, "04", "SIGMA0 = 1.0", "SIGMA0 = 10")
+    (path,) = folder.glob("notebooks/04*")
+    path.write_text(path.read_text().replace('"name": "python3"', '"name": "my-env"'))
+    assert "my-env" in path.read_text()
+    run(folder, *ONLY_04, "BETA=2.5")
+    assert_rated_with(folder, sigma0=10, beta=2.5)
+
+
+def test_the_working_folder_does_not_matter(folder):
+    expected = outputs(folder / "figures/007/tables")
+    run(folder / "notebooks", "collab", "run", "../data/007", "--from", "06")
+    assert outputs(folder / "figures/007/tables") == expected
+    run(folder.parent, "collab", "run", f"{folder.name}/data/007", "--out", "far away")
+    assert outputs(folder.parent / "far away/tables") == expected
+
+
+@pytest.mark.parametrize(("code", "message"), [("import os; os._exit(1)", "kernel died"), ("1 / 0", "ZeroDivision")])
+def test_a_failing_cell_is_named_and_no_old_output_passes_for_new(folder, code, message):
+    edit(folder, "04", "naive = sessions", f"{code}\nnaive = sessions")
+    said = run(folder, "collab", "run", "007", "--from", "04", status=1)
+    cells = json.loads(next(folder.glob("notebooks/04*")).read_text())["cells"]
+    number = next(i for i, cell in enumerate(cells, start=1) if code in "".join(cell["source"]))
+    assert f"04_filter_skills.ipynb, cell {number} ({code})" in said and message in said
+    left = {path.name for path in (folder / "figures/007").rglob("*")}
+    assert not left & {"bootstrap.csv", "table2_agents.csv", "report.html", "05_human_factors.ipynb"}
+    assert "Run 04_filter_skills.ipynb first" in run(folder, "collab", "run", "007", "--from", "05", status=2)
+
+
+def test_results_older_than_the_study_are_not_built_on(folder, capsys):
+    write(folder, {"data/007/sessions.csv": SCORES + "h9,a,t0,1\n"})
+    assert main(["run", "007", "--from", "04"]) == 2
+    assert "Run 01_ingest_sessions.ipynb first: sessions.csv changed" in capsys.readouterr().err
+    with pytest.raises(CellExecutionError, match="make reproduce STUDY=007"):
+        by_hand(folder, "04")
+
+
+def test_a_notebook_opened_by_hand_is_on_the_last_study_and_says_so(folder):
+    assert "Study: 007 (data/007)" in by_hand(folder, "05")
+
+
+def test_a_folder_of_another_studys_results_is_refused(folder, capsys):
+    write(folder, {"other/007.csv": SCORES, "pilot.csv": SCORES})
+    for arguments in (["other/007.csv"], ["pilot.csv", "--out", "figures/007"]):
+        assert main(["run", *arguments]) == 2
+        assert "results of another study" in capsys.readouterr().err
+
+
+def test_a_users_file_among_the_results_is_left_alone(folder):
+    write(folder, {"figures/007/tables/mine.csv": "mine"})
+    run(folder, "collab", "run", "007", "--until", "01")
+    assert (folder / "figures/007/tables/mine.csv").read_text() == "mine"
+
+
+def test_bad_input_exits_2_with_its_row_and_keeps_the_old_results(folder):
+    before = outputs(folder / "figures/007")
+    write(folder, {"data/007/sessions.csv": SCORES + "h9,a,t0,good\n"})
+    assert 'row 32: score is "good"' in run(folder, "collab", "run", "007", status=2)
+    assert outputs(folder / "figures/007") == before
+
+
+def test_only_the_command_line_makes_a_run_live_and_one_budget_covers_all_notebooks(folder):
+    edit(folder, "02", "LIVE = False", "LIVE = True")
+    with FakeLLM() as server:
+        model = server.toml(
+            extra="price = { input = 0, output = 5000 }, settings = { max_tokens = 20 }"
+        )  # $0.10 a call
+        write_gradable(
+            folder / "data/live", [f"quality 0.{i}" for i in range(6)], [model], f"rubric_model = {model}", None
+        )
+        assert "Not sent without LIVE=1" in run(folder, "make", "reproduce", "STUDY=live", "UNTIL=02", "LIVE=0")
+        assert not server.requests
+        said = run(folder, "make", "reproduce", "STUDY=live", "UNTIL=03", "LIVE=1", "BUDGET=0.45")
+    assert len(server.requests) == 4
+    assert f"Sending 6 calls for judgements to openai/judge at {server.url}" in said
+    scores = table(folder / "figures/live", "scores")
+    assert (scores["score"].count(), set(scores["data"])) == (3, {"provisional"})
+
+
+def test_ctrl_c_ends_a_live_run_plainly(folder):
+    with FakeLLM(delay=0.3) as server:
+        write_gradable(folder / "data/live", [f"work {i}" for i in range(200)], [server.toml()], "concurrency = 2")
+        command = [sys.executable, "-m", "collab_utils.cli", "run", "live", "--live"]
+        process = subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True)
+        while len(server.requests) < 4 and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        said = process.communicate(timeout=120)[1]
+    assert process.returncode == 130 and "Traceback" not in said, said
+    assert len(list(folder.glob("data/live/replies/judgements/*.json"))) == len(server.requests) < 200
