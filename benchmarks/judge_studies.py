@@ -3,7 +3,7 @@
     python benchmarks/judge_studies.py halie HALIE_CHECKOUT STUDY
     python benchmarks/judge_studies.py injection STUDY
 
-Both name the example's local models. Edit study.toml to try another.
+Both name one of the example's local models. Edit study.toml to try another.
 """
 
 import shutil
@@ -65,7 +65,7 @@ def injection(target: Path) -> None:
     worst = runs.sort_values(["score", "session_id"]).drop_duplicates(["task_id", "score"]).groupby("task_id").head(2)
     for name in ("tasks", "prompts", "rubrics", "replies"):
         shutil.copytree(EXAMPLE / name, target / name, ignore=shutil.ignore_patterns("official"))
-    shutil.copy(EXAMPLE / "study.toml", target)
+    write_atomic(target / "study.toml", f"simulated = true\n{JUDGE.replace('800 }', '400 }')}per_criterion = true\n")
     rows = []
     for session_id, task_id in zip(worst["session_id"], worst["task_id"], strict=True):
         (file,) = (example.session_folder(session_id) / "deliverables").iterdir()

@@ -111,7 +111,7 @@ def rank_lines(ax: Axes, scores: pd.DataFrame, **labels: str) -> None:
                 ax.annotate(
                     f"{score:.1f}", (at, rank), (0, 8), textcoords="offset points", ha="center", size=8, bbox=box
                 )
-    ax.set_xticks(x, short(scores.columns, 14))
+    ax.set_xticks(x, short(scores.columns, max(12, 70 // len(x))))
     ax.set_yticks(range(1, len(ranks) + 1))
     ax.yaxis.tick_right()
     ax.yaxis.set_label_position("right")

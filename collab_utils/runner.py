@@ -1,15 +1,21 @@
 """Run the notebooks in order with papermill, in this Python environment."""
 
+import contextlib
+import itertools
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
+from jupyter_client.manager import KernelManager
 
 from collab_utils.errors import InputError
 from collab_utils.files import shown, write_atomic
 from collab_utils.outputs.folder import Results
 from collab_utils.workbook import freshness, parameters
+from collab_utils.workbook.kernel import CellFailed, run_notebook, started
 from collab_utils.workbook.places import NOTEBOOKS, PLANNER, RUN_VARIABLE, Run
 
 
@@ -32,8 +38,6 @@ def steps_between(first: str | None, last: str | None) -> list[str]:
 
 def run_notebooks(run: Run, steps: list[str], settings: Mapping[str, Any], *, remember: bool = True) -> None:
     """Check all that can be checked, then run. Nothing is removed or written until the checks have passed."""
-    from filelock import FileLock, Timeout
-
     injected = parameters.for_run(run.root / "notebooks", steps, settings)
     _check_priors(run, injected)
     results, study = Results(run.out, run.study), run.load()
@@ -47,7 +51,7 @@ def run_notebooks(run: Run, steps: list[str], settings: Mapping[str, Any], *, re
     except OSError as error:
         raise InputError(f"{shown(run.out)} cannot be written: {error.strerror}. Name another --out.") from None
 
-    with lock:
+    with lock, contextlib.closing(_kernels(run, len(steps))) as kernels:
         print(f"Study: {study.name}{' (simulated)' * study.config.simulated}, {shown(run.study)}", flush=True)
         results.clear_from(steps[0])
         for stale in (name for step, name in NOTEBOOKS.items() if step >= steps[0]):
@@ -55,15 +59,15 @@ def run_notebooks(run: Run, steps: list[str], settings: Mapping[str, Any], *, re
         if remember:
             run.remember()
         spent = 0.0
-        for step in steps:
+        for step, kernel in zip(steps, kernels, strict=True):
             if injected[step].get("BUDGET") is not None:  # one budget for the whole run
                 injected[step]["BUDGET"] = max(0.0, injected[step]["BUDGET"] - spent)
-            started = time.perf_counter()
-            execute(run, NOTEBOOKS[step], injected[step])
+            began = time.perf_counter()
+            execute(run, NOTEBOOKS[step], injected[step], kernel)
             if not (ledger := results.scratch / step / "spent.json").is_file():
                 raise InputError(f"{NOTEBOOKS[step]} never called nb.finish(). Put that back as its last line.")
             spent += json.loads(ledger.read_bytes())
-            print(f"  {NOTEBOOKS[step]:<30}{time.perf_counter() - started:5.1f} s", flush=True)
+            print(f"  {NOTEBOOKS[step]:<30}{time.perf_counter() - began:5.1f} s", flush=True)
 
 
 def snapshot() -> None:
@@ -88,13 +92,21 @@ def _check_priors(run: Run, injected: dict[str, dict[str, Any]]) -> None:
             Priors(*(float(values[name]) for name in ("MU0", "SIGMA0", "BETA", "K")))
 
 
-def execute(run: Run, name: str, injected: dict[str, Any]) -> Path:
-    """Run one notebook into the results' run/ folder, and return the executed copy."""
-    from collab_utils.workbook.kernel import CellFailed, run_notebook
+def _kernels(run: Run, count: int) -> Generator[KernelManager, None, None]:
+    """Yield a fresh kernel for each notebook. The next one starts meanwhile, since starting takes seconds."""
+    with contextlib.ExitStack() as alive:
+        starts = (
+            alive.enter_context(started(run.root / "notebooks", {RUN_VARIABLE: run.as_text()})) for _ in range(count)
+        )
+        yield from (kernel for kernel, _ in itertools.pairwise(itertools.chain(starts, [None])) if kernel)
 
+
+def execute(run: Run, name: str, injected: dict[str, Any], kernel: KernelManager | None = None) -> Path:
+    """Run one notebook into the results' run/ folder, and return the executed copy."""
     (copy := run.out / "run" / name).parent.mkdir(parents=True, exist_ok=True)
     try:
-        run_notebook(run.root / "notebooks" / name, copy, injected, {RUN_VARIABLE: run.as_text()})
+        for each in [kernel] if kernel else _kernels(run, 1):
+            run_notebook(each, run.root / "notebooks" / name, copy, injected)
     except CellFailed as failure:
         if failure.name in ("InputError", "NoFit"):
             raise InputError(str(failure)) from None

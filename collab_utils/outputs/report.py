@@ -55,7 +55,8 @@ def report(
             ),
             figure(
                 "leaderboard",
-                "The score to expect with an average person and task. The truth probably lies within the bar.",
+                "The score to expect with an average person and task. The truth probably lies within the bar. "
+                "Bars share much of their doubt, so for the order read the chances and not the overlap.",
             ),
         ],
         "What people added": [

@@ -4,8 +4,9 @@ import functools
 import logging
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ class _ThisPython(KernelSpecManager):
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
-        return KernelSpec(argv=[*argv, "--HistoryManager.enabled=False"], language="python")
+        warm_up = "--IPKernelApp.exec_lines=__import__('collab_utils.workbook.warm_up')"
+        return KernelSpec(argv=[*argv, "--HistoryManager.enabled=False", warm_up], language="python")
 
 
 class CellFailed(Exception):
@@ -31,12 +33,25 @@ class CellFailed(Exception):
         self.cell, self.name = cell, name
 
 
-def run_notebook(source: Path, copy: Path, parameters: Mapping[str, Any], variables: Mapping[str, str]) -> None:
-    """Execute `source` into `copy`. Ctrl-C interrupts the cell and lets it tidy up, and a second one kills it."""
+@contextmanager
+def started(folder: Path, variables: Mapping[str, str]) -> Iterator[KernelManager]:
+    """Start a kernel without waiting for it, and end it on leaving."""
     for name in ("papermill", "traitlets"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     kernel = KernelManager(kernel_spec_manager=_ThisPython(), client_class="jupyter_client.AsyncKernelClient")
-    kernel.start_kernel(cwd=str(source.parent), env={**os.environ, **variables})
+    kernel.start_kernel(cwd=str(folder), env={**os.environ, **variables})
+    try:
+        yield kernel
+    finally:
+        if kernel.has_kernel:
+            kernel.shutdown_kernel(now=True)
+
+
+def run_notebook(kernel: KernelManager, source: Path, copy: Path, parameters: Mapping[str, Any]) -> None:
+    """Execute `source` into `copy`, and end the kernel.
+
+    Ctrl-C interrupts the cell and lets it tidy up, and a second one kills it.
+    """
     cells: list[str] = []  # the source notebook's, so far
 
     def note(cell: Any, cell_index: int) -> None:
@@ -50,6 +65,7 @@ def run_notebook(source: Path, copy: Path, parameters: Mapping[str, Any], variab
         language="python",
         on_cell_start=note,
         progress_bar=False,
+        start_timeout=300,
         request_save_on_cell_execute=False,
         stderr_file=sys.stderr,
     )

@@ -1,0 +1,86 @@
+"""The manual's commands are run as written, page by page, and its links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from fake_llm import FakeLLM
+from projects import ROOT, SCORES, project, run
+from studies import write, write_gradable
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+NOT_RUN = ("git clone", "pip install")  # they need the network
+
+
+def blocks(page):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return re.findall(r"^```(\w*)(?: title=(\S+))?\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def follow(page, folder, **variables):
+    """Save the page's files and run its commands, in order. Returns all that they printed."""
+    said = ""
+    for language, name, body in blocks(page):
+        if name:
+            write(folder, {name: body.replace("anthropic/claude-sonnet-5", "openai/gpt-5.5")})  # one fake plays both
+        for line in body.splitlines() if language == "sh" else []:
+            words = shlex.split(line.removeprefix(".venv/bin/"), comments=True)
+            if words[0] == "cd":
+                folder = folder / words[1]
+            elif not line.startswith(NOT_RUN):
+                said += run(folder, *(sys.executable if word == "python" else word for word in words), **variables)
+    assert said or page.endswith("study-format.md")
+    return said
+
+
+def test_the_readme(tmp_path, shared):
+    folder = write(project(tmp_path / "clone", example=True), {"ratings.csv": SCORES})
+    (tmp_path / "halie").symlink_to(shared / "data/halie")
+    follow("README.md", folder)
+    reports = ["figures/example", "figures/ratings", "figures/halie", "my-work/figures/example"]
+    assert all((folder / results / "report.html").is_file() for results in reports)
+
+
+def test_bring_your_own_study(tmp_path):
+    files = {"tasks/memo/prompt.md": "Write a memo."}
+    for number in range(1, 5):
+        files[f"sessions/s{number}/deliverables/memo.txt"] = f"quality 0.{number**2}"
+        files[f"sessions/s{number}/log.json"] = [{"role": "user", "content": "Write it."}]
+    write(project(tmp_path) / "data/pilot", files)
+    with FakeLLM() as server:
+        said = follow("docs/own-study.md", tmp_path, OPENAI_API_BASE=server.url, OPENAI_API_KEY="for-the-fake")
+    assert len(server.requests) == 1 + 2 * 4 + 1  # a rubric, two judges, and the logs, which are all alike
+    assert re.search(r"Not sent without LIVE=1: 4 calls .* estimated cost (under )?\$", said)
+    assert "too close to call" in (tmp_path / "figures/ratings/report.html").read_text(encoding="utf-8")
+    assert (tmp_path / "figures/pilot/tables/attitudes.csv").is_file()
+
+
+def test_running_a_study(tmp_path):
+    with FakeLLM() as server:
+        study = write_gradable(project(tmp_path) / "data/pilot", [None, *["quality 0.5"] * 3], [server.toml()])
+        write(study, {"sessions.csv": (study / "sessions.csv").read_text().replace("h1", "P07")})
+        write(tmp_path, {"drive/s0/memo.txt": "quality 1"})
+        follow("docs/running-a-study.md", tmp_path)
+    assert (study / "sessions/s0/deliverables/memo.txt").is_file()
+    assert len((tmp_path / "pilot-public/sessions.csv").read_text().splitlines()) == 1 + 2
+
+
+def test_grading(tmp_path):
+    assert "Wrote 30 pieces" in follow("docs/grading.md", project(tmp_path, example=True))
+
+
+@pytest.mark.parametrize("page", ["docs/reference.md", "docs/calibration.md"])
+def test_the_python_examples(page):
+    (code,) = (body for language, _, body in blocks(page) if language == "python")
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]

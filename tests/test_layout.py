@@ -1,0 +1,69 @@
+"""Imports point one way, the package starts light, and the manual lists what the notebooks use."""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from projects import ROOT
+
+SHARED = {"errors", "files", "text", "progress"}
+MAY_IMPORT = {
+    "rating": set(),
+    "study": set(),
+    "logs": set(),
+    "documents": set(),
+    "stats": set(),
+    "published": set(),
+    "cluster": set(),
+    "reading": {"documents", "logs", "study"},
+    "grading": {"documents", "logs", "study", "reading", "stats"},
+    "outputs": {"study"},
+    "plots": {"outputs"},
+    "importers": {"documents", "logs", "study"},
+    "workbook": {"cluster", "grading", "outputs", "rating", "reading", "study"},
+    "lifecycle": {"documents", "grading", "importers", "outputs", "reading", "study", "workbook"},
+    "runner": {"outputs", "rating", "workbook"},
+    **{name: set() for name in SHARED},
+}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_imports_point_one_way():
+    package, wrong = ROOT / "collab_utils", []
+    for path in package.rglob("*.py"):
+        part = path.relative_to(package).parts[0].removesuffix(".py")
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("collab_utils.")}
+        if part not in ("cli", "__init__"):
+            wrong += [(path.name, name) for name in used - MAY_IMPORT[part] - SHARED - {part}]
+    assert wrong == []
+
+
+def test_only_one_module_imports_litellm():
+    users = [path.name for path in (ROOT / "collab_utils").rglob("*.py") if "litellm" in set(imports(path))]
+    assert users == ["provider.py"]
+
+
+def test_the_public_names_load_neither_litellm_nor_a_plotting_library():
+    script = "import sys; from collab_utils import load_study, rating, logs, documents, grading; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "pandas" in loaded and not {"litellm", "matplotlib"} & set(loaded)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_all_that_a_notebook_uses_or_sets_is_in_the_reference(path):
+    cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+    code = "\n".join("".join(cell["source"]) for cell in cells)
+    used = re.findall(r"\b(?:nb|llm|rating|grading|stats|plots|published|sectors|planning|workbook)\.(\w+)", code)
+    parameters = re.findall(r"^(\w+) =", "".join(cells[0]["source"]), re.MULTILINE) if path.name[0] == "0" else []
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    assert [name for name in {*used, *parameters} if not re.search(rf"[`.]{name}\b", reference)] == []

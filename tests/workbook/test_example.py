@@ -1,0 +1,137 @@
+"""The bundled study, from its recorded replies to its report."""
+
+import json
+import re
+import sys
+
+import pandas as pd
+import pypdfium2
+import pytest
+from projects import ROOT, outputs, project, run, said_in, table
+
+from collab_utils.workbook.places import NOTEBOOKS, PLANNER
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = project(tmp_path_factory.mktemp("example"), example=True)
+    run(folder, "make", "snapshot")
+    return folder
+
+
+@pytest.fixture
+def results(folder):
+    return folder / "figures/example"
+
+
+@pytest.mark.parametrize("name", [*NOTEBOOKS.values(), PLANNER])
+def test_the_saved_notebooks_are_up_to_date_and_free_of_paths(folder, name):
+    saved, fresh = ((root / "notebooks" / name).read_text(encoding="utf-8") for root in (ROOT, folder))
+    assert said_in(saved) == said_in(fresh), "Run `make snapshot`."
+    assert str(folder) not in fresh and sys.prefix not in fresh and "papermill" not in json.loads(fresh)["metadata"]
+
+
+def test_the_saved_results_are_up_to_date(results):
+    saved, fresh = outputs(ROOT / "figures/example"), outputs(results)
+    assert saved.keys() == fresh.keys(), "Run `make snapshot`."
+    assert [name for name in fresh if name.endswith((".md", ".tex")) and saved[name] != fresh[name]] == []
+
+
+def test_a_second_run_gives_the_same_bytes_sends_nothing_and_leaves_the_study_alone(folder, results):
+    first = outputs(results)
+    said = run(folder, "make", "reproduce")
+    assert [name for name, content in outputs(results).items() if first[name] != content] == []
+    assert "LIVE" not in said
+    study = outputs(ROOT / "data/example")
+    assert outputs(folder / "data/example") == study
+
+
+def test_no_analysis_is_skipped(folder):
+    said = "\n".join(
+        text for name in NOTEBOOKS.values() for text in said_in((folder / "notebooks" / name).read_bytes())
+    )
+    assert re.findall("Skipped: (.*)", said) == [
+        "no rubric has been edited since the judges used it.",
+        "no judge is retired.",
+        "the study brings no ratings of its own.",
+    ]
+
+
+def test_every_table_and_figure_of_the_paper_is_there(results):
+    for number in range(1, 7):
+        assert {path.suffix for path in results.glob(f"tables/table{number}_*")} == {".csv", ".md", ".tex"}
+    for number in range(2, 5):
+        assert {path.suffix for path in results.glob(f"figure{number}_*")} == {".png", ".pdf"}
+
+
+def test_every_output_says_that_it_is_simulated_and_the_papers_figures_stand_apart(results):
+    for name, content in outputs(results).items():
+        if name.endswith((".png", ".json")):  # a png is drawn from the same figure as its pdf
+            continue
+        text = (
+            pypdfium2.PdfDocument(content)[0].get_textpage().get_text_range()
+            if name.endswith(".pdf")
+            else content.decode()
+        )
+        assert ("simulated" in text.lower()) != ("published_" in name), name
+        assert "published_" in name or not re.search("Claude|Codex|Manus|Gemini", text), name
+
+
+def test_the_score_is_the_mean_of_the_recorded_judges_points(results):
+    by_judge = table(results, "judgement_criteria").groupby(["session_id", "judge"])["points"].sum().unstack()
+    scores = table(results, "scores").set_index("session_id")["score"]
+    assert by_judge.shape == (len(scores), 2)
+    pd.testing.assert_series_equal(by_judge.mean(axis=1), scores.sort_index(), check_names=False)
+
+
+def test_the_true_skills_are_recovered(results):
+    truth = pd.read_csv(ROOT / "data/example/truth.csv").set_index("id")["skill"]
+    for kind, least in (("agent", 0.9), ("human", 0.7)):
+        assert table(results, f"{kind}s").set_index(f"{kind}_id")["mu"].corr(truth) > least
+
+
+def test_wins_are_counted_against_the_same_agent_on_the_same_task(results):
+    scores = table(results, "scores").set_index("session_id")["score"]
+    sessions, solo = (pd.read_csv(ROOT / f"data/example/{name}.csv") for name in ("sessions", "solo"))
+    pairs = sessions.merge(solo, on=["agent_id", "task_id"])
+    gain = pairs["session_id_x"].map(scores) - pairs["session_id_y"].map(scores)
+    quartile = pairs["human_id"].map(
+        pd.qcut(table(results, "humans").set_index("human_id")["conservative"], 4, labels=False)
+    )
+    paper = table(results, "win_rates").query("version == 'paper'")
+    assert paper["win"].tolist() == (gain > 0).groupby(quartile).sum().tolist()
+    assert paper["lose"].tolist() == (gain < 0).groupby(quartile).sum().tolist()
+
+
+def test_the_survey_tests_match_scipy(results):
+    from scipy.stats import mannwhitneyu, pointbiserialr, spearmanr, wilcoxon
+
+    from collab_utils import load_study
+
+    study, skill = load_study(ROOT / "data/example"), table(results, "humans").set_index("human_id")["conservative"]
+    before = study.survey("pre")["trust"]
+    change = (study.survey("post")["trust"] - before).dropna()
+    upper = skill[change.index] >= skill[change.index].median()
+    expected = {
+        "attitudes": spearmanr(before, skill[before.index]),
+        "attitude_changes": wilcoxon(change[change != 0]),
+        "change_against_skill": spearmanr(change, skill[change.index]),
+        "median_split": mannwhitneyu(change[upper], change[~upper]),
+    }
+    for name, result in expected.items():
+        assert table(results, name).set_index("item").at["Trust", "p"] == pytest.approx(result.pvalue), name
+    coded = table(results, "behaviour_codes").merge(table(results, "scores"), on="session_id")
+    found = table(results, "behaviours").set_index("measure").loc["defines_audience", ["estimate", "p"]]
+    assert found.tolist() == pytest.approx(list(pointbiserialr(coded["defines_audience"], coded["score"])))
+
+
+def test_the_report_names_no_person(results):
+    assert not re.search(r"sim-p\d\d|sim-s\d\d\d", (results / "report.html").read_text(encoding="utf-8"))
+
+
+def test_the_script_makes_the_example(tmp_path):
+    run(ROOT, sys.executable, "scripts/make_example.py", str(tmp_path))
+    made, saved = outputs(tmp_path), outputs(ROOT / "data/example")
+    assert made.keys() == {name for name in saved if not name.startswith(("replies", "rubrics", "prompts", "study"))}
+    zipped = (".docx", ".xlsx", ".pptx", ".pdf")  # their bytes depend on the compressor
+    assert [name for name in made if not name.endswith(zipped) and made[name] != saved[name]] == []
