@@ -3,7 +3,7 @@ name: collabskill
 channels:
   - conda-forge
 dependencies:
-  - python>=3.11,<3.14
+  - python>=3.11,<3.15
   - pip
   - pip:
       - --constraint constraints.txt
