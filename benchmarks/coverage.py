@@ -81,6 +81,17 @@ def winners(studies: Iterable[Simulated]) -> pd.Series:
     return pd.DataFrame(rows).mean()
 
 
+def early_looks(studies: Iterable[Simulated], looks: int = 6) -> pd.Series:
+    """Return how often a winner is named at the end, and at any of several looks as people come in."""
+    rows = []
+    for study in studies:
+        person, ids = pd.factorize(study.sessions["human_id"])
+        so_far = (study.sessions[person < len(ids) * look / looks] for look in range(1, looks + 1))
+        decided = [rating.verdict(rating.calibrate(sessions), draws=1).decided for sessions in so_far]
+        rows.append({"At the end": decided[-1], "At any look": any(decided)})
+    return pd.DataFrame(rows).mean()
+
+
 def picks(studies: Iterable[Simulated]) -> pd.DataFrame:
     """Return how often each tool comes first, once the scores are rounded to ratings of 1 to 5."""
     rows = []
@@ -125,6 +136,9 @@ def main() -> int:
     ties["Paper's size, two equal far ahead"] = PAPER, np.array([85, 85, 60, 60, 60])
     named = pd.DataFrame({name: winners(studies(design, skills=skills)) for name, (design, skills) in ties.items()}).T
     show("Studies that name a winner when there is none", named)
+
+    looking = early_looks(studies(PILOT | {"people": 48}, skills=[70, 70]))
+    show("Looking six times", looking.to_frame("Two equal agents, 192 sessions").T)
 
     equal, ahead = picks(studies(tools(0))), picks(studies(tools(0.5)))
     firsts = {f"All equal, {tool} used": equal.loc[tool] for tool in ("most", "middle", "least") if tool in equal.index}

@@ -63,7 +63,9 @@ def test_the_public_names_load_neither_litellm_nor_a_plotting_library():
 def test_all_that_a_notebook_uses_or_sets_is_in_the_reference(path):
     cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
     code = "\n".join("".join(cell["source"]) for cell in cells)
-    used = re.findall(r"\b(?:nb|llm|rating|grading|stats|plots|published|sectors|planning|workbook)\.(\w+)", code)
+    used = re.findall(
+        r"(?<![\w.])(?:nb|llm|rating|grading|stats|plots|published|sectors|planning|workbook)\.(\w+)", code
+    )
     parameters = re.findall(r"^(\w+) =", "".join(cells[0]["source"]), re.MULTILINE) if path.name[0] == "0" else []
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     assert [name for name in {*used, *parameters} if not re.search(rf"[`.]{name}\b", reference)] == []

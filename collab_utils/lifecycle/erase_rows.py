@@ -11,11 +11,11 @@ from collab_utils.errors import InputError
 from collab_utils.files import shown, write_atomic
 from collab_utils.importers.folder.proposal import Upload, proposal_path, read_proposal, write_proposal
 from collab_utils.lifecycle.leaver import Leaver
-from collab_utils.lifecycle.names import mentions
 from collab_utils.lifecycle.step import Step
 from collab_utils.study import headers
 from collab_utils.study.folders import tables_in
 from collab_utils.study.formats import erase
+from collab_utils.study.names import mentions
 from collab_utils.study.tables import read_table
 from collab_utils.text import decode
 

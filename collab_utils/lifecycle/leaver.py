@@ -5,12 +5,12 @@ from typing import Any
 
 from collab_utils.errors import InputError, did_you_mean
 from collab_utils.files import shown
-from collab_utils.lifecycle.names import Directory, keys, known_as
 from collab_utils.study import load_study
 from collab_utils.study.assembly import assemble
 from collab_utils.study.findings import Findings, quoted
 from collab_utils.study.folders import folders_in
 from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.names import Directory, keys, known_as
 from collab_utils.study.reader import Reader
 from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from collab_utils.lifecycle.names import keys, known_as, mentions
 from collab_utils.study import Study
+from collab_utils.study.names import keys, known_as, mentions
 from collab_utils.study.sectors import sector_code
 
 Load = Callable[[str], pd.DataFrame]  # a table that a notebook handed over; empty if its step was skipped

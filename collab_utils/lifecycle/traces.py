@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from collab_utils.lifecycle.names import key
+from collab_utils.study.names import key
 from collab_utils.text import decode
 
 _SHORTEST = 3  # characters; anything shorter, or a number, is in every file

@@ -7,10 +7,10 @@ from pathlib import Path
 from collab_utils.errors import InputError, did_you_mean
 from collab_utils.files import digest_file, shown, write_atomic
 from collab_utils.importers.folder.proposal import Upload, proposal_path, read_proposal, write_proposal
-from collab_utils.lifecycle.names import Directory
 from collab_utils.study import Study
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold
+from collab_utils.study.names import Directory
 
 _PART = r'[^\x00-\x1f<>:"/|?*]*[^\x00-\x1f<>:"/|?*. ]'  # a name that every system takes, which ".." is not
 _PLACE = re.compile(rf"log\.{_PART}|deliverables(/{_PART})+")

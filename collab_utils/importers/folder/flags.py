@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from collab_utils.importers.folder.proposal import Upload
-from collab_utils.lifecycle.names import key, words
 from collab_utils.study.findings import quoted
 from collab_utils.study.ids import fold
+from collab_utils.study.names import key, words
 
 _FORMATS = {  # the first of these that is in an agent's id says which logs it writes
     "cowork": {"cowork", "claude_code"},  # one of its logs is Claude Code's

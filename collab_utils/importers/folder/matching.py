@@ -3,9 +3,9 @@
 import re
 from pathlib import PurePosixPath
 
-from collab_utils.lifecycle.names import Directory, key, mentions, words
 from collab_utils.study.findings import listed
 from collab_utils.study.ids import folder_name
+from collab_utils.study.names import Directory, key, mentions, words
 
 _TOOLS = {"chatgpt", "claude", "claudecode", "codex", "copilot", "cowork", "gemini", "geminicli", "manus"}
 _GAP = r"[\s_.,+-]*"

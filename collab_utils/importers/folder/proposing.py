@@ -10,9 +10,9 @@ from collab_utils.files import digest_file, shown
 from collab_utils.importers.folder import flags
 from collab_utils.importers.folder.matching import blind_name, match
 from collab_utils.importers.folder.proposal import Upload, proposal_path, read_proposal, write_proposal
-from collab_utils.lifecycle.names import Directory, words
 from collab_utils.study import Study
 from collab_utils.study.findings import listed, quoted
+from collab_utils.study.names import Directory, words
 from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 
 _TEXT = (".json", ".jsonl", ".log", ".md", ".txt")
