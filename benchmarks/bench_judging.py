@@ -1,6 +1,8 @@
 """400 judgements, 32 at once, from a fake server that takes 200 ms: beside a bare litellm loop, and Inspect AI."""
 
 import asyncio
+import contextlib
+import io
 import json
 import shutil
 import sys
@@ -24,7 +26,8 @@ def ours(study: Path) -> Callable[[], float]:
 
     def grade() -> float:
         shutil.rmtree(study / "replies", ignore_errors=True)
-        return float(judged(study)["score"].mean(skipna=False))
+        with contextlib.redirect_stderr(io.StringIO()):
+            return float(judged(study)["score"].mean(skipna=False))
 
     return grade
 

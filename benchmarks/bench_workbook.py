@@ -1,5 +1,7 @@
 """Whole runs: the example beside notebooks that only import, a million sessions, and ten thousand deliverables."""
 
+import contextlib
+import io
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -85,7 +87,8 @@ def scale() -> Iterator[Row]:
 def replay() -> Iterator[Row]:
     with FakeLLM() as server, tempfile.TemporaryDirectory() as scratch:
         works = [f"quality {i % 101 / 100} number {i}" for i in range(10_000)]
-        judged(folder := write_gradable(project(Path(scratch)) / "data/graded", works, [server.toml()]))
+        with contextlib.redirect_stderr(io.StringIO()):
+            judged(folder := write_gradable(project(Path(scratch)) / "data/graded", works, [server.toml()]))
         ours, sent = reproduce(Path(scratch), f"STUDY={folder.name}", "UNTIL=03"), len(server.requests)
         parsed = len(list(Path(scratch).glob("figures/graded/run/cache/[0-9a-f][0-9a-f]*.json")))  # a parse is cached
         finding = f"{parsed} files parsed, {sent - len(works)} calls"

@@ -1,10 +1,11 @@
 """A question for an LLM: what it is shown, what it must answer, and the key under which the reply is stored."""
 
+import copy
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import resources
 from typing import Any, Literal, TypeVar
 
@@ -101,7 +102,7 @@ class Question:
     @property
     def schema(self) -> dict[str, Any]:
         """The reply's JSON schema, kept to what every provider takes: no references, no bounds, all required."""
-        properties = {name: _plain(kind.model_json_schema()) for name, kind in self.fields.items()}
+        properties = {name: copy.deepcopy(_schema_of(kind)) for name, kind in self.fields.items()}
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
     def parse(self, reply: str) -> dict[str, Any]:
@@ -119,6 +120,11 @@ class Question:
                 raise InvalidReply(f"in {name}, {explain(error).splitlines()[0].rstrip('.')}") from None
         self.check(answer)
         return answer
+
+
+@cache
+def _schema_of(kind: type[Strict]) -> dict[str, Any]:
+    return _plain(kind.model_json_schema())
 
 
 def _plain(schema: Any, definitions: dict[str, Any] | None = None) -> Any:
