@@ -35,7 +35,13 @@ def run(folder, *command, status=0, **variables):
     """Run `make ...` or `collab ...`, check its exit status, and return all that it printed."""
     words = [sys.executable, "-m", "collab_utils.cli", *command[1:]] if command[0] == "collab" else command
     done = subprocess.run(
-        words, cwd=folder, env=environment(**variables), input="", capture_output=True, encoding="utf-8", timeout=1200
+        words,
+        cwd=folder,
+        env=environment(**variables),
+        input="yes\n",
+        capture_output=True,
+        encoding="utf-8",
+        timeout=1200,
     )
     said = done.stdout + done.stderr
     assert done.returncode == status, said

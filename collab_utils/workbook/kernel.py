@@ -39,7 +39,8 @@ def started(folder: Path, variables: Mapping[str, str]) -> Iterator[KernelManage
     for name in ("papermill", "traitlets"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     kernel = KernelManager(kernel_spec_manager=_ThisPython(), client_class="jupyter_client.AsyncKernelClient")
-    kernel.start_kernel(cwd=str(folder), env={**os.environ, **variables})
+    # numpy and scipy each bring a pool of BLAS threads, and on small matrices the two pools only hinder each other.
+    kernel.start_kernel(cwd=str(folder), env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables})
     try:
         yield kernel
     finally:
