@@ -1,10 +1,16 @@
 import os
+import signal
+import threading
 from pathlib import Path
 
 import pytest
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or importing litellm downloads a price list
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tests run side by side, and idle BLAS threads spin
+
+# A shell that starts the tests in the background has them ignore Ctrl-C, and the runs that they interrupt would too.
+if threading.current_thread() is threading.main_thread():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
