@@ -1,10 +1,10 @@
 """What calls cost, and a budget that calls in flight cannot overrun."""
 
+import asyncio
 import functools
 import importlib.util
 import json
 import re
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,21 +97,20 @@ class Budget:
 
     def __post_init__(self) -> None:
         self._held: list[float] = []
-        self._changed = threading.Condition()
+        self._settled = asyncio.Event()
 
-    def reserve(self, amount: float) -> bool:
+    async def reserve(self, amount: float) -> bool:
         """Wait for room. False means that there is none even with nothing else in flight."""
-        with self._changed:
-            while self.limit is not None and self.spent + sum(self._held) + amount > self.limit:
-                if not self._held:
-                    return False
-                self._changed.wait()
-            self._held.append(amount)
-            return True
+        while self.limit is not None and self.spent + sum(self._held) + amount > self.limit:
+            if not self._held:
+                return False
+            self._settled.clear()
+            await self._settled.wait()
+        self._held.append(amount)
+        return True
 
     def settle(self, reserved: float, cost: float | None) -> None:
         """A call of unknown cost, such as one that timed out, is charged all that it reserved."""
-        with self._changed:
-            self._held.remove(reserved)
-            self.spent += reserved if cost is None else cost
-            self._changed.notify_all()
+        self._held.remove(reserved)
+        self.spent += reserved if cost is None else cost
+        self._settled.set()

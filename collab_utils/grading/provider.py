@@ -1,10 +1,12 @@
 """One call through litellm, and what its failure means. No other module imports litellm."""
 
+import asyncio
 import base64
 import email.utils
 import functools
 import os
 import re
+import threading
 import time
 import warnings
 from dataclasses import dataclass
@@ -59,6 +61,18 @@ def load() -> Any:
     return litellm
 
 
+def event_loop() -> asyncio.AbstractEventLoop:
+    """Return the loop on which calls are made. litellm keeps its connections there, so a process has just one."""
+    return _event_loop_of(os.getpid())
+
+
+@functools.cache
+def _event_loop_of(process: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()  # in a thread of its own, since a notebook's thread is already running a loop
+    threading.Thread(target=loop.run_forever, name="LLM calls", daemon=True).start()
+    return loop
+
+
 def messages(instructions: str, material: Material, request: str) -> list[dict[str, Any]]:
     content: Any = f"{material.text}\n\n{request}"
     if material.pictures:
@@ -71,12 +85,12 @@ def messages(instructions: str, material: Material, request: str) -> list[dict[s
     return [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
 
 
-def complete(model: Model, sent: list[dict[str, Any]], schema: dict[str, Any], **options: Any) -> Completion:
+async def complete(model: Model, sent: list[dict[str, Any]], schema: dict[str, Any], **options: Any) -> Completion:
     """Make exactly one request. Raises Busy, Refused, or InputError where every other call would fail alike."""
     arguments = {**connection(model), **options, **model.settings}
     form = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
     try:
-        response = load().completion(model.model, messages=sent, response_format=form, max_retries=0, **arguments)
+        response = await load().acompletion(model.model, sent, response_format=form, max_retries=0, **arguments)
     except Exception as error:  # litellm raises its own errors, its providers' and plain ones
         raise _meaning(error, model) from None
     if not response.choices:
@@ -94,8 +108,8 @@ def complete(model: Model, sent: list[dict[str, Any]], schema: dict[str, Any], *
 
 def without_secrets(text: str) -> str:
     """Blank the values of the user's key variables, which a server may echo."""
-    for name, value in os.environ.items():
-        if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(value) >= 8:
+    for name in os.environ:
+        if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(value := os.environ[name]) >= 8:
             text = text.replace(value, "[masked]")
     return text
 

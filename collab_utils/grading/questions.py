@@ -82,13 +82,9 @@ class Question:
 
     @property
     def file_hashes(self) -> list[str]:
-        return (
-            [hash for _, hash in self.files.hashes]
-            if self.files
-            else [self.inputs["log"]]
-            if "log" in self.inputs
-            else []
-        )
+        if self.files:
+            return [hash for _, hash in self.files.hashes]
+        return [self.inputs["log"]] if "log" in self.inputs else []
 
     @cached_property
     def key(self) -> str:

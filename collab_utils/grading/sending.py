@@ -1,12 +1,14 @@
 """Send questions concurrently, try again within bounds, and store every reply as it arrives."""
 
+import asyncio
+import contextlib
 import datetime
 import random
 import sys
-import threading
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent import futures
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,8 +34,8 @@ FIRST_CALL_S = 10  # how long other calls wait for the first one to a model
 class _Line:
     """What the calls to one model share."""
 
-    first_call: threading.Lock = field(default_factory=threading.Lock)
-    tried: threading.Event = field(default_factory=threading.Event)
+    opened: bool = False
+    tried: asyncio.Event = field(default_factory=asyncio.Event)
     answers: int = 0
     quiet_until: float = 0.0
 
@@ -43,49 +45,54 @@ class Sender:
         self.store, self.budget, self.settings = store, budget, settings
         self.records: list[Record] = []
         self.over_budget: list[float] = []  # the most that each call which was held back could have cost
-        self._lines: dict[str, _Line] = {}
-        self._stop = threading.Event()
+        self._lines: dict[str, _Line] = defaultdict(_Line)
+        self._stop = asyncio.Event()
 
     def send(self, questions: Sequence[Question]) -> None:
         """Ask each question. On Ctrl-C or a fatal error no call starts, and those in flight are still stored."""
         provider.load()
-        self._lines = {question.model.model: _Line() for question in questions}
-        with ThreadPoolExecutor(self.settings.concurrency) as pool:
-            try:
-                done = as_completed([pool.submit(self._guarded, question) for question in questions])
-                for future in tqdm(done, self.store.folder.name, len(questions), unit="call", file=sys.stderr):
-                    future.result()
-            finally:
-                self._stop.set()
+        loop = provider.event_loop()
+        sending = asyncio.run_coroutine_threadsafe(self._send(questions), loop)
+        try:
+            sending.result()
+        finally:
+            loop.call_soon_threadsafe(self._stop.set)
+            futures.wait([sending])
 
-    def _guarded(self, question: Question) -> None:
-        line = self._lines[question.model.model]
-        if line.first_call.acquire(blocking=False):
-            # A wrong key or name comes back at once, so by waiting for the first call it costs one request.
+    async def _send(self, questions: Sequence[Question]) -> None:
+        queue = iter(questions)
+        with tqdm(desc=self.store.folder.name, total=len(questions), unit="call", file=sys.stderr) as bar:
+            workers = [self._work(queue, bar) for _ in range(self.settings.concurrency)]
+            errors = await asyncio.gather(*workers, return_exceptions=True)
+        for error in filter(None, errors):
+            raise error
+
+    async def _work(self, queue: Iterator[Question], bar: tqdm) -> None:
+        for question in queue:
+            line = self._lines[question.model.model]
+            if line.opened:  # a wrong key or name comes back at once, so by waiting for one call it costs one request
+                await _wait(line.tried, FIRST_CALL_S)
+                line.tried.set()
+            line.opened = True
             try:
-                return self._ask_or_stop(question, line)
+                if self._stop.is_set():
+                    return
+                await self._ask(question, line)
+            except Exception:
+                self._stop.set()
+                raise
             finally:
                 line.tried.set()
-        line.tried.wait(FIRST_CALL_S)
-        line.tried.set()
-        return self._ask_or_stop(question, line)
+            bar.update()
 
-    def _ask_or_stop(self, question: Question, line: _Line) -> None:
-        try:
-            if not self._stop.is_set():
-                self._ask(question, line)
-        except BaseException:
-            self._stop.set()
-            raise
-
-    def _ask(self, question: Question, line: _Line) -> None:
+    async def _ask(self, question: Question, line: _Line) -> None:
         material, correction, invalid, busy = question.material(), "", 0, 0
         answers = line.answers
-        while invalid < INVALID_TRIES and self._wait_for(line):
+        while invalid < INVALID_TRIES and await self._wait_for(line):
             try:
-                record = self._call(question, material, correction)
+                record = await self._call(question, material, correction)
             except provider.Refused as refusal:
-                return self._keep(_record(question, material, failure=str(refusal)))
+                return await self._keep(_record(question, material, failure=str(refusal)))
             except provider.Busy as fault:
                 if isinstance(fault, provider.RateLimited) and line.answers > answers:
                     busy, answers = 0, line.answers  # others are getting through, so this call's turn will come
@@ -94,49 +101,49 @@ class Sender:
                     where = f"{question.model.model} at {destination(question.model)}"
                     raise InputError(f"{where} could not be reached.\nIs its server running?") from None
                 if busy == BUSY_TRIES:
-                    return self._keep(_record(question, material, failure=f"{fault} ({busy} tries)"))
-                self._back_off(question, line, fault, busy)
+                    return await self._keep(_record(question, material, failure=f"{fault} ({busy} tries)"))
+                await self._back_off(question, line, fault, busy)
                 continue
             if record is None:
                 return None
             line.answers += 1
-            self._keep(record)
+            await self._keep(record)
             if not record.failure:
                 return None
             # At temperature 0 the same question would get the same reply.
             invalid, correction = invalid + 1, f"\n\nYour last answer was not accepted: {record.failure}. Answer anew."
         return None
 
-    def _wait_for(self, line: _Line) -> bool:
-        while (wait := line.quiet_until - time.monotonic()) > 0 and not self._stop.wait(wait):
-            pass
+    async def _wait_for(self, line: _Line) -> bool:
+        while (pause := line.quiet_until - time.monotonic()) > 0 and not self._stop.is_set():
+            await _wait(self._stop, pause)
         return not self._stop.is_set()
 
-    def _back_off(self, question: Question, line: _Line, fault: provider.Busy, tries: int) -> None:
+    async def _back_off(self, question: Question, line: _Line, fault: provider.Busy, tries: int) -> None:
         if fault.wait is None:
             patience = 4 if isinstance(fault, provider.RateLimited) else 1  # enough to outlast a per-minute limit
-            self._stop.wait(patience * FIRST_WAIT_S * 2 ** (tries - 1) * random.uniform(1, 1.5))
+            await _wait(self._stop, patience * FIRST_WAIT_S * 2 ** (tries - 1) * random.uniform(1, 1.5))
         elif fault.wait > LONGEST_WAIT_S:
             minutes = f"{fault.wait / 60:,.0f} minutes"
             raise InputError(f"{question.model.model} asks for a pause of {minutes}. Run again then: nothing is lost.")
         else:  # a rate limit is the account's, so every call to this model waits
             line.quiet_until = max(line.quiet_until, time.monotonic() + fault.wait)
 
-    def _call(self, question: Question, material: Material, correction: str) -> Record | None:
+    async def _call(self, question: Question, material: Material, correction: str) -> Record | None:
         """Make one request within the budget. None means that it was not made."""
         model, schema = question.model, question.schema
         sent = provider.messages(question.instructions, material, question.request + correction)
         options: dict[str, Any] = {"timeout": self.settings.timeout_s}
         if self.budget.limit is not None:
             options["max_tokens"] = cost.reply_cap(model)
-        if not self.budget.reserve(reserved := cost.worst_cost(question, material, correction)):
+        if not await self.budget.reserve(reserved := cost.worst_cost(question, material, correction)):
             self.over_budget.append(reserved)
             return None
         paid: float | None = 0.0
         try:
             if self._stop.is_set():
                 return None
-            reply = provider.complete(model, sent, schema, **options)
+            reply = await provider.complete(model, sent, schema, **options)
             paid = cost.cost_of(model, reply.input_tokens, reply.output_tokens)
         except provider.Busy as fault:
             paid = None if fault.billable else 0.0
@@ -156,15 +163,21 @@ class Sender:
             sent=digest([sent, schema]),
         )
 
-    def _keep(self, record: Record) -> None:
+    async def _keep(self, record: Record) -> None:
         try:
-            self.store.add(record)
+            await asyncio.to_thread(self.store.add, record)  # it waits for the disk
         except OSError as error:
             raise InputError(
                 f"A reply could not be stored in {shown(self.store.folder)}: {error.strerror}.\n"
                 "Sending has stopped, and earlier replies are safe. Make room and run again."
             ) from None
         self.records.append(record)
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 def _fault_in(reply: provider.Completion, question: Question, material: Material) -> str | None:
