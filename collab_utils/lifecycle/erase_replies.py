@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from collab_utils.errors import InputError
 from collab_utils.files import as_json, shown, write_atomic
 from collab_utils.grading.behaviours import behaviour_questions
-from collab_utils.grading.judging import deliverables, judge_questions, runs_of
+from collab_utils.grading.judge_questions import deliverables, judge_questions, runs_of
 from collab_utils.grading.rubric_writing import read_rubrics
 from collab_utils.grading.store import Record
 from collab_utils.lifecycle.leaver import Leaver
