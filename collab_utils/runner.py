@@ -1,7 +1,6 @@
 """Run the notebooks in order with papermill, in this Python environment."""
 
 import contextlib
-import itertools
 import json
 import time
 from collections.abc import Generator, Mapping
@@ -63,11 +62,19 @@ def run_notebooks(run: Run, steps: list[str], settings: Mapping[str, Any], *, re
             if injected[step].get("BUDGET") is not None:  # one budget for the whole run
                 injected[step]["BUDGET"] = max(0.0, injected[step]["BUDGET"] - spent)
             began = time.perf_counter()
-            execute(run, NOTEBOOKS[step], injected[step], kernel)
+            _execute(run, NOTEBOOKS[step], injected[step], kernel)
             if not (ledger := results.scratch / step / "spent.json").is_file():
                 raise InputError(f"{NOTEBOOKS[step]} never called nb.finish(). Put that back as its last line.")
             spent += json.loads(ledger.read_bytes())
             print(f"  {NOTEBOOKS[step]:<30}{time.perf_counter() - began:5.1f} s", flush=True)
+
+
+def run_planner(run: Run, settings: dict[str, Any]) -> Path:
+    """Run the planner's notebook, and return the executed copy."""
+    (run.out / "run").mkdir(parents=True, exist_ok=True)
+    with _kernel(run) as kernel:
+        _execute(run, PLANNER, settings, kernel)
+    return run.out / "run" / PLANNER
 
 
 def snapshot() -> None:
@@ -76,7 +83,7 @@ def snapshot() -> None:
 
     run = Run.of("example")
     run_notebooks(run, list(NOTEBOOKS), {}, remember=False)
-    execute(run, PLANNER, {})
+    run_planner(run, {})
     for name in [*NOTEBOOKS.values(), PLANNER]:
         source = run.root / "notebooks" / name
         write_atomic(source, with_outputs(source, run.out / "run" / name))
@@ -95,25 +102,26 @@ def _check_priors(run: Run, injected: dict[str, dict[str, Any]]) -> None:
 def _kernels(run: Run, count: int) -> Generator[KernelManager, None, None]:
     """Yield a fresh kernel for each notebook. The next one starts meanwhile, since starting takes seconds."""
     with contextlib.ExitStack() as alive:
-        starts = (
-            alive.enter_context(started(run.root / "notebooks", {RUN_VARIABLE: run.as_text()})) for _ in range(count)
-        )
-        yield from (kernel for kernel, _ in itertools.pairwise(itertools.chain(starts, [None])) if kernel)
+        ready = alive.enter_context(_kernel(run))
+        for _ in range(count - 1):
+            current, ready = ready, alive.enter_context(_kernel(run))
+            yield current
+        yield ready
 
 
-def execute(run: Run, name: str, injected: dict[str, Any], kernel: KernelManager | None = None) -> Path:
-    """Run one notebook into the results' run/ folder, and return the executed copy."""
-    (copy := run.out / "run" / name).parent.mkdir(parents=True, exist_ok=True)
+def _kernel(run: Run) -> contextlib.AbstractContextManager[KernelManager]:
+    return started(run.root / "notebooks", {RUN_VARIABLE: run.as_text()})
+
+
+def _execute(run: Run, name: str, injected: dict[str, Any], kernel: KernelManager) -> None:
+    """Run one notebook into the results' run/ folder."""
+    copy = run.out / "run" / name
     try:
-        for each in [kernel] if kernel else _kernels(run, 1):
-            run_notebook(each, run.root / "notebooks" / name, copy, injected)
+        run_notebook(kernel, run.root / "notebooks" / name, copy, injected)
     except CellFailed as failure:
+        where = f"{name}, {failure.cell}"
         if failure.name in ("InputError", "NoFit"):
             raise InputError(str(failure)) from None
-        what = (
-            f"{failure.name}: {failure}\nSee {shown(copy)}"
-            if failure.name
-            else "the kernel died, perhaps out of memory."
-        )
-        raise NotebookFailed(f"{name}, {failure.cell}: {what}") from None
-    return copy
+        if failure.name is None:
+            raise NotebookFailed(f"{where}: the kernel died, perhaps out of memory.") from None
+        raise NotebookFailed(f"{where}: {failure.name}: {failure}\nSee {shown(copy)}") from None

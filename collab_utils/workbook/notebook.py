@@ -1,28 +1,25 @@
-"""One notebook's view of a run: its study, what earlier notebooks handed over, and where its own results go."""
+"""The `nb` of a notebook: all that its cells say, show, write and hand over goes through here."""
 
 import base64
 import dataclasses
 import html
-import json
 import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from IPython.display import display
 
-from collab_utils.errors import InputError
-from collab_utils.files import as_json, shown, write_atomic
-from collab_utils.outputs.folder import Results
+from collab_utils.files import shown, write_atomic
 from collab_utils.outputs.tables import Printed
 from collab_utils.study import Study
 from collab_utils.study.tables import write_csv
-from collab_utils.workbook import freshness, parameters
-from collab_utils.workbook.places import NOTEBOOKS, RUN_VARIABLE, Run
+from collab_utils.workbook import parameters
+from collab_utils.workbook.ledger import Ledger
+from collab_utils.workbook.places import RUN_VARIABLE, Run
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,25 +52,12 @@ class Notebook:
     """From notebook 04 on, `study` has the scores that notebook 03 settled on."""
 
     def __init__(self, step: str, run: Run, namespace: dict[str, Any]) -> None:
-        self.step, self.run, self._namespace = step, run, namespace
-        self._results = Results(run.out, run.study)
+        self.step, self.run = step, run
+        self._ledger = Ledger(step, run, namespace)
+        self._results = self._ledger.results
         self._llm: LLM | None = None
-        self._findings: dict[str, list[str]] = {}
-        self._names = [name for name in parameters.in_cell(run.root / "notebooks" / NOTEBOOKS[step]) if name != "STUDY"]
-        own = self._own_parameters()
-        freshness.require_earlier(step, run, self._results)
         self.study = self._scored(run.load()) if step > "03" else run.load()
-        self._results.clear_from(step)
-        self._record: dict[str, Any] = {"finished": False, "parameters": own, "inputs": {}, "labels": [], "outputs": []}
-        self._results.steps[step] = self._record
-        self._results.save()
-        # Hashed before it is read, so that an edit made meanwhile counts as a change.
-        self._study_hashes = freshness.input_hashes(step, run) if step == "01" else None
-
-    def _own_parameters(self) -> dict[str, Any]:
-        return {
-            name: parameters.checked(name, self._namespace[name]) for name in self._names if name in self._namespace
-        }
+        self._ledger.open()
 
     def _scored(self, study: Study) -> Study:
         scores = self.load("scores").set_index("session_id")["score"]
@@ -95,35 +79,27 @@ class Notebook:
 
     def mark(self, label: str) -> None:
         """Put a label, such as "Provisional", on every table and figure from here to notebook 06."""
-        self._claim()
-        if label not in self._record["labels"]:
-            self._record["labels"].append(label)
-            self._results.save()
+        self._ledger.label(label)
         self.warn(label)
 
     # Saying things. Text with a `topic` goes into the report too.
 
     def say(self, text: str, topic: str | None = None) -> None:
         _show(f"<p>{html.escape(text)}</p>", text)
-        self._note(topic, text)
+        self._ledger.note(topic, text)
 
     def warn(self, text: str, topic: str | None = None) -> None:
         """Say something that the terminal of `collab run` shows too."""
         print(text, file=sys.stderr, flush=True)
-        self._note(topic, text)
+        self._ledger.note(topic, text)
 
     def has(self, data: object, lack: str, topic: str | None = None) -> bool:
         """Return whether there is `data` for a step, and say that it is skipped for `lack` if not."""
         present = bool(len(data) if hasattr(data, "__len__") else data)
         if not present:
             self.say(f"Skipped: {lack}.")
-            self._note(topic, f"{lack[0].upper()}{lack[1:]}.")
+            self._ledger.note(topic, f"{lack[0].upper()}{lack[1:]}.")
         return present
-
-    def _note(self, topic: str | None, text: str) -> None:
-        self._require_unchanged()
-        if topic and text not in self._findings.setdefault(topic, []):
-            self._findings[topic].append(text)
 
     # Tables and figures
 
@@ -147,7 +123,7 @@ class Notebook:
         if not len(table):
             return
         table, labels = _flat(table), self.labels if own else []
-        csv, md, tex = self._claim(*(f"tables/{name}.{suffix}" for suffix in ("csv", "md", "tex")))
+        csv, md, tex = self._ledger.claim(*(f"tables/{name}.{suffix}" for suffix in ("csv", "md", "tex")))
         # A csv has no caption, so it carries the first word of each label in a last column.
         words = ", ".join(text.split()[0].rstrip(":").lower() for text in labels)
         write_csv(table.assign(data=words) if words else table, csv)
@@ -165,9 +141,10 @@ class Notebook:
 
         files, legible = render(figure, "\n".join(self.labels) if label is None else label)
         plt.close(figure)
-        for path, content in zip(self._claim(*(f"{name}.{suffix}" for suffix in files)), files.values(), strict=True):
+        paths = self._ledger.claim(*(f"{name}.{suffix}" for suffix in files))
+        for path, content in zip(paths, files.values(), strict=True):
             write_atomic(path, content)
-        self._findings[f"figure:{name}"] = [description]
+        self._ledger.describe(name, description)
         if not legible:
             self.warn(
                 f"{name}: no installed font has all of its characters. Install one that has, such as Noto Sans CJK."
@@ -176,25 +153,6 @@ class Notebook:
         display(
             {"image/png": base64.b64encode(files["png"]).decode(), "text/plain": description}, metadata=size, raw=True
         )
-
-    def _require_unchanged(self) -> None:
-        """Cells can be run by hand in any order. Refuse where that would put old numbers under new parameters."""
-        was, now = self._record["parameters"], self._own_parameters()
-        if changed := [name for name in was if now.get(name) != was[name]]:
-            raise InputError(f"{changed[0]} has changed since this notebook started. Run all its cells again.")
-
-    def _claim(self, *names: str) -> list[Path]:
-        """Return the paths for these results. Writing one reopens a finished notebook, and outdates the later ones."""
-        self._require_unchanged()
-        on_disk = Results(self.run.out, self.run.study)
-        if any(as_json(on_disk.steps.get(step)) != as_json(record) for step, record in self._results.steps.items()):
-            raise InputError(
-                "Another run has replaced the results since this notebook started. Run all its cells again."
-            )
-        if self._record["finished"]:
-            self._record["finished"] = False
-            on_disk.clear_from(f"{int(self.step) + 1:02}")
-        return self._results.claim(self.step, *names)
 
     def sliders(
         self, rate: Callable[..., pd.DataFrame], priors: dict[str, float], suggested: dict[str, float] | None
@@ -213,39 +171,23 @@ class Notebook:
         from collab_utils.outputs.report import report
 
         tables = {name: self.load(name) for name in ("leaderboard", "agents")}
-        (path,) = self._claim("report.html")
-        write_atomic(path, report(self.study.name, self.labels, self._all_findings(), tables, self.run.out))
+        (path,) = self._ledger.claim("report.html")
+        write_atomic(path, report(self.study.name, self.labels, self._ledger.findings(), tables, self.run.out))
 
     # Hand-over
 
     def keep(self, **tables: pd.DataFrame) -> None:
         """Hand tables to later notebooks."""
-        self._claim()
         for name, table in tables.items():
-            write_atomic(self._results.scratch / self.step / f"{name}.parquet", table.to_parquet())
+            self._ledger.hand_over(f"{name}.parquet", table.to_parquet())
 
     def load(self, name: str) -> pd.DataFrame:
         """Return a table that a notebook kept. It is empty if that step was skipped."""
         return self._results.handed_over(name)
 
-    def _all_findings(self) -> dict[str, list[str]]:
-        """Return all that this notebook and the earlier ones said, by topic."""
-        merged: dict[str, list[str]] = {}
-        earlier = (self._results.scratch / step / "findings.json" for step in NOTEBOOKS if step < self.step)
-        for found in [*(json.loads(path.read_bytes()) for path in earlier), self._findings]:
-            for topic, texts in found.items():
-                merged.setdefault(topic, []).extend(texts)
-        return merged
-
     def finish(self) -> None:
         """Record the inputs and parameters, which lets the next notebook run."""
-        self._claim()
-        folder = self._results.scratch / self.step
-        write_atomic(folder / "findings.json", as_json(self._findings))
-        write_atomic(folder / "spent.json", as_json(self._llm.budget.spent if self._llm else 0))
-        inputs = self._study_hashes or freshness.input_hashes(self.step, self.run)
-        self._record |= {"finished": True, "inputs": inputs}
-        self._results.save()
+        self._ledger.close(self._llm.budget.spent if self._llm else 0)
 
     # Machinery
 
@@ -275,7 +217,7 @@ class Notebook:
         from collab_utils.grading.llm import LLM
 
         self._llm = LLM(self.study, parameters.checked("LIVE", live), parameters.checked("BUDGET", budget), self.reader)
-        self._llm.before_asking = self._require_unchanged
+        self._llm.before_asking = self._ledger.require_unchanged
         return self._llm
 
 

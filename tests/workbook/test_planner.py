@@ -4,8 +4,8 @@ from projects import SCORES, project, run, said_in
 from studies import write
 
 from collab_utils import InputError, load_study, rating
-from collab_utils.runner import execute
-from collab_utils.workbook.places import PLANNER, Run
+from collab_utils.runner import run_planner
+from collab_utils.workbook.places import Run
 
 
 def test_a_pilot_sizes_a_study_whose_sheet_is_a_study_once_filled_in(tmp_path, monkeypatch):
@@ -18,7 +18,7 @@ def test_a_pilot_sizes_a_study_whose_sheet_is_a_study_once_filled_in(tmp_path, m
     run(tmp_path, "collab", "run", "pilot", "--until", "04")
     chosen = {"PILOT": "pilot", "ROSTER": "roster.csv", "TASKS": "tasks.csv", "SHEET": "data/main/sessions.csv"}
     chosen |= {"PEOPLE": [6], "SESSIONS_EACH": [3], "ROUNDS": 20}
-    said = "\n".join(said_in(execute(Run.of("pilot"), PLANNER, chosen).read_bytes()))
+    said = "\n".join(said_in(run_planner(Run.of("pilot"), chosen).read_bytes()))
     assert f"{rating.calibrate(load_study('data/pilot').sessions).variances['noise'] ** 0.5:.1f}" in said
 
     sheet = pd.read_csv("data/main/sessions.csv", dtype=str)
@@ -27,4 +27,4 @@ def test_a_pilot_sizes_a_study_whose_sheet_is_a_study_once_filled_in(tmp_path, m
     run(tmp_path, "collab", "run", "main", "--until", "05")
     assert (tmp_path / "figures/main/tables/practice.csv").is_file()
     with pytest.raises(InputError, match="may hold scores"):
-        execute(Run.of("pilot"), PLANNER, chosen)
+        run_planner(Run.of("pilot"), chosen)
