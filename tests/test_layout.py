@@ -26,6 +26,8 @@ MAY_IMPORT = {
     "workbook": {"cluster", "grading", "outputs", "rating", "reading", "study"},
     "lifecycle": {"documents", "grading", "importers", "outputs", "reading", "study", "workbook"},
     "runner": {"outputs", "rating", "workbook"},
+    "commands": {"grading", "importers", "lifecycle", "runner", "study", "workbook"},
+    "cli": {"commands", "study"},
     **{name: set() for name in SHARED},
 }
 
@@ -43,7 +45,7 @@ def test_imports_point_one_way():
     for path in package.rglob("*.py"):
         part = path.relative_to(package).parts[0].removesuffix(".py")
         used = {name.split(".")[1] for name in imports(path) if name.startswith("collab_utils.")}
-        if part not in ("cli", "__init__"):
+        if part != "__init__":
             wrong += [(path.name, name) for name in used - MAY_IMPORT[part] - SHARED - {part}]
     assert wrong == []
 

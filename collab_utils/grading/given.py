@@ -31,6 +31,13 @@ def given_judgements(study: Study) -> pd.DataFrame | None:
     return rows.assign(score=score, status=status, **rest).reset_index(drop=True)
 
 
+def given_panel(study: Study) -> list[str]:
+    """Return the judges of judgements.csv, but for those whose in_panel is 0."""
+    if not (table := _table(study, "judgements.csv", "session_id", "judge")):
+        return []
+    return table.cells.loc[table.numbers("in_panel", (0, 1)) != 0, "judge"].unique().tolist()
+
+
 def given_behaviours(study: Study) -> pd.DataFrame | None:
     """Return behaviours.csv: a 0/1 column for each behaviour, by session_id."""
     if not (table := _table(study, "behaviours.csv", "session_id")):

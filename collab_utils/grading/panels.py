@@ -3,6 +3,7 @@
 import pandas as pd
 
 from collab_utils.errors import InputError
+from collab_utils.grading.given import given_panel
 from collab_utils.study import Study
 
 WAITING = ["not asked", "retired"]  # the statuses that say nothing about the work itself
@@ -11,8 +12,8 @@ WAITING = ["not asked", "retired"]  # the statuses that say nothing about the wo
 def panel(study: Study, totals: pd.DataFrame, choice: str) -> list[str]:
     """Return "all" the judges, the "active" ones (not retired), or those "shared" by every session that was graded."""
     judges = study.config.grading.judges
-    if not judges:  # the study brings its judgements as a table
-        return totals["judge"].unique().tolist()
+    if not judges:
+        return given_panel(study)
     if choice == "all":
         return [judge.model for judge in judges]
     if choice == "active":

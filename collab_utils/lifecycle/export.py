@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from collab_utils.files import shown, write_atomic
+from collab_utils.grading import panel
 from collab_utils.importers.target import new_study
 from collab_utils.lifecycle.public_readme import readme
 from collab_utils.lifecycle.public_tables import Mask, public_tables
@@ -27,7 +28,8 @@ def export(run: Run, target: Path) -> str:
     freshness.require_earlier("06", run, results)
     study = run.load()
     mask = Mask(study)
-    tables = public_tables(study, results.handed_over, mask)
+    judges = panel(study, results.handed_over("judgements"), results.steps["03"]["parameters"].get("PANEL", "all"))
+    tables = public_tables(study, results.handed_over, mask, judges)
     asked = {column for file, table in tables.items() if file.startswith(("surveys/", "humans")) for column in table}
     items = {name: _public(name, item, mask) for name, item in study.items.items() if name in asked}
     labels = [label for step in results.steps.values() for label in step["labels"]]

@@ -42,8 +42,8 @@ def forget(
     confirm: Callable[[str], bool],
     results: list[Path],
     overrides: dict[str, Any] | None = None,
-) -> str:
-    """Erase a person once `confirm` has agreed to the list of what would go, and return what to tell.
+) -> str | None:
+    """Erase a person if `confirm` agrees to the list of what would go, and return what to tell. None: it did not.
 
     `results` are the results folders to clear, and `overrides` the settings that a lone table needs in order to read.
     """
@@ -53,7 +53,7 @@ def forget(
         leaver = Leaver(study, person, overrides)
         steps = list(_steps(leaver, _results_of(study, results)[0], remarks))
         if not confirm("\n".join([f"To forget {quoted(person)}, this will erase:", *_listed(steps), *remarks])):
-            return "Nothing was erased."
+            return None
         for step in steps:
             step.do()
 

@@ -22,6 +22,7 @@ _COLUMNS = {
     "sector": "The NAICS sector's code",
     "onet_code": "The O*NET-SOC code of the occupation",
     "judge": "The model that graded",
+    "in_panel": "1 if this judge is one of those whose mean is the judges' score, else 0",
     "length": "Characters of text in the work",
     "work": "A random label that identical work on one task shares",
     "category": "The category's place in the task's rubric, from 1",
@@ -105,7 +106,7 @@ def _meaning(file: str, column: str, items: Mapping[str, Item]) -> str:
         if item.labels:
             return f"{item.title}: " + ", ".join(f"{code} {label}" for code, label in enumerate(item.labels, start=1))
         return f"{item.title}, from {item.range[0]:g} to {item.range[1]:g}" if item.range else f"{item.title}, a number"
-    if file in _OTHER_COLUMNS and column not in ("session_id", "agent_id", "judge", "length", "work"):
+    if file in _OTHER_COLUMNS and column not in ("session_id", "agent_id", "judge", "in_panel", "length", "work"):
         return _OTHER_COLUMNS[file]
     return _COLUMNS[column]
 

@@ -49,11 +49,12 @@ class Mask:
         return ids.map(lambda id: self.pseudonym(kind, id), na_action="ignore")
 
 
-def public_tables(study: Study, load: Load, mask: Mask) -> dict[str, pd.DataFrame]:
-    """Return each table that has something to say, by its file's name."""
+def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dict[str, pd.DataFrame]:
+    """Return each table that has something to say, by its file's name. The `panel` of judges made the scores."""
     scores = load("scores").set_index("session_id")["score"]
     sessions, solo = (runs.assign(score=runs["session_id"].map(scores)) for runs in (study.sessions, study.solo))
     people = study.humans[study.humans["human_id"].isin(sessions["human_id"])]
+    judgements = load("judgements").filter(["session_id", "judge", "score", "length", "work"])
     tables = {
         "sessions.csv": _sessions(sessions, load("logs")),
         "solo.csv": solo[["session_id", "agent_id", "task_id", "score"]],
@@ -61,7 +62,7 @@ def public_tables(study: Study, load: Load, mask: Mask) -> dict[str, pd.DataFram
         "humans.csv": people.filter(["human_id", "experience_years"]),
         "grades.csv": study.grades[["session_id", "grader_id", "score"]],
         "benchmarks.csv": study.benchmarks,
-        "judgements.csv": load("judgements").filter(["session_id", "judge", "score", "length", "work"]),
+        "judgements.csv": judgements.assign(in_panel=judgements["judge"].isin(panel).astype(int)),
         "behaviours.csv": load("behaviour_codes").rename_axis("session_id").reset_index(),
         "details/points.csv": _points(load("judgement_criteria")),
         **{file: _answers(study, name) for name, file in survey_files(study).items()},

@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from fake_llm import FakeLLM, completion, error, verdict
+from fake_llm import HANG_UP, FakeLLM, completion, error, verdict
 from PIL import Image
 from studies import judged, write_gradable
 
@@ -172,6 +172,16 @@ GEMINI = {
     "candidates": [{"content": {"role": "model", "parts": [{"text": ANSWER}]}, "finishReason": "STOP"}],
     "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 20, "totalTokenCount": 120},
 }
+
+
+@pytest.mark.parametrize("name", ["openai/judge", "anthropic/claude-sonnet-4-6", "gemini/gemini-2.5-pro"])
+def test_a_broken_line_is_not_tried_again_behind_the_budgets_back(tmp_path, server, monkeypatch, name):
+    monkeypatch.setenv(f"{name.partition('/')[0].upper()}_API_KEY", KEY)
+    monkeypatch.setenv("COLLAB_ALLOW_HOSTS", "127.0.0.1")
+    server.respond = lambda request: HANG_UP
+    judge = f'{{ model = "{name}", api_base = "{server.url}" }}'
+    assert judged(write_gradable(tmp_path, ["work"], [judge]))["status"].tolist() == ["failed"]
+    assert len(server.requests) == BUSY_TRIES
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from lifecycle.looking import found, snapshot
 from studies import write
 
 from collab_utils import InputError, load_study
-from collab_utils.grading.judging import judge_questions
+from collab_utils.grading.judge_questions import judge_questions
 from collab_utils.grading.rubric_writing import read_rubrics
 from collab_utils.importers.folder import import_folder
 from collab_utils.lifecycle.forget import forget
@@ -124,10 +124,7 @@ def test_someone_with_a_longer_name_stays_and_what_names_them_is_pointed_out(stu
 
 def test_it_shows_what_would_go_and_changes_nothing_unless_confirmed(study, project):
     before, shown = snapshot(project), []
-    assert (
-        forget(study, "Quixwick", confirm=shown.append, results=[project / "figures" / "pilot"])
-        == "Nothing was erased."
-    )
+    assert forget(study, "Quixwick", confirm=shown.append, results=[project / "figures" / "pilot"]) is None
     assert snapshot(project) == before
     for line in ["rows of data/pilot/sessions.csv: 2", "their work and logs: 4", "sessions/s3", "figures/pilot"]:
         assert line in shown[0]

@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 from collections import Counter
+from unittest import mock
 
 import docx
 import numpy as np
@@ -145,6 +146,8 @@ def test_a_study_goes_from_its_first_upload_to_publication(project, capfd):
         # Someone withdraws, after a notebook was saved with outputs.
         shutil.copyfile(out / "run" / "03_judge_deliverables.ipynb", project / "notebooks" / "my_copy.ipynb")
         assert all(found(folder, *planted(LEAVER)) for folder in (study / "replies", out, project / "notebooks"))
+        with mock.patch("builtins.input", return_value="no"):
+            assert "Nothing was erased" in collab("forget", "pilot", LEAVER, exits=1)
         collab("forget", "pilot", LEAVER, "--yes")
         assert not any(found(project / folder, *planted(LEAVER)) for folder in ("data", "figures", "notebooks"))
         assert "01_ingest_sessions.ipynb first" in collab("export", "pilot", "--to", "public", exits=2)
@@ -168,7 +171,7 @@ def test_a_study_goes_from_its_first_upload_to_publication(project, capfd):
     again = project / "figures" / "public"
     ratings = ["agents", "agents_calibrated", "bootstrap", "leave_one_out", "pairwise", "variation", "rank_chances"]
     tests = ["behaviours", "behaviours_adjusted", "practice", "attitudes", "attitude_changes", "change_against_skill"]
-    for name in [*ratings, *tests, "median_split", "judge_agreement", "judge_bias"]:
+    for name in [*ratings, *tests, "median_split", "judge_agreement", "judge_bias", "judges_against_people"]:
         pd.testing.assert_frame_equal(table(name, again), table(name), atol=1e-5, obj=name)
     for name in ["humans", "humans_calibrated"]:
         assert sorted(table(name, again)["mu"]) == pytest.approx(sorted(table(name)["mu"]), abs=1e-5)

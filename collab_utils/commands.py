@@ -1,0 +1,144 @@
+"""What each `collab` command does. Each imports what it needs, so that the others start quickly."""
+
+import argparse
+import contextlib
+import sys
+from pathlib import Path
+
+from collab_utils.errors import InputError
+from collab_utils.files import shown
+from collab_utils.study import flags
+from collab_utils.workbook.places import Run, data_folder, find_study
+
+
+def run(args: argparse.Namespace) -> int:
+    """Run the notebooks on a study."""
+    from collab_utils import runner
+    from collab_utils.workbook import parameters
+    from collab_utils.workbook.places import NOTEBOOKS, project_root
+
+    settings: dict[str, object] = {}
+    for setting in args.set:
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set {setting} gives no value. Write it as --set {setting}=VALUE.")
+        settings[name.strip()] = value.strip()
+    settings |= {"LIVE": True} if args.live else {}
+    settings |= {"BUDGET": args.budget} if args.budget is not None else {}
+
+    in_cell = parameters.in_cell(project_root() / "notebooks" / NOTEBOOKS["01"]).get("STUDY")
+    chosen = args.study or settings.get("STUDY") or in_cell
+    settings.pop("STUDY", None)
+    steps = runner.steps_between(args.first, args.last)
+    run = Run.of(str(chosen or "example"), args.out, overrides=flags.overrides(args), scheduler=args.scheduler)
+    if not chosen and steps[0] > "01" and (last := Run.current()).study != run.study:
+        print(f"This runs the example. To go on with your last study: {last.command(f'FROM={steps[0]}')}")
+    try:
+        runner.run_notebooks(run, steps, settings)
+    except runner.NotebookFailed as failure:
+        print(failure, file=sys.stderr)
+        return 1
+    print(f"Results are in {shown(run.out)}" + (". Start with report.html." if steps[-1] == "06" else ""))
+    return 0
+
+
+def check(args: argparse.Namespace) -> int:
+    """Say what a study holds, and all that is wrong with it."""
+    from collab_utils.grading.rubric_writing import rubric_problems
+    from collab_utils.study.check import check_study
+
+    report = check_study(find_study(args.study), **flags.overrides(args))
+    problems = rubric_problems(report.study) if report.study else []
+    print("\n\n".join([report.text(), *(f"But a rubric needs mending first. {problem}" for problem in problems)]))
+    return 0 if report.study and not problems else 2
+
+
+def _new_study_path(name: str) -> Path:
+    """A bare name goes under data/, as `collab run` will look for it there."""
+    path = Path(name).expanduser()
+    return data_folder() / name if name == path.name and not path.exists() else path
+
+
+def import_(args: argparse.Namespace) -> None:
+    """Turn public data into a study, or sort a folder of uploads into one."""
+    target = _new_study_path(args.to)
+    if args.kind == "collabskill":
+        from collab_utils.importers.collabskill import import_collabskill
+
+        import_collabskill(args.source, target)
+    elif args.source is None:
+        raise InputError(f"collab import {args.kind} reads a folder on this machine. Name it with --from DIR.")
+    elif args.kind == "halie":
+        from collab_utils.importers.halie import import_halie
+
+        import_halie(args.source, target, args.part or "summarization")
+    elif args.kind == "folder":
+        from collab_utils.importers.folder import import_folder
+
+        return print(import_folder(args.source, find_study(args.to), accept=args.accept))
+    else:
+        from collab_utils.importers.task_sets import import_task_set
+
+        return print(import_task_set(args.kind, args.source, target, args.per_occupation, args.seed))
+    return print(f"Wrote {shown(target)}. Next: collab run {args.to}")
+
+
+def forget(args: argparse.Namespace) -> int:
+    """Erase a person who has withdrawn from a study and its results."""
+    from collab_utils.lifecycle import forget as erasure
+
+    def confirm(what: str) -> bool:
+        print(what)
+        try:
+            return args.yes or input("Type yes to erase this for good: ").strip().lower() == "yes"
+        except EOFError:
+            print("\nThere is nobody to ask. To confirm, add --yes.")
+            return False
+
+    study, results = find_study(args.study), [path.resolve() for path in args.out]
+    with contextlib.suppress(InputError):  # outside a working copy there is no default folder
+        results.append(Run.of(args.study).out)
+        results += [last.out] if (last := Run.current()).study == study else []
+    results = list(dict.fromkeys(results))
+    done = erasure.forget(study, args.person, confirm=confirm, results=results, overrides=flags.overrides(args))
+    print(done or "Nothing was erased.")
+    return 0 if done else 1
+
+
+def export(args: argparse.Namespace) -> None:
+    """Write a study's numbers under fresh pseudonyms, for publication."""
+    from collab_utils.lifecycle.export import export as write_export
+
+    print(write_export(Run.of(args.study, args.out, overrides=flags.overrides(args)), args.to))
+
+
+def sample(args: argparse.Namespace) -> None:
+    """Write a blind sample of work for people to grade, or read their grades back."""
+    from collab_utils.grading.blind_sample import read_sample, write_sample
+    from collab_utils.study import load_study
+
+    study = load_study(find_study(args.study))
+    if args.source:
+        print(f"Added {args.grader}'s grades of {read_sample(study, args.source, args.grader)} pieces of work.")
+    elif args.size < 1 or args.seed < 0:
+        raise InputError("--size must be 1 or more, and --seed 0 or more.")
+    else:
+        count = write_sample(study, args.to, args.size, args.seed, args.rubrics)
+        print(f"Wrote {count} pieces of work to {shown(args.to)}.")
+        print(f"Once its grades.csv is filled in: collab sample {args.study} --from {args.to} --grader NAME")
+
+
+def init(args: argparse.Namespace) -> None:
+    """Make a working copy of the notebooks and the example."""
+    from collab_utils.workbook import working_copy
+
+    copied, kept = working_copy.init(args.folder)
+    print(f"Copied {copied} files to {shown(args.folder)}" + (f", and left {kept} that were there." if kept else "."))
+    print("Next, in that folder: collab run")
+
+
+def snapshot(args: argparse.Namespace) -> None:
+    """Refresh the outputs saved in notebooks/, from a run on the example."""
+    from collab_utils import runner
+
+    runner.snapshot()
