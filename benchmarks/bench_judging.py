@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from fake_llm import FakeLLM
-from measure import ROOT, Row, command, faster, function
+from measure import ROOT, Row, command, faster, function, in_turns
 from studies import judged, write_gradable
 
 from collab_utils.grading import provider
@@ -51,9 +51,11 @@ def judging() -> Iterator[Row]:
     with FakeLLM(delay=0.2) as server, tempfile.TemporaryDirectory() as scratch:
         works = [f"quality {i % 101 / 100} number {i}" for i in range(CALLS)]
         study = write_gradable(Path(scratch, "study"), works, [server.toml()], f"concurrency = {AT_ONCE}")
-        mine = function(ours, study, repeats=3)
+        function(ours, study)  # to learn what is sent
         requests = [{name: sent[name] for name in ("messages", "response_format")} for sent in server.requests[:CALLS]]
-        theirs = function(bare, requests, server.url, repeats=3)
+        mine, theirs = in_turns(
+            lambda: function(ours, study, repeats=3), lambda: function(bare, requests, server.url, repeats=3)
+        )
         ratio, same = mine.seconds / theirs.seconds, abs(mine.result - theirs.result) < 1e-9
         finding, work = f"{ratio:.2f}× the time; {'same' if same else 'other'} scores", "400 judgements, 32 at once"
         yield Row(work, mine, "Bare litellm loop", theirs, finding, "at most 1.2×", ratio <= 1.2 and same)

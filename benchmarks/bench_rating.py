@@ -4,11 +4,12 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import ROOT, Measured, Row, command, faster, function
+from measure import ROOT, Measured, Row, command, faster, function, in_turns
 
 from collab_utils import rating
 from collab_utils.rating import resampling
@@ -138,7 +139,7 @@ def paper_rating() -> Iterator[Row]:
         ("10,000 bootstrap rounds, paper's size", our_bootstrap, dense_bootstrap, 50, 2),
         ("Leave out each person and task, paper's size", our_leave_one_out, dense_leave_one_out, 20, 20),
     ]:
-        ours, theirs = function(fast, repeats=repeats), function(slow, repeats=repeats)
+        ours, theirs = in_turns(partial(function, fast, repeats=repeats), partial(function, slow, repeats=repeats))
         yield faster(work, ours, "Dense refits", theirs, times, abs(ours.result - theirs.result).max(), 1e-8)
 
     ours, tenth = (function(our_rating, (10 * n, n, 20, 1_000), repeats=3) for n in (200_000, 20_000))

@@ -5,6 +5,7 @@ import io
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import nbformat
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from bench_rating import study
 from fake_llm import FakeLLM
-from measure import Measured, Row, command
+from measure import Measured, Row, command, in_turns
 from projects import project
 from studies import judged, write_gradable
 
@@ -50,8 +51,8 @@ def example() -> Iterator[Row]:
             nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), folder / f"{step}.ipynb")
         for first, work in (("01", "`make reproduce`"), ("04", "`make reproduce FROM=04`")):
             empty = [f"{step}.ipynb" for step in NOTEBOOKS if step >= first]
-            ours = min(reproduce(folder, f"FROM={first}") for _ in range(2))
-            theirs = min(command(sys.executable, "-c", PAPERMILL, *empty, folder=folder) for _ in range(2))
+            bare = partial(command, sys.executable, "-c", PAPERMILL, *empty, folder=folder)
+            ours, theirs = in_turns(partial(reproduce, folder, f"FROM={first}"), bare)
             ratio, beside = ours.seconds / theirs.seconds, f"{len(empty)} notebooks that only import"
             yield Row(work, ours, beside, theirs, f"{ratio:.2f}× the time", "at most 2×", ratio <= 2)
 

@@ -77,6 +77,12 @@ def command(*words: object, folder: Path = ROOT, **variables: str) -> Measured:
         return child.submit(_run, [str(word) for word in words], folder, variables).result()
 
 
+def in_turns(ours: Callable[[], Measured], theirs: Callable[[], Measured], rounds: int = 3) -> list[Measured]:
+    """Return each side's best. They alternate, so that a slow spell of the machine cannot fall on one alone."""
+    pairs = [(ours(), theirs()) for _ in range(rounds)]
+    return [min(side, key=lambda measured: measured.seconds) for side in zip(*pairs, strict=True)]
+
+
 def faster(
     work: str, ours: Measured, beside: str, theirs: Measured | None, times: float, gap: float, within: float
 ) -> Row:

@@ -47,6 +47,7 @@ class Sender:
         self.over_budget: list[float] = []  # the most that each call which was held back could have cost
         self._lines: dict[str, _Line] = defaultdict(_Line)
         self._stop = asyncio.Event()
+        self._writer = futures.ThreadPoolExecutor(1)  # so that no call waits while another's reply reaches the disk
 
     def send(self, questions: Sequence[Question]) -> None:
         """Ask each question. On Ctrl-C or a fatal error no call starts, and those in flight are still stored."""
@@ -58,6 +59,7 @@ class Sender:
         finally:
             loop.call_soon_threadsafe(self._stop.set)
             futures.wait([sending])
+            self._writer.shutdown()
 
     async def _send(self, questions: Sequence[Question]) -> None:
         queue = iter(questions)
@@ -165,7 +167,7 @@ class Sender:
 
     async def _keep(self, record: Record) -> None:
         try:
-            await asyncio.to_thread(self.store.add, record)  # it waits for the disk
+            await asyncio.wrap_future(self._writer.submit(self.store.add, record))
         except OSError as error:
             raise InputError(
                 f"A reply could not be stored in {shown(self.store.folder)}: {error.strerror}.\n"

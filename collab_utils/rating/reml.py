@@ -22,7 +22,6 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from collab_utils.rating.posterior import quadratic_forms
 
@@ -215,13 +214,9 @@ def _first_guess(terms: list[sparse.csr_array], y: np.ndarray) -> np.ndarray:
 
 
 def _invert(matrix: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return the inverse and the log determinant of a positive definite matrix."""
-    if not matrix.size:
-        return matrix, 0.0
-    factor, failed = lapack.dpotrf(matrix, lower=True)
-    if failed:
-        raise np.linalg.LinAlgError("The mixed-model equations are not positive definite.")
-    lower, _ = lapack.dpotri(factor, lower=True)
-    inverse = lower + lower.T
-    np.fill_diagonal(inverse, lower.diagonal())
-    return inverse, 2 * np.log(factor.diagonal()).sum()
+    """Return the inverse and the log determinant of a positive definite matrix.
+
+    scipy could invert from the Cholesky factor, but its pool of BLAS threads and numpy's then hold each other up.
+    """
+    factor, inverse = np.linalg.cholesky(matrix), np.linalg.inv(matrix)
+    return (inverse + inverse.T) / 2, 2 * np.log(factor.diagonal()).sum()

@@ -39,7 +39,7 @@ def started(folder: Path, variables: Mapping[str, str]) -> Iterator[KernelManage
     for name in ("papermill", "traitlets"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     kernel = KernelManager(kernel_spec_manager=_ThisPython(), client_class="jupyter_client.AsyncKernelClient")
-    # numpy and scipy each bring a pool of BLAS threads, and on small matrices the two pools only hinder each other.
+    # A pool of BLAS threads gains nothing on small matrices, and takes the cores from the kernel that is starting.
     kernel.start_kernel(cwd=str(folder), env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables})
     try:
         yield kernel
