@@ -92,13 +92,7 @@ def replay() -> Iterator[Row]:
             judged(folder := write_gradable(project(Path(scratch)) / "data/graded", works, [server.toml()]))
         ours, sent = reproduce(Path(scratch), f"STUDY={folder.name}", "UNTIL=03"), len(server.requests)
         parsed = len(list(Path(scratch).glob("figures/graded/run/cache/[0-9a-f][0-9a-f]*.json")))  # a parse is cached
-        finding = f"{parsed} files parsed, {sent - len(works)} calls"
+        work, calls = "Notebooks 01 to 03: replay of 10,000 deliverables", sent - len(works)
         yield Row(
-            "Notebooks 01 to 03: replay of 10,000 deliverables",
-            ours,
-            "",
-            None,
-            finding,
-            "none",
-            not parsed and sent == len(works),
+            work, ours, "", None, f"{parsed} files parsed, {calls} calls", "no parse, no call", not parsed + calls
         )

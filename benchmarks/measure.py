@@ -1,15 +1,18 @@
 """Time and peak memory of a piece of work, each in a process of its own, and the rows that report them."""
 
+import contextlib
 import multiprocessing
 import os
 import resource
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from subprocess import PIPE, TimeoutExpired
 from typing import Any, NamedTuple
+
+import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 _MB = 2**20 if sys.platform == "darwin" else 2**10  # the unit of ru_maxrss differs
@@ -61,20 +64,20 @@ def function(prepare: Callable[..., Callable[[], Any]], *arguments: Any, repeats
         return child.submit(_in_child, prepare, arguments, repeats).result()
 
 
-def _run(words: Sequence[str], folder: Path, variables: dict[str, str]) -> Measured:
-    start = time.perf_counter()
-    done = subprocess.run(words, cwd=folder, env=os.environ | variables, capture_output=True, encoding="utf-8")
-    if done.returncode:
-        raise RuntimeError(f"{' '.join(words)} failed:\n{done.stdout}{done.stderr}")
-    return Measured(
-        time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / _MB, done.stdout
-    )
-
-
 def command(*words: object, folder: Path = ROOT, **variables: str) -> Measured:
-    """Time a whole command. Memory is that of the largest process that it started."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-        return child.submit(_run, [str(word) for word in words], folder, variables).result()
+    """Time a whole command. Memory is the most that all its processes held at once, looked at ten times a second."""
+    arguments, peak = [str(word) for word in words], 0
+    start = time.perf_counter()
+    process = psutil.Popen(arguments, cwd=folder, env=os.environ | variables, stdout=PIPE, stderr=PIPE, text=True)
+    while True:
+        with contextlib.suppress(psutil.Error):  # one of them has just ended
+            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+        with contextlib.suppress(TimeoutExpired):
+            output, errors = process.communicate(timeout=0.1)
+            break
+    if process.returncode:
+        raise RuntimeError(f"{' '.join(arguments)} failed:\n{output}{errors}")
+    return Measured(time.perf_counter() - start, peak / 2**20, output)
 
 
 def in_turns(ours: Callable[[], Measured], theirs: Callable[[], Measured], rounds: int = 3) -> list[Measured]:

@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 
 from collab_utils.outputs.figures import COLOURS
 
+_IN_CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
+
 
 def panels(rows: int, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     """Return a figure with panels side by side, tall enough for so many labelled rows."""
@@ -49,6 +51,7 @@ def intervals(
         ax.axvline(0, color="0.5", linewidth=0.8)
     ax.set_yticks(y, short(table.index))
     ax.set(ylim=(max(len(y), 1) - 0.4, -0.7), **labels)
+    ax.locator_params("x", nbins=6)  # a large study's small effects have long labels
     ax.grid(axis="x", color="0.92")
 
 
@@ -78,16 +81,7 @@ def grid(ax: Axes, table: pd.DataFrame, form: str | None = "{:.0f}", *, reverse:
     for (row, column), value in np.ndenumerate(values):
         if form and value > 0:
             ink = "white" if shade[row, column] > 0.6 else "black"
-            ax.text(
-                column + 0.5,
-                row + 0.5,
-                form.format(value),
-                ha="center",
-                va="center",
-                color=ink,
-                size=8,
-                in_layout=False,
-            )
+            ax.text(column + 0.5, row + 0.5, form.format(value), color=ink, **_IN_CELL)
     ax.set_xticks(np.arange(table.shape[1]) + 0.5, [str(name) for name in table.columns], size=8)
     ax.set_yticks(np.arange(table.shape[0]) + 0.5, short(table.index))
     ax.tick_params(length=0)
@@ -96,7 +90,10 @@ def grid(ax: Axes, table: pd.DataFrame, form: str | None = "{:.0f}", *, reverse:
 
 
 def rank_lines(ax: Axes, scores: pd.DataFrame, **labels: str) -> None:
-    """Draw each row's rank in every column as a line, with its score at each point."""
+    """Draw each row's rank in every column as a line, with its score at each point. Ten rows fit."""
+    if len(scores) > 10:
+        ax.set(xlabel=f"The first 10 of {len(scores):,}, ranked among themselves")
+        scores = scores.head(10)
     ranks = scores.round(9).rank(ascending=False, method="min")
     x = np.arange(scores.shape[1])
     for number, (name, row) in enumerate(ranks.iterrows()):

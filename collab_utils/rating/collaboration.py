@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from collab_utils.errors import InputError
+from collab_utils.progress import progress
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
 from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators, task_codes
@@ -36,7 +37,7 @@ def lift(sessions: pd.DataFrame, solo: pd.DataFrame, level: float = 0.95, *, few
     scored["alone"] = _solo_means(solo).reindex(pairs).to_numpy()
     rows = [
         {"agent_id": agent, **_lift_of_one(own.dropna(subset="alone"), level)}
-        for agent, own in scored.groupby("agent_id")
+        for agent, own in progress(scored.groupby("agent_id"), "Lift", len(design.agent_ids))
     ]
     table = pd.DataFrame(rows, columns=["agent_id", "n", "together", "alone", "mean", "low", "high", "p", "reason"])
     sound = table["reason"] == ""

@@ -23,6 +23,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from collab_utils.progress import progress
 from collab_utils.rating.posterior import quadratic_forms
 
 FAINT = 1e3  # a ratio g at which the noise counts as zero, unless the scores insist on less
@@ -174,7 +175,7 @@ def _descend(layout: Layout, y: np.ndarray, start: np.ndarray, limit: float) -> 
     size = np.array([z.nnz / z.shape[1] for z in layout.terms])
     t, top = np.log1p(size * start), np.log1p(size * limit)
     best = Solution(layout, y, start)
-    for _ in range(100 if layout.terms else 0):
+    for _ in progress(iter(range(100 if layout.terms else 0)), "Fitting the variances"):
         gradient, hessian = best.derivatives()
         stretch = np.exp(t) / size  # both dg/dt and its derivative
         gradient, hessian = stretch * gradient, np.outer(stretch, stretch) * hessian + np.diag(stretch * gradient)
