@@ -13,7 +13,7 @@ endif
 # command line is handed on, which lets `collab` refuse a misspelt one.
 OPTIONS := PYTHON STUDY FROM UNTIL OUT SCHEDULER
 TYPED := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
-INHERITED := $(foreach name,MU0 SIGMA0 BETA K LIVE BUDGET,$(if $(value $(name)),$(name)))
+INHERITED := $(foreach name,MU0 SIGMA0 BETA K BUDGET,$(if $(value $(name)),$(name)))
 SETTINGS := $(foreach name,$(sort $(filter-out $(OPTIONS),$(TYPED)) $(INHERITED)),--set "$(name)=$$$(name)")
 
 .PHONY: reproduce lab test lint snapshot bench coverage clean

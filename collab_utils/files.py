@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -12,11 +13,24 @@ from typing import Any
 
 from collab_utils.errors import InputError
 
+DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")  # the name of a file or folder that is not yet whole
+_LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", ".git", ".gitkeep", ".ipynb_checkpoints", "__pycache__"}
+_LITTER_PREFIXES = ("~$", ".~lock.", "._")  # Office's and LibreOffice's locks, and macOS's resource forks
+
+
+def draft_name() -> str:
+    return f".{uuid.uuid4().hex}.part"
+
+
+def is_litter(name: str) -> bool:
+    """Say whether this is something that systems and programs drop beside a user's files."""
+    return name.lower() in _LITTER or name.startswith(_LITTER_PREFIXES)
+
 
 def write_atomic(path: Path, content: str | bytes, *, durable: bool = False) -> None:
     """Write so that a kill or a full disk leaves the old file or the new one. `durable` outlasts a power cut too."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    draft = path.with_name(draft_name())
     try:
         with draft.open("wb") as file:
             file.write(content.encode("utf-8", errors="backslashreplace") if isinstance(content, str) else content)
@@ -60,7 +74,7 @@ def new_folder(target: Path) -> Iterator[Path]:
     """Yield a draft folder, and move it to `target` once it is whole. Nothing that exists is overwritten."""
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise InputError(f"{shown(target)} already exists, and nothing is ever overwritten. Name a new folder.")
-    draft = target.absolute().with_name(f".{uuid.uuid4().hex}.part")
+    draft = target.absolute().with_name(draft_name())
     try:
         draft.mkdir(parents=True)
         yield draft

@@ -4,8 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", ".git", ".gitkeep", ".ipynb_checkpoints", "__pycache__"}
-_LITTER_PREFIXES = ("~$", ".~lock.", "._")  # Office's and LibreOffice's locks, and macOS's resource forks
+from collab_utils.files import is_litter
 
 
 @dataclass
@@ -13,10 +12,6 @@ class Listing:
     files: list[Path] = field(default_factory=list)
     passed_over: list[tuple[Path, str]] = field(default_factory=list)  # each with what it is
     locked: list[Path] = field(default_factory=list)  # folders that could not be listed
-
-
-def is_litter(name: str) -> bool:
-    return name.lower() in _LITTER or name.startswith(_LITTER_PREFIXES)
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from collab_utils.errors import InputError
 from collab_utils.files import shown
-from collab_utils.grading import cost
+from collab_utils.grading import cost, provider
 from collab_utils.grading.addresses import connection, destination
 from collab_utils.grading.questions import CannotAsk, InvalidReply, Question
 from collab_utils.grading.sending import Sender
@@ -116,6 +116,8 @@ class LLM:
                 sendable.append(question)
             except CannotAsk as reason:
                 blocked[question.key] = Answer(reason.status, str(reason))
+        if self.live and sendable:
+            provider.load()  # it reads a .env file, which may say where the calls go
         for model in {question.model.model: question.model for question in sendable}.values():
             if self.live:
                 connection(model)
@@ -143,6 +145,8 @@ class LLM:
                 tokens = sum((record.input_tokens or 0) + (record.output_tokens or 0) for record in paid)
                 spent = cost.dollars(cost.total([record.cost_usd for record in paid]))
                 _tell(f"{model}: {len(paid):,} replies stored, {tokens:,} tokens, cost {spent}.")
+            if sender.broken_off:
+                _tell(f"Calls that timed out or broke off: {sender.broken_off:,}. They may be charged besides.")
         if sender.over_budget:
             held, cheapest = len(sender.over_budget), cost.dollars(min(sender.over_budget))
             _tell(

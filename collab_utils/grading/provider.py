@@ -18,10 +18,14 @@ from collab_utils.grading.questions import Material
 from collab_utils.logs import mask
 from collab_utils.study.config import Model
 
-_TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens|exceeds the maximum number", re.I)
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|(?<!took )(?<!taking )too long|too many tokens|exceeds the maximum number", re.I
+)
+_FLAGGED = re.compile(r"moderation|flagged|content[ _](policy|filter)", re.I)
 _NO_KEY = re.compile(r"api[ _-]?key|credentials", re.I)
 _NO_MODEL = re.compile(r"provider not provided|invalid model|model.{0,80}(not found|does not exist)", re.I)
 _NO_SCHEMA = re.compile(r"response_format|invalid schema|compiled grammar|too complex|too many states", re.I)
+_KEY_LIKE = re.compile(r"(?=.*\d).{8,}|.{20,}", re.S)
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
 
 
@@ -107,10 +111,10 @@ async def complete(model: Model, sent: list[dict[str, Any]], schema: dict[str, A
 
 
 def without_secrets(text: str) -> str:
-    """Blank the values of the user's key variables, which a server may echo."""
+    """Blank the values of the user's key variables, which a server may echo. A plain word there is no key."""
     for name in os.environ:
-        if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and len(value := os.environ[name]) >= 8:
-            text = text.replace(value, "[masked]")
+        if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and _KEY_LIKE.fullmatch(os.environ[name]):
+            text = text.replace(os.environ[name], "[masked]")
     return text
 
 
@@ -124,10 +128,16 @@ def _meaning(error: Exception, model: Model) -> Exception:
 
     if isinstance(error, litellm.Timeout):
         return Busy("the call timed out", billable=True)
+    causes = " ".join(type(cause).__name__ for cause in _chain(error))
+    answered = "StatusError" in causes  # litellm also gives a status to its own complaints, such as of a missing key
+    if answered and status is not None and status >= 500 and not _TOO_LONG.search(said):
+        return Busy(f"server error: {said}", _retry_after(error))
     if status == 402 or _NO_CREDIT.search(said):
         return stop("the account has no credit", "Add credit and run again. Stored replies are kept.")
     if status == 429:
         return RateLimited(f"rate limit: {said}", _retry_after(error))
+    if status == 403 and _FLAGGED.search(said):
+        return Refused(f"the provider refused the request: {said}")
     if status in (401, 403) or _NO_KEY.search(said):
         if connection(model).get("api_key"):
             return stop(
@@ -144,11 +154,10 @@ def _meaning(error: Exception, model: Model) -> Exception:
         if isinstance(error, litellm.UnsupportedParamsError) or _NO_SCHEMA.search(said):
             return stop("it does not take this JSON schema", "For a long rubric, set its per_criterion = true.")
         return Refused(f"the provider refused the request: {said}")
-    causes = " ".join(type(cause).__name__ for cause in _chain(error))
     if "ConnectError" in causes:
         return Busy("the server could not be reached", reached=False)
     # A server that answered with an error charges nothing. If the line broke, it may have done the work.
-    return Busy(f"server error: {said}", _retry_after(error), billable="StatusError" not in causes)
+    return Busy(f"server error: {said}", _retry_after(error), billable=not answered)
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:

@@ -149,7 +149,9 @@ def _json_object(reply: str) -> dict[str, Any]:
         found = json.loads(text, object_pairs_hook=once_each, strict=False)
         # Half of an escaped emoji is valid JSON, and no text that could be written to a file.
         return json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
-    except (json.JSONDecodeError, RecursionError) as error:
+    except InvalidReply:
+        raise
+    except (ValueError, RecursionError) as error:
         ran_out = isinstance(error, json.JSONDecodeError) and (error.pos >= len(text) - 8 or "Unterm" in error.msg)
         whole = isinstance(error, json.JSONDecodeError) and error.msg == "Extra data"
         raise InvalidReply("the reply is cut off" if ran_out and not whole else "the reply is not valid JSON") from None

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import datetime
 import random
 import sys
 import time
@@ -18,13 +17,15 @@ from collab_utils.errors import InputError
 from collab_utils.files import digest, shown
 from collab_utils.grading import cost, provider
 from collab_utils.grading.addresses import destination
-from collab_utils.grading.questions import InvalidReply, Material, Question
+from collab_utils.grading.questions import Material, Question
+from collab_utils.grading.replies import Fault, fault_in, record_of
 from collab_utils.grading.store import Record, Store
-from collab_utils.reading import reader_version
+from collab_utils.progress import wait_for
 from collab_utils.study.config import Grading
 
 INVALID_TRIES = 3  # each of these is paid for
 BUSY_TRIES = 6
+FAILURES_IN_A_ROW = 5  # different pieces of work, after which the fault is the model's
 FIRST_WAIT_S = 0.5  # doubles with each try
 LONGEST_WAIT_S = 600
 FIRST_CALL_S = 10  # how long other calls wait for the first one to a model
@@ -38,6 +39,7 @@ class _Line:
     tried: asyncio.Event = field(default_factory=asyncio.Event)
     answers: int = 0
     quiet_until: float = 0.0
+    failures: dict[str, str] = field(default_factory=dict)  # why each material has failed since the last valid reply
 
 
 class Sender:
@@ -45,21 +47,28 @@ class Sender:
         self.store, self.budget, self.settings = store, budget, settings
         self.records: list[Record] = []
         self.over_budget: list[float] = []  # the most that each call which was held back could have cost
+        self.broken_off = 0  # calls that brought no reply, and may be charged for all that
         self._lines: dict[str, _Line] = defaultdict(_Line)
         self._stop = asyncio.Event()
         self._writer = futures.ThreadPoolExecutor(1)  # so that no call waits while another's reply reaches the disk
 
     def send(self, questions: Sequence[Question]) -> None:
         """Ask each question. On Ctrl-C or a fatal error no call starts, and those in flight are still stored."""
-        provider.load()
         loop = provider.event_loop()
         sending = asyncio.run_coroutine_threadsafe(self._send(questions), loop)
         try:
-            sending.result()
-        finally:
+            wait_for(sending)
+        except KeyboardInterrupt:
             loop.call_soon_threadsafe(self._stop.set)
-            futures.wait([sending])
+            print(
+                "\nWaiting to store the calls in flight. Interrupt again to abandon them.", file=sys.stderr, flush=True
+            )
+            wait_for(sending)
+            raise
+        finally:  # nothing may be written once the caller has let go of the study's lock
+            sending.cancel()
             self._writer.shutdown()
+        sending.result()
 
     async def _send(self, questions: Sequence[Question]) -> None:
         queue = iter(questions)
@@ -79,7 +88,7 @@ class Sender:
             try:
                 if self._stop.is_set():
                     return
-                await self._ask(question, line)
+                await self._take(question, line)
             except Exception:
                 self._stop.set()
                 raise
@@ -87,34 +96,54 @@ class Sender:
                 line.tried.set()
             bar.update()
 
-    async def _ask(self, question: Question, line: _Line) -> None:
-        material, correction, invalid, busy = question.material(), "", 0, 0
-        answers = line.answers
-        while invalid < INVALID_TRIES and await self._wait_for(line):
+    async def _take(self, question: Question, line: _Line) -> None:
+        """Ask, unless the model is failing everything. Work that failed in an earlier run is no sign of that."""
+        if len(line.failures) >= FAILURES_IN_A_ROW:
+            *_, last = line.failures.values()
+            raise InputError(
+                f"{question.model.model} failed on {len(line.failures)} pieces of work in a row: {last}.\n"
+                "Sending has stopped, and stored replies are kept. Run again once that is mended."
+            )
+        material, new = question.material(), not self.store.failures(question.key)
+        try:
+            failure = await self._ask(question, material, line)
+        except provider.Refused as refusal:  # of this work alone
+            return await self._keep(record_of(question, material, failure=str(refusal)))
+        if failure and new:
+            line.failures[material.digest] = failure
+        return None
+
+    async def _ask(self, question: Question, material: Material, line: _Line) -> str | None:
+        """Try until there is a valid reply, and return why not if the tries run out."""
+        correction, invalid, busy, answers = "", 0, 0, line.answers
+        while True:
             try:
-                record = await self._call(question, material, correction)
-            except provider.Refused as refusal:
-                return await self._keep(_record(question, material, failure=str(refusal)))
-            except provider.Busy as fault:
-                if isinstance(fault, provider.RateLimited) and line.answers > answers:
+                outcome = await self._call(question, material, correction, line)
+            except provider.Busy as trouble:
+                if isinstance(trouble, provider.RateLimited) and line.answers > answers:
                     busy, answers = 0, line.answers  # others are getting through, so this call's turn will come
                 busy += 1
-                if not fault.reached and not line.answers and busy > 1:
+                if not trouble.reached and not line.answers and busy > 1:
                     where = f"{question.model.model} at {destination(question.model)}"
                     raise InputError(f"{where} could not be reached.\nIs its server running?") from None
                 if busy == BUSY_TRIES:
-                    return await self._keep(_record(question, material, failure=f"{fault} ({busy} tries)"))
-                await self._back_off(question, line, fault, busy)
+                    await self._keep(record_of(question, material, failure=f"{trouble} ({busy} tries)"))
+                    return str(trouble)
+                await self._back_off(question, line, trouble, busy)
                 continue
-            if record is None:
+            if outcome is None:
                 return None
+            record, fault = outcome
             line.answers += 1
             await self._keep(record)
-            if not record.failure:
+            if fault is None:
+                line.failures.clear()
                 return None
+            invalid += 1
+            if invalid == INVALID_TRIES or not fault.mendable:
+                return fault.reason
             # At temperature 0 the same question would get the same reply.
-            invalid, correction = invalid + 1, f"\n\nYour last answer was not accepted: {record.failure}. Answer anew."
-        return None
+            correction = f"\n\nYour last answer was not accepted: {fault.reason}. Answer anew."
 
     async def _wait_for(self, line: _Line) -> bool:
         while (pause := line.quiet_until - time.monotonic()) > 0 and not self._stop.is_set():
@@ -131,43 +160,54 @@ class Sender:
         else:  # a rate limit is the account's, so every call to this model waits
             line.quiet_until = max(line.quiet_until, time.monotonic() + fault.wait)
 
-    async def _call(self, question: Question, material: Material, correction: str) -> Record | None:
+    async def _call(
+        self, question: Question, material: Material, correction: str, line: _Line
+    ) -> tuple[Record, Fault | None] | None:
         """Make one request within the budget. None means that it was not made."""
         model, schema = question.model, question.schema
         sent = provider.messages(question.instructions, material, question.request + correction)
         options: dict[str, Any] = {"timeout": self.settings.timeout_s}
         if self.budget.limit is not None:
             options["max_tokens"] = cost.reply_cap(model)
+        if not await self._wait_for(line):
+            return None
         if not await self.budget.reserve(reserved := cost.worst_cost(question, material, correction)):
             self.over_budget.append(reserved)
             return None
         paid: float | None = 0.0
         try:
-            if self._stop.is_set():
+            if not await self._wait_for(line):  # again, as the wait for room in the budget may have been long
                 return None
+            paid = None  # unknown, should the call be abandoned
             reply = await provider.complete(model, sent, schema, **options)
             paid = cost.cost_of(model, reply.input_tokens, reply.output_tokens)
         except provider.Busy as fault:
             paid = None if fault.billable else 0.0
+            self.broken_off += fault.billable
+            raise
+        except (provider.Refused, InputError):
+            paid = 0.0
             raise
         finally:
             self.budget.settle(reserved, paid)
-        return _record(
+        found = fault_in(reply, question, material)
+        record = record_of(
             question,
             material,
             answered_by=reply.model,
             reply=reply.text,
             finish_reason=reply.finish_reason,
-            failure=_fault_in(reply, question, material),
+            failure=found and found.reason,
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
             cost_usd=paid,
             sent=digest([sent, schema]),
         )
+        return record, found
 
     async def _keep(self, record: Record) -> None:
         try:
-            await asyncio.wrap_future(self._writer.submit(self.store.add, record))
+            await asyncio.shield(asyncio.wrap_future(self._writer.submit(self.store.add, record)))
         except OSError as error:
             raise InputError(
                 f"A reply could not be stored in {shown(self.store.folder)}: {error.strerror}.\n"
@@ -180,34 +220,3 @@ async def _wait(event: asyncio.Event, seconds: float) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
-
-
-def _fault_in(reply: provider.Completion, question: Question, material: Material) -> str | None:
-    if reply.finish_reason == "length":
-        return "the reply is cut off at the token limit, max_tokens"
-    if reply.finish_reason == "content_filter":
-        return "the provider's content filter stopped the reply"
-    # Some local servers drop the start of a long prompt without a word. A word is at least a token.
-    words = sum(any(map(str.isalnum, word)) for word in material.text.split())
-    if reply.input_tokens and words > 2_000 and reply.input_tokens < 0.8 * words:
-        return f"the server read only {reply.input_tokens:,} tokens of {words:,} words, so its context is too small"
-    try:
-        question.parse(reply.text)
-    except InvalidReply as fault:
-        return str(fault)
-    return None
-
-
-def _record(question: Question, material: Material, **outcome: Any) -> Record:
-    return Record(
-        key=question.key,
-        time=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
-        model=question.model.model,
-        reader=reader_version(),
-        material=material.digest,
-        length=material.length,
-        warnings=list(material.warnings),
-        files=question.file_hashes,
-        sessions=sorted(set(question.sessions)),
-        **outcome,
-    )

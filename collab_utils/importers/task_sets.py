@@ -2,7 +2,6 @@
 
 import hashlib
 import shutil
-import uuid
 from collections import defaultdict
 from itertools import count
 from pathlib import Path, PurePosixPath
@@ -12,7 +11,7 @@ import pandas as pd
 import tomli_w
 
 from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import as_json, shown, write_atomic
+from collab_utils.files import as_json, draft_name, shown, write_atomic
 from collab_utils.importers.task_sets_index import TASK_SETS, Task, read_tasks
 from collab_utils.study.assembly import IMPORTED_TASKS
 from collab_utils.study.config import FORMAT
@@ -107,7 +106,7 @@ def _add(tasks: list[Task], kind: str, source: Path, target: Path) -> None:
     """Draft everything and then move it in, task folders last: a second run finishes what a kill interrupted."""
     is_new = not target.exists()
     folders, rubrics = inside(target, "tasks"), inside(target, "rubrics", "official")
-    draft = target / f".{uuid.uuid4().hex}.part"
+    draft = target / draft_name()
     try:
         copies: dict[str, Path] = {}
         for task in tasks:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from collab_utils.documents import files_in
 from collab_utils.errors import InputError
-from collab_utils.files import digest_file, shown
+from collab_utils.files import DRAFT, digest_file, shown
 from collab_utils.lifecycle.erase_replies import find_replies
 from collab_utils.lifecycle.erase_results import notebook_steps, result_steps
 from collab_utils.lifecycle.erase_rows import alias_steps, own_uploads, row_steps, upload_steps
@@ -24,7 +23,6 @@ from collab_utils.study.findings import quoted
 from collab_utils.study.withdrawn import record_path
 from collab_utils.workbook.places import project_root
 
-_DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")  # what a killed write leaves
 _SHOWN = 20
 _OUT_OF_REACH = """\
 Out of this command's reach, and yours to see to:
@@ -126,7 +124,7 @@ def _drafts(study: Path, results: list[Results], names: set[str]) -> list[Path]:
     """Beside a lone table, a draft may be another study's, so there it must name the person."""
     found = [path for folder in (study, *(each.folder for each in results)) for path in folder.rglob(".*.part")]
     found += files_naming(names, study.parent.glob(".*.part")) if study.is_file() else []
-    return [path for path in found if _DRAFT.fullmatch(path.name)]
+    return [path for path in found if DRAFT.fullmatch(path.name)]
 
 
 @contextlib.contextmanager

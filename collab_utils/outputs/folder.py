@@ -10,11 +10,10 @@ from typing import Any
 import pandas as pd
 
 from collab_utils.errors import InputError
-from collab_utils.files import as_json, relative, shown, write_atomic
+from collab_utils.files import as_json, is_litter, relative, shown, write_atomic
 from collab_utils.study.model import study_name
 
 _PACKAGES = ("collabskill-workbook", "litellm", "matplotlib", "numpy", "pandas", "scipy", "statsmodels")
-_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints")
 
 
 class Results:
@@ -34,7 +33,7 @@ class Results:
             manifest = json.loads((folder / "manifest.json").read_bytes())
             name, steps = manifest["study"], manifest["notebooks"]
         except (OSError, ValueError, LookupError, TypeError):
-            if others := sorted(path.name for path in folder.glob("*") if path.name not in _LITTER):
+            if others := sorted(path.name for path in folder.glob("*") if not is_litter(path.name)):
                 raise InputError(
                     f"{shown(folder)} holds files that no run wrote, such as {others[0]}. {remedy}"
                 ) from None

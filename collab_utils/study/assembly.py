@@ -1,7 +1,6 @@
 """Read a study's files in turn, and join them on their ids."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -93,7 +92,7 @@ def _surveys(reader: Reader, items: dict[str, Item], sessions: pd.DataFrame) -> 
     named, found, surveys = reader.config.surveys, {}, {}
     with reader.findings.collecting():
         found = tables_in(inside(reader.path, "surveys"))
-    claimed = {fold(name) for name in named} | {fold(_path(s.file).stem) for s in named.values() if s.file}
+    claimed = {fold(name) for name in named} | {fold(s.path.stem) for s in named.values() if s.path}
     for name, survey in ({stem: Survey() for stem in found if stem not in claimed} | named).items():
         with reader.findings.collecting():
             if not survey.file and fold(name) not in found:
@@ -101,11 +100,6 @@ def _surveys(reader: Reader, items: dict[str, Item], sessions: pd.DataFrame) -> 
                     f"{shown(reader.path)} has no file for the survey {name}.\n"
                     f"Add surveys/{name}.csv, or give its file under [surveys.{name}] in study.toml."
                 )
-            file = inside(reader.path, str(_path(survey.file) if survey.file else the_one(found[fold(name)])))
+            file = inside(reader.path, str(survey.path or the_one(found[fold(name)])))
             surveys[name] = read_survey(reader, name, file, survey, items, sessions)
     return surveys
-
-
-def _path(setting: str) -> Path:
-    """A study that was set up on Windows must read elsewhere too."""
-    return Path(setting.replace("\\", "/").replace("\0", ""))

@@ -133,6 +133,11 @@ class Survey(Section):
     sheet: str | None = None
     columns: dict[str, str] = {}
 
+    @property
+    def path(self) -> Path | None:
+        """`file`, in a form that reads on every system, wherever the study was set up."""
+        return Path(self.file.replace("\\", "/").replace("\0", "")) if self.file else None
+
 
 class Config(Section):
     format: Literal[1] = 1

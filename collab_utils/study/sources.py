@@ -1,12 +1,9 @@
 """Whose rows are where in a study's files, so that one person's can be erased."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-
-from collab_utils.study.formats import erase
 
 
 @dataclass(frozen=True)
@@ -22,11 +19,3 @@ class Source:
     sheet: str | None = None
     platform: str | None = None  # the survey tool that exported it
     withdrawn: frozenset[int] = frozenset()  # the rows of people who have withdrawn, which `rows` leaves out
-
-
-def without_rows(source: Source, rows: Iterable[int]) -> bytes:
-    """Return the file's content less these rows, in its own format, layout and encoding. Nothing is written."""
-    unwanted = {int(row) for row in rows}
-    if strangers := unwanted.difference(source.rows.index, source.withdrawn):
-        raise ValueError(f"Row {min(strangers)} is not one of the data rows of {source.path.name}.")
-    return erase(source.path, unwanted, source.sheet) if unwanted else source.path.read_bytes()

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from collab_utils.errors import InputError
-from collab_utils.files import digest, digest_file, write_atomic
+from collab_utils.files import digest, digest_file, is_litter, write_atomic
 from collab_utils.outputs.folder import Results
+from collab_utils.study.config import read_config
+from collab_utils.study.model import inside
 from collab_utils.workbook.places import NOTEBOOKS, Run
 
 # Notebook 01 depends on every file at the study's top level too.
@@ -25,6 +27,8 @@ def input_hashes(step: str, run: Run) -> dict[str, str]:
     if step == "01":
         top = [run.study] if run.study.is_file() else sorted(run.study.iterdir())
         paths += [path for path in top if path.is_file() and _counts(path.name)]
+        surveys = read_config(inside(run.study, "study.toml")).surveys.values()
+        paths += [run.study / s.path for s in surveys if s.path and inside(run.study, str(s.path))]
 
     memory = run.out / "run" / "cache" / f"hashes-{step}.json"
     before, now = json.loads(memory.read_bytes()) if memory.is_file() else {}, {}
@@ -48,7 +52,7 @@ def input_hashes(step: str, run: Run) -> dict[str, str]:
 
 
 def _counts(name: str) -> bool:
-    return not name.startswith((".", "~$"))
+    return not name.startswith(".") and not is_litter(name)
 
 
 def _files(folder: str, prefix: str = "") -> Iterator[tuple[str, str]]:

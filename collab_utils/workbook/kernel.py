@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ import papermill
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 from nbclient.exceptions import DeadKernelError
+
+from collab_utils.progress import wait_for
 
 
 class _ThisPython(KernelSpecManager):
@@ -74,12 +76,11 @@ def run_notebook(kernel: KernelManager, source: Path, copy: Path, parameters: Ma
     with ThreadPoolExecutor(1) as thread:
         try:
             done = thread.submit(execute, source, copy, dict(parameters))
-            while not wait([done], timeout=0.5).done:  # on Windows, a wait without an end cannot be interrupted
-                pass
+            wait_for(done)
             done.result()
         except KeyboardInterrupt:
             kernel.interrupt_kernel()
-            wait([done], timeout=600)
+            wait_for(done)
             raise
         except papermill.PapermillExecutionError as error:
             raise CellFailed(f"cell {len(cells)} ({cells[-1]})", error.ename, error.evalue) from None

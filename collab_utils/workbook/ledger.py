@@ -27,8 +27,7 @@ class Ledger:
             "outputs": [],
         }
         freshness.require_earlier(step, run, self.results)
-        # Hashed before it is read, so that an edit made meanwhile counts as a change.
-        self._study_hashes = freshness.input_hashes(step, run) if step == "01" else None
+        self._at_start = freshness.input_hashes(step, run)
 
     def open(self) -> None:
         """Remove what this notebook and the later ones wrote before."""
@@ -90,5 +89,8 @@ class Ledger:
     def close(self, spent: float) -> None:
         self.hand_over("findings.json", as_json(self._findings))
         self.hand_over("spent.json", as_json(spent))
-        self._entry |= {"finished": True, "inputs": self._study_hashes or freshness.input_hashes(self.step, self.run)}
+        # The user's files count as they were at the start, so that an edit made meanwhile shows as a change.
+        own = {name: hash for name, hash in self._at_start.items() if not name.startswith(("replies/", "rubrics/"))}
+        inputs = own if self.step == "01" else freshness.input_hashes(self.step, self.run) | own
+        self._entry |= {"finished": True, "inputs": inputs}
         self.results.save()

@@ -9,8 +9,8 @@ from studies import write
 
 from collab_utils import load_study
 from collab_utils.study.check import check_study
+from collab_utils.study.formats import erase
 from collab_utils.study.ids import fold, fold_all
-from collab_utils.study.sources import without_rows
 
 
 def seeded(examples):
@@ -52,7 +52,7 @@ def test_any_table_reads_back_the_same_in_any_form_and_after_losing_a_row(rows, 
         study = load_study(path)
         assert study.sessions[["human_id", "agent_id", "score"]].to_numpy().tolist() == [list(row) for row in rows]
         source = study.sources[name]
-        path.write_bytes(without_rows(source, source.rows.index[:1]))
+        path.write_bytes(erase(source.path, set(source.rows.index[:1]), source.sheet))
         assert load_study(path).sessions["score"].tolist() == [score for _, _, score in rows[1:]]
 
 

@@ -8,7 +8,7 @@ import pytest
 from openpyxl.comments import Comment
 
 from collab_utils import load_study
-from collab_utils.study.sources import without_rows
+from collab_utils.study.formats import erase
 
 ANN, BOB = ('{"human_id": "ann", "agent_id": "a", "score": 1.50}', '{"human_id": "bob", "agent_id": "a", "score": 2}')
 CSV = 'Pilot\r\n\r\nhuman_id;agent_id;score;note\r\n<ANN;a;1,5;"two\r\nlines"\r\n>bob;"a";2;café\n<ann;a;3;>'
@@ -22,7 +22,8 @@ LAYOUTS = {  # what lies between < and > is Ann's
 
 
 def without_ann(source):
-    return without_rows(source, source.rows.index[source.rows["human_id"].str.lower().str.startswith("ann")])
+    rows = source.rows.index[source.rows["human_id"].str.lower().str.startswith("ann")]
+    return erase(source.path, set(rows), source.sheet)
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
@@ -33,7 +34,7 @@ def test_every_other_byte_of_a_text_file_stays(lone, name):
     assert without_ann(study.sources[name]) == rest.encode(encoding)
 
 
-def test_dropped_rows_have_their_owners_and_a_header_cannot_be_erased(folder):
+def test_dropped_rows_have_their_owners(folder):
     files = {
         "surveys/pre.csv": "human_id,trust\np01,1\nP01,2\nP77,3\n",
         "grades.csv": "session_id,grader_id,score\nS2,g,50\n",
@@ -43,8 +44,6 @@ def test_dropped_rows_have_their_owners_and_a_header_cannot_be_erased(folder):
     assert sources["surveys/pre.csv"].rows["human_id"].to_dict() == {2: "P01", 3: "P01", 4: "P77"}
     assert sources["grades.csv"].rows["session_id"].to_dict() == {2: "s2"}
     assert sources["truth.csv"].rows["human_id"].dropna().to_dict() == {3: "P02"}
-    with pytest.raises(ValueError, match="Row 1"):
-        without_rows(sources["grades.csv"], [1])
 
 
 def test_no_part_of_a_workbook_keeps_an_erased_row(lone):
