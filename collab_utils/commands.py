@@ -2,13 +2,14 @@
 
 import argparse
 import contextlib
+import os
 import sys
 from pathlib import Path
 
 from collab_utils.errors import InputError
 from collab_utils.files import shown
 from collab_utils.study import flags
-from collab_utils.workbook.places import Run, data_folder, find_study
+from collab_utils.workbook.places import Run, data_folder, find_study, shell_word
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,6 +34,8 @@ def run(args: argparse.Namespace) -> int:
     run = Run.of(str(chosen or "example"), args.out, overrides=flags.overrides(args), scheduler=args.scheduler)
     if not chosen and steps[0] > "01" and (last := Run.current()).study != run.study:
         print(f"This runs the example. To go on with your last study: {last.command(f'FROM={steps[0]}')}")
+    if "MAKELEVEL" in os.environ and run.study.is_file():
+        print(f"To add a --flag, run: {shown(Path(sys.argv[0]))} run {shell_word(str(chosen))} --flag ...", flush=True)
     try:
         runner.run_notebooks(run, steps, settings)
     except runner.NotebookFailed as failure:

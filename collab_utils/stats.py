@@ -118,7 +118,9 @@ def in_words(table: pd.DataFrame, alpha: float, unit: str) -> str:
         return "there is too little data to tell."
     clear = table.loc[table["p_holm"] < alpha, "estimate"]
     listed = ", ".join(f"{name} ({value:+.2f})" for name, value in clear.items())
-    found = f"{len(clear) or 'none'} of the {made} tested {'stand' if len(clear) > 1 else 'stands'} out from chance"
+    found = (
+        f"{len(clear) or 'none'} of the {made} tested {'are' if len(clear) > 1 else 'is'} beyond what chance explains"
+    )
     if nearly := (table["p"] < alpha).sum() - len(clear):
-        found += f" ({nearly} more would, if tested alone)"
+        found += f" ({nearly} more would be, if tested alone)"
     return f"{found}. In {unit}: {listed}." if len(clear) else f"{found}."

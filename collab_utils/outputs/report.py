@@ -17,6 +17,11 @@ _ETHICS = (
     "for jobs, or for any other decision that matters to them."
 )
 _ROWS = 30
+_TOPICS = {
+    "What people added": "lift",
+    "What predicts skill": "predictors",
+    "How far the judges can be trusted": "judges",
+}
 
 
 def report(
@@ -27,12 +32,20 @@ def report(
     def said(topic: str) -> str:
         return "".join(f"<p>{escape(text)}</p>\n" for text in findings.get(topic, []))
 
+    def section(title: str, parts: list[str]) -> str:
+        lacks = "; ".join(findings.get(f"lacking:{_TOPICS.get(title)}", []))
+        if not any(parts):
+            why = escape(lacks or "the study has too little data")
+            return f'<p class="absent">Left out: {escape(title.lower())}, since {why}.</p>\n'
+        rest = f'<p class="absent">Not covered: {escape(lacks)}.</p>\n' if lacks else ""
+        return f"<section>\n<h2>{escape(title)}</h2>\n{''.join(parts)}{rest}</section>\n"
+
     def figure(stem: str, explanation: str) -> str:
         if not (description := findings.get(f"figure:{stem}")):
             return ""
         data = base64.b64encode((folder / f"{stem}.png").read_bytes()).decode()
         image = f'<img alt="{escape(description[0])}" src="data:image/png;base64,{data}">'
-        return f'<figure><div class="wide" tabindex="0">{image}</div><figcaption>{explanation}</figcaption></figure>\n'
+        return f"<figure>{image}<figcaption>{explanation}</figcaption></figure>\n"
 
     def table(stem: str, columns: Mapping[str, str], digits: int = 1) -> str:
         if (frame := tables[stem]).empty:
@@ -45,7 +58,7 @@ def report(
     digits = 2 if len(board) and (board["high"] - board["low"]).min() < 2 else 1
     if len(board):
         tables = {**tables, "leaderboard": board.assign(p_best=board["p_best"].map(_percent))}
-    ends = {"low": "From", "high": "To"}
+    ends = {"low": "Likely from", "high": "to"}
     sections = {
         "Leaderboard": [
             table(
@@ -56,7 +69,7 @@ def report(
             figure(
                 "leaderboard",
                 "The score to expect with an average person and task. The truth probably lies within the bar. "
-                "Bars share much of their doubt, so for the order read the chances and not the overlap.",
+                "Bars can overlap even when the order is clear: for that, read the chances.",
             ),
         ],
         "What people added": [
@@ -89,15 +102,14 @@ def report(
                 3,
             ),
             said("paper"),
-            figure("two_ratings", "The same gaps under both ratings."),
+            figure("two_ratings", "Each agent's gap to the leader, under each of the two ratings."),
         ],
     }
-    nothing = "<p>The study has no data for this part.</p>"
-    body = "".join(f"<h2>{escape(title)}</h2>\n{''.join(parts) or nothing}\n" for title, parts in sections.items())
+    body = "".join(section(title, parts) for title, parts in sections.items())
     page = Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     flags = "".join(f'<p class="flag">{escape(label)}</p>' for label in labels)
     return page.substitute(name=escape(name), labels=flags, verdict=said("verdict"), body=body)
 
 
 def _percent(chance: float) -> str:
-    return "<1%" if chance < 0.01 else ">99%" if chance > 0.99 else f"{chance:.0%}"
+    return "<1%" if chance < 0.005 else ">99%" if chance > 0.995 else f"{chance:.0%}"

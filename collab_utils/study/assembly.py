@@ -56,6 +56,7 @@ def assemble(reader: Reader) -> Study:
 
     doubts.unmet_settings(reader)
     doubts.twin_agents(reader, every_run)
+    doubts.twin_people(reader, sessions)
     doubts.unknown_sectors(reader, tasks)
     doubts.stray_tables(reader)
     if not sessions.empty:

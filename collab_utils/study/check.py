@@ -84,10 +84,14 @@ def _dropped(study: Study) -> list[str]:
 def _summary(study: Study) -> str:
     sessions, (low, high) = study.sessions, study.config.score_range
     people, agents = sessions["human_id"].nunique(), sessions["agent_id"].nunique()
-    return (
+    summary = (
         f"The study can run: {_count(len(sessions), 'session')} of {_count(people, 'person', 'people')} "
         f"with {_count(agents, 'agent')}, {sessions['score'].count():,} of them scored, from {low:g} to {high:g}."
     )
+    if folders := len(study.with_folders(sessions)):
+        judges = ", ".join(judge.model for judge in study.config.grading.judges) or "none named in study.toml"
+        summary += f"\nSessions with a folder of work or logs: {folders:,}. Judges: {judges}."
+    return summary
 
 
 def _count(n: int, one: str, several: str = "") -> str:

@@ -1,6 +1,7 @@
 """Give a table's columns our names: as the settings say, or else as their headers suggest."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
@@ -43,4 +44,4 @@ def renamed(table: Table, placed: Mapping[str, str]) -> Table:
         roles = [role for role, theirs in placed.items() if theirs == header]
         for name in roles or [f"{header} (not used)" if header in placed else header]:
             cells[name] = column
-    return table.holding(pd.DataFrame(cells))
+    return replace(table, cells=pd.DataFrame(cells), typed=placed)

@@ -10,7 +10,7 @@ from collab_utils.study.ids import fold, folder_name
 from collab_utils.study.model import inside
 from collab_utils.study.reader import Reader
 from collab_utils.study.sectors import sector_code
-from collab_utils.study.twins import near_twins
+from collab_utils.study.twins import agent_twins, person_twins
 
 _TABLES = ("sessions", "solo", "tasks", "humans", "grades", "benchmarks")
 _READ_BY_GRADING = ("judgements.csv", "behaviours.csv")
@@ -27,16 +27,22 @@ def unmet_settings(reader: Reader) -> None:
 
 
 def twin_agents(reader: Reader, runs: pd.DataFrame) -> None:
-    counts = runs["agent_id"].value_counts()
-    twins = near_twins(counts.index)
-    for pair in twins[: 2 * EXAMPLES]:
-        rare, common = sorted(pair, key=lambda agent: counts[agent])
+    counts = runs["agent_id"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    twins = agent_twins(counts.index.tolist())
+    for rare, common in list(twins.items())[: 2 * EXAMPLES]:
         reader.findings.notes.append(
             f"{quoted(rare)} and {quoted(common)} are counted as two agents. "
             f"If they are one, give {reader.findings.setting('aliases', {rare: common})}."
         )
     if len(twins) > 2 * EXAMPLES:
-        reader.findings.notes.append(f"{len(twins) - 2 * EXAMPLES:,} more pairs of agents have names as close.")
+        reader.findings.notes.append(f"{len(twins) - 2 * EXAMPLES:,} more agents have names as close to another's.")
+
+
+def twin_people(reader: Reader, sessions: pd.DataFrame) -> None:
+    for a, b in person_twins(sessions["human_id"].dropna().unique().tolist())[: 2 * EXAMPLES]:
+        reader.findings.notes.append(
+            f"{quoted(a)} and {quoted(b)} are counted as two people. If one, spell them alike."
+        )
 
 
 def stray_folders(reader: Reader, kind: str, ids: pd.Series) -> None:

@@ -51,7 +51,7 @@ def as_flag(name: str, value: Any) -> str:
         return " ".join(f"{_PAIRS[name]} {_word(left)}={_word(right)}" for left, right in value.items())
     if name == "agent_columns":
         return " ".join(f"--agent-column {_word(header)}" for header in value)
-    words = value if isinstance(value, list) else [value]
+    words = [] if value is True else value if isinstance(value, list | tuple) else [value]
     return " ".join([f"--{name.replace('_', '-')}", *(_word(w) if isinstance(w, str) else f"{w:g}" for w in words)])
 
 

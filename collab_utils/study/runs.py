@@ -8,11 +8,12 @@ import pandas as pd
 from collab_utils.errors import InputError
 from collab_utils.files import shown
 from collab_utils.study import wide
+from collab_utils.study.dates import read_dates
 from collab_utils.study.findings import listed, quoted, toml_lines
 from collab_utils.study.ids import among
 from collab_utils.study.numbers import clock_to_minutes, read_numbers
 from collab_utils.study.reader import Reader, because
-from collab_utils.study.scores import read_scores
+from collab_utils.study.scores import read_scores, refuse_strays, with_stated_range
 from collab_utils.study.tables import Table
 from collab_utils.study.withdrawn import Withdrawn
 
@@ -36,12 +37,16 @@ def read_sessions(reader: Reader) -> pd.DataFrame:
     if table.cells.empty and reader.withdrawn.hashes:
         raise InputError(f"{shown(file)} has only the sessions of people who have withdrawn. Add the others'.")
     table.require("human_id")
+    config = reader.config = with_stated_range(config, table, agents or ["score"])
     if agents:
         sessions = _from_wide(reader, table, agents)
     else:
         table.require("agent_id", *(["score"] if findings.lone and "score" not in table.cells else []))
         _suggest_columns(table)
         sessions = _parsed(table).assign(score=read_scores(table, config))
+    refuse_strays(table, sessions["score"], config)
+    if "session_id" not in sessions and (reader.path / "sessions").is_dir():
+        table.note("folders go by the order of its rows. Add a session_id column before you sort or delete any.")
     sessions = _completed(sessions, SESSIONS, "", reader.withdrawn)
     scoreless = table.cells.index.difference(sessions.index)
     reader.record(table, pd.concat([sessions, table.cells.loc[scoreless]]).sort_index() if agents else sessions)
@@ -70,6 +75,7 @@ def without_placeholders(text: pd.Series) -> pd.Series:
 def _from_wide(reader: Reader, table: Table, agents: list[str]) -> pd.DataFrame:
     scores = pd.DataFrame({agent: read_scores(table, reader.config, agent) for agent in agents})
     reader.drop(table, because(scores.isna().all(axis="columns"), "no score"), None)
+    wide.doubt_last_row(table, scores)
     sessions = wide.stacked(_parsed(table).drop(columns=agents), scores)
     if sessions.empty:
         raise InputError(f"{shown(table.path)} has no score under {listed(agents)}. Fill some in.")
@@ -112,7 +118,7 @@ def _suggest_columns(table: Table) -> None:
         return
     spare = table.cells.drop(columns=[*SESSIONS, *_TIMES], errors="ignore").head(1000).dropna(axis="columns", how="all")
     numeric = [name for name in spare if read_numbers(spare[name]).either.count() == spare[name].count()]
-    text = [name for name in spare if name not in numeric]
+    text = [name for name in spare if name not in numeric and read_dates(spare[name], "dmy").isna().any()]
     offers = {"human_id": text, "agent_id": text, "task_id": text, "score": numeric}
     lines = []
     for role, options in offers.items():

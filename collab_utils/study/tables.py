@@ -38,6 +38,7 @@ class Table:
     sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    typed: Mapping[str, str] = field(default_factory=dict)  # the file's own header for each column that we renamed
 
     def holding(self, cells: pd.DataFrame) -> Self:
         return replace(self, cells=cells)
@@ -52,7 +53,8 @@ class Table:
         """Report the first few of the rows marked `bad`, and how many others there are."""
         if len(rows := bad.index[bad]):
             lines = [f"{shown(self.path)}, row {row}: {problem(row)}." for row in rows[:EXAMPLES]]
-            more = [f"The same goes for {len(rows) - EXAMPLES:,} more."] if len(rows) > EXAMPLES else []
+            others = ", ".join(map(str, rows[EXAMPLES:40])) + (" and so on" if len(rows) > 40 else "")
+            more = [f"The same goes for {len(rows) - EXAMPLES:,} more: row {others}."] if others else []
             self.findings.problem("\n".join([*lines, *more, remedy]))
 
     def require(self, *columns: str) -> None:
@@ -62,8 +64,9 @@ class Table:
                 self._refuse_blanks(column)
             else:
                 setting = self.findings.setting("columns", {column: "its header"})
+                theirs = listed((self.typed.get(name, name) for name in self.cells), 30)
                 self.findings.problem(
-                    f"{shown(self.path)} has no column {column}. Its columns are {listed(self.cells, 30)}.\n"
+                    f"{shown(self.path)} has no column {column}. Its columns are {theirs}.\n"
                     f"Rename one, or give {setting}."
                 )
 
@@ -80,9 +83,18 @@ class Table:
         )
 
     def numbers(
-        self, column: str, ends: tuple[float, float] | None = None, advice: str = "", unit: str = "%"
+        self,
+        column: str,
+        ends: tuple[float, float] | None = None,
+        advice: str = "",
+        unit: str = "%",
+        *,
+        sure: bool = True,
     ) -> pd.Series:
-        """Return a column as numbers. A blank is NaN, and anything else that is not a number is refused."""
+        """Return a column as numbers. A blank is NaN, and anything else that is not a number is refused.
+
+        Unless we are `sure` of the `ends`, nobody is told to write a number between them.
+        """
         if column not in self.cells:
             return pd.Series(np.nan, index=self.cells.index, name=column)
         text = self.cells[column].str.strip()
@@ -97,7 +109,7 @@ class Table:
         self.refuse(
             text.notna() & ~np.isfinite(values) & ~formulas,
             lambda row: f"{column} is {quoted(text[row])}, which is not a number",
-            f"Write {wanted}, or leave the cell empty if there is none yet.",
+            f"Write {wanted if sure else 'a number'}, or leave the cell empty if there is none yet.",
         )
         values = values.where(np.isfinite(values))
         if (percent := text.str.endswith("%")).any():

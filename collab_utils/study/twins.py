@@ -1,19 +1,41 @@
-"""Agent ids that may be one agent under two names. Only the user can say, so they are never merged here."""
+"""Ids that may be one agent, or one person, under two names. Only the user can say, so they are never merged here."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 
 from collab_utils.study.headers import key
 from collab_utils.study.ids import fold
 
-_MOST_AGENTS = 200  # every pair is compared, and names by the hundred were not typed by hand
+_MOST = 200  # every pair is compared, and names by the hundred were not typed by hand
 
 
-def near_twins(agents: Iterable[str]) -> list[tuple[str, str]]:
-    agents = sorted(agents)
-    return [pair for pair in combinations(agents, 2) if _alike(*pair)] if len(agents) <= _MOST_AGENTS else []
+def agent_twins(commonest_first: Sequence[str]) -> dict[str, str]:
+    """Return each name that may be another's, with the commonest name of its kind."""
+    usual: dict[str, str] = {}
+    for common, rare in combinations(commonest_first, 2) if len(commonest_first) <= _MOST else []:
+        if rare not in usual and _alike(common, rare):
+            usual[rare] = usual.get(common, common)
+    return usual
+
+
+def person_twins(people: Sequence[str]) -> list[tuple[str, str]]:
+    """Return pairs such as María López and Maria, or Tom Becker and Tom B. Codes and addresses are never twins."""
+    if len(people) > _MOST:
+        return []
+    words = {name: found for name in sorted(people) if not re.search(r"[\d@]", name) and (found := _bare_words(name))}
+    return [(a, b) for a, b in combinations(words, 2) if _shortens(words[a], words[b])]
+
+
+def _bare_words(name: str) -> list[str]:
+    letters = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    return re.findall(r"[^\W_]+", letters.casefold())
+
+
+def _shortens(a: list[str], b: list[str]) -> bool:
+    return a[0] == b[0] and all(x in (y, y[0]) or y == x[0] for x, y in zip(a[1:], b[1:], strict=False))
 
 
 def _alike(a: str, b: str) -> bool:

@@ -6,7 +6,7 @@ from collab_utils.errors import InputError, did_you_mean
 from collab_utils.files import shown
 from collab_utils.study import headers
 from collab_utils.study.findings import listed, quoted
-from collab_utils.study.layout import SUMMARIES
+from collab_utils.study.layout import SUMMARY
 from collab_utils.study.numbers import read_numbers
 from collab_utils.study.tables import Table
 
@@ -28,8 +28,9 @@ def agent_columns(table: Table, named: list[str]) -> list[str]:
     if "agent_id" in cells or "human_id" not in cells:
         return []
 
-    known = {*_ATTRIBUTES.split(), *SUMMARIES, *headers.vocabulary(headers.ROLES, {})}
+    known = {*_ATTRIBUTES.split(), *headers.vocabulary(headers.ROLES, {})}
     others = [name for name in cells if headers.key(name) not in known and cells[name].notna().any()]
+    others = [name for name in others if not SUMMARY.fullmatch(headers.key(name[:60]))]
     # Mostly numbers will do, so that a slip in one cell is reported and does not hide an agent.
     numeric = [name for name in others if 2 * read_numbers(cells[name]).either.count() >= cells[name].count()]
     if len(numeric) < 2:
@@ -47,6 +48,16 @@ def agent_columns(table: Table, named: list[str]) -> list[str]:
         f"If one is not, list those that are, as in {table.findings.setting('agent_columns', numeric[:2])}."
     )
     return numeric
+
+
+def doubt_last_row(table: Table, scores: pd.DataFrame) -> None:
+    """A row of means can go by any label, and would count as one more person who agrees with all the others."""
+    if (
+        len(scores) > 3
+        and ((scores.iloc[:-1].mean() - (last := scores.iloc[-1])).abs() < 0.051).all()
+        and any(last % 1)
+    ):
+        table.note(f"row {last.name} holds the means of the rows above it. If it is not a person's, delete it.")
 
 
 def stacked(shared: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:

@@ -85,6 +85,7 @@ class Notebook:
     # Saying things. Text with a `topic` goes into the report too.
 
     def say(self, text: str, topic: str | None = None) -> None:
+        """Show a sentence."""
         _show(f"<p>{html.escape(text)}</p>", text)
         self._ledger.note(topic, text)
 
@@ -98,7 +99,7 @@ class Notebook:
         present = bool(len(data) if hasattr(data, "__len__") else data)
         if not present:
             self.say(f"Skipped: {lack}.")
-            self._ledger.note(topic, f"{lack[0].upper()}{lack[1:]}.")
+            self._ledger.note(topic and f"lacking:{topic}", lack)
         return present
 
     # Tables and figures

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from collab_utils.errors import InputError, did_you_mean
 from collab_utils.files import relative, shown, write_atomic
 from collab_utils.study import Study, load_study
+from collab_utils.study.flags import as_flag
 from collab_utils.study.model import study_name
 
 NOTEBOOKS = {
@@ -50,9 +52,8 @@ def find_study(name: str) -> Path:
     places = [Path(name).expanduser(), data / name, data.parent / name]
     found = list(dict.fromkeys(path.resolve() for path in places if path.exists()))
     if len(found) > 1:  # figures/example is not the example
-        found = [p for p in found if p.is_file() or any(p.glob("sessions.*")) or (p / "study.toml").exists()] or found[
-            :1
-        ]
+        studies = [p for p in found if p.is_file() or any(p.glob("sessions.*")) or (p / "study.toml").exists()]
+        found = studies or found[:1]
     if len(found) > 1:
         raise InputError(f"{name} could be {found[0]} or {found[1]}. Give the whole path.")
     if not found:
@@ -105,12 +106,15 @@ class Run:
     def command(self, settings: str = "") -> str:
         """Return the command that runs this study again with `settings` such as "FROM=04 K=2"."""
         study, out = shown(self.study, self.root).removeprefix("data/"), shown(self.out, self.root)
-        out = "" if self.out == self.root / "figures" / study_name(self.study) else shlex.quote(out)
+        out = "" if self.out == self.root / "figures" / study_name(self.study) else shell_word(out)
         if (self.root / "Makefile").is_file() and not self.overrides:
-            named = "" if study == "example" else f"STUDY={shlex.quote(study)}"
+            named = "" if study == "example" else f"STUDY={shell_word(study)}"
             return " ".join(filter(None, ["make reproduce", named, out and f"OUT={out}", settings]))
-        flags = [
-            "--from " + s.removeprefix("FROM=") if s.startswith("FROM=") else f"--set {s}" for s in settings.split()
-        ]
-        again = "(and the same flags as before)" if self.overrides else ""
-        return " ".join(filter(None, ["collab run", shlex.quote(study), out and f"--out {out}", *flags, again]))
+        program = ".venv/bin/collab" if (self.root / ".venv/bin/collab").is_file() else "collab"
+        flags = [as_flag(name, value) for name, value in self.overrides.items()]
+        flags += [s.replace("FROM=", "--from ") if s.startswith("FROM=") else f"--set {s}" for s in settings.split()]
+        return " ".join(filter(None, [program, "run", shell_word(study), out and f"--out {out}", *flags]))
+
+
+def shell_word(text: str) -> str:
+    return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)

@@ -38,6 +38,7 @@ def read_list(name: str, column: str, *, or_invent: int) -> pd.DataFrame:
 
 
 def write_sheet(sheet: pd.DataFrame, name: str) -> None:
+    """Write the assignment sheet as csv, unless the file exists."""
     if (path := _path(name)).exists():
         raise InputError(f"{shown(path)} exists and may hold scores, so it was left alone. Name another SHEET.")
     write_csv(sheet, path)
@@ -45,4 +46,5 @@ def write_sheet(sheet: pd.DataFrame, name: str) -> None:
 
 
 def executor(scheduler: str) -> Executor | None:
+    """Return the Dask cluster at this address, or None if it is empty."""
     return connect(scheduler) if scheduler else None

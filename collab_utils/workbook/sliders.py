@@ -10,6 +10,13 @@ import pandas as pd
 from collab_utils.errors import InputError
 from collab_utils.outputs.tables import Printed
 
+_MEANINGS = {
+    "mu0": "The prior mean of every skill",
+    "sigma0": "The prior SD of a skill",
+    "beta": "The SD of one session's noise",
+    "k": "How many SDs are taken off a rating",
+}
+
 
 def sliders(
     rate: Callable[..., pd.DataFrame],
@@ -22,12 +29,13 @@ def sliders(
     ends = [priors, suggested or priors]
 
     def linear(name: str, high: float, step: float) -> widgets.FloatSlider:
-        values = [0, high, *(end[name] for end in ends)]
-        return widgets.FloatSlider(priors[name], min=min(values), max=max(values), step=step, description=name)
+        track = _track(priors[name], [0, high, *(end[name] for end in ends)], step)
+        return widgets.FloatSlider(priors[name], **track, description=name, tooltip=_MEANINGS[name])
 
     def logarithmic(name: str) -> widgets.FloatLogSlider:
         powers = [math.log10(value) for value in (top_score / 1000, top_score, *(end[name] for end in ends))]
-        return widgets.FloatLogSlider(priors[name], min=min(powers), max=max(powers), step=0.05, description=name)
+        track = _track(math.log10(priors[name]), powers, 0.01)
+        return widgets.FloatLogSlider(priors[name], **track, description=name, tooltip=_MEANINGS[name])
 
     controls = {
         "mu0": linear("mu0", top_score, top_score / 200),
@@ -39,13 +47,14 @@ def sliders(
 
     def redraw(_: object = None) -> None:
         chosen = {name: float(f"{control.value:.4g}") for name, control in controls.items()}  # as the command says it
+        chosen["k"] = max(0, chosen["k"])  # its lowest step may lie below zero
         try:
             agents = rate(**chosen)
         except InputError as error:
             board.value = html.escape(str(error))
             return
-        agents = agents.assign(was=agents["agent_id"].map(baseline))
-        table = Printed.of(agents[["rank", "was", "agent_id", "conservative", "mu", "sigma"]], "", 2, 20).html()
+        agents = agents.assign(rank_before=agents["agent_id"].map(baseline))
+        table = Printed.of(agents[["rank", "rank_before", "agent_id", "conservative", "mu", "sigma"]], "", 2, 20).html()
         line = command(" ".join(["FROM=04", *(f"{name.upper()}={value:g}" for name, value in chosen.items())]))
         board.value = f'<div class="jp-RenderedHTMLCommon">{table}To keep these: <code>{html.escape(line)}</code></div>'
 
@@ -61,5 +70,11 @@ def sliders(
     for control in controls.values():
         control.observe(redraw, "value")
     redraw()
-    buttons = [button("As at the top", priors), *([button("As the data suggest", suggested)] if suggested else [])]
+    buttons = [button("Reset", priors), *([button("As the data suggest", suggested)] if suggested else [])]
     return widgets.VBox([*controls.values(), widgets.HBox(buttons), board])
+
+
+def _track(start: float, reach: list[float], step: float) -> dict[str, float]:
+    """The browser moves a slider to its nearest step, so count the steps from where it starts."""
+    below, above = (math.ceil(round(distance / step, 6)) for distance in (start - min(reach), max(reach) - start))
+    return {"min": start - below * step, "max": start + above * step, "step": step}

@@ -12,7 +12,7 @@ from collab_utils.study import flags, sectors
 from collab_utils.study.check import check_study
 from collab_utils.study.config import read_config
 from collab_utils.study.ids import folder_name
-from collab_utils.study.twins import near_twins
+from collab_utils.study.twins import agent_twins
 
 
 def test_ids_stay_text_and_a_missing_table_has_its_columns(lone):
@@ -68,7 +68,7 @@ def test_lower_is_better_mirrors_every_score(folder):
     }
     study = load_study(folder(files), lower_is_better=True)
     assert [t["score"].tolist() for t in (study.sessions, study.solo, study.grades)] == [[20, 40, 30], [90], [65]]
-    assert "mirrored within 10 to 90" in study.notes[0]
+    assert "10 shown as 90 and 90 as 10" in study.notes[0]
 
 
 def test_twins_are_flagged_and_the_suggested_flag_merges_them(lone):
@@ -83,7 +83,7 @@ def test_twins_are_flagged_and_the_suggested_flag_merges_them(lone):
 
 def test_versions_and_lettered_arms_are_not_twins():
     agents = ["gpt-4", "GPT 4", "gpt-5", "Assistant A", "Assistant B", "Gemini", "Gemnini", "Claude", "Codex"]
-    assert near_twins(agents) == [("GPT 4", "gpt-4"), ("Gemini", "Gemnini")]
+    assert agent_twins(agents) == {"GPT 4": "gpt-4", "Gemnini": "Gemini"}
 
 
 def test_flags_become_json_keywords(lone):
@@ -153,7 +153,7 @@ def test_one_pass_finds_every_problem_and_caps_each_kind(folder):
     expected = [
         "no column human_id",
         'row 10: session_id "s0" is also in row 2',
-        'row 6: score is "bad", which is not a number.\nThe same goes for 4 more.',
+        'row 6: score is "bad", which is not a number.\nThe same goes for 4 more: row 7, 8, 9, 10.',
         "score is 101",
         "also a session with a person",
         "not an O*NET-SOC code",

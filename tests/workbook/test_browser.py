@@ -52,6 +52,7 @@ def test_the_report_fits_loads_nothing_and_describes_its_figures(folder, page, w
     expect(page.locator(".verdict")).to_be_in_viewport()
     assert "rare is rated highest" in page.locator(".verdict").inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate("Math.max(...[...document.images].map(image => image.width))") <= width
     images = page.evaluate("[...document.images].map(image => [image.naturalWidth, image.alt])")
     assert images and all(pixels and alt for pixels, alt in images)
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
@@ -95,13 +96,14 @@ def test_moving_a_slider_changes_the_ranking(lab, page):
     board = page.locator(".widget-html-content")
     leader = board.locator("tbody tr").first
     expect(leader).to_contain_text("common")
+    expect(board).to_contain_text("MU0=0 SIGMA0=1 BETA=1 K=3")
     expect(page.locator(".jp-OutputArea").get_by_text("Study: pilot").first).to_be_attached()
     track = page.locator(".widget-slider", has_text="sigma0").locator(".noUi-base")
     track.click(position={"x": track.bounding_box()["width"] - 5, "y": 2})
     expect(leader).to_contain_text("rare")
     expect(board).to_contain_text(re.compile(r"make reproduce STUDY=pilot.csv FROM=04 MU0=0 SIGMA0=\d\d"))
 
-    page.get_by_role("button", name="As at the top").click()
+    page.get_by_role("button", name="Reset").click()
     expect(leader).to_contain_text("common")
     page.get_by_role("button", name="As the data suggest").click()
     expect(board).to_contain_text("MU0=36 ")

@@ -137,6 +137,24 @@ def test_results_older_than_the_study_are_not_built_on(folder, capsys):
         by_hand(folder, "04")
 
 
+def test_a_survey_kept_outside_its_usual_folder_counts_as_part_of_the_study(folder, capsys):
+    settings = '[surveys.pre]\nfile = "exports/pre.csv"\n'
+    write(folder / "data/007", {"study.toml": settings, "exports/pre.csv": "human_id,trust\nh1,3\n"})
+    run(folder, "collab", "run", "007", "--until", "01")
+    write(folder / "data/007", {"exports/pre.csv": "human_id,trust\nh1,4\n"})
+    assert main(["run", "007", "--from", "02"]) == 2
+    assert "exports/pre.csv changed" in capsys.readouterr().err
+
+
+def test_a_prompt_that_is_edited_during_the_judging_makes_its_scores_stale(folder, capsys):
+    study = folder / "data/live"
+    with FakeLLM(lambda request: write(study, {"prompts/judge.md": "Be harsh."}) and None) as server:
+        write(write_gradable(study, ["work"], [server.toml()]), {"prompts/judge.md": "Be fair."})
+        run(folder, "collab", "run", "live", "--live", "--until", "03")
+    assert main(["run", "live", "--from", "04"]) == 2
+    assert "prompts/judge.md changed" in capsys.readouterr().err
+
+
 def test_a_notebook_opened_by_hand_is_on_the_last_study_and_says_so(folder):
     assert "Study: 007 (data/007)" in by_hand(folder, "05")
 
