@@ -76,7 +76,7 @@ def test_an_agent_that_loses_its_bad_session_to_a_failed_judge_is_flagged(tmp_pa
     with FakeLLM(respond) as server:
         works = ["quality 0.9", "quality 0.9", "quality 0.1", "quality 0.1, b's bad one"]
         write_gradable(tmp_path / "s", works, [server.toml("first"), server.toml("second")])
-        assert "only 1 of 2 sessions of b were graded" in report_of(tmp_path, {"s/notes.txt": ""}, "--live")
+        assert "Only 1 of 2 sessions of b have a score" in report_of(tmp_path, {"s/notes.txt": ""}, "--live")
     assert table(tmp_path / "out", "scores")["score"].fillna(-1).tolist() == [90, 90, 10, -1]
 
 
