@@ -3,7 +3,7 @@
 import contextlib
 import json
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,13 @@ def steps_between(first: str | None, last: str | None) -> list[str]:
 
 def run_notebooks(run: Run, steps: list[str], settings: Mapping[str, Any], *, remember: bool = True) -> None:
     """Check all that can be checked, then run. Nothing is removed or written until the checks have passed."""
+    with _kernels(run, [NOTEBOOKS[step] for step in steps]) as kernels:
+        _run_on(kernels, run, steps, settings, remember)
+
+
+def _run_on(
+    kernels: Iterator[KernelManager], run: Run, steps: list[str], settings: Mapping[str, Any], remember: bool
+) -> None:
     injected = parameters.for_run(run.root / "notebooks", steps, settings)
     _check_priors(run, injected)
     results, study = Results(run.out, run.study), run.load()
@@ -50,7 +57,7 @@ def run_notebooks(run: Run, steps: list[str], settings: Mapping[str, Any], *, re
     except OSError as error:
         raise InputError(f"{shown(run.out)} cannot be written: {error.strerror}. Name another --out.") from None
 
-    with lock, contextlib.closing(_kernels(run, len(steps))) as kernels:
+    with lock:
         print(f"Study: {study.name}{' (simulated)' * study.config.simulated}, {shown(run.study)}", flush=True)
         results.clear_from(steps[0])
         for stale in (name for step, name in NOTEBOOKS.items() if step >= steps[0]):
@@ -72,7 +79,7 @@ def run_notebooks(run: Run, steps: list[str], settings: Mapping[str, Any], *, re
 def run_planner(run: Run, settings: dict[str, Any]) -> Path:
     """Run the planner's notebook, and return the executed copy."""
     (run.out / "run").mkdir(parents=True, exist_ok=True)
-    with _kernel(run) as kernel:
+    with _kernel(run, PLANNER) as kernel:
         _execute(run, PLANNER, settings, kernel)
     return run.out / "run" / PLANNER
 
@@ -99,18 +106,22 @@ def _check_priors(run: Run, injected: dict[str, dict[str, Any]]) -> None:
             Priors(*(float(values[name]) for name in ("MU0", "SIGMA0", "BETA", "K")))
 
 
-def _kernels(run: Run, count: int) -> Generator[KernelManager, None, None]:
-    """Yield a fresh kernel for each notebook. The next one starts meanwhile, since starting takes seconds."""
-    with contextlib.ExitStack() as alive:
-        ready = alive.enter_context(_kernel(run))
-        for _ in range(count - 1):
-            current, ready = ready, alive.enter_context(_kernel(run))
+@contextlib.contextmanager
+def _kernels(run: Run, names: list[str]) -> Iterator[Iterator[KernelManager]]:
+    """Give a fresh kernel for each notebook. Starting takes seconds, so one is always started ahead."""
+
+    def in_turn(ready: KernelManager) -> Iterator[KernelManager]:
+        for name in names[1:]:
+            current, ready = ready, alive.enter_context(_kernel(run, name))
             yield current
         yield ready
 
+    with contextlib.ExitStack() as alive:
+        yield in_turn(alive.enter_context(_kernel(run, names[0])))
 
-def _kernel(run: Run) -> contextlib.AbstractContextManager[KernelManager]:
-    return started(run.root / "notebooks", {RUN_VARIABLE: run.as_text()})
+
+def _kernel(run: Run, name: str) -> contextlib.AbstractContextManager[KernelManager]:
+    return started(run.root / "notebooks" / name, {RUN_VARIABLE: run.as_text()})
 
 
 def _execute(run: Run, name: str, injected: dict[str, Any], kernel: KernelManager) -> None:

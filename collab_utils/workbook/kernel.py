@@ -10,10 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import papermill
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
-from nbclient.exceptions import DeadKernelError
 
 from collab_utils.progress import wait_for
 
@@ -23,8 +21,7 @@ class _ThisPython(KernelSpecManager):
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
-        warm_up = "--IPKernelApp.exec_lines=__import__('collab_utils.workbook.warm_up')"
-        return KernelSpec(argv=[*argv, "--HistoryManager.enabled=False", warm_up], language="python")
+        return KernelSpec(argv=[*argv, "--HistoryManager.enabled=False"], language="python")
 
 
 class CellFailed(Exception):
@@ -36,13 +33,15 @@ class CellFailed(Exception):
 
 
 @contextmanager
-def started(folder: Path, variables: Mapping[str, str]) -> Iterator[KernelManager]:
-    """Start a kernel without waiting for it, and end it on leaving."""
+def started(notebook: Path, variables: Mapping[str, str]) -> Iterator[KernelManager]:
+    """Start a kernel for a notebook without waiting for it, and end it on leaving."""
     for name in ("papermill", "traitlets"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     kernel = KernelManager(kernel_spec_manager=_ThisPython(), client_class="jupyter_client.AsyncKernelClient")
+    warm_up = f"__import__('collab_utils.workbook.warm_up').workbook.warm_up.warm_up({notebook.name!r})"
     # A pool of BLAS threads gains nothing on small matrices, and takes the cores from the kernel that is starting.
-    kernel.start_kernel(cwd=str(folder), env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables})
+    env = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables}
+    kernel.start_kernel(cwd=str(notebook.parent), env=env, extra_arguments=[f"--IPKernelApp.exec_lines={warm_up}"])
     try:
         yield kernel
     finally:
@@ -55,6 +54,9 @@ def run_notebook(kernel: KernelManager, source: Path, copy: Path, parameters: Ma
 
     Ctrl-C interrupts the cell and lets it tidy up, and a second one kills it.
     """
+    import papermill  # it takes a second, which the kernel can use to start
+    from nbclient.exceptions import DeadKernelError
+
     cells: list[str] = []  # the source notebook's, so far
 
     def note(cell: Any, cell_index: int) -> None:

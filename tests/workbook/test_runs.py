@@ -14,7 +14,7 @@ from fake_llm import FakeLLM
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 from oracles import condition
-from projects import SCORES, edit, environment, outputs, project, run, said_in, table
+from projects import ROOT, SCORES, edit, environment, outputs, project, run, said_in, table
 from studies import write, write_gradable
 
 from collab_utils import load_study
@@ -109,7 +109,16 @@ def test_an_edited_cell_counts_whatever_kernel_it_was_saved_with(folder):
     assert_rated_with(folder, sigma0=10, beta=2.5)
 
 
-def test_the_working_folder_does_not_matter(folder):
+@pytest.fixture
+def own_last_run():
+    """A run from outside any project falls back on this checkout, and must not become its last one."""
+    note = ROOT / "figures" / ".current"
+    before = note.read_bytes() if note.exists() else None
+    yield
+    note.write_bytes(before) if before else note.unlink(missing_ok=True)
+
+
+def test_the_working_folder_does_not_matter(folder, own_last_run):
     expected = outputs(folder / "figures/007/tables")
     run(folder / "notebooks", "collab", "run", "../data/007", "--from", "06")
     assert outputs(folder / "figures/007/tables") == expected
