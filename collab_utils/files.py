@@ -27,6 +27,11 @@ def is_litter(name: str) -> bool:
     return name.lower() in _LITTER or name.startswith(_LITTER_PREFIXES)
 
 
+def is_hidden(name: str) -> bool:
+    """Say whether a study passes over this name: litter, or anything that starts with a dot."""
+    return name.startswith(".") or is_litter(name)
+
+
 def write_atomic(path: Path, content: str | bytes, *, durable: bool = False) -> None:
     """Write so that a kill or a full disk leaves the old file or the new one. `durable` outlasts a power cut too."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -74,10 +74,12 @@ def wilcoxon(before: pd.Series, after: pd.Series, zero_method: Literal["wilcox",
         return _row(n, 0.0, reason="no answer changed", **counts, w=math.nan, se=0.0)
     ranked = change[change != 0] if zero_method == "wilcox" else change
     signed = (np.sign(ranked) * stats.rankdata(abs(ranked)))[ranked != 0]
-    if 2 < 2 ** len(signed) <= _ENUMERATE:  # stats.wilcoxon would rank again for each flip of the signs
+    if len(signed) == 1:
+        p = 1.0
+    elif 2 ** len(signed) <= _ENUMERATE:  # stats.wilcoxon would rank again for each flip of the signs
         p = stats.permutation_test([signed], np.sum, permutation_type="samples", n_resamples=_ENUMERATE).pvalue
     else:
-        p = stats.wilcoxon(ranked, zero_method=zero_method).pvalue if len(signed) > 1 else 1.0
+        p = stats.wilcoxon(ranked, zero_method=zero_method).pvalue
     w = min(signed[signed > 0].sum(), abs(signed[signed < 0].sum()))
     interval = stats.t.interval(0.95, n - 1, mean, se) if se > 1e-12 else (math.nan, math.nan)
     return _row(n, mean, interval, p, **counts, w=w, se=se)

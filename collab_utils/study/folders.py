@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from collab_utils.errors import InputError
-from collab_utils.files import is_litter, shown
+from collab_utils.files import is_hidden, shown
 from collab_utils.study.findings import listed
 from collab_utils.study.formats import SUFFIXES
 from collab_utils.study.ids import fold, folder_name
@@ -49,6 +49,6 @@ def the_one(files: list[Path]) -> Path:
 
 def _visible(folder: Path) -> list[Path]:
     try:
-        return sorted(entry for entry in folder.iterdir() if entry.name[0] != "." and not is_litter(entry.name))
+        return sorted(entry for entry in folder.iterdir() if not is_hidden(entry.name))
     except OSError as error:
         raise InputError(f"{shown(folder)} cannot be listed: {error.strerror}.\nCheck its permissions.") from None

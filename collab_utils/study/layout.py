@@ -8,13 +8,18 @@ import pandas as pd
 from collab_utils.study.formats.grid import Grid
 from collab_utils.study.headers import key
 
-_SUMMARY = (
+_STATISTIC = (
     "total|totals|subtotal|sum|average|averages|avg|mean|means|median|overall"
     "|durchschnitt|mittelwert|gesamt|summe|moyenne|promedio|totale|gemiddelde|合計|平均"
 )
 _OF_WHAT = "grand|team|group|column|all|of|the|per|tool|agent|scores?|ratings?|grades?|marks?"
-SUMMARY = re.compile(f"({_OF_WHAT})*(({_SUMMARY})({_OF_WHAT})*){{1,3}}")  # the key of "Team average", not of "Sum Lee"
+_SUMMARY = re.compile(f"({_OF_WHAT})*(({_STATISTIC})({_OF_WHAT})*){{1,3}}")
 _UNIT = re.compile(r"[(\[].*[)\]]|%|min(ute)?s?|points|pts|years|:?-+:?")  # dashes also rule off a Markdown header
+
+
+def is_summary(label: str) -> bool:
+    """Say whether a row or column is labelled like "Team average", and not like "Sum Lee"."""
+    return bool(_SUMMARY.fullmatch(key(label[:60])))
 
 
 def recognised(row: list[str], known: Set[str]) -> int:
@@ -64,7 +69,7 @@ def furniture(cells: pd.DataFrame) -> dict[int, str]:
     for number, row in reversed(filled(cells.tail(5))):
         if row == ["```"]:
             found[number] = "code fence"
-        elif row and SUMMARY.fullmatch(key(row[0][:60])) and not any(cell[:1].isalpha() for cell in row[1:]):
+        elif row and is_summary(row[0]) and not any(cell[:1].isalpha() for cell in row[1:]):
             found[number] = "summary row"
         else:
             break

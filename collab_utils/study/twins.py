@@ -1,11 +1,11 @@
 """Ids that may be one agent, or one person, under two names. Only the user can say, so they are never merged here."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 
+from collab_utils.study import names
 from collab_utils.study.headers import key
 from collab_utils.study.ids import fold
 
@@ -25,13 +25,8 @@ def person_twins(people: Sequence[str]) -> list[tuple[str, str]]:
     """Return pairs such as María López and Maria, or Tom Becker and Tom B. Codes and addresses are never twins."""
     if len(people) > _MOST:
         return []
-    words = {name: found for name in sorted(people) if not re.search(r"[\d@]", name) and (found := _bare_words(name))}
+    words = {name: found for name in sorted(people) if not re.search(r"[\d@]", name) and (found := names.words(name))}
     return [(a, b) for a, b in combinations(words, 2) if _shortens(words[a], words[b])]
-
-
-def _bare_words(name: str) -> list[str]:
-    letters = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
-    return re.findall(r"[^\W_]+", letters.casefold())
 
 
 def _shortens(a: list[str], b: list[str]) -> bool:

@@ -6,7 +6,7 @@ from collab_utils.errors import InputError, did_you_mean
 from collab_utils.files import shown
 from collab_utils.study import headers
 from collab_utils.study.findings import listed, quoted
-from collab_utils.study.layout import SUMMARY
+from collab_utils.study.layout import is_summary
 from collab_utils.study.numbers import read_numbers
 from collab_utils.study.tables import Table
 
@@ -30,7 +30,7 @@ def agent_columns(table: Table, named: list[str]) -> list[str]:
 
     known = {*_ATTRIBUTES.split(), *headers.vocabulary(headers.ROLES, {})}
     others = [name for name in cells if headers.key(name) not in known and cells[name].notna().any()]
-    others = [name for name in others if not SUMMARY.fullmatch(headers.key(name[:60]))]
+    others = [name for name in others if not is_summary(name)]
     # Mostly numbers will do, so that a slip in one cell is reported and does not hide an agent.
     numeric = [name for name in others if 2 * read_numbers(cells[name]).either.count() >= cells[name].count()]
     if len(numeric) < 2:

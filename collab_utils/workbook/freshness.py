@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from collab_utils.errors import InputError
-from collab_utils.files import digest, digest_file, is_litter, write_atomic
+from collab_utils.files import digest, digest_file, is_hidden, write_atomic
 from collab_utils.outputs.folder import Results
 from collab_utils.study.config import read_config
 from collab_utils.study.model import inside
@@ -26,9 +26,9 @@ def input_hashes(step: str, run: Run) -> dict[str, str]:
     paths = [run.study / name for name in _READS.get(step, [])]
     if step == "01":
         top = [run.study] if run.study.is_file() else sorted(run.study.iterdir())
-        paths += [path for path in top if path.is_file() and _counts(path.name)]
+        paths += [path for path in top if path.is_file() and not is_hidden(path.name)]
         surveys = read_config(inside(run.study, "study.toml")).surveys.values()
-        paths += [run.study / s.path for s in surveys if s.path and inside(run.study, str(s.path))]
+        paths += [inside(run.study, str(survey.path)) for survey in surveys if survey.path]
 
     memory = run.out / "run" / "cache" / f"hashes-{step}.json"
     before, now = json.loads(memory.read_bytes()) if memory.is_file() else {}, {}
@@ -51,15 +51,13 @@ def input_hashes(step: str, run: Run) -> dict[str, str]:
     return dict(sorted(hashes.items()))
 
 
-def _counts(name: str) -> bool:
-    return not name.startswith(".") and not is_litter(name)
-
-
 def _files(folder: str, prefix: str = "") -> Iterator[tuple[str, str]]:
     for entry in os.scandir(folder):
-        if _counts(entry.name) and entry.is_dir(follow_symlinks=False):
+        if is_hidden(entry.name):
+            continue
+        if entry.is_dir(follow_symlinks=False):
             yield from _files(entry.path, f"{prefix}{entry.name}/")
-        elif _counts(entry.name) and entry.is_file() and os.access(entry.path, os.R_OK):
+        elif entry.is_file() and os.access(entry.path, os.R_OK):
             yield prefix + entry.name, entry.path
 
 
