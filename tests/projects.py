@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 ROOT = Path(__file__).parents[1]
+RELEASE = ROOT / "tests/fixtures/release-f0ab926"
 SCORES = "human_id,agent_id,task_id,score\n" + "".join(
     f"h{i % 7},{'abc'[i % 3]},t{i % 4},{40 + 9 * (i % 3) + i * 37 % 23}\n" for i in range(30)
 )
