@@ -23,7 +23,7 @@ def panel(study: Study, totals: pd.DataFrame, choice: str) -> list[str]:
         with_gaps = set(totals.loc[graded & totals["status"].isin(WAITING), "judge"])
         names = [judge.model for judge in judges if judge.model not in with_gaps]
     if not names:
-        raise InputError(f"No judge is {choice}. Add one to study.toml, and grade with PANEL=active LIVE=1.")
+        raise InputError(f'No judge is {choice}. Add one to study.toml, set PANEL to "active", and turn LIVE on.')
     return names
 
 

@@ -55,7 +55,7 @@ def assemble(reader: Reader) -> Study:
         scores.mirror([sessions, solo, grades], config, findings)
 
     doubts.unmet_settings(reader)
-    doubts.twin_agents(reader, every_run)
+    twins = doubts.twin_agents(reader, every_run)
     doubts.twin_people(reader, sessions)
     doubts.unknown_sectors(reader, tasks)
     doubts.stray_tables(reader)
@@ -81,6 +81,7 @@ def assemble(reader: Reader) -> Study:
         dropped=pd.concat([excluded, reader.dropped()], ignore_index=True),
         notes=findings.notes,
         sources=reader.sources,
+        twins=twins,
     )
 
 

@@ -31,6 +31,12 @@ class Report:
         """The study, if it can run."""
         return None if self.problems else self.draft
 
+    def sound_study(self) -> Study:
+        """Return the study, or raise one error that gives every problem."""
+        if self.study is None:
+            raise InputError("\n\n".join(self.problems))
+        return self.study
+
     def text(self) -> str:
         where = "flags" if self.findings.lone else "lines for study.toml"
         sections = {
@@ -47,12 +53,12 @@ class Report:
         return "\n\n".join([*parts, verdict])
 
 
-def check_study(path: str | Path, **overrides: Unpack[Overrides]) -> Report:
+def check_study(path: str | Path, *, in_notebook: bool = False, **overrides: Unpack[Overrides]) -> Report:
     """Bad input raises nothing: it is in the report's `problems`."""
     if unknown := overrides.keys() - Overrides.__annotations__.keys():
         raise TypeError(f"{min(unknown)} cannot be overridden. These can: {', '.join(Overrides.__annotations__)}.")
     path = Path(path).expanduser().resolve()
-    findings, draft = Findings(path), None
+    findings, draft = Findings(path, in_notebook), None
     # Faulty settings end the check, since the tables would be judged by rules that the user did not mean.
     with findings.collecting():
         if not path.exists():

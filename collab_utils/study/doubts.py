@@ -26,7 +26,7 @@ def unmet_settings(reader: Reader) -> None:
         reader.findings.notes.append(f"No agent is called {listed(unmet)}, so the alias does nothing.")
 
 
-def twin_agents(reader: Reader, runs: pd.DataFrame) -> None:
+def twin_agents(reader: Reader, runs: pd.DataFrame) -> dict[str, str]:
     counts = runs["agent_id"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
     twins = agent_twins(counts.index.tolist())
     for rare, common in list(twins.items())[: 2 * EXAMPLES]:
@@ -36,6 +36,7 @@ def twin_agents(reader: Reader, runs: pd.DataFrame) -> None:
         )
     if len(twins) > 2 * EXAMPLES:
         reader.findings.notes.append(f"{len(twins) - 2 * EXAMPLES:,} more agents have names as close to another's.")
+    return twins
 
 
 def twin_people(reader: Reader, sessions: pd.DataFrame) -> None:

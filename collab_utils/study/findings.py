@@ -20,6 +20,7 @@ class Findings:
     """With no `study`, as when one table is read for its own sake, the first problem is raised at once."""
 
     study: Path | None = None
+    in_notebook: bool = False  # whether the user is at a notebook, and not at a terminal
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     suggestions: list[str] = field(default_factory=list)
@@ -50,7 +51,9 @@ class Findings:
         return self.study is not None and self.study.is_file()
 
     def setting(self, name: str, value: Any) -> str:
-        """Return the words that complete "give ...": a flag for a lone table, a line of study.toml for a folder."""
+        """Return the words that complete "give ...": a line of study.toml, or for a lone table a flag or a cell."""
+        if self.lone and self.in_notebook:
+            return f"{name!r}: {value!r} in SETTINGS, at the top of notebook 01"
         if self.lone:
             return as_flag(name, value)
         if isinstance(value, dict):

@@ -33,6 +33,7 @@ class Study:
     dropped: pd.DataFrame  # file, row, id, reason
     notes: list[str]  # what was assumed or doubted
     sources: dict[str, Source] = field(default_factory=dict)  # each file that was read, named as in `read`
+    twins: dict[str, str] = field(default_factory=dict)  # an agent's name that may be another's, and that other
 
     def __repr__(self) -> str:
         return f"<Study {self.name}: {len(self.sessions):,} sessions>"
