@@ -180,15 +180,17 @@ def _descend(layout: Layout, y: np.ndarray, start: np.ndarray, limit: float) -> 
         stretch = np.exp(t) / size  # both dg/dt and its derivative
         gradient, hessian = stretch * gradient, np.outer(stretch, stretch) * hessian + np.diag(stretch * gradient)
         step = _newton_step(gradient, hessian, t <= 0, t >= top)
-        if -gradient @ step < 1e-12:
+        gain = -gradient @ step
+        if gain < 1e-22:
             break
         for shrink in 0.5 ** np.arange(20):
             ahead = np.clip(t + shrink * step, 0, top)
             trial = Solution(layout, y, np.expm1(ahead) / size)
-            if trial.deviance < best.deviance:
-                break
-            if -shrink * gradient @ step < 1e-12 * layout.m:  # any gain is lost in the deviance's rounding
+            if shrink * gain < 1e-14 * layout.m:
                 return trial
+            # Near the minimum a gain is lost in the deviance's rounding, which differs by processor. So trust the step.
+            if trial.deviance < best.deviance + 1e-11 * layout.m:
+                break
         else:
             break
         t, best = ahead, trial

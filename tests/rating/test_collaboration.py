@@ -4,6 +4,7 @@ import pytest
 
 from collab_utils import rating
 from collab_utils.errors import InputError
+from collab_utils.rating import reml
 
 SOLO = pd.DataFrame({"agent_id": "a", "task_id": [f"t{i}" for i in range(1, 8)], "score": [55, 71, 60, 80, 48, 66, 73]})
 
@@ -103,3 +104,14 @@ def test_a_second_try_at_a_task_is_held_out_with_the_first(pilot):
     skill = rating.held_out_skill(pilot)
     assert skill[0] == skill[2]  # both are h1 on t7
     np.testing.assert_allclose(rating.held_out_skill(pilot[::-1]).sort_index(), skill, atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lift_does_not_depend_on_the_path_that_the_search_took(seed, monkeypatch):
+    """Another processor rounds differently, and so takes another path."""
+    study = rating.simulate(30, 4, [60, 65, 70], 12, human_sd=8, task_sd=10, noise_sd=9, lift=5, seed=seed)
+    guess, found = reml._first_guess, []
+    for factor in (1, 0.3, 2):
+        monkeypatch.setattr(reml, "_first_guess", lambda *data, factor=factor: factor * guess(*data))
+        found.append(rating.lift(study.sessions, study.solo)[["mean", "low", "high"]])
+    assert np.ptp(found, axis=0).max() < 1e-10
