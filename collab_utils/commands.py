@@ -4,19 +4,28 @@ import argparse
 import contextlib
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from collab_utils.errors import InputError
 from collab_utils.files import shown
 from collab_utils.study import flags
-from collab_utils.workbook.places import Run, data_folder, find_study, shell_word
+from collab_utils.workbook.parameters import CHOICE
+from collab_utils.workbook.places import (
+    Run,
+    checked_settings,
+    data_folder,
+    find_study,
+    project_root,
+    saved_choice,
+    shell_word,
+)
 
 
 def run(args: argparse.Namespace) -> int:
     """Run the notebooks on a study."""
-    from collab_utils import runner
-    from collab_utils.workbook import parameters
-    from collab_utils.workbook.places import NOTEBOOKS, project_root
+    from collab_utils.workbook import runner
 
     settings: dict[str, object] = {}
     for setting in args.set:
@@ -27,22 +36,46 @@ def run(args: argparse.Namespace) -> int:
     settings |= {"LIVE": True} if args.live else {}
     settings |= {"BUDGET": args.budget} if args.budget is not None else {}
 
-    in_cell = parameters.in_cell(project_root() / "notebooks" / NOTEBOOKS["01"]).get("STUDY")
-    chosen = args.study or settings.get("STUDY") or in_cell
-    settings.pop("STUDY", None)
-    steps = runner.steps_between(args.first, args.last)
-    run = Run.of(str(chosen or "example"), args.out, overrides=flags.overrides(args), scheduler=args.scheduler)
-    if not chosen and steps[0] > "01" and (last := Run.current()).study != run.study:
-        print(f"This runs the example. To go on with your last study: {last.command(f'FROM={steps[0]}')}")
+    sources = runner.between(project_root(), args.first, args.last)
+    given = {name: settings.pop(name, None) for name in CHOICE}
+    run = _run_asked_for(args, given, going_on=(sources[0].number or "") > "01")
     if "MAKELEVEL" in os.environ and run.study.is_file():
-        print(f"To add a --flag, run: {shown(Path(sys.argv[0]))} run {shell_word(str(chosen))} --flag ...", flush=True)
+        print(f"To add a --flag, run: {shown(Path(sys.argv[0]))} run {shell_word(shown(run.study))} --flag ...")
     try:
-        runner.run_notebooks(run, steps, settings)
+        runner.run_notebooks(run, sources, settings)
     except runner.NotebookFailed as failure:
         print(failure, file=sys.stderr)
         return 1
-    print(f"Results are in {shown(run.out)}" + (". Start with report.html." if steps[-1] == "06" else ""))
+    print(
+        f"Results are in {shown(run.out)}" + (". Start with report.html." if (sources[-1].number or "") > "03" else "")
+    )
     return 0
+
+
+def _run_asked_for(args: argparse.Namespace, given: dict[str, Any], *, going_on: bool) -> Run:
+    """A study is read as the command and notebook 01 say. A run that is `going_on` reads it as the last one did."""
+    name, cell = args.study or given["STUDY"], saved_choice(project_root())
+    out = args.out or (given["OUT"] and Path(given["OUT"]))
+    overrides = checked_settings(given["SETTINGS"]) | flags.overrides(args)
+    run = Run.of(str(name or cell.get("STUDY") or "example"), out, flags=overrides, scheduler=args.scheduler)
+    try:
+        in_cell = Run.chosen(cell)
+    except InputError:
+        if not name:
+            raise
+        in_cell = None
+    if in_cell and in_cell.study == run.study:
+        settings = {name: value for name, value in in_cell.settings.items() if name not in overrides}
+        run = replace(run, out=run.out if out else in_cell.out, settings=settings)
+    before = run.as_before()
+    if not overrides and (going_on or (in_cell and not name)):
+        run = replace(run, flags=before.flags, settings=run.settings if in_cell else before.settings)
+    if dropped := [key for key, value in before.overrides.items() if value and key not in run.overrides]:
+        words = " ".join(flags.as_flag(key, before.overrides[key]) for key in dropped)
+        print(f"Careful: the last run read this study with {words}, and this one does not.", file=sys.stderr)
+    if going_on and not name and not in_cell and (last := Run.current()).study != run.study:
+        print(f"This runs the example. To go on with your last study: {last.command(f'FROM={args.first}')}")
+    return run
 
 
 def check(args: argparse.Namespace) -> int:
@@ -112,7 +145,8 @@ def export(args: argparse.Namespace) -> None:
     """Write a study's numbers under fresh pseudonyms, for publication."""
     from collab_utils.lifecycle.export import export as write_export
 
-    print(write_export(Run.of(args.study, args.out, overrides=flags.overrides(args)), args.to))
+    run = Run.of(args.study, args.out, flags=flags.overrides(args))
+    print(write_export(run if run.flags else run.as_before(), args.to))
 
 
 def sample(args: argparse.Namespace) -> None:
@@ -142,6 +176,6 @@ def init(args: argparse.Namespace) -> None:
 
 def snapshot(args: argparse.Namespace) -> None:
     """Refresh the outputs saved in notebooks/, from a run on the example."""
-    from collab_utils import runner
+    from collab_utils.workbook.snapshot import refresh
 
-    runner.snapshot()
+    refresh()

@@ -1,4 +1,4 @@
-"""Plotting chores. What a figure shows is decided in its notebook."""
+"""Plotting chores: sizes and labels. The notebooks draw with seaborn and matplotlib, and then call these."""
 
 import textwrap
 from collections.abc import Iterable
@@ -8,14 +8,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 
-from collab_utils.outputs.figures import COLOURS
 
-_IN_CELL: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "in_layout": False}
-
-
-def panels(rows: int, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
+def panels(rows: float, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     """Return a figure with panels side by side, tall enough for so many labelled rows."""
     return plt.subplots(1, columns, figsize=(7 if columns == 1 else 9, 1.5 + 0.28 * max(rows, 3)), **options)
 
@@ -25,103 +23,113 @@ def short(labels: Iterable[object], width: int = 34) -> list[str]:
     return [textwrap.fill(str(label), width, max_lines=2, placeholder="…") for label in labels]
 
 
-def intervals(
-    ax: Axes,
-    table: pd.DataFrame,
-    centre: str = "estimate",
-    *,
-    zero: bool = False,
-    alpha: float | None = None,
-    **labels: str,
-) -> None:
-    """Draw each row, from the top, as a dot at `centre` and a bar from `low` to `high`.
-
-    With `alpha`, a dot is hollow unless its p is below that, and * and ** mark p below 0.05 and 0.01.
-    """
-    y, mid = np.arange(len(table)), table[centre].astype(float)
-    ax.hlines(y, table["low"].astype(float), table["high"].astype(float), color=COLOURS[0], linewidth=1.6)
-    solid = table["p"] < alpha if alpha else np.ones(len(y), bool)
-    ax.scatter(mid, y, facecolor=np.where(solid, COLOURS[0], "#FFFFFF"), edgecolor=COLOURS[0], zorder=3)
-    for row, (value, p) in enumerate(zip(mid, table["p"] if alpha else np.ones(len(y)), strict=True)):
-        if np.isnan(value):
-            ax.text(0.02, row, "undefined", transform=ax.get_yaxis_transform(), va="center", color="0.4", size=8)
-        elif p < 0.05:
-            ax.annotate("**" if p < 0.01 else "*", (value, row), (0, 1), textcoords="offset points", ha="center")
-    if zero:
-        ax.axvline(0, color="0.5", linewidth=0.8)
-    ax.set_yticks(y, short(table.index))
-    ax.set(ylim=(max(len(y), 1) - 0.4, -0.7), **labels)
+def label_rows(ax: Axes, names: Iterable[object]) -> None:
+    """Name the rows of a plot from the top down. Among dots, a row that has none is marked as undefined."""
+    names = short(names)
+    ax.set_yticks(range(len(names)), names)
+    ax.set(ylim=(max(len(names), 1) - 0.4, -0.7), ylabel="")
     ax.locator_params("x", nbins=6)  # a large study's small effects have long labels
     ax.grid(axis="x", color="0.92")
+    dots = [np.ma.filled(each.get_offsets(), np.nan) for each in ax.collections if isinstance(each, PathCollection)]
+    placed = {round(y) for each in dots for x, y in each if np.isfinite(x)}
+    for row in sorted(set(range(len(names))) - placed) if not ax.patches and (dots or not ax.containers) else []:
+        ax.text(0.02, row, "undefined", transform=ax.get_yaxis_transform(), va="center", color="0.4", size=8)
+
+
+def label_stars(ax: Axes, x: pd.Series, p: pd.Series) -> None:
+    """Put * over the dot of each row whose p is below 0.05, and ** below 0.01."""
+    for row, (value, chance) in enumerate(zip(x, p, strict=True)):
+        if chance < 0.05:
+            ax.annotate("**" if chance < 0.01 else "*", (value, row), (0, 1), textcoords="offset points", ha="center")
+
+
+def label_shares(ax: Axes, *, legend: bool = True) -> None:
+    """Write each part's percentage into stacked bars, from the top down, with their legend beside them."""
+    for bars in (bars for bars in ax.containers if isinstance(bars, BarContainer)):
+        ink = "white" if sum(bars[0].get_facecolor()[:3]) < 1.5 else "black"
+        shares = [f"{bar.get_width():.0f}%" if bar.get_width() >= 9 else "" for bar in bars]
+        ax.bar_label(bars, shares, label_type="center", color=ink, size=8)
+    ax.set(xlim=(0, 100), ylim=(len(ax.get_yticks()) - 0.5, -0.5))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1).set_visible(legend)
+
+
+def label_ranks(ax: Axes, ranks: pd.DataFrame, scores: pd.DataFrame) -> None:
+    """On lines of ranks, name each row at its left end, and write its score at each point."""
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.85}
+    for name, row in ranks.iterrows():
+        level = ranks.index[ranks.iloc[:, 0] == row.iloc[0]].tolist()  # tied names go one under another
+        place = (-26, -11 * level.index(name) if name in level else 0)
+        ax.annotate(short([name])[0], (0, row.iloc[0]), place, textcoords="offset points", ha="right", va="center")
+        for at, (rank, score) in enumerate(zip(row, scores.loc[name], strict=True)):
+            if not np.isnan(rank):
+                text = f"{score:.1f}"
+                ax.annotate(text, (at, rank), (0, 8), textcoords="offset points", ha="center", size=8, bbox=box)
+    columns = ranks.shape[1]
+    ax.set_xticks(range(columns), short(ranks.columns, max(12, 70 // columns)))
+    ax.set_yticks(range(1, len(ranks) + 1))
+    ax.yaxis.tick_right()
+    ax.yaxis.set_label_position("right")
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.set(xlim=(-0.25, columns - 0.75), ylim=(len(ranks) + 0.4, 0.4), ylabel="Rank")
+
+
+def diagonal(ax: Axes) -> None:
+    """Draw the line on which the two axes agree, without changing what is in view."""
+    data = ax.dataLim.frozen()
+    ax.axline((0, 0), slope=1, color="0.5", linewidth=0.8)
+    ax.dataLim.set(data)
+
+
+# Whole plots, as the first release's notebooks call them.
+
+
+def intervals(
+    ax: Axes, table: pd.DataFrame, centre: str = "estimate", *, zero: bool = False, alpha: float = 0, **labels: str
+) -> None:
+    """Draw each row as a dot at `centre` and a bar from `low` to `high`. With `alpha`, a dot's p shows too."""
+    y, mid = np.arange(len(table)), table[centre].astype(float)
+    ax.hlines(y, table["low"].astype(float), table["high"].astype(float))
+    ax.scatter(mid, y, facecolor=np.where(table["p"] < alpha, "C0", "w") if alpha else "C0", edgecolor="C0", zorder=3)
+    if alpha:
+        label_stars(ax, mid, table["p"])
+    if zero:
+        ax.axvline(0, color="0.5", linewidth=0.8)
+    label_rows(ax, table.index)
+    ax.set(**labels)
 
 
 def shares(
     ax: Axes, table: pd.DataFrame, colours: list[Any] | None = None, *, legend: bool = True, **labels: str
 ) -> None:
     """Draw each row of counts as one bar that is split into its shares."""
-    parts = 100 * table.div(table.sum(axis=1), axis=0).fillna(0)
-    colours = colours or list(plt.colormaps["Blues"](np.linspace(0.15, 0.95, parts.shape[1])))
-    y, left = np.arange(len(parts)), parts.cumsum(axis=1) - parts
-    for name, colour in zip(parts, colours, strict=True):
-        bars = ax.barh(y, parts[name], left=left[name], color=colour, label=str(name), edgecolor="white", height=0.7)
-        ink = "white" if sum(bars[0].get_facecolor()[:3]) < 1.5 else "black"
-        ax.bar_label(bars, [f"{v:.0f}%" if v >= 9 else "" for v in parts[name]], label_type="center", color=ink, size=8)
-    ax.set_yticks(y, short(parts.index))
-    ax.set(xlim=(0, 100), ylim=(len(y) - 0.5, -0.5), **labels)
-    if legend:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
+    parts = 100 * table.div(table.sum(axis=1), axis=0).set_axis(short(table.index))
+    parts.plot.barh(ax=ax, stacked=True, width=0.7, color=colours or plt.get_cmap("Blues")(np.linspace(0.15, 0.95, 5)))
+    label_shares(ax, legend=legend)
+    ax.set(**labels)
 
 
 def grid(ax: Axes, table: pd.DataFrame, form: str | None = "{:.0f}", *, reverse: bool = False, **labels: str) -> None:
     """Draw a table as shaded cells, darker for more (or for less, with `reverse`), each with its number."""
-    values = table.to_numpy(dtype=float)
-    low, high = np.nanmin(values), np.nanmax(values)
-    shade = ((high - values) if reverse else (values - low)) / (high - low or 1)
-    ax.pcolormesh(shade, cmap="Blues", vmin=0, vmax=1.1, edgecolor="white", linewidth=1)
-    for (row, column), value in np.ndenumerate(values):
-        if form and value > 0:
-            ink = "white" if shade[row, column] > 0.6 else "black"
-            ax.text(column + 0.5, row + 0.5, form.format(value), color=ink, **_IN_CELL)
-    ax.set_xticks(np.arange(table.shape[1]) + 0.5, [str(name) for name in table.columns], size=8)
-    ax.set_yticks(np.arange(table.shape[0]) + 0.5, short(table.index))
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-    ax.set(ylim=(len(table), 0), **labels)
+    import seaborn as sns
+
+    text = table.map(lambda value: form.format(value) if form and value > 0 else "")
+    style = {"cmap": "Blues_r" if reverse else "Blues", "cbar": False, "linewidths": 1, "annot_kws": {"size": 8}}
+    sns.heatmap(table, ax=ax, annot=text, fmt="", xticklabels=True, yticklabels=short(table.index), **style)
+    ax.tick_params(length=0, labelrotation=0)
+    ax.set(**{"xlabel": "", "ylabel": ""} | labels)
 
 
 def rank_lines(ax: Axes, scores: pd.DataFrame, **labels: str) -> None:
     """Draw each row's rank in every column as a line, with its score at each point. Ten rows fit."""
-    if len(scores) > 10:
-        ax.set(xlabel=f"The first 10 of {len(scores):,}, ranked among themselves")
-        scores = scores.head(10)
-    ranks = scores.round(9).rank(ascending=False, method="min")
-    x = np.arange(scores.shape[1])
-    for number, (name, row) in enumerate(ranks.iterrows()):
-        colour = COLOURS[number % len(COLOURS)]
-        ax.plot(x, row, marker="osD^v"[number % 5], color=colour, linewidth=2, markersize=8)
-        level = ranks.index[ranks.iloc[:, 0] == row.iloc[0]].tolist()  # tied names go one under another
-        place = (-26, -11 * level.index(name) if name in level else 0)
-        ax.annotate(short([name])[0], (0, row.iloc[0]), place, textcoords="offset points", ha="right", va="center")
-        for at, rank, score in zip(x, row, scores.loc[name], strict=True):
-            if not np.isnan(rank):
-                box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.85}
-                ax.annotate(
-                    f"{score:.1f}", (at, rank), (0, 8), textcoords="offset points", ha="center", size=8, bbox=box
-                )
-    ax.set_xticks(x, short(scores.columns, max(12, 70 // len(x))))
-    ax.set_yticks(range(1, len(ranks) + 1))
-    ax.yaxis.tick_right()
-    ax.yaxis.set_label_position("right")
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-    ax.set(xlim=(-0.25, len(x) - 0.75), ylim=(len(ranks) + 0.4, 0.4), ylabel="Rank", **labels)
+    ranks = scores.head(10).round(9).rank(ascending=False, method="min")
+    ax.plot(ranks.to_numpy().T, marker="o")
+    label_ranks(ax, ranks, scores)
+    ax.set(xlabel=f"The first 10 of {len(scores):,}, ranked among themselves" * (len(scores) > 10), **labels)
 
 
 def against(ax: Axes, x: pd.Series, y: pd.Series, **labels: str) -> None:
     """Draw one measure against another on the same scale, with the line on which they would agree."""
-    counts = pd.concat([x, y], axis=1, keys=["x", "y"]).dropna().round(6).value_counts().sort_index().reset_index()
-    area = 22 * counts["count"] / max(1, counts["count"].max() / 14)
-    ax.scatter(counts["x"], counts["y"], s=area.clip(lower=6), alpha=0.5, linewidth=0, rasterized=len(counts) > 2_000)
-    middle = float(counts["x"].mean())
-    ax.axline((middle, middle), slope=1, color="0.5", linewidth=0.8)
+    ax.scatter(*x.align(y), alpha=0.4, linewidth=0, rasterized=len(x) > 2_000)
+    diagonal(ax)
     ax.set(**labels)

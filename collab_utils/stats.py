@@ -5,7 +5,8 @@ is undefined, the row has a `reason` and no p. Small samples get exact p-values,
 """
 
 import math
-from collections.abc import Hashable, Mapping
+import warnings
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -95,22 +96,26 @@ def mann_whitney(lower: pd.Series, upper: pd.Series) -> Row:
         return _row(n, 0.0, reason="no variation: all values are the same", **means)
     small = n < 200 and math.comb(n, len(a)) <= _ENUMERATE
     p = stats.mannwhitneyu(a, b, method=stats.PermutationMethod(_ENUMERATE) if small else "asymptotic").pvalue
-    gap, errors = b.mean() - a.mean(), np.array([stats.sem(a), stats.sem(b)]) ** 2
-    if errors.sum() < 1e-24:
+    gap = b.mean() - a.mean()
+    if not np.ptp(a) and not np.ptp(b):
         return _row(n, gap, p=p, **means)
-    df = errors.sum() ** 2 / (errors**2 / [len(a) - 1, len(b) - 1]).sum()
-    return _row(n, gap, stats.t.interval(0.95, df, gap, math.sqrt(errors.sum())), p, **means)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one group may all give the same answer
+        return _row(n, gap, stats.ttest_ind(b, a, equal_var=False).confidence_interval(), p, **means)
 
 
-def family(rows: Mapping[Hashable, Row], name: str | list[str]) -> pd.DataFrame:
-    """Tabulate tests that answer one question, and add `p_holm`: p adjusted for how many of them could be made."""
+def _holm(p: pd.Series) -> np.ndarray:
     from statsmodels.stats.multitest import multipletests
 
+    return multipletests(p, method="holm")[1]
+
+
+def family(rows: Mapping[Hashable, Row], name: str | list[str], adjust: Callable[..., Any] = _holm) -> pd.DataFrame:
+    """Tabulate tests that answer one question. `p_holm` is what `adjust` makes of the p of those that could be made."""
     table = pd.DataFrame(list(rows.values()), columns=None if rows else list(_row(0)))
     made = table["p"].notna()
     table.insert(table.columns.get_loc("p") + 1, "p_holm", math.nan)
     if made.any():
-        table.loc[made, "p_holm"] = multipletests(table.loc[made, "p"], method="holm")[1]
+        table.loc[made, "p_holm"] = adjust(table.loc[made, "p"])
     return table.set_axis(pd.Index(list(rows)).set_names(name)) if rows else table
 
 

@@ -1,5 +1,6 @@
 """Answers to a study's questions: replayed from its store, and on a live run fetched where they are missing."""
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,8 @@ from collab_utils.grading.sending import Sender
 from collab_utils.grading.store import Record, Store
 from collab_utils.reading import Reader, reader_version
 from collab_utils.study import Study
+
+REPLAY_ONLY = "COLLAB_REPLAY_ONLY"  # set for a kernel that may not send, whatever its cells say
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,14 @@ class LLM:
         self.study, self.live, self.budget, self.reader = study, live, cost.Budget(budget), reader or Reader()
         self.before_asking: Callable[[], None] = lambda: None  # may refuse, if consent has been taken back
         self._used: dict[str, list[Record]] = {}
+
+    @property
+    def live(self) -> bool:
+        return self._live and REPLAY_ONLY not in os.environ
+
+    @live.setter
+    def live(self, live: bool) -> None:
+        self._live = live
 
     def ask(self, questions: Sequence[Question], *, regrade: bool = False) -> dict[str, Answer]:
         """Return an answer for each key. `regrade` also asks again where today's readers would show more."""

@@ -8,10 +8,10 @@ from typing import Any
 
 from collab_utils.files import shown, write_atomic
 from collab_utils.lifecycle.step import Step, remove
-from collab_utils.outputs.folder import Results
 from collab_utils.study import Study
+from collab_utils.workbook.results import LOCKS, Results
 
-_HOUSEKEEPING = (".lock", "study.txt")
+_HOUSEKEEPING = (*LOCKS, "study.txt")
 
 
 def result_steps(results: Results) -> Iterator[Step]:
@@ -19,10 +19,10 @@ def result_steps(results: Results) -> Iterator[Step]:
     checkpoints = list(results.folder.rglob(".ipynb_checkpoints"))
 
     def clear() -> None:
-        results.clear_from("01")
+        results.clear()
         remove([*cached, *checkpoints])
 
-    if results.steps or cached or checkpoints:
+    if results.records or cached or checkpoints:
         yield Step(f"all results, executed notebooks and caches in {shown(results.folder)}", clear)
 
 

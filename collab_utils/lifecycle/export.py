@@ -6,35 +6,41 @@ from typing import Any
 
 import pandas as pd
 
+from collab_utils.errors import InputError
 from collab_utils.files import shown, write_atomic
 from collab_utils.grading import panel
 from collab_utils.importers.target import new_study
 from collab_utils.lifecycle.public_readme import readme
 from collab_utils.lifecycle.public_tables import Mask, public_tables
-from collab_utils.outputs.folder import Results
 from collab_utils.study import Study
 from collab_utils.study.config import Item
 from collab_utils.study.findings import listed
 from collab_utils.study.tables import write_csv
-from collab_utils.workbook import freshness, parameters
-from collab_utils.workbook.places import NOTEBOOKS, SHIPPED, Run
+from collab_utils.workbook.ledger import Ledger
+from collab_utils.workbook.parameters import binding
+from collab_utils.workbook.places import SHIPPED, Run
+from collab_utils.workbook.results import Record
+from collab_utils.workbook.sources import OURS, numbered
 
 _SETTINGS = {"simulated", "assigned", "independent_scores", "planned_sessions", "score_range"}
 
 
 def export(run: Run, target: Path) -> str:
     """Write the export to a new folder, from a run that is fresh through notebook 05, and return what to tell."""
-    results = Results(run.out, run.study)
-    freshness.require_earlier("06", run, results)
-    study = run.load()
+    study, ledger = run.load(), _up_to_date(run)
     mask = Mask(study)
-    judges = panel(study, results.handed_over("judgements"), results.steps["03"]["parameters"].get("PANEL", "all"))
-    tables = public_tables(study, results.handed_over, mask, judges)
+
+    def load(name: str) -> pd.DataFrame:
+        return pd.DataFrame(ledger.load(name))
+
+    records = [ledger.results.records.get(source.key, Record()) for source in ledger.notebooks]
+    ran_with = {name: value for record in records if record.finished for name, value in record.parameters.items()}
+    tables = public_tables(study, load, mask, panel(study, load("judgements"), ran_with.get("PANEL", "all")))
     asked = {column for file, table in tables.items() if file.startswith(("surveys/", "humans")) for column in table}
     items = {name: _public(name, item, mask) for name, item in study.items.items() if name in asked}
-    labels = [label for step in results.steps.values() for label in step["labels"]]
+    labels = [label for record in ledger.so_far for label in record.labels]
     defaults = _defaults()
-    used = {n: v for step in results.steps.values() for n, v in step["parameters"].items() if n in defaults}
+    used = {name: value for name, value in ran_with.items() if name in defaults}
 
     with new_study(target, **_settings(study, tables, items)) as draft:
         for file, table in tables.items():
@@ -52,10 +58,18 @@ def export(run: Run, target: Path) -> str:
     return "\n".join(lines)
 
 
+def _up_to_date(run: Run) -> Ledger:
+    """Return the ledger of notebook 05, the last that adds data, if it and all before it are up to date."""
+    for source in (source for source in numbered(run.root) if (source.number or "") <= "05"):
+        if why := (ledger := Ledger(run, source)).why_stale():
+            raise InputError(f"Run {source.name} first: {why}.\nTo run them all: {run.command()}")
+    return ledger
+
+
 def _defaults() -> dict[str, Any]:
     """Return the parameters as a reader's notebooks have them, less those that concern sending."""
-    cells = (parameters.in_cell(SHIPPED / "notebooks" / name) for name in NOTEBOOKS.values())
-    return {name: value for cell in cells for name, value in cell.items() if name not in parameters.CONSENT}
+    cells = (source.parameters for source in numbered(SHIPPED) if source.path.stem in OURS)
+    return binding({name: value for cell in cells for name, value in cell.items()})
 
 
 def _public(name: str, item: Item, mask: Mask) -> Item:

@@ -17,11 +17,11 @@ from collab_utils.lifecycle.erase_rows import alias_steps, own_uploads, row_step
 from collab_utils.lifecycle.leaver import Leaver
 from collab_utils.lifecycle.step import Step, remove
 from collab_utils.lifecycle.traces import files_naming
-from collab_utils.outputs.folder import Results
 from collab_utils.study.check import check_study
 from collab_utils.study.findings import quoted
 from collab_utils.study.withdrawn import record_path
 from collab_utils.workbook.places import project_root
+from collab_utils.workbook.results import Results
 
 _SHOWN = 20
 _OUT_OF_REACH = """\

@@ -54,7 +54,10 @@ class Priors:
 
 
 def rate(sessions: pd.DataFrame, mu0: float = 0, sigma0: float = 1, beta: float = 1, k: float = 3) -> Fit:
-    """Rate agents and people from a table of agent_id, human_id and score, in time linear in its length."""
+    """Rate agents and people from a table of agent_id, human_id and score, in time linear in its length.
+
+    Both leaderboards carry the priors in their `attrs`, which go with them when they are handed to another notebook.
+    """
     priors, design = Priors(mu0, sigma0, beta, k), Design.of(sessions)
     counts = design.pairings()
     n_agent, n_human = counts.sum(axis=0), counts.sum(axis=1)
@@ -68,11 +71,13 @@ def rate(sessions: pd.DataFrame, mu0: float = 0, sigma0: float = 1, beta: float 
     human_mu = shrink * by_human - share @ agent_mu
     human_variance = shrink + quadratic_forms(share, inverse)
 
-    return Fit(
+    fit = Fit(
         leaderboard(design.agent_ids, mu0 + agent_mu, beta * np.sqrt(np.diag(inverse)), n_agent, k),
         leaderboard(design.human_ids, mu0 + human_mu, beta * np.sqrt(human_variance), n_human, k),
         pd.DataFrame(beta**2 * inverse, index=design.agent_ids, columns=design.agent_ids),
     )
+    fit.agents.attrs = fit.humans.attrs = {name: float(value) for name, value in vars(priors).items()}
+    return fit
 
 
 def quadratic_forms(rows: sparse.csr_array, matrix: np.ndarray) -> np.ndarray:

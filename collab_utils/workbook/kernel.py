@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,9 @@ from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 
 from collab_utils.progress import wait_for
+from collab_utils.workbook.sources import Source, code_of
+
+_SLOW_IMPORT = re.compile(r"^(?:from|import) (?:collab_utils|matplotlib|scipy|seaborn|statsmodels)\b[\w ,.]*$", re.M)
 
 
 class _ThisPython(KernelSpecManager):
@@ -33,20 +37,32 @@ class CellFailed(Exception):
 
 
 @contextmanager
-def started(notebook: Path, variables: Mapping[str, str]) -> Iterator[KernelManager]:
+def started(notebook: Source, variables: Mapping[str, str]) -> Iterator[KernelManager]:
     """Start a kernel for a notebook without waiting for it, and end it on leaving."""
     for name in ("papermill", "traitlets"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     kernel = KernelManager(kernel_spec_manager=_ThisPython(), client_class="jupyter_client.AsyncKernelClient")
-    warm_up = f"__import__('collab_utils.workbook.warm_up').workbook.warm_up.warm_up({notebook.name!r})"
     # A pool of BLAS threads gains nothing on small matrices, and takes the cores from the kernel that is starting.
     env = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables}
-    kernel.start_kernel(cwd=str(notebook.parent), env=env, extra_arguments=[f"--IPKernelApp.exec_lines={warm_up}"])
+    ahead = [f"--IPKernelApp.exec_lines={_warm_up(notebook)}"]
+    kernel.start_kernel(cwd=str(notebook.path.parent), env=env, extra_arguments=ahead)
     try:
         yield kernel
     finally:
         if kernel.has_kernel:
             kernel.shutdown_kernel(now=True)
+
+
+def _warm_up(notebook: Source) -> str:
+    """Return a line that imports what a notebook will use, while the notebook before it is still running."""
+    lines = [
+        "import collab_utils.workbook.opening, pyarrow.parquet",
+        *_SLOW_IMPORT.findall("\n".join(code_of([notebook]))),
+    ]
+    lines += ["import matplotlib.backends.backend_pdf, fontTools.subset"] * any("seaborn" in line for line in lines)
+    # The notebook itself will say what cannot be imported. Without the freeze, every full collection walks the modules.
+    script = f"import contextlib, gc\nwith contextlib.suppress(Exception): exec({chr(10).join(lines)!r})\ngc.freeze()"
+    return f"exec({script!r}, {{}})"
 
 
 def run_notebook(kernel: KernelManager, source: Path, copy: Path, parameters: Mapping[str, Any]) -> None:

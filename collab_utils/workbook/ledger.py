@@ -1,96 +1,204 @@
-"""One notebook's entry in a run's records, which keeps its results from mixing with older or newer ones."""
+"""One notebook's entry in the manifest: whether it is up to date, and how its results get there.
 
-import json
+A result is replaced when its successor is ready. Until then it stays, marked as out of date as soon as the notebook's
+code, parameters or inputs, or those of a notebook before it, are seen to have changed.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from collab_utils.errors import InputError
-from collab_utils.files import as_json, write_atomic
-from collab_utils.outputs.folder import Results
-from collab_utils.workbook import freshness, parameters
-from collab_utils.workbook.places import NOTEBOOKS, Run
+from collab_utils.files import digest, shown, write_atomic
+from collab_utils.workbook.inputs import input_hashes
+from collab_utils.workbook.parameters import binding, recorded
+from collab_utils.workbook.places import Run
+from collab_utils.workbook.results import REPORT, Finding, Record, Results
+from collab_utils.workbook.sources import Source, numbered
 
 
 class Ledger:
-    """Making one checks that the notebook may run. Nothing is removed until `open`."""
+    """`step` says where a draft stands among the numbered notebooks. Without one it stands after them all."""
 
-    def __init__(self, step: str, run: Run, namespace: dict[str, Any]) -> None:
-        self.step, self.run, self.results = step, run, Results(run.out, run.study)
-        self._namespace = namespace
-        self._names = [name for name in parameters.in_cell(run.root / "notebooks" / NOTEBOOKS[step]) if name != "STUDY"]
-        self._findings: dict[str, list[str]] = {}
-        self._entry: dict[str, Any] = {
-            "finished": False,
-            "parameters": self._parameters_now(),
-            "inputs": {},
-            "labels": [],
-            "outputs": [],
-        }
-        freshness.require_earlier(step, run, self.results)
-        self._at_start = freshness.input_hashes(step, run)
+    def __init__(self, run: Run, source: Source, step: str | None = None) -> None:
+        self.run, self.source, self.results = run, source, Results(run.out, run.study)
+        self.step, self.notebooks = source.number or step or "99", numbered(run.root)
+        self.earlier = [other for other in self.notebooks if (other.number or "") < self.step]
+        if source in self.notebooks:
+            self.earlier = self.notebooks[: self.notebooks.index(source)]
+        self.basis: tuple[Any, ...] = ()  # what this ledger's results are made from, once it is open
 
-    def open(self) -> None:
-        """Remove what this notebook and the later ones wrote before."""
-        self.results.clear_from(self.step)
-        self.results.steps[self.step] = self._entry
-        self.results.save()
+    @property
+    def record(self) -> Record:
+        return self.results.records.get(self.source.key, Record())
 
-    def _parameters_now(self) -> dict[str, Any]:
-        given = (name for name in self._names if name in self._namespace)
-        return {name: parameters.checked(name, self._namespace[name]) for name in given}
+    @property
+    def so_far(self) -> list[Record]:
+        """The records of the earlier notebooks, and of this one."""
+        return [self.results.records.get(source.key, Record()) for source in [*self.earlier, self.source]]
 
-    def require_unchanged(self) -> None:
-        """Cells can be run by hand in any order. Refuse where that would put old numbers under new parameters."""
-        was, now = self._entry["parameters"], self._parameters_now()
-        if changed := [name for name in was if now.get(name) != was[name]]:
-            raise InputError(f"{changed[0]} has changed since this notebook started. Run all its cells again.")
+    # Is it up to date?
 
-    def claim(self, *names: str) -> list[Path]:
-        """Return the paths for these results. Writing one reopens a finished notebook, and outdates the later ones."""
-        self.require_unchanged()
-        on_disk = Results(self.run.out, self.run.study)
-        if any(as_json(on_disk.steps.get(step)) != as_json(entry) for step, entry in self.results.steps.items()):
-            raise InputError(
-                "Another run has replaced the results since this notebook started. Run all its cells again."
-            )
-        if self._entry["finished"]:
-            self._entry["finished"] = False
-            on_disk.clear_from(f"{int(self.step) + 1:02}")
-        return self.results.claim(self.step, *names)
+    def carried(self) -> dict[str, Any]:
+        """Return the values that it last ran with in place of its cell's, as far as they still stand.
 
-    def hand_over(self, name: str, content: str | bytes) -> None:
-        self.claim()
-        write_atomic(self.results.scratch / self.step / name, content)
+        One from a command stands until the cell is given another. One typed and not saved, until the next save.
+        """
+        record, saved = self.record, recorded(self.source, self.source.parameters)
+        if record.typed_over not in (None, self.source.path.stat().st_mtime_ns):
+            return {}
+        unchanged = (name for name, value in record.overridden.items() if name in saved and saved[name] == value)
+        return {name: record.parameters[name] for name in unchanged}
 
-    def label(self, label: str) -> None:
-        self.claim()
-        if label not in self._entry["labels"]:
-            self._entry["labels"].append(label)
-            self.results.save()
+    def why_stale(self) -> str:
+        """Return why later notebooks cannot build on this one, or nothing if they can."""
+        record, key = self.record, self.source.key
+        if not record.code:
+            return "not yet run on this study"
+        wanted = binding(recorded(self.source, self.source.parameters) | self.carried())
+        if names := _differing(record.inputs, self._inputs()) + _differing(binding(record.parameters), wanted):
+            return f"{', '.join(names)} changed"
+        if record.code != self.source.code:
+            return "its code changed"
+        if record.after != self._after(self.earlier):
+            return "an earlier notebook changed"
+        files = [*(self.results.hand_over(key, name) for name in record.kept), *map(self._path, record.outputs)]
+        if not all(path.is_file() for path in files):
+            return "its results are not all here"
+        return "" if record.finished else "its cells, as saved, have not run straight through"
 
-    def note(self, topic: str | None, text: str) -> None:
-        """Keep a sentence for the report, if it has a topic."""
-        self.require_unchanged()
-        if topic and text not in self._findings.setdefault(topic, []):
-            self._findings[topic].append(text)
+    def is_superseded(self) -> bool:
+        """Say whether the results have been remade from something else since this ledger was opened."""
+        self.results.read()
+        return _basis(self.record) != self.basis
 
-    def describe(self, figure: str, description: str) -> None:
-        self._findings[f"figure:{figure}"] = [description]
+    def _inputs(self) -> dict[str, str]:
+        return input_hashes(self.step, self.run)
 
-    def findings(self) -> dict[str, list[str]]:
-        """Return all that this notebook and the earlier ones said, by topic."""
-        merged: dict[str, list[str]] = {}
-        earlier = (self.results.scratch / step / "findings.json" for step in NOTEBOOKS if step < self.step)
-        for found in [*(json.loads(path.read_bytes()) for path in earlier), self._findings]:
-            for topic, texts in found.items():
-                merged.setdefault(topic, []).extend(texts)
-        return merged
+    def _after(self, earlier: list[Source]) -> str:
+        records = (self.results.records.get(source.key, Record()) for source in earlier)
+        return digest([(record.code, binding(record.parameters), record.inputs) for record in records])
 
-    def close(self, spent: float) -> None:
-        self.hand_over("findings.json", as_json(self._findings))
-        self.hand_over("spent.json", as_json(spent))
-        # The user's files count as they were at the start, so that an edit made meanwhile shows as a change.
-        own = {name: hash for name, hash in self._at_start.items() if not name.startswith(("replies/", "rubrics/"))}
-        inputs = own if self.step == "01" else freshness.input_hashes(self.step, self.run) | own
-        self._entry |= {"finished": True, "inputs": inputs}
-        self.results.save()
+    # A pass through the notebook
+
+    def open(self, values: Mapping[str, Any], *, typed: bool = False, afresh: bool = False) -> None:
+        """Begin a pass with these parameters. Results that it would make again stay in force, unless `afresh`."""
+        source, inputs = self.source, self._inputs
+        parameters, saved = recorded(source, values), recorded(source, source.parameters)
+        with self._editing() as record:
+            self.basis = binding(parameters), inputs(), self._after(self.earlier)
+            if afresh or (record.code, _basis(record)) != (source.code, self.basis):
+                record.outdate()
+            record.code, record.parameters, (_, record.inputs, record.after) = source.code, parameters, self.basis
+            record.overridden = {
+                name: saved[name] for name, value in binding(parameters).items() if value != saved[name]
+            }
+            if typed or not record.overridden:
+                record.typed_over = source.path.stat().st_mtime_ns if record.overridden else None
+            given = {"flags": self.run.flags, "cell": self.run.settings}
+            self.results.settings = {where: settings for where, settings in given.items() if settings}
+        self.results.note_study()
+
+    def forget_typing(self) -> None:
+        """Have the parameters of the next pass count as a command's."""
+        with self._editing() as record:
+            record.typed_over = None
+
+    def finish(self, written: Collection[str] | None = None) -> None:
+        """Note that the saved cells ran straight through. A file that they have not `written` is out of date."""
+        with self._editing() as record:
+            # The user's files count as they were at the start, so that an edit made meanwhile shows as a change.
+            now = self._inputs() if record.after else {}
+            stored = {name: hash for name, hash in now.items() if name.startswith(("replies/", "rubrics/"))}
+            record.inputs, record.finished = dict(sorted((record.inputs | stored).items())), bool(record.after)
+            self.basis = _basis(record)
+            if written is not None:
+                record.outdated += [name for name in record.outputs if name not in written]
+                record.outputs, record.unsaved_edits = list(written), False
+            cells = (cell.id for cell in self.source.cells if cell.id in record.said)
+            record.said = {cell: record.said[cell] for cell in cells if not record.said[cell][0].outdated}
+
+    def sweep(self) -> None:
+        """Remove what the notebook once wrote and no longer does. A command does this, and never a cell."""
+        with self._editing() as record:
+            self.results.remove(name for name in record.outdated if name != REPORT)
+            record.outdated = []
+
+    @contextmanager
+    def _editing(self) -> Iterator[Record]:
+        """Yield this notebook's record. Afterwards, outdate any others that no longer follow from those before them."""
+        try:
+            with self.results.editing() as records:
+                yield records.setdefault(self.source.key, Record())
+                for key, record in records.items():
+                    if key != self.source.key and record.after not in self._expected(key):
+                        record.outdate()
+        except PermissionError as error:
+            raise InputError(f"{shown(self.run.out)} cannot be written: {error.strerror}. Name another OUT.") from None
+
+    def _expected(self, key: str) -> list[str]:
+        """Return what a sound record's `after` can be: none for a notebook that is gone, and any for a draft."""
+        places = [place for place, source in enumerate(self.notebooks) if source.key == key]
+        if key.startswith("drafts/"):
+            places = list(range(len(self.notebooks) + 1))
+        return [self._after(self.notebooks[:place]) for place in places]
+
+    # What its cells hand in
+
+    def claim(self, names: list[str], *, unsaved: bool = False) -> list[str]:
+        """List files as this notebook's before they are written, and return the names that they get.
+
+        A draft's go to a folder of its own. So do those that an earlier notebook writes too.
+        """
+        with self._editing() as record:
+            if not self.source.number or any(names[0] in other.outputs for other in self.so_far[:-1]):
+                names = [f"{self.source.key if not self.source.number else self.source.path.stem}/{n}" for n in names]
+            records = self.results.records.values()
+            listed = {name for other in records for name in [*other.outputs, *other.outdated]}
+            for name in names:
+                if name not in listed and self._path(name).exists():
+                    raise InputError(f"{shown(self._path(name))} exists, and no notebook wrote it. Move it away.")
+            for other in records:
+                other.outdated = [name for name in other.outdated if name not in names]
+                if other is not record and names[0] in other.outputs:
+                    other.outputs, other.finished = [name for name in other.outputs if name not in names], False
+            record.outputs += [name for name in names if name not in record.outputs]
+            record.unsaved_edits |= unsaved
+        return names
+
+    def note(self, cell: str, findings: list[Finding], order: list[str], *, unsaved: bool = False) -> None:
+        """Replace what a cell said. `order` is that of the saved cells, and an unsaved one comes after them."""
+        with self._editing() as record:
+            said = record.said | {cell: [finding.model_copy() for finding in findings]}
+            record.said = {key: said[key] for key in dict.fromkeys([*order, *said]) if said.get(key)}
+            record.unsaved_edits |= unsaved
+
+    def keep(self, name: str, table: pd.DataFrame) -> None:
+        """Hand a table over. If it is a new one, nothing may be built on it until the notebook has run through."""
+        path, content = self.results.hand_over(self.source.key, name), table.to_parquet()
+        before = path.read_bytes() if path.is_file() else None
+        with self._editing() as record:
+            record.kept += [name] * (name not in record.kept)
+            record.finished &= content == before
+            if before not in (None, content) and self.source.number:
+                for later in self.notebooks[len(self.earlier) + 1 :]:
+                    self.results.records.get(later.key, Record()).outdate()
+        if content != before:
+            write_atomic(path, content)
+
+    def load(self, name: str) -> pd.DataFrame | None:
+        return self.results.handed_over(name, (source.key for source in [*self.earlier, self.source]))
+
+    def _path(self, name: str) -> Path:
+        return self.run.out / name
+
+
+def _basis(record: Record) -> tuple[Any, ...]:
+    return binding(record.parameters), record.inputs, record.after
+
+
+def _differing(was: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    return sorted(name for name in {*was, *now} if was.get(name) != now.get(name))

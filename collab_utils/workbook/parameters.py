@@ -1,4 +1,4 @@
-"""Notebook parameters: read from the `parameters` cells, and checked before anything runs.
+"""Notebook parameters: what a run gives each notebook, checked before anything runs.
 
 Their values live in the notebooks. This module knows only what kind of value each can take.
 """
@@ -8,17 +8,17 @@ import contextlib
 import json
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter, ValidationError
 
 from collab_utils.errors import InputError, did_you_mean
 from collab_utils.files import shown
-from collab_utils.workbook.places import NOTEBOOKS
+from collab_utils.workbook.sources import Source
 
 # Each notebook that can send has its own. A run sets them all, so a notebook saved with LIVE = True spends nothing.
 CONSENT = {"LIVE": False, "BUDGET": None, "REGRADE": False}
+CHOICE = ("STUDY", "SETTINGS", "OUT")  # these say which run it is, and are recorded as that
 
 _Positive = Annotated[FiniteFloat, Field(gt=0)]
 _NotNegative = Annotated[FiniteFloat, Field(ge=0)]
@@ -71,51 +71,37 @@ def checked(name: str, value: Any, like: Any = None) -> Any:
         raise InputError(f"{name} is {value!r}: {remedy.replace('Input should', 'it should')}.") from None
 
 
-def in_cell(notebook: Path) -> dict[str, Any]:
-    """Return the literals of a notebook's `parameters` cell."""
-    try:
-        cells = json.loads(notebook.read_bytes())["cells"]
-    except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"{shown(notebook)} cannot be read as a notebook: {error}.") from None
-    tagged = ["".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", [])]
-    if len(tagged) != 1:
-        raise InputError(f"{shown(notebook)} has {len(tagged)} cells tagged `parameters`. It needs exactly one.")
-    values, line = {}, 1
-    try:
-        for statement in ast.parse(tagged[0]).body:
-            line = statement.lineno
-            match statement:
-                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
-                    values[name] = ast.literal_eval(value)
-                case _:
-                    raise ValueError
-    except (ValueError, SyntaxError) as error:
-        where = f"{shown(notebook)}, line {getattr(error, 'lineno', line)} of the parameters cell"
-        raise InputError(f"{where}: write NAME = a plain value, and move other code to the next cell.") from None
-    return values
+def recorded(source: Source, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a notebook's parameters among `values`, checked, as the manifest holds them."""
+    own = {name: checked(name, values[name]) for name in source.parameters if name in values and name not in CHOICE}
+    return json.loads(json.dumps(own, default=repr))
 
 
-def for_run(folder: Path, steps: list[str], settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Return the values to inject into each notebook that will run. papermill itself only warns of a wrong name."""
-    cells = {step: in_cell(folder / name) for step, name in NOTEBOOKS.items()}
+def binding(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the parameters that shape a result. What was allowed to be sent shows in the stored replies."""
+    return {name: value for name, value in values.items() if name not in CONSENT}
+
+
+def for_run(sources: list[Source], steps: list[Source], settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return the values to inject into each of `steps`, by its key. papermill itself only warns of a wrong name."""
     for name in settings:
-        homes = [step for step, cell in cells.items() if name in cell]
+        homes = [source for source in sources if name in source.parameters]
         if not homes:
-            known = [name for cell in cells.values() for name in cell]
+            known = [name for source in sources for name in source.parameters]
             raise InputError(
                 f"No notebook has a parameter {name}.{did_you_mean(name, [*known, 'FROM', 'UNTIL', 'OUT'])}"
             )
         if name not in CONSENT and not set(homes) & set(steps):
-            raise InputError(f"{name} belongs to notebook {homes[0]}, which this run leaves out. Run that one too.")
-        checked(name, settings[name], cells[homes[0]][name])
+            raise InputError(f"{name} belongs to notebook {homes[0].key}, which this run leaves out. Run that one too.")
+        checked(name, settings[name], homes[0].parameters[name])
+    return {step.key: injected(step, settings) for step in steps}
+
+
+def injected(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the settings that a notebook takes, and check the values that its cell gives the rest."""
     wanted = CONSENT | dict(settings)
-    for step in steps:
-        for name in cells[step].keys() - wanted.keys():
-            try:
-                checked(name, cells[step][name])
-            except InputError as error:
-                raise InputError(f"{shown(folder / NOTEBOOKS[step])}: {error}") from None
-    return {
-        step: {name: checked(name, wanted[name], like) for name, like in cells[step].items() if name in wanted}
-        for step in steps
-    }
+    try:
+        recorded(source, {name: value for name, value in source.parameters.items() if name not in wanted})
+    except InputError as error:
+        raise InputError(f"{shown(source.path)}: {error}") from None
+    return {name: checked(name, wanted[name], like) for name, like in source.parameters.items() if name in wanted}

@@ -14,13 +14,13 @@ from collab_utils.workbook.places import Run, project_root
 
 
 def _path(name: str) -> Path:
-    """A notebook runs in notebooks/, but people think of paths from the project's root."""
+    """The planner runs in notebooks/, but people think of paths from the project's root."""
     return project_root() / Path(name).expanduser()
 
 
 def pilot_variances(study: str) -> dict[str, float]:
     """Return the human, task and noise variances that the last run of a study found."""
-    run = Run.of(study)
+    run = Run.of(study).as_before()
     if not (path := run.out / "tables" / "variation.csv").is_file():
         raise InputError(f"{study} has no calibrated rating yet. Run it first: {run.command()}")
     table = read_table(path)

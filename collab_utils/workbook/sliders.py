@@ -1,14 +1,18 @@
-"""Sliders for the priors, over a leaderboard that is redrawn as they move."""
+"""Sliders for the priors, over a chart that is redrawn as they move."""
 
 import html
 import math
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import ipywidgets as widgets
+import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.figure import Figure
 
 from collab_utils.errors import InputError
-from collab_utils.outputs.tables import Printed
+from collab_utils.workbook.figures import render
+from collab_utils.workbook.tables import Printed, flat
 
 _MEANINGS = {
     "mu0": "The prior mean of every skill",
@@ -19,13 +23,14 @@ _MEANINGS = {
 
 
 def sliders(
-    rate: Callable[..., pd.DataFrame],
+    draw: Callable[..., Any],
     priors: Mapping[str, float],
     suggested: Mapping[str, float] | None,
     top_score: float,
     command: Callable[[str], str],
+    label: str,
 ) -> widgets.Widget:
-    """`rate` takes the four priors and returns a leaderboard. `command` turns settings into the line that runs them."""
+    """`draw` makes a figure or a table of the four priors. `command` turns settings into the line that runs them."""
     ends = [priors, suggested or priors]
 
     def linear(name: str, high: float, step: float) -> widgets.FloatSlider:
@@ -43,35 +48,45 @@ def sliders(
         "beta": logarithmic("beta"),
         "k": linear("k", 6, 0.25),
     }
-    board, baseline = widgets.HTML(), rate(**priors).set_index("agent_id")["rank"]
+    chart, note = widgets.Image(format="png", layout={"max_width": "700px"}), widgets.HTML()
 
     def redraw(_: object = None) -> None:
         chosen = {name: float(f"{control.value:.4g}") for name, control in controls.items()}  # as the command says it
         chosen["k"] = max(0, chosen["k"])  # its lowest step may lie below zero
         try:
-            agents = rate(**chosen)
+            drawn = draw(**chosen)
         except InputError as error:
-            board.value = html.escape(str(error))
+            note.value, chart.layout.display = html.escape(str(error)), "none"
             return
-        agents = agents.assign(rank_before=agents["agent_id"].map(baseline))
-        table = Printed.of(agents[["rank", "rank_before", "agent_id", "conservative", "mu", "sigma"]], "", 2, 20).html()
-        line = command(" ".join(["FROM=04", *(f"{name.upper()}={value:g}" for name, value in chosen.items())]))
-        board.value = f'<div class="jp-RenderedHTMLCommon">{table}To keep these: <code>{html.escape(line)}</code></div>'
+        table = Printed.of(flat(drawn), "", 2, 20).html() if isinstance(drawn, pd.DataFrame) else ""
+        chart.value, chart.layout.display = (b"", "none") if table else (_picture(drawn.figure, label), None)
+        line = html.escape(command(" ".join(["FROM=04", *(f"{n.upper()}={value:g}" for n, value in chosen.items())])))
+        keep = f"To keep these, type them into the parameters at the top, or run <code>{line}</code>"
+        note.value = f'<div class="jp-RenderedHTMLCommon">{table}{keep}</div>'
 
     def button(text: str, values: Mapping[str, float]) -> widgets.Button:
         def apply(_: object) -> None:
             for name, control in controls.items():
+                control.unobserve(redraw, "value")
                 control.value = values[name]
+                control.observe(redraw, "value")
+            redraw()
 
         made = widgets.Button(description=text, layout={"width": "auto"})
         made.on_click(apply)
         return made
 
     for control in controls.values():
+        control.continuous_update = False
         control.observe(redraw, "value")
     redraw()
     buttons = [button("Reset", priors), *([button("As the data suggest", suggested)] if suggested else [])]
-    return widgets.VBox([*controls.values(), widgets.HBox(buttons), board])
+    return widgets.VBox([*controls.values(), widgets.HBox(buttons), chart, note])
+
+
+def _picture(figure: Figure, label: str) -> bytes:
+    plt.close(figure)
+    return render(figure, label, ["png"])[0]["png"]
 
 
 def _track(start: float, reach: list[float], step: float) -> dict[str, float]:

@@ -5,6 +5,20 @@ from pathlib import Path
 
 import nbformat
 
+from collab_utils.files import write_atomic
+from collab_utils.workbook.places import PLANNER, Run
+from collab_utils.workbook.runner import run_notebooks, run_planner
+from collab_utils.workbook.sources import numbered
+
+
+def refresh() -> None:
+    """Run the example and the planner, and save their outputs into notebooks/."""
+    run = Run.of("example")
+    run_notebooks(run, sources := numbered(run.root), {}, remember=False)
+    run_planner(run, {})
+    for path in [*(source.path for source in sources), run.root / PLANNER]:
+        write_atomic(path, with_outputs(path, run.out / "run" / path.name))
+
 
 def with_outputs(source: Path, executed: Path) -> str:
     """Return the source notebook with the executed copy's outputs, less its progress bars."""

@@ -5,6 +5,7 @@ import math
 import re
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 _LATEX = {
@@ -34,7 +35,7 @@ class Printed:
         table = table.loc[:, [not all(isinstance(v, str) and not v for v in column) for column in table.to_numpy().T]]
         header, rows = [str(name) for name in table.columns], table.to_numpy()
         cells = [[_cell(value, name, digits) for value, name in zip(row, header, strict=True)] for row in rows]
-        return cls(header, cells, [pd.api.types.infer_dtype(column) in _NUMBERS for column in rows.T], caption)
+        return cls(header, cells, [_is_numeric(column) for column in rows.T], caption)
 
     def markdown(self) -> str:
         def line(cells: list[str]) -> str:
@@ -69,6 +70,23 @@ class Printed:
         body = "\n".join(line("td", row) for row in self.rows)
         table = f"<table>\n<thead>{line('th', self.header)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
         return f"<p><em>{html.escape(self.caption)}</em></p>\n{table}" if self.caption else table
+
+
+def flat(table: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """Make columns of the rows' labels, and one line of a header. Nameless whole numbers only count the rows."""
+    frame = pd.DataFrame(table)
+    if frame.columns.nlevels > 1:
+        frame.columns = [" ".join(map(str, parts)).strip() for parts in frame.columns]
+    counting = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
+    names = [name if name is not None else " " * level for level, name in enumerate(frame.index.names)]
+    if counting or all(name in frame for name in names):
+        return frame.reset_index(drop=True).rename_axis(columns=None)
+    return frame.reset_index(names=names, allow_duplicates=True).rename_axis(columns=None)
+
+
+def _is_numeric(column: np.ndarray) -> bool:
+    percentages = all(isinstance(value, str) and re.fullmatch(r"[<>]?[\d.]+%", value) for value in column)
+    return pd.api.types.infer_dtype(column) in _NUMBERS or percentages
 
 
 def _cell(value: object, column: str, digits: int) -> str:

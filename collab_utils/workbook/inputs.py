@@ -1,16 +1,14 @@
-"""Which of a study's files each notebook depends on, and whether they have changed since it ran."""
+"""Which of a study's files each notebook depends on, and their hashes."""
 
 import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from collab_utils.errors import InputError
 from collab_utils.files import digest, digest_file, is_hidden, write_atomic
-from collab_utils.outputs.folder import Results
 from collab_utils.study.config import read_config
 from collab_utils.study.model import inside
-from collab_utils.workbook.places import NOTEBOOKS, Run
+from collab_utils.workbook.places import Run
 
 # Notebook 01 depends on every file at the study's top level too.
 _READS = {
@@ -23,6 +21,7 @@ _READS = {
 
 def input_hashes(step: str, run: Run) -> dict[str, str]:
     """Return a hash of each file or folder that a notebook reads. A file is hashed again only if it was touched."""
+    step = max(step, "01")
     paths = [run.study / name for name in _READS.get(step, [])]
     if step == "01":
         top = [run.study] if run.study.is_file() else sorted(run.study.iterdir())
@@ -59,20 +58,3 @@ def _files(folder: str, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield from _files(entry.path, f"{prefix}{entry.name}/")
         elif entry.is_file() and os.access(entry.path, os.R_OK):
             yield prefix + entry.name, entry.path
-
-
-def require_earlier(step: str, run: Run, results: Results) -> None:
-    """Refuse to run a notebook whose inputs are missing or older than the study, and say which to run first."""
-    for earlier in (name for name in NOTEBOOKS if name < step):
-        record = results.steps.get(earlier, {})
-        if not record.get("finished") or not (results.scratch / earlier).is_dir():
-            why = "it has not run to its end on this study"
-        elif (now := input_hashes(earlier, run)) != record["inputs"]:
-            changed = sorted(name for name in {*now, *record["inputs"]} if now.get(name) != record["inputs"].get(name))
-            why = f"{', '.join(changed)} changed since it ran"
-        else:
-            continue
-        raise InputError(
-            f"Run {NOTEBOOKS[earlier]} first: {why}.\n"
-            f"To run it and all after it: {run.command(f'FROM={earlier}' if earlier > '01' else '')}"
-        )

@@ -1,0 +1,80 @@
+"""One plot style, and figures saved with the same bytes every time."""
+
+import io
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import matplotlib as mpl
+from cycler import cycler
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
+_CJK_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "PingFang SC",
+    "Microsoft YaHei",
+    "WenQuanYi Micro Hei",
+    "Arial Unicode MS",
+)
+_LOOK: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": "0.4",
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "figure.figsize": (7, 3.6),
+    "legend.frameon": False,
+}
+_NO_METADATA = {"png": {"Software": None}, "pdf": dict.fromkeys(["CreationDate", "Creator", "Producer"])}
+_ALWAYS: dict[Any, Any] = {
+    "figure.constrained_layout.use": True,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "text.parse_math": False,  # an agent may be called $x$
+}
+
+
+def use_style() -> None:
+    """Give figures our look, unless this kernel has set one. A personal matplotlibrc cannot change them."""
+    at_start = mpl.rcParamsOrig
+    if all(mpl.rcParams[name] == at_start[name] for name in at_start if name not in ("backend", "interactive")):
+        mpl.rcdefaults()
+        installed = {font.name for font in font_manager.fontManager.ttflist}
+        fonts = ["DejaVu Sans", *(name for name in _CJK_FONTS if name in installed)]
+        mpl.rcParams.update(_LOOK | {"font.family": fonts})
+    mpl.rcParams.update(_ALWAYS)
+    warnings.filterwarnings("ignore", "The figure layout has changed to tight")  # as seaborn's grids do
+
+
+def render(figure: Figure, label: str, suffixes: Iterable[str] = _NO_METADATA) -> tuple[dict[str, bytes], bool]:
+    """Return a figure as png and pdf with `label` at its foot, and whether the fonts had all of its characters."""
+    crop = None
+    if isinstance(figure.get_layout_engine(), ConstrainedLayoutEngine):
+        if label:
+            figure.supxlabel(label, x=0.99, ha="right", fontsize=8, color="0.35")
+    else:  # it is laid out already, so the page grows to hold the label
+        figure.text(0.99, 0, label, ha="right", va="top", fontsize=8, color="0.35")
+        crop = "tight"
+    files: dict[str, bytes] = {}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for suffix in suffixes:
+            figure.savefig(
+                buffer := io.BytesIO(), format=suffix, dpi=150, metadata=_NO_METADATA[suffix], bbox_inches=crop
+            )
+            files[suffix] = buffer.getvalue()
+            _freeze_layout(figure)
+    return files, not any("missing from font" in str(warning.message) for warning in caught)
+
+
+def _freeze_layout(figure: Figure) -> None:
+    """Keep the layout that the first drawing found, less the solver's noise, which would show in a PDF's numbers."""
+    figure.set_layout_engine("none")
+    for axes in figure.axes:
+        axes.set_position(tuple(round(edge, 5) for edge in axes.get_position(original=True).bounds))

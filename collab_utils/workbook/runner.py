@@ -1,0 +1,193 @@
+"""Run notebooks in order with papermill: those asked for, and first any before them that are out of date."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from jupyter_client.manager import KernelManager
+
+from collab_utils.errors import InputError
+from collab_utils.files import shown
+from collab_utils.grading.llm import REPLAY_ONLY
+from collab_utils.study import Study
+from collab_utils.workbook import kernel, parameters
+from collab_utils.workbook.ledger import Ledger
+from collab_utils.workbook.places import NOTEBOOK_VARIABLE, PLANNER, RUN_VARIABLE, Run
+from collab_utils.workbook.report import publish
+from collab_utils.workbook.results import Results
+from collab_utils.workbook.sources import Source, numbered
+
+SPENT = "spent.json"  # where a notebook's kernel leaves what its calls have cost
+
+
+class NotebookFailed(Exception):
+    """A cell raised an error or its kernel died."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A notebook to run, with the values to inject. One that is only catching up says `why`."""
+
+    source: Source
+    values: dict[str, Any]
+    why: str = ""
+    live: bool = False
+
+
+def between(root: Path, first: str | None, last: str | None) -> list[Source]:
+    """Return the notebooks from one number or name to another."""
+    sources = numbered(root)
+
+    def places(text: str) -> list[int]:
+        found = [i for i, s in enumerate(sources) if text.zfill(2) in (s.number, s.name, s.path.stem)]
+        if not found:
+            raise InputError(f"There is no notebook {text}. Give a number from 01 to {sources[-1].number}.")
+        return found
+
+    start, end = places(first)[0] if first else 0, places(last)[-1] if last else len(sources) - 1
+    if start > end:
+        raise InputError(f"A run from {first} until {last} has no notebook in it. Swap the two.")
+    return sources[start : end + 1]
+
+
+def run_notebooks(run: Run, sources: list[Source], settings: Mapping[str, Any], *, remember: bool = True) -> None:
+    """Check all that can be checked, then run. Nothing is written until the checks have passed."""
+    values = parameters.for_run(numbered(run.root), sources, settings)
+    live = parameters.checked("LIVE", settings.get("LIVE", False))
+    asked = [Step(source, values[source.key], live=live) for source in sources]
+    earlier = Ledger(run, sources[0]).earlier
+    with _kernels(run, steps := [*to_catch_up(run, earlier), *asked]) as kernels:
+        _check_priors(asked)
+        study = run.load()
+        with _alone(run, wait=False):
+            print(f"Study: {study.name}{' (simulated)' * study.config.simulated}, {shown(run.study)}", flush=True)
+            if remember:
+                run.remember()
+            _run(run, study, steps, kernels)
+
+
+def catch_up(run: Run, study: Study, earlier: list[Source]) -> None:
+    """Bring these notebooks up to date, for one that is being run by hand."""
+    with _alone(run, wait=True):
+        if steps := to_catch_up(run, earlier):
+            print("Bringing earlier notebooks up to date, from stored replies only:", flush=True)
+            with _kernels(run, steps) as kernels:
+                _run(run, study, steps, kernels)
+
+
+def to_catch_up(run: Run, earlier: list[Source]) -> list[Step]:
+    """Return the first of these notebooks that is out of date, and those after it. None of them may send."""
+    steps: list[Step] = []
+    for source in earlier:
+        ledger = Ledger(run, source)
+        if why := "it comes next" if steps else ledger.why_stale():
+            if _in_a_study(source.path.resolve(), run):
+                raise InputError(
+                    f"{shown(source.path)} is out of date ({why}), but it lies inside a study, so it is not run "
+                    "unasked. Run it yourself, or keep the notebooks and the study in separate folders."
+                )
+            steps.append(Step(source, parameters.injected(source, ledger.carried()), why))
+    return steps
+
+
+def run_planner(run: Run, settings: dict[str, Any]) -> Path:
+    """Run the planner's notebook, and return the executed copy."""
+    (run.out / "run").mkdir(parents=True, exist_ok=True)
+    with _kernel(run, step := Step(Source(run.root / PLANNER), settings)) as started:
+        return _execute(run, step.source, settings, started)
+
+
+def _in_a_study(path: Path, run: Run) -> bool:
+    return any(folder in (run.study, run.root / "data") or (folder / "study.toml").is_file() for folder in path.parents)
+
+
+def _check_priors(steps: list[Step]) -> None:
+    """Each prior may be sound and the set of them not."""
+    from collab_utils.rating.posterior import Priors
+
+    for values in (step.source.parameters | step.values for step in steps):
+        if all(name in values for name in ("MU0", "SIGMA0", "BETA", "K")):
+            Priors(*(float(values[name]) for name in ("MU0", "SIGMA0", "BETA", "K")))
+
+
+@contextlib.contextmanager
+def _alone(run: Run, *, wait: bool) -> Iterator[None]:
+    """Keep other runs out of the results."""
+    lock = FileLock(Results(run.out, run.study).scratch / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        if not wait:
+            raise InputError(f"Another run is writing to {shown(run.out)}. Wait, or name another --out.") from None
+        print(f"Waiting for another run to finish with {shown(run.out)}.", flush=True)
+        lock.acquire()
+    except OSError as error:
+        raise InputError(f"{shown(run.out)} cannot be written: {error.strerror}. Name another OUT.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _run(run: Run, study: Study, steps: list[Step], kernels: Iterator[KernelManager]) -> None:
+    spent = 0.0
+    try:
+        for step, started in zip(steps, kernels, strict=True):
+            began, values, ledger = time.perf_counter(), dict(step.values), Ledger(run, step.source)
+            if values.get("BUDGET") is not None:  # one budget for the whole run
+                values["BUDGET"] = max(0.0, values["BUDGET"] - spent)
+            if not step.why:
+                ledger.forget_typing()
+            ledger.open(step.source.parameters | values, afresh=True)
+            (bill := ledger.results.scratch / step.source.key / SPENT).unlink(missing_ok=True)
+            _execute(run, step.source, values, started)
+            ledger.finish()
+            if not run.in_notebook:
+                ledger.sweep()
+            spent += json.loads(bill.read_bytes()) if bill.is_file() else 0
+            why = f"  ({step.why})" if step.why and step is steps[0] else ""
+            print(f"  {step.source.name:<30}{time.perf_counter() - began:5.1f} s{why}", flush=True)
+    finally:
+        publish(run, study)
+
+
+@contextlib.contextmanager
+def _kernels(run: Run, steps: list[Step]) -> Iterator[Iterator[KernelManager]]:
+    """Give a fresh kernel for each notebook. Starting takes seconds, so one is always started ahead."""
+
+    def in_turn(ready: KernelManager) -> Iterator[KernelManager]:
+        for step in steps[1:]:
+            current, ready = ready, alive.enter_context(_kernel(run, step))
+            yield current
+        yield ready
+
+    with contextlib.ExitStack() as alive:
+        yield in_turn(alive.enter_context(_kernel(run, steps[0])))
+
+
+def _kernel(run: Run, step: Step) -> contextlib.AbstractContextManager[KernelManager]:
+    variables = {RUN_VARIABLE: run.as_text(in_notebook=run.in_notebook), NOTEBOOK_VARIABLE: step.source.name}
+    return kernel.started(step.source, variables | ({} if step.live else {REPLAY_ONLY: "1"}))
+
+
+def _execute(run: Run, source: Source, values: dict[str, Any], started: KernelManager) -> Path:
+    """Run one notebook into the results' run/ folder."""
+    copy = run.out / "run" / source.name
+    try:
+        kernel.run_notebook(started, source.path, copy, values)
+    except kernel.CellFailed as failure:
+        where = f"{source.name}, {failure.cell}"
+        if failure.name in ("InputError", "NoFit"):
+            raise InputError(str(failure)) from None
+        if failure.name is None:
+            raise NotebookFailed(f"{where}: the kernel died, perhaps out of memory.") from None
+        raise NotebookFailed(f"{where}: {failure.name}: {failure}\nSee {shown(copy)}") from None
+    return copy
