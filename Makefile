@@ -22,8 +22,9 @@ reproduce: $(READY)
 	@"$(BIN)/collab" run $(SETTINGS) $${FROM:+--from "$$FROM"} $${UNTIL:+--until "$$UNTIL"} \
 		$${OUT:+--out "$$OUT"} $${SCHEDULER:+--scheduler "$$SCHEDULER"} $${STUDY:+-- "$$STUDY"}
 
+# In a container the user is often root, and the address is given as FLAGS=--ip=0.0.0.0.
 lab: $(READY)
-	"$(BIN)/jupyter" lab --notebook-dir=. --LabApp.default_url=/lab/tree/notebooks
+	"$(BIN)/jupyter" lab --allow-root --notebook-dir=. --LabApp.default_url=/lab/tree/notebooks/start_here.ipynb $(FLAGS)
 
 test: $(READY)
 	"$(BIN)/python" -m pytest -n auto --maxprocesses 4 --dist loadfile

@@ -7,7 +7,19 @@ from collab_utils.errors import InputError
 from collab_utils.files import shown, write_atomic
 from collab_utils.workbook.places import SHIPPED
 
-_IGNORED = "# Studies and their results hold people's data.\n/data/*\n!/data/example/\n/figures/\n.ipynb_checkpoints/\n"
+_IGNORED = """\
+# Studies and their results hold people's data, and so may whatever is uploaded here or beside the notebooks.
+/*
+!/.gitignore
+!/*.md
+!/notebooks/
+/notebooks/*
+!/notebooks/*.ipynb
+!/notebooks/*.py
+!/data/
+/data/*
+!/data/example/
+"""
 
 
 def init(target: Path) -> tuple[int, int]:
