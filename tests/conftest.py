@@ -13,6 +13,15 @@ if threading.current_thread() is threading.main_thread():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture
+def in_process():
+    """Whatever notebooks a test sets off run in this process."""
+    from kernels import in_this_process
+
+    with in_this_process():
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public data and sample files with known answers."""

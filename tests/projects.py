@@ -1,16 +1,27 @@
 """A scratch copy of the project, and its commands run as a user runs them."""
 
+import contextlib
+import html
+import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+from unittest import mock
 
+import nbformat
 import pandas as pd
+from kernels import Kernel, in_this_process
+
+from collab_utils.cli import main
 
 ROOT = Path(__file__).parents[1]
 RELEASE = ROOT / "tests/fixtures/release-f0ab926"
+COLLAB = [sys.executable, "-m", main.__module__]
 SCORES = "human_id,agent_id,task_id,score\n" + "".join(
     f"h{i % 7},{'abc'[i % 3]},t{i % 4},{40 + 9 * (i % 3) + i * 37 % 23}\n" for i in range(30)
 )
@@ -32,22 +43,52 @@ def environment(**more):
     return own | {"CONDA_DEFAULT_ENV": "collabskill", "CONDA_PREFIX": sys.prefix} | more
 
 
-def run(folder, *command, status=0, **variables):
-    """Run `make ...` or `collab ...`, check its exit status, and return all that it printed."""
-    words = [sys.executable, "-m", "collab_utils.cli", *command[1:]] if command[0] == "collab" else command
-    done = subprocess.run(
-        words,
-        cwd=folder,
-        env=environment(**variables),
-        input="yes\n",
-        capture_output=True,
-        encoding="utf-8",
-        timeout=1200,
-    )
-    said = done.stdout + done.stderr
-    assert done.returncode == status, said
+def run(folder, *command, status=0, draw=False, **variables):
+    """Run `make ...` or `collab ...` with its notebooks in this process, and return all that it printed.
+
+    make is the real one, and hands its words to a stand-in for `collab`.
+    """
+    if command[0] not in ("make", "collab"):
+        return really(folder, *command, status=status, **variables)
+    words = command[1:]
+    if command[0] == "make":
+        with tempfile.TemporaryDirectory() as prefix:
+            (program := Path(prefix, "bin/collab")).parent.mkdir()
+            program.write_text('#!/bin/sh\nprintf "%s\\0" "$@"')
+            program.chmod(0o755)
+            words = really(folder, "make", "--silent", *words, CONDA_PREFIX=prefix).split("\0")[:-1]
+    with (
+        contextlib.chdir(folder),
+        contextlib.redirect_stdout(said := io.StringIO()),
+        contextlib.redirect_stderr(said),
+        mock.patch.dict(os.environ, environment(**variables), clear=True),
+        mock.patch("builtins.input", return_value="yes"),
+        in_this_process(draw),
+    ):
+        return _checked(main(words), status, said.getvalue())
+
+
+def really(folder, *command, status=0, **variables):
+    """Run a command in a process of its own, with papermill and real kernels, and return all that it printed."""
+    words = [*COLLAB, *command[1:]] if command[0] == "collab" else command
+    options = {"input": "yes\n", "capture_output": True, "encoding": "utf-8", "timeout": 1200}
+    done = subprocess.run(words, cwd=folder, env=environment(**variables), **options)
+    return _checked(done.returncode, status, done.stdout + done.stderr)
+
+
+def _checked(status, expected, said):
+    assert status == expected, said
     assert "Traceback" not in said and "Warning:" not in said, said
     return said
+
+
+def report(results):
+    """The report's text, with its pictures cut out."""
+    return html.unescape(re.sub(r"data:image[^\"]*", "", (results / "report.html").read_text(encoding="utf-8")))
+
+
+def manifest(results):
+    return json.loads((results / "manifest.json").read_bytes())["notebooks"]
 
 
 def table(results, name):
@@ -66,6 +107,20 @@ def edit(folder, step, old, new):
     cell = next(c for c in notebook["cells"] if c["cell_type"] == "code" and old in "".join(c["source"]))
     cell["source"] = "".join(cell["source"]).replace(old, new)
     path.write_text(json.dumps(notebook))
+
+
+def notebook(folder, name, *cells, parameters=None):
+    """Save a notebook of the user's own. A cell that starts with "## " is a heading."""
+    made = [nbformat.v4.new_markdown_cell(c) if c.startswith("##") else nbformat.v4.new_code_cell(c) for c in cells]
+    made[:0] = [nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]})] if parameters else []
+    (path := folder / "notebooks" / f"{name}.ipynb").parent.mkdir(exist_ok=True, parents=True)
+    nbformat.write(nbformat.v4.new_notebook(cells=made), path)
+    return path
+
+
+def opened(folder, name):
+    """Open the first notebook whose name starts so."""
+    return Kernel(min(folder.glob(f"notebooks/{name}*.ipynb")))
 
 
 def said_in(notebook):

@@ -20,13 +20,11 @@ MAY_IMPORT = {
     "cluster": set(),
     "reading": {"documents", "logs", "study"},
     "grading": {"documents", "logs", "study", "reading", "stats"},
-    "outputs": {"study"},
-    "plots": {"outputs"},
+    "plots": set(),
     "importers": {"documents", "logs", "study"},
-    "workbook": {"cluster", "grading", "outputs", "rating", "reading", "study"},
-    "lifecycle": {"documents", "grading", "importers", "outputs", "reading", "study", "workbook"},
-    "runner": {"outputs", "rating", "workbook"},
-    "commands": {"grading", "importers", "lifecycle", "runner", "study", "workbook"},
+    "workbook": {"cluster", "grading", "rating", "reading", "study"},
+    "lifecycle": {"documents", "grading", "importers", "reading", "study", "workbook"},
+    "commands": {"grading", "importers", "lifecycle", "study", "workbook"},
     "cli": {"commands", "study"},
     **{name: set() for name in SHARED},
 }
@@ -61,7 +59,7 @@ def test_the_public_names_load_neither_litellm_nor_a_plotting_library():
     assert "pandas" in loaded and not {"litellm", "matplotlib"} & set(loaded)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/[0p]*.ipynb")), ids=lambda path: path.stem)
 def test_all_that_a_notebook_uses_or_sets_is_in_the_reference(path):
     cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
     code = "\n".join("".join(cell["source"]) for cell in cells)

@@ -86,10 +86,10 @@ class Ledger:
 
     def open(self, values: Mapping[str, Any], *, typed: bool = False, afresh: bool = False) -> None:
         """Begin a pass with these parameters. Results that it would make again stay in force, unless `afresh`."""
-        source, inputs = self.source, self._inputs
+        source = self.source
         parameters, saved = recorded(source, values), recorded(source, source.parameters)
         with self._editing() as record:
-            self.basis = binding(parameters), inputs(), self._after(self.earlier)
+            self.basis = binding(parameters), self._inputs(), self._after(self.earlier)
             if afresh or (record.code, _basis(record)) != (source.code, self.basis):
                 record.outdate()
             record.code, record.parameters, (_, record.inputs, record.after) = source.code, parameters, self.basis
@@ -133,18 +133,14 @@ class Ledger:
         try:
             with self.results.editing() as records:
                 yield records.setdefault(self.source.key, Record())
-                for key, record in records.items():
-                    if key != self.source.key and record.after not in self._expected(key):
+                chain = [self._after(self.notebooks[:place]) for place in range(len(self.notebooks) + 1)]
+                expected = {source.key: [after] for source, after in zip(self.notebooks, chain, strict=False)}
+                for key, record in records.items():  # a draft may stand anywhere, and a deleted notebook nowhere
+                    sound = chain if key.startswith("drafts/") else expected.get(key, [])
+                    if key != self.source.key and record.after not in sound:
                         record.outdate()
         except PermissionError as error:
             raise InputError(f"{shown(self.run.out)} cannot be written: {error.strerror}. Name another OUT.") from None
-
-    def _expected(self, key: str) -> list[str]:
-        """Return what a sound record's `after` can be: none for a notebook that is gone, and any for a draft."""
-        places = [place for place, source in enumerate(self.notebooks) if source.key == key]
-        if key.startswith("drafts/"):
-            places = list(range(len(self.notebooks) + 1))
-        return [self._after(self.notebooks[:place]) for place in places]
 
     # What its cells hand in
 
@@ -155,7 +151,8 @@ class Ledger:
         """
         with self._editing() as record:
             if not self.source.number or any(names[0] in other.outputs for other in self.so_far[:-1]):
-                names = [f"{self.source.key if not self.source.number else self.source.path.stem}/{n}" for n in names]
+                folder = self.source.path.stem if self.source.number else self.source.key
+                names = [f"{folder}/{name}" for name in names]
             records = self.results.records.values()
             listed = {name for other in records for name in [*other.outputs, *other.outdated]}
             for name in names:

@@ -50,7 +50,8 @@ class Notebook:
         if (kept := ledger.results.handed_over("scores", (source.key for source in ledger.earlier))) is not None:
             scores = kept.set_index("session_id")["score"]
             sessions, solo = (
-                runs.assign(score=runs["session_id"].map(scores)) for runs in (study.sessions, study.solo)
+                runs.assign(score=scores.reindex(runs["session_id"]).to_numpy())
+                for runs in (study.sessions, study.solo)
             )
             self.study = dataclasses.replace(study, sessions=sessions, solo=solo)
 

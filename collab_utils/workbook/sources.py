@@ -45,13 +45,13 @@ class Source:
     def name(self) -> str:
         return self.path.name
 
-    @property
+    @cached_property
     def number(self) -> str | None:
         found = _NUMBER.match(self.name)
         included = found and self.path.parent.name == "notebooks" and not _COPY.search(self.path.stem)
         return found[0].zfill(2) if found and included else None
 
-    @property
+    @cached_property
     def key(self) -> str:
         """What the manifest calls it."""
         if not self.number:
@@ -67,7 +67,7 @@ class Source:
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(f"{shown(self.path)} cannot be read as a notebook: {error}.") from None
 
-    @property
+    @cached_property
     def code(self) -> str:
         """A hash of the code. Parameters count by their values, and prose and outputs do not count."""
         return digest([cell.source for cell in self.cells if not cell.holds_parameters])

@@ -44,7 +44,7 @@ class Watch(ast.NodeTransformer):
         self.to_come: list[Cell] | None = (
             None  # the saved cells that a straight pass has yet to run; None: not straight
         )
-        self._shell = shell
+        self._shell, self._saved_at = shell, 0
         self._origins: dict[str, dict[str, Any]] = {}
         self._lacks: dict[str, str] = {}  # by the cell that said what its section needs
         if shell:
@@ -86,8 +86,9 @@ class Watch(ast.NodeTransformer):
         return ast.Module([], []) if self.cell.skipped else node
 
     def _before(self, info: ExecutionInfo) -> None:
-        with contextlib.suppress(InputError):  # it may be half saved
-            self.saved = Source(self._source.path).cells
+        with contextlib.suppress(InputError, OSError):  # it may be half saved, or renamed
+            if (saved_at := self._source.path.stat().st_mtime_ns) != self._saved_at:
+                self.saved, self._saved_at = Source(self._source.path).cells, saved_at
         self.cell = cell = self._running((info.raw_cell or "").strip(), info.cell_id)
         self._lacks.pop(cell.id, None)
         cell.skipped = self._lack_over(cell.id)

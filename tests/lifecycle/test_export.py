@@ -8,9 +8,9 @@ from studies import write
 from collab_utils import InputError, load_study
 from collab_utils.grading.given import given_judgements
 from collab_utils.lifecycle.export import export
-from collab_utils.outputs.folder import Results
-from collab_utils.workbook import freshness
+from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.places import Run
+from collab_utils.workbook.sources import numbered
 
 SETTINGS = """
 name = "Quixwick's study"
@@ -42,8 +42,7 @@ FILES = {
 def ran(project, files=FILES):
     """Leave what notebooks 01 to 05 would."""
     run = Run.of(str(write(project / "data" / "pilot", files)))
-    study, results = run.load(), Results(run.out, run.study)
-    results.save()
+    study = run.load()
     verdict = {"session_id": "quixwick-1", "judge": "openai/tuned-by-marrowby", "reason": "Quixwick says"}
     criterion = {"category": "Gribble", "criterion": "Names gribble", "points": 3, "max_points": 4}
     handed_over = {
@@ -51,12 +50,11 @@ def ran(project, files=FILES):
         "judgements": pd.DataFrame([verdict | {"score": 75, "length": 9, "work": "work-gribble", "asked": "2031-"}]),
         "judgement_criteria": pd.DataFrame([verdict | criterion]),
     }
-    write(results.scratch / "03", {f"{name}.parquet": table.to_parquet() for name, table in handed_over.items()})
-    for step in ["01", "02", "03", "04", "05"]:
-        (results.scratch / step).mkdir(exist_ok=True)
-        record = {"finished": True, "parameters": {"K": 2.0, "BETA": 1.0, "LIVE": True}, "labels": [], "outputs": []}
-        results.steps[step] = record | {"inputs": freshness.input_hashes(step, run)}
-    results.save()
+    for source in numbered(project)[:5]:
+        (ledger := Ledger(run, source)).open(source.parameters | {"K": 2.0, "LIVE": True})
+        for name, table in handed_over.items() if source.number == "03" else []:
+            ledger.keep(name, table)
+        ledger.finish()
     return run
 
 

@@ -16,8 +16,8 @@ from collab_utils.grading.judge_questions import judge_questions
 from collab_utils.grading.rubric_writing import read_rubrics
 from collab_utils.importers.folder import import_folder
 from collab_utils.lifecycle.forget import forget
-from collab_utils.outputs.folder import Results
 from collab_utils.reading import Reader
+from collab_utils.workbook.results import Record, Results
 
 SESSIONS = """session_id,human_id,agent_id,task_id,score,conversation
 quixwick-1,Quixwick,Quixwick's Codex,t1,10,Mine
@@ -81,8 +81,8 @@ def study(project):
     import_folder(write(project.parent / "drive", {"Zebulon Fizz.md": "z", "x.md": "old", "s2/b.md": "u"}), study)
 
     results = Results(project / "figures" / "pilot", study)
-    results.steps["01"] = {"finished": True, "outputs": ["tables/humans.csv"]}
-    results.save()
+    with results.editing() as records:
+        records["01"] = Record(finished=True, outputs=["tables/humans.csv"])
     write(results.folder, dict.fromkeys(["tables/humans.csv", "run/cache/a.json", "run/01/logs.parquet"], "Quixwick"))
     saved = notebook("Study: pilot (data/pilot).")
     write(project / "notebooks", {"mine.ipynb": saved, ".ipynb_checkpoints/mine-checkpoint.ipynb": saved})

@@ -71,7 +71,7 @@ def survey(shift):
     return pd.DataFrame(rows, columns=["human_id", "trust", "role_concern", "IP", "Comments"])
 
 
-def test_a_study_goes_from_its_first_upload_to_publication(project, capfd):
+def test_a_study_goes_from_its_first_upload_to_publication(project, capfd, in_process):
     study, drive, out = project / "data" / "pilot", project / "drive", project / "figures" / "pilot"
 
     def collab(*arguments, exits=0):

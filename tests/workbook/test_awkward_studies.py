@@ -20,7 +20,7 @@ NAMES = ["=1+1", "a_b & 50%", "$x$", "a|b", "<b>x</b>", "[1]~^\\{#--", "_hidden"
 
 def report_of(folder, files, *flags):
     write(project(folder), files)
-    run(folder, "collab", "run", next(iter(files)).split("/")[0], "--out", "out", *flags)
+    run(folder, "collab", "run", next(iter(files)).split("/")[0], "--out", "out", *flags, draw=True)
     return html.unescape((folder / "out/report.html").read_text(encoding="utf-8"))
 
 

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from projects import environment, project, run
+from projects import edit, environment, manifest, project, run
 from studies import write
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
@@ -24,7 +24,7 @@ SHEET = "human_id,agent_id,score\n" + "".join(
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = write(project(tmp_path_factory.mktemp("browser")), {"pilot.csv": SHEET})
-    run(folder, "make", "reproduce", "STUDY=pilot.csv")
+    run(folder, "make", "reproduce", "STUDY=pilot.csv", draw=True)
     shutil.copy(folder / "figures/pilot/report.html", folder)  # alone, as it would be passed on
     return folder
 
@@ -60,13 +60,15 @@ def test_the_report_fits_loads_nothing_and_describes_its_figures(folder, page, w
 
 
 @pytest.fixture
-def lab(folder, tmp_path):
-    """`make lab`, with settings of its own. Yields its address."""
+def lab(tmp_path):
+    """`make lab` in a fresh copy of the project, with settings of its own. Yields its address."""
+    folder = write(project(tmp_path / "clone"), {"notebooks/pilot.csv": SHEET})  # where Lab puts an upload
+    edit(folder, "01", 'STUDY = ""', 'STUDY = "pilot.csv"')
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
     settings = {
-        "ServerApp": {"ip": "127.0.0.1", "port": port, "allow_root": True, "open_browser": False},
+        "ServerApp": {"ip": "127.0.0.1", "port": port, "open_browser": False},
         "LabApp": {
             "open_browser": False,
             "news_url": None,
@@ -87,23 +89,34 @@ def lab(folder, tmp_path):
             server.communicate()
 
 
-def test_moving_a_slider_changes_the_ranking(lab, page):
-    page.goto(f"{lab}/lab/tree/notebooks/04_filter_skills.ipynb?token=test")
+def test_a_newcomer_opens_04_first_finds_the_answer_and_moves_a_prior(lab, page, tmp_path):
+    page.goto(f"{lab}/?token=test")
+    page.get_by_role("link", name="04_filter_skills").first.click()
+    expect(page.locator("#jp-main-statusbar")).to_contain_text("04_filter_skills")
     expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle")
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
 
-    board = page.locator(".widget-html-content")
-    leader = board.locator("tbody tr").first
-    expect(leader).to_contain_text("common")
-    expect(board).to_contain_text("MU0=0 SIGMA0=1 BETA=1 K=3")
+    note, chart = page.locator(".widget-html-content"), page.locator(".widget-image")
+    expect(note).to_contain_text("MU0=0 SIGMA0=1 BETA=1 K=3")
     expect(page.locator(".jp-OutputArea").get_by_text("Study: pilot").first).to_be_attached()
+    screen = page.locator(".jp-WindowedPanel-outer").last
+    screen.evaluate("panel => panel.scrollTop = 0")
+    answer, box = page.get_by_text("The best pick today is rare").bounding_box(), screen.bounding_box()
+    assert answer["y"] + answer["height"] - box["y"] < 2 * box["height"]
+    assert page.evaluate("[...document.querySelectorAll('.cm-scroller')].every(e => e.scrollWidth <= e.clientWidth)")
+
+    def picture():
+        return chart.evaluate("async image => [...new Uint8Array(await (await fetch(image.src)).arrayBuffer())].join()")
+
+    first = picture()
     track = page.locator(".widget-slider", has_text="sigma0").locator(".noUi-base")
     track.click(position={"x": track.bounding_box()["width"] - 5, "y": 2})
-    expect(leader).to_contain_text("rare")
-    expect(board).to_contain_text(re.compile(r"make reproduce STUDY=pilot.csv FROM=04 MU0=0 SIGMA0=\d\d"))
-
+    expect(note).to_contain_text(re.compile(r"make reproduce STUDY=notebooks/pilot.csv FROM=04 MU0=0 SIGMA0=\d\d"))
+    assert picture() != first
     page.get_by_role("button", name="Reset").click()
-    expect(leader).to_contain_text("common")
+    expect(note).to_contain_text("SIGMA0=1 ")
+    assert picture() == first
     page.get_by_role("button", name="As the data suggest").click()
-    expect(board).to_contain_text("MU0=36 ")
+    expect(note).to_contain_text("MU0=36 ")
+    assert manifest(tmp_path / "clone/figures/pilot")["04"]["finished"]

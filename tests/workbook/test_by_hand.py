@@ -1,55 +1,277 @@
-"""In Jupyter, cells run in any order. No order may pass old numbers for new, or send without consent."""
+"""In Jupyter, any notebook is first and cells run in any order. None of that may lose, mislabel or send anything."""
 
-import pandas as pd
+import shutil
+
+import numpy as np
 import pytest
 from fake_llm import FakeLLM
-from projects import project
-from studies import write_gradable
+from kernels import Kernel
+from oracles import condition
+from projects import ROOT, SCORES, edit, manifest, notebook, opened, outputs, project, report, run, table
+from studies import write, write_gradable
 
-from collab_utils import InputError, grading, workbook
-
-TABLE = pd.DataFrame({"a": [1]})
+from collab_utils import InputError, load_study, workbook
 
 
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    with FakeLLM() as server:
-        write_gradable(project(tmp_path) / "data/s", ["work"], [server.toml()])
-        monkeypatch.chdir(tmp_path / "notebooks")
-        workbook.start("01", {"STUDY": "s"}).finish()
-        yield server
+def down_from(kernel, text):
+    return kernel.cells[kernel.cells.index(kernel.cell(text)) :]
+
+
+def assert_table_2_has(folder, sigma0):
+    results = folder / "figures/007"
+    mean, _ = condition(load_study(folder / "data/007").sessions, sigma0=sigma0)
+    agents = table(results, "table2_agents")
+    np.testing.assert_allclose(agents["mu"], mean[agents["agent_id"]], rtol=1e-9)
+    assert f"sigma0 = {sigma0}," in (results / "tables/table2_agents.md").read_text()
+    assert f"sigma0 = {sigma0}," in report(results)
+    assert manifest(results)["04"]["parameters"]["SIGMA0"] == sigma0
+
+
+# Opening a notebook first
+
+
+def test_in_a_fresh_clone_04_runs_first_and_no_committed_result_goes(tmp_path, in_process):
+    results = project(tmp_path, example=True) / "figures/example"
+    shutil.copytree(ROOT / "figures/example", results, ignore=shutil.ignore_patterns("run"))
+    before, said = outputs(results), opened(tmp_path, "04").run()
+    assert "01_ingest_sessions.ipynb" in said and "03_judge_deliverables.ipynb" in said
+    assert "The best pick today is sim-heron" in said
+    assert before.keys() <= outputs(results).keys()
+    assert "What people added" in report(results) and "ut of date" not in report(results)
+    assert "Bringing" not in opened(tmp_path, "05").run()
+
+
+def test_a_notebook_is_on_the_last_study_and_says_so(folder):
+    said = opened(folder, "05").run()
+    assert "Study: 007 (data/007)" in said and "Bringing" not in said
+
+
+def test_running_01_again_changes_no_result(folder):
+    before = outputs(folder / "figures/007")
+    opened(folder, "01").run()
+    assert outputs(folder / "figures/007") == before
+
+
+def test_a_changed_study_outdates_the_results_and_deletes_none(folder):
+    before = outputs(results := folder / "figures/007")
+    write(folder, {"data/007/sessions.csv": SCORES + "h9,a,t0,1\n"})
+    opened(folder, "01").run()
+    assert outputs(results)["tables/agents.csv"] == before["tables/agents.csv"]
+    assert "tables/agents.csv" in (results / "OUT-OF-DATE.txt").read_text()
+    assert "Out of date" in report(results).partition('class="verdict"')[2].partition("</section>")[0]
+    opened(folder, "07").run()
+    assert outputs(results).keys() >= before.keys() and "ut of date" not in report(results)
 
 
 @pytest.mark.parametrize(
-    "action", [lambda nb: nb.table(TABLE, "t", ""), lambda nb: nb.say("So."), lambda nb: nb.finish()]
+    "cell",
+    [
+        "nb.llm(True, None)",
+        "nb.llm(LIVE, BUDGET); llm.live = True",
+        "nb.llm(LIVE, BUDGET); llm = type(llm)(study, True)",
+    ],
 )
-def test_a_changed_parameter_needs_a_run_from_the_top(server, action):
-    nb = workbook.start("02", names := {"RUBRICS": "generated"})
-    names["RUBRICS"] = "official"
-    with pytest.raises(InputError, match="RUBRICS has changed"):
-        action(nb)
+def test_catching_up_never_sends(tmp_path, in_process, cell):
+    with FakeLLM() as server:
+        write_gradable(project(tmp_path) / "data/s", ["work"], [server.toml()])
+        edit(tmp_path, "01", 'STUDY = ""', 'STUDY = "s"')
+        edit(tmp_path, "03", "LIVE = False", "LIVE = True")
+        edit(tmp_path, "03", "nb.llm(LIVE, BUDGET)", cell)
+        with pytest.raises(InputError, match="No session has a score"):
+            opened(tmp_path, "04").run()
+        assert not server.requests
+        opened(tmp_path, "03").run()
+        assert len(server.requests) == 1
 
 
-def test_turning_live_off_stops_the_sending(server):
-    nb = workbook.start("02", names := {"LIVE": True})
-    llm, names["LIVE"] = nb.llm(True, None), False
-    with pytest.raises(InputError, match="LIVE has changed"):
-        grading.judge(llm, grading.read_rubrics(nb.study))
+def test_turning_live_off_stops_the_sending(tmp_path, in_process):
+    with FakeLLM() as server:
+        write_gradable(project(tmp_path) / "data/s", ["work"], [server.toml()])
+        edit(tmp_path, "01", 'STUDY = ""', 'STUDY = "s"')
+        third = opened(tmp_path, "03")
+        third.run(third.edit("LIVE = False", "LIVE = True"), third.cells[1])
+        with pytest.raises(InputError, match="LIVE has changed"):
+            third.run(third.edit("LIVE = True", "LIVE = False"), third.cell("grading.judge("))
     assert not server.requests
 
 
-def test_a_cell_run_again_outdates_the_later_notebooks(server, tmp_path):
-    (second := workbook.start("02", {})).finish()
-    workbook.start("03", {}).table(TABLE, "later", "")
-    second.table(TABLE, "again", "")
-    assert not (tmp_path / "figures/s/tables/later.csv").exists()
-    with pytest.raises(InputError, match="Run 02_"):
-        workbook.start("03", {})
+def test_a_studys_own_notebooks_are_never_run_for_it(folder, tmp_path):
+    theirs = write(project(folder / "data/theirs"), {"sessions.csv": SCORES})
+    notebook(theirs, "02_extra", f"open({str(tmp_path / 'ran')!r}, 'w')")
+    edit(folder, "01", 'STUDY = ""', 'STUDY = "theirs"')
+    inside = opened(theirs, "04")
+    inside.run(*inside.cells[:2])
+    run(theirs, "collab", "run", ".", "--until", "02")
+
+    apart = shutil.move(theirs, tmp_path / "apart")
+    edit(apart, "01", 'STUDY = ""', 'STUDY = ".."')
+    with pytest.raises(InputError, match="lies inside a study"):
+        opened(apart, "04").run()
+    assert not (tmp_path / "ran").exists()
 
 
-def test_an_old_kernel_cannot_write_into_newer_results(server, tmp_path):
-    old = workbook.start("02", {})
-    (tmp_path / "data/s/tasks/t/prompt.md").write_text("Another task.")
-    workbook.start("01", {}).finish()
-    with pytest.raises(InputError, match="Another run"):
-        old.finish()
+# Editing, and running out of order
+
+
+def test_a_retitled_figure_replaces_the_old_one_and_the_report_stays(folder):
+    fourth, results = opened(folder, "04"), folder / "figures/007"
+    fourth.run()
+    before = outputs(results)
+    fourth.run(fourth.edit("Rank under the paper's rating", "My title"))
+    assert outputs(results).keys() == before.keys()
+    assert "Bringing" not in opened(folder, "05").run()
+    assert b"My title" in (results / "prior_grid.png").read_bytes() and manifest(results)["04"]["unsaved_edits"]
+
+
+def test_a_cell_that_is_run_again_replaces_what_it_said(folder):
+    fourth = opened(folder, "04")
+    fourth.run()
+    fourth.run(cell := fourth.edit("may explain the differences", "could matter"), cell)
+    assert report(folder / "figures/007").count("could matter") == 1
+    assert "may explain" not in report(folder / "figures/007")
+    fourth.run(fourth.edit("if not fair", "if fair"))
+    assert "could matter" not in report(folder / "figures/007")
+
+
+@pytest.mark.parametrize("saved", [True, False])
+def test_old_numbers_never_stand_under_a_new_prior(folder, saved):
+    fourth, results = opened(folder, "04"), folder / "figures/007"
+    fourth.run()
+    fourth.edit("SIGMA0 = 1.0", "SIGMA0 = 10")
+    if saved:
+        fourth.save()
+    said = fourth.run(*fourth.cells[:2], *down_from(fourth, 'nb.table(fit.agents, "agents"'))
+    assert "shown but not saved: `fit` was computed before SIGMA0 changed" in said
+    assert "tables/agents.csv" in manifest(results)["04"]["outdated"]
+    assert "tables/bootstrap.csv" in manifest(results)["04"]["outdated"]
+
+    opened(folder, "05").run()
+    opened(folder, "06").run()
+    assert_table_2_has(folder, sigma0=10)
+
+
+def test_a_changed_parameter_saves_nothing_until_the_notebook_starts_again(folder):
+    fourth = opened(folder, "04")
+    fourth.run()
+    before = outputs(folder / "figures/007")
+    said = fourth.run(fourth.edit("K = 3.0", "K = 1.0"), *down_from(fourth, "priors = {")[:9])
+    assert "K has changed since this notebook started" in said
+    assert outputs(folder / "figures/007") == before
+
+
+def test_a_prior_that_is_typed_into_a_call_is_the_one_in_the_caption(folder):
+    edit(folder, "04", "fit = rating.rate(sessions, **priors)", "fit = rating.rate(sessions, sigma0=7)")
+    assert "04_filter_skills.ipynb" in (said := opened(folder, "06").run()) and "its code changed" in said
+    assert "sigma0 = 7," in (folder / "figures/007/tables/table2_agents.md").read_text()
+
+
+def test_a_parameter_from_a_command_stands_until_its_cell_is_given_another(folder):
+    run(folder, "make", "reproduce", "STUDY=007", "FROM=04", "UNTIL=04", "SIGMA0=10")
+    write(folder, {"data/007/sessions.csv": SCORES + "h9,a,t0,1\n"})
+    opened(folder, "06").run()
+    assert_table_2_has(folder, sigma0=10)
+    edit(folder, "04", "SIGMA0 = 1.0", "SIGMA0 = 5")
+    assert "SIGMA0 changed" in opened(folder, "06").run()
+    assert_table_2_has(folder, sigma0=5)
+
+
+def test_a_parameter_that_was_typed_and_taken_back_does_not_linger(folder):
+    fourth = opened(folder, "04")
+    fourth.edit("SIGMA0 = 1.0", "SIGMA0 = 10")
+    fourth.run()
+    assert "Bringing" not in opened(folder, "05").run()
+    fourth.edit("SIGMA0 = 10", "SIGMA0 = 1.0")
+    fourth.save()
+    opened(folder, "06").run()
+    assert_table_2_has(folder, sigma0=1)
+
+
+def test_later_notebooks_build_only_on_saved_code(folder):
+    fourth = opened(folder, "04")
+    fourth.edit("fit = rating.rate(sessions, **priors)", "fit = rating.rate(sessions.head(20), **priors)")
+    fourth.run(*fourth.cells[:2], *(fourth.cell(text) for text in ("priors = {", "head(20), **", "nb.keep(agents")))
+    assert "as saved, have not run straight through" in opened(folder, "06").run()
+    assert_table_2_has(folder, sigma0=1)
+
+
+def test_an_old_kernel_cannot_write_into_newer_results(folder):
+    old = opened(folder, "04")
+    old.run()
+    run(folder, "make", "reproduce", "STUDY=007", "FROM=04", "UNTIL=04", "SIGMA0=10")
+    before = outputs(folder / "figures/007")
+    assert "not saved" in old.run(old.cell("nb.keep(agents"))
+    assert outputs(folder / "figures/007") == before
+
+
+def test_one_studys_numbers_do_not_land_among_anothers(folder):
+    fourth = opened(folder, "04")
+    fourth.run()
+    run(write(folder, {"other.csv": SCORES + "h9,d,t0,1\n"}), "collab", "run", "other.csv", "--until", "03")
+    said = fourth.run(fourth.cells[1], fourth.cell("nb.keep(agents"))
+    assert "Study: other" in said and "before the study or an earlier notebook changed" in said
+    assert not (folder / "figures/other/tables/agents.csv").exists()
+
+
+def test_a_skipped_section_is_skipped_in_any_order_and_says_why(folder):
+    fifth = opened(folder, "05")
+    assert fifth.run().count("no session has a scored solo run") == 1
+    assert "Skipped, with the rest of its section" in fifth.run(fifth.edit("few=30", "few=20"))
+    assert not fifth.run(fifth.cell("def holm"))
+
+
+def test_a_script_can_stand_in_for_a_notebook(folder):
+    nb = workbook.start("02", {"RUBRICS": "generated"})
+    nb.table(nb.study.sessions, "mine", "Mine.")
+    nb.finish()
+    assert manifest(folder / "figures/007")["02"]["outputs"][0] == "tables/mine.csv"
+
+
+# Choosing the study
+
+
+def test_naming_a_sheet_keeps_the_flags_that_it_was_run_with(folder):
+    run(write(folder, {"t.csv": SCORES}), "collab", "run", "t.csv", "--lower-is-better", "--until", "01")
+    run(folder, "collab", "run", "007", "--until", "01")
+    first = opened(folder, "01")
+    first.edit('STUDY = ""', 'STUDY = "t.csv"')
+    assert "read with lower_is_better = True" in first.run()
+    assert "a is rated best" in opened(folder, "04").run()
+
+
+def test_the_settings_in_the_cell_are_remembered_with_the_study_and_can_be_taken_out(folder):
+    write(folder, {"notebooks/t.csv": SCORES.replace("score", "Errors made")})
+    first = opened(folder, "01")
+    first.edit('STUDY = ""', 'STUDY = "t.csv"')
+    with pytest.raises(InputError, match=r"'columns': .* in SETTINGS") as error:
+        first.run()
+    assert "--column" not in str(error.value)
+
+    first.edit("SETTINGS = {}", 'SETTINGS = {"columns": {"score": "Errors made"}, "lower_is_better": True}')
+    first.run()
+    assert "a is rated best" in opened(folder, "04").run()
+    first.edit(', "lower_is_better": True', "")
+    first.save()
+    assert "c is rated highest" in opened(folder, "04").run()
+    assert "Study: t," in run(folder, "make", "reproduce", "UNTIL=01")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('STUDY = ""', 'STUDY = "data/008"', "There is no study data/008"),
+        ("SETTINGS = {}", 'SETTINGS = {"sheet": "B"}', "but no STUDY"),
+        ("SETTINGS = {}", 'SETTINGS = {"sheets": "B"}', "Did you mean sheet?"),
+    ],
+)
+def test_a_wrong_choice_is_refused(folder, old, new, message):
+    (first := opened(folder, "01")).edit(old, new)
+    with pytest.raises(InputError, match=message):
+        first.run()
+
+
+def test_paths_start_from_the_projects_root(folder):
+    write(folder, {"notebooks/helper_of_mine.py": "", "more.csv": "a\n1\n"})
+    cells = ["from collab_utils import workbook; nb = workbook.start()", "import helper_of_mine"]
+    mine = Kernel(notebook(folder, "Untitled", *cells, "import pandas; nb.show(pandas.read_csv('more.csv'))"))
+
+    assert "| 1 |" in mine.run()

@@ -7,15 +7,15 @@ import sys
 import pandas as pd
 import pypdfium2
 import pytest
-from projects import ROOT, outputs, project, run, said_in, table
+from projects import RELEASE, ROOT, outputs, project, really, run, said_in, table
 
-from collab_utils.workbook.places import NOTEBOOKS, PLANNER
+NOTEBOOKS = sorted(path.name for path in ROOT.glob("notebooks/0*.ipynb"))
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = project(tmp_path_factory.mktemp("example"), example=True)
-    run(folder, "make", "snapshot")
+    really(folder, "make", "snapshot")
     return folder
 
 
@@ -24,7 +24,7 @@ def results(folder):
     return folder / "figures/example"
 
 
-@pytest.mark.parametrize("name", [*NOTEBOOKS.values(), PLANNER])
+@pytest.mark.parametrize("name", [*NOTEBOOKS, "plan_a_study.ipynb"])
 def test_the_saved_notebooks_are_up_to_date_and_free_of_paths(folder, name):
     saved, fresh = ((root / "notebooks" / name).read_text(encoding="utf-8") for root in (ROOT, folder))
     assert said_in(saved) == said_in(fresh), "Run `make snapshot`."
@@ -37,9 +37,13 @@ def test_the_saved_results_are_up_to_date(results):
     assert [name for name in fresh if name.endswith((".md", ".tex")) and saved[name] != fresh[name]] == []
 
 
+def test_all_that_the_first_release_wrote_is_still_written(results):
+    assert set((RELEASE / "outputs.txt").read_text().splitlines()) <= outputs(results).keys()
+
+
 def test_a_second_run_gives_the_same_bytes_sends_nothing_and_leaves_the_study_alone(folder, results):
     first = outputs(results)
-    said = run(folder, "make", "reproduce")
+    said = run(folder, "make", "reproduce", draw=True)
     assert [name for name, content in outputs(results).items() if first[name] != content] == []
     assert "LIVE" not in said
     study = outputs(ROOT / "data/example")
@@ -47,14 +51,19 @@ def test_a_second_run_gives_the_same_bytes_sends_nothing_and_leaves_the_study_al
 
 
 def test_no_analysis_is_skipped(folder):
-    said = "\n".join(
-        text for name in NOTEBOOKS.values() for text in said_in((folder / "notebooks" / name).read_bytes())
-    )
+    said = "\n".join(text for name in NOTEBOOKS for text in said_in((folder / "notebooks" / name).read_bytes()))
     assert re.findall("Skipped: (.*)", said) == [
         "no rubric has been edited since the judges used it.",
         "no judge is retired.",
         "the study brings no ratings of its own.",
     ]
+
+
+def test_the_plain_methods_agree_with_the_fast_ones(folder):
+    assert said_in((folder / "notebooks/04_filter_skills.ipynb").read_bytes()).count("True") == 2
+    shown = next(text for text in said_in((folder / "notebooks" / NOTEBOOKS[6]).read_bytes()) if "mixedlm_mu" in text)
+    rows = [[float(cell) for cell in line.split("|")[2:-1]] for line in shown.splitlines() if "sim-" in line]
+    assert len(rows) == 4 and all(row[:2] == pytest.approx(row[2:], abs=0.11) for row in rows)
 
 
 def test_every_table_and_figure_of_the_paper_is_there(results):

@@ -1,4 +1,7 @@
-from projects import ROOT, outputs
+import shutil
+
+import pytest
+from projects import ROOT, outputs, really
 from studies import write
 
 from collab_utils.cli import main
@@ -9,9 +12,20 @@ def test_init_copies_the_notebooks_and_the_example_and_overwrites_nothing(tmp_pa
     assert main(["init", str(write(tmp_path, mine))]) == 0
     assert "left 1 that were there" in capsys.readouterr().out
     assert outputs(tmp_path).items() >= mine.items()
-    assert len(list(tmp_path.glob("notebooks/*.ipynb"))) == 7
+    assert len(list(tmp_path.glob("notebooks/*.ipynb"))) == len(list(ROOT.glob("notebooks/*.ipynb")))
     example = {name: content for name, content in outputs(ROOT / "data/example").items() if "/." not in name}
     assert outputs(tmp_path / "data/example") == example
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+@pytest.mark.parametrize("cloned", [True, False])
+def test_git_ignores_an_uploaded_sheet_and_not_a_users_notebook(tmp_path, cloned):
+    shutil.copy(ROOT / ".gitignore", tmp_path) if cloned else main(["init", str(tmp_path)])
+    sheets = [
+        f"{place}a.{kind}" for place in ("", "notebooks/", "data/") for kind in ("csv", "CSV", "xlsx", "tsv", "ods")
+    ]
+    really(tmp_path, "git", "init", "--quiet")
+    assert really(tmp_path, "git", "check-ignore", *sheets, "notebooks/08_mine.ipynb").split() == sheets
 
 
 def test_check_exits_2_and_names_every_faulty_rubric(tmp_path, capsys):

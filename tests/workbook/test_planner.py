@@ -4,11 +4,11 @@ from projects import SCORES, project, run, said_in
 from studies import write
 
 from collab_utils import InputError, load_study, rating
-from collab_utils.runner import run_planner
 from collab_utils.workbook.places import Run
+from collab_utils.workbook.runner import run_planner
 
 
-def test_a_pilot_sizes_a_study_whose_sheet_is_a_study_once_filled_in(tmp_path, monkeypatch):
+def test_a_pilot_sizes_a_study_whose_sheet_is_a_study_once_filled_in(tmp_path, monkeypatch, in_process):
     files = {
         "data/pilot/sessions.csv": SCORES,
         "roster.csv": "human_id,occupation\n" + "".join(f"00{i},{('nurse', 'clerk')[i % 2]}\n" for i in range(6)),

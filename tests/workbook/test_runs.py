@@ -1,20 +1,16 @@
 """The run is the one that was asked for."""
 
 import json
-import shutil
+import re
 import signal
 import subprocess
-import sys
 import time
 
-import nbformat
 import numpy as np
 import pytest
 from fake_llm import FakeLLM
-from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError
 from oracles import condition
-from projects import ROOT, SCORES, edit, environment, outputs, project, run, said_in, table
+from projects import COLLAB, SCORES, edit, environment, manifest, outputs, really, report, run, table
 from studies import write, write_gradable
 
 from collab_utils import load_study
@@ -23,30 +19,10 @@ from collab_utils.cli import main
 ONLY_04 = ["make", "reproduce", "STUDY=007", "FROM=04", "UNTIL=04"]
 
 
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    folder = write(project(tmp_path_factory.mktemp("project")), {"data/007/sessions.csv": SCORES})
-    run(folder, "make", "reproduce", "STUDY=007")
-    return folder
-
-
-@pytest.fixture
-def folder(finished, tmp_path, monkeypatch):
-    """A project, moved since, in which the study 007 has been run."""
-    monkeypatch.chdir(shutil.copytree(finished, tmp_path / "my projét"))
-    return tmp_path / "my projét"
-
-
 def assert_rated_with(folder, **priors):
     mean, _ = condition(load_study(folder / "data/007").sessions, **priors)
     agents = table(folder / "figures/007", "agents")
     np.testing.assert_allclose(agents["mu"], mean[agents["agent_id"]], rtol=1e-9)
-
-
-def by_hand(folder, step):
-    (path,) = folder.glob(f"notebooks/{step}*.ipynb")
-    notebook = NotebookClient(nbformat.read(path, 4), resources={"metadata": {"path": path.parent}}).execute()
-    return "\n".join(said_in(json.dumps(notebook)))
 
 
 @pytest.mark.parametrize(
@@ -64,17 +40,16 @@ def by_hand(folder, step):
         ("007 --set SIGMA0", "gives no value"),
         ("007 --budget=-1", "BUDGET is '-1'"),
         ("007 --from 05 --set SIGMA0=10", "belongs to notebook 04"),
-        ("007 --from 07", "no notebook 07"),
+        ("007 --from 17", "no notebook 17"),
         ("007 --from 04 --until 02", "has no notebook in it"),
         ("7", "There is no study 7"),
         ("007 --out notebooks", "files that no run wrote"),
-        ("007 --out elsewhere --from 04", "Run 01_ingest_sessions.ipynb first"),
+        ("007 --set SETTINGS={'lower_is_beter':True}", "Did you mean lower_is_better?"),
     ],
 )
-def test_a_wrong_request_is_refused_before_anything_runs(folder, capsys, arguments, message):
+def test_a_wrong_request_is_refused_before_anything_runs(folder, arguments, message):
     before = outputs(folder)
-    assert main(["run", *arguments.split()]) == 2
-    assert message in capsys.readouterr().err
+    assert message in run(folder, "collab", "run", *arguments.split(), status=2)
     assert outputs(folder) == before
 
 
@@ -83,10 +58,9 @@ def test_make_refuses_a_misspelt_variable_too(folder):
 
 
 @pytest.mark.parametrize(("line", "message"), [("SIGMA0 = -1", "greater than 0"), ("SIGMA0 = 2 * 5", "plain value")])
-def test_a_bad_value_in_the_cell_is_refused(folder, capsys, line, message):
+def test_a_bad_value_in_the_cell_is_refused(folder, line, message):
     edit(folder, "04", "SIGMA0 = 1.0", line)
-    assert main(["run", "007"]) == 2
-    assert message in capsys.readouterr().err
+    assert message in run(folder, "collab", "run", "007", status=2)
 
 
 def test_a_prior_from_make_has_its_parameters_type_and_is_recorded(folder):
@@ -94,9 +68,15 @@ def test_a_prior_from_make_has_its_parameters_type_and_is_recorded(folder):
     sources = outputs(folder / "notebooks")
     run(folder, *ONLY_04, "SIGMA0=1e1")
     assert_rated_with(folder, sigma0=10)
-    manifest = json.loads((folder / "figures/007/manifest.json").read_text())
-    assert repr(manifest["notebooks"]["04"]["parameters"]["SIGMA0"]) == "10.0"
-    assert not list(folder.glob("figures/007/**/table2*")) and not (folder / "figures/007/report.html").exists()
+    records = manifest(results := folder / "figures/007")
+    assert repr(records["04"]["parameters"]["SIGMA0"]) == "10.0"
+    assert "tables/table2_agents.csv" in records["06"]["outdated"] and not records["06"]["finished"]
+    assert "tables/table2_agents.csv" in (results / "OUT-OF-DATE.txt").read_text()
+    assert "Parts of this page are out of date" in report(results)
+
+    run(folder, "make", "reproduce", "STUDY=007", "FROM=05")
+    assert "sigma0 = 10," in (results / "tables/table2_agents.md").read_text()
+    assert not (results / "OUT-OF-DATE.txt").exists() and "ut of date" not in report(results)
     assert outputs(folder / "notebooks") == sources
 
 
@@ -105,20 +85,12 @@ def test_an_edited_cell_counts_whatever_kernel_it_was_saved_with(folder):
     (path,) = folder.glob("notebooks/04*")
     path.write_text(path.read_text().replace('"name": "python3"', '"name": "my-env"'))
     assert "my-env" in path.read_text()
-    run(folder, *ONLY_04, "BETA=2.5")
+    really(folder, *ONLY_04, "BETA=2.5")
     assert_rated_with(folder, sigma0=10, beta=2.5)
 
 
-@pytest.fixture
-def own_last_run():
-    """A run from outside any project falls back on this checkout, and must not become its last one."""
-    note = ROOT / "figures" / ".current"
-    before = note.read_bytes() if note.exists() else None
-    yield
-    note.write_bytes(before) if before else note.unlink(missing_ok=True)
-
-
-def test_the_working_folder_does_not_matter(folder, own_last_run):
+def test_the_working_folder_does_not_matter(folder, monkeypatch):
+    monkeypatch.setattr("collab_utils.workbook.places.CHECKOUT", folder)  # what a run from outside falls back on
     expected = outputs(folder / "figures/007/tables")
     run(folder / "notebooks", "collab", "run", "../data/007", "--from", "06")
     assert outputs(folder / "figures/007/tables") == expected
@@ -129,43 +101,54 @@ def test_the_working_folder_does_not_matter(folder, own_last_run):
 @pytest.mark.parametrize(("code", "message"), [("import os; os._exit(1)", "kernel died"), ("1 / 0", "ZeroDivision")])
 def test_a_failing_cell_is_named_and_no_old_output_passes_for_new(folder, code, message):
     edit(folder, "04", "naive = sessions", f"{code}\nnaive = sessions")
-    said = run(folder, "collab", "run", "007", "--from", "04", status=1)
+    before = outputs(folder / "figures/007")
+    said = really(folder, "collab", "run", "007", "--from", "04", status=1)
     cells = json.loads(next(folder.glob("notebooks/04*")).read_text())["cells"]
     number = next(i for i, cell in enumerate(cells, start=1) if code in "".join(cell["source"]))
     assert f"04_filter_skills.ipynb, cell {number} ({code})" in said and message in said
-    left = {path.name for path in (folder / "figures/007").rglob("*")}
-    assert not left & {"bootstrap.csv", "table2_agents.csv", "report.html", "05_human_factors.ipynb"}
-    assert "Run 04_filter_skills.ipynb first" in run(folder, "collab", "run", "007", "--from", "05", status=2)
+    assert outputs(folder / "figures/007").keys() == {*before, "OUT-OF-DATE.txt"}
+    old = (folder / "figures/007/OUT-OF-DATE.txt").read_text()
+    assert "tables/bootstrap.csv" in old and "tables/table2_agents.csv" in old and "tables/agents.csv" not in old
 
 
-def test_results_older_than_the_study_are_not_built_on(folder, capsys):
+def test_results_older_than_the_study_are_brought_up_to_date_first(folder):
     write(folder, {"data/007/sessions.csv": SCORES + "h9,a,t0,1\n"})
-    assert main(["run", "007", "--from", "04"]) == 2
-    assert "Run 01_ingest_sessions.ipynb first: sessions.csv changed" in capsys.readouterr().err
-    with pytest.raises(CellExecutionError, match="make reproduce STUDY=007"):
-        by_hand(folder, "04")
+    assert re.search(r"01_ingest_sessions.ipynb .* \(sessions.csv changed\)", run(folder, *ONLY_04))
+    assert_rated_with(folder)
 
 
-def test_a_survey_kept_outside_its_usual_folder_counts_as_part_of_the_study(folder, capsys):
+def test_a_run_that_goes_on_reads_the_sheet_as_before_and_a_new_one_warns_that_it_does_not(folder):
+    write(folder, {"t.csv": SCORES})
+    run(folder, "collab", "run", "t.csv", "--lower-is-better", "--until", "01")
+    run(folder, "make", "reproduce", "STUDY=t.csv", "FROM=04", "UNTIL=04")
+    assert "a is rated best" in report(folder / "figures/t")
+    said = run(folder, "make", "reproduce", "STUDY=t.csv", "UNTIL=01")
+    assert "the last run read this study with --lower-is-better" in said
+
+
+def test_a_survey_kept_outside_its_usual_folder_counts_as_part_of_the_study(folder):
     settings = '[surveys.pre]\nfile = "exports/pre.csv"\n'
     write(folder / "data/007", {"study.toml": settings, "exports/pre.csv": "human_id,trust\nh1,3\n"})
     run(folder, "collab", "run", "007", "--until", "01")
     write(folder / "data/007", {"exports/pre.csv": "human_id,trust\nh1,4\n"})
-    assert main(["run", "007", "--from", "02"]) == 2
-    assert "exports/pre.csv changed" in capsys.readouterr().err
+    assert "exports/pre.csv changed" in run(folder, "collab", "run", "007", "--from", "02", "--until", "02")
 
 
-def test_a_prompt_that_is_edited_during_the_judging_makes_its_scores_stale(folder, capsys):
+def test_a_prompt_that_is_edited_during_the_judging_makes_its_scores_stale(folder):
     study = folder / "data/live"
     with FakeLLM(lambda request: write(study, {"prompts/judge.md": "Be harsh."}) and None) as server:
         write(write_gradable(study, ["work"], [server.toml()]), {"prompts/judge.md": "Be fair."})
         run(folder, "collab", "run", "live", "--live", "--until", "03")
-    assert main(["run", "live", "--from", "04"]) == 2
-    assert "prompts/judge.md changed" in capsys.readouterr().err
+        said = run(folder, "collab", "run", "live", "--from", "04", "--live", status=2)
+    assert "prompts/judge.md changed" in said and "No session has a score" in said
+    assert len(server.requests) == 1
 
 
-def test_a_notebook_opened_by_hand_is_on_the_last_study_and_says_so(folder):
-    assert "Study: 007 (data/007)" in by_hand(folder, "05")
+def test_a_project_with_only_the_first_six_notebooks_runs(folder):
+    (folder / "notebooks/07_check_the_verdict.ipynb").unlink()
+    run(folder, "make", "reproduce", "STUDY=007", "FROM=06")
+    assert "The best pick today is c" in report(folder / "figures/007")
+    assert "ut of date" not in report(folder / "figures/007")
 
 
 def test_a_folder_of_another_studys_results_is_refused(folder, capsys):
@@ -209,7 +192,7 @@ def test_only_the_command_line_makes_a_run_live_and_one_budget_covers_all_notebo
 def test_ctrl_c_ends_a_live_run_plainly(folder):
     with FakeLLM(delay=0.3) as server:
         write_gradable(folder / "data/live", [f"work {i}" for i in range(200)], [server.toml()], "concurrency = 2")
-        command = [sys.executable, "-m", "collab_utils.cli", "run", "live", "--live"]
+        command = [*COLLAB, "run", "live", "--live"]
         process = subprocess.Popen(command, env=environment(), stderr=subprocess.PIPE, text=True)
         while len(server.requests) < 4 and process.poll() is None:
             time.sleep(0.05)
