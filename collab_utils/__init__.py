@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 
 if TYPE_CHECKING:
     from collab_utils.study import load_study

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from collab_utils import commands
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.study import flags
 
 _STUDY = "a name under data/, a study folder, or one table of sessions"

@@ -6,8 +6,8 @@ import os
 import sys
 from pathlib import Path
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.study import flags
 from collab_utils.workbook.places import Run, data_folder, find_study, shell_word
 

@@ -10,8 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 from jupyter_client.manager import KernelManager
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import shown, write_atomic
 from collab_utils.outputs.folder import Results
 from collab_utils.workbook import freshness, parameters
 from collab_utils.workbook.kernel import CellFailed, run_notebook, started

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from example_files import LOG_FORMATS, deliverable
 
-from collab_utils.files import write_atomic
+from collab_utils._files import write_atomic
 from collab_utils.study.items import ITEMS
 from collab_utils.study.tables import write_csv
 

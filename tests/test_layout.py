@@ -9,7 +9,7 @@ import sys
 import pytest
 from projects import ROOT
 
-SHARED = {"errors", "files", "text", "progress"}
+SHARED = {"_errors", "_files", "_long_steps", "_text"}
 MAY_IMPORT = {
     "rating": set(),
     "study": set(),
@@ -17,14 +17,13 @@ MAY_IMPORT = {
     "documents": set(),
     "stats": set(),
     "published": set(),
-    "cluster": set(),
-    "reading": {"documents", "logs", "study"},
-    "grading": {"documents", "logs", "study", "reading", "stats"},
+    "_reading": {"documents", "logs", "study"},
+    "grading": {"documents", "logs", "study", "_reading", "stats"},
     "outputs": {"study"},
     "plots": {"outputs"},
     "importers": {"documents", "logs", "study"},
-    "workbook": {"cluster", "grading", "outputs", "rating", "reading", "study"},
-    "lifecycle": {"documents", "grading", "importers", "outputs", "reading", "study", "workbook"},
+    "workbook": {"grading", "outputs", "rating", "_reading", "study"},
+    "lifecycle": {"documents", "grading", "importers", "outputs", "_reading", "study", "workbook"},
     "runner": {"outputs", "rating", "workbook"},
     "commands": {"grading", "importers", "lifecycle", "runner", "study", "workbook"},
     "cli": {"commands", "study"},

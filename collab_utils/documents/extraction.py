@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from zipfile import ZipInfo
 
+from collab_utils._files import is_litter
 from collab_utils.documents import formats, limits
 from collab_utils.documents.archive import Archive, is_link, name_of
 from collab_utils.documents.document import Document, Status
@@ -12,7 +13,6 @@ from collab_utils.documents.folders import list_folder
 from collab_utils.documents.limits import Unreadable
 from collab_utils.documents.pictures import choose
 from collab_utils.documents.reading import Reading, printable
-from collab_utils.files import is_litter
 
 
 def extract(path: str | Path, *, pictures: bool = False) -> Document:

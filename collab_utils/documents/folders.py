@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from collab_utils.files import is_litter
+from collab_utils._files import is_litter
 
 
 @dataclass

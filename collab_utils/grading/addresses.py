@@ -6,7 +6,7 @@ A study may come from a stranger, so an address that only the study names never 
 import os
 from urllib.parse import urlsplit
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.study.config import Model
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")

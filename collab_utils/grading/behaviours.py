@@ -5,7 +5,8 @@ import re
 
 import pandas as pd
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
+from collab_utils._reading import LogFile, Reader, session_logs
 from collab_utils.grading.given import given_behaviours
 from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import (
@@ -19,7 +20,6 @@ from collab_utils.grading.questions import (
     shorten,
     yes_no_request,
 )
-from collab_utils.reading import LogFile, Reader, session_logs
 from collab_utils.study import Study
 from collab_utils.study.config import Model
 

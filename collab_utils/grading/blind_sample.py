@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from collab_utils import documents
-from collab_utils.errors import InputError
-from collab_utils.files import new_folder, shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import new_folder, shown, write_atomic
 from collab_utils.grading.judge_questions import deliverables, runs_of
 from collab_utils.grading.judging import judged_so_far, work_id
 from collab_utils.grading.llm import LLM

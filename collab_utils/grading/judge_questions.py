@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from collab_utils._reading import Files, Reader
 from collab_utils.grading.questions import (
     CannotAsk,
     InvalidReply,
@@ -22,7 +23,6 @@ from collab_utils.grading.questions import (
     task_prompt,
 )
 from collab_utils.grading.rubric import Rubric
-from collab_utils.reading import Files, Reader
 from collab_utils.study import Study
 from collab_utils.study.config import Model
 

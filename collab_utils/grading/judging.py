@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from collab_utils.files import digest
+from collab_utils._files import digest
 from collab_utils.grading.given import given_judgements
 from collab_utils.grading.judge_questions import deliverables, judge_questions, runs_of
 from collab_utils.grading.llm import LLM, Answer

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.grading.given import given_panel
 from collab_utils.study import Study
 

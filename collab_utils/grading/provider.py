@@ -12,7 +12,7 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.grading.addresses import connection, destination
 from collab_utils.grading.questions import Material
 from collab_utils.logs import mask

@@ -11,13 +11,13 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
+from collab_utils._errors import explain
+from collab_utils._files import digest, write_atomic
+from collab_utils._reading import Files
+from collab_utils._text import decode
 from collab_utils.documents import Picture
-from collab_utils.errors import explain
-from collab_utils.files import digest, write_atomic
-from collab_utils.reading import Files
 from collab_utils.study import Study
 from collab_utils.study.config import Model
-from collab_utils.text import decode
 
 KEY_VERSION = 1
 T = TypeVar("T")

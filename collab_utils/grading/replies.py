@@ -3,10 +3,10 @@
 import datetime
 from typing import Any, NamedTuple
 
+from collab_utils._reading import reader_version
 from collab_utils.grading.provider import Completion
 from collab_utils.grading.questions import InvalidReply, Material, Question
 from collab_utils.grading.store import Record
-from collab_utils.reading import reader_version
 
 
 class Fault(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
-from collab_utils.errors import InputError, explain
-from collab_utils.files import shown
-from collab_utils.text import decode
+from collab_utils._errors import InputError, explain
+from collab_utils._files import shown
+from collab_utils._text import decode
 
 
 class _Part(BaseModel):

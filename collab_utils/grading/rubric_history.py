@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from collab_utils.files import as_json, write_atomic
+from collab_utils._files import as_json, write_atomic
 from collab_utils.grading.rubric import Rubric, read_rubric
 from collab_utils.study import Study
 from collab_utils.study.ids import folder_name

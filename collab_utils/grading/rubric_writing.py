@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from pydantic import FiniteFloat
 
-from collab_utils.errors import InputError
-from collab_utils.files import as_json, digest, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import as_json, digest, write_atomic
+from collab_utils._reading import Files, Reader
 from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import (
     CannotAsk,
@@ -24,7 +25,6 @@ from collab_utils.grading.questions import (
     task_prompt,
 )
 from collab_utils.grading.rubric import Rubric, read_rubric
-from collab_utils.reading import Files, Reader
 from collab_utils.study import Study
 from collab_utils.study.config import Model
 from collab_utils.study.ids import folder_name

@@ -13,14 +13,14 @@ from typing import Any
 
 from tqdm import tqdm
 
-from collab_utils.errors import InputError
-from collab_utils.files import digest, shown
+from collab_utils._errors import InputError
+from collab_utils._files import digest, shown
+from collab_utils._long_steps import wait_for
 from collab_utils.grading import cost, provider
 from collab_utils.grading.addresses import destination
 from collab_utils.grading.questions import Material, Question
 from collab_utils.grading.replies import Fault, fault_in, record_of
 from collab_utils.grading.store import Record, Store
-from collab_utils.progress import wait_for
 from collab_utils.study.config import Grading
 
 INVALID_TRIES = 3  # each of these is paid for

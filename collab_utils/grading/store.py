@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from collab_utils.errors import InputError
-from collab_utils.files import as_json, shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import as_json, shown, write_atomic
 from collab_utils.study import Study
 
 

@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import shown, write_atomic
+from collab_utils._text import decode
 from collab_utils.importers.target import new_study
 from collab_utils.study.ids import folder_name
 from collab_utils.study.tables import write_csv
-from collab_utils.text import decode
 
 DATASET = "SALT-NLP/cogym-collabskill-trajectories"
 REVISION = "8c10dd89b4b83ec5a2662f76a70f70572b90a6d8"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import shown, write_atomic
 from collab_utils.importers.target import new_study
 from collab_utils.study.ids import folder_name
 from collab_utils.study.tables import Table, read_table, write_csv

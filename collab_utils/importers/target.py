@@ -7,7 +7,7 @@ from typing import Any
 
 import tomli_w
 
-from collab_utils.files import new_folder, write_atomic
+from collab_utils._files import new_folder, write_atomic
 from collab_utils.study import load_study
 from collab_utils.study.config import FORMAT
 

@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 import tomli_w
 
-from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import as_json, draft_name, shown, write_atomic
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import as_json, draft_name, shown, write_atomic
 from collab_utils.importers.task_sets_index import TASK_SETS, Task, read_tasks
 from collab_utils.study.assembly import IMPORTED_TASKS
 from collab_utils.study.config import FORMAT

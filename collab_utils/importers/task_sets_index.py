@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.study.findings import quoted
 from collab_utils.study.sectors import SECTORS
 from collab_utils.study.tables import read_table

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from collab_utils.errors import InputError
-from collab_utils.files import as_json, shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import as_json, shown, write_atomic
+from collab_utils._reading import Reader, session_logs
 from collab_utils.grading.behaviours import behaviour_questions
 from collab_utils.grading.judge_questions import deliverables, judge_questions, runs_of
 from collab_utils.grading.rubric_writing import read_rubrics
 from collab_utils.grading.store import Record
 from collab_utils.lifecycle.leaver import Leaver
 from collab_utils.lifecycle.step import Step, remove
-from collab_utils.reading import Reader, session_logs
 from collab_utils.study import Study
 
 _KINDS = ("judgements", "behaviours")  # the others are about tasks and rubrics

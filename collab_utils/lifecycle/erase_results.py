@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from collab_utils.files import shown, write_atomic
+from collab_utils._files import shown, write_atomic
 from collab_utils.lifecycle.step import Step, remove
 from collab_utils.outputs.folder import Results
 from collab_utils.study import Study

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import tomli_w
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import shown, write_atomic
+from collab_utils._text import decode
 from collab_utils.importers.folder.proposal import Upload, proposal_path, read_proposal, write_proposal
 from collab_utils.lifecycle.leaver import Leaver
 from collab_utils.lifecycle.step import Step
@@ -17,7 +18,6 @@ from collab_utils.study.folders import tables_in
 from collab_utils.study.formats import erase
 from collab_utils.study.names import mentions
 from collab_utils.study.tables import read_table
-from collab_utils.text import decode
 
 
 def row_steps(leaver: Leaver) -> Iterator[Step]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from collab_utils.files import shown, write_atomic
+from collab_utils._files import shown, write_atomic
 from collab_utils.grading import panel
 from collab_utils.importers.target import new_study
 from collab_utils.lifecycle.public_readme import readme

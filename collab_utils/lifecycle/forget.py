@@ -8,9 +8,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from collab_utils._errors import InputError
+from collab_utils._files import DRAFT, digest_file, shown
 from collab_utils.documents import files_in
-from collab_utils.errors import InputError
-from collab_utils.files import DRAFT, digest_file, shown
 from collab_utils.lifecycle.erase_replies import find_replies
 from collab_utils.lifecycle.erase_results import notebook_steps, result_steps
 from collab_utils.lifecycle.erase_rows import alias_steps, own_uploads, row_steps, upload_steps

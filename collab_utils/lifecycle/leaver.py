@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import shown
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import shown
 from collab_utils.study import load_study
 from collab_utils.study.assembly import assemble
 from collab_utils.study.findings import Findings, quoted

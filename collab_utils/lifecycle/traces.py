@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from collab_utils._text import decode
 from collab_utils.study.names import key
-from collab_utils.text import decode
 
 _SHORTEST = 3  # characters; anything shorter, or a number, is in every file
 _MOST = 50_000_000  # bytes searched in one file, or in one member of an archive

@@ -3,7 +3,7 @@
 from itertools import chain, islice
 from pathlib import Path
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.logs.formats import JSON_FORMATS, TEXT_FORMATS
 from collab_utils.logs.source import Source
 from collab_utils.logs.transcript import Log, Transcript, clean, listing, one_line, without_colour

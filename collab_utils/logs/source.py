@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
+from collab_utils._text import decode
 from collab_utils.logs.fields import Record, mappings
 from collab_utils.logs.transcript import listing
-from collab_utils.text import decode
 
 MAX_BYTES = 500_000_000
 MAX_DEPTH = 200

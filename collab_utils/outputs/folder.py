@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from collab_utils.errors import InputError
-from collab_utils.files import as_json, is_litter, relative, shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import as_json, is_litter, relative, shown, write_atomic
 from collab_utils.study.model import study_name
 
 _PACKAGES = ("collabskill-workbook", "litellm", "matplotlib", "numpy", "pandas", "scipy", "statsmodels")

@@ -9,7 +9,7 @@ one person's tasks can be bettered, which is close to even but need not be the v
 import numpy as np
 import pandas as pd
 
-from collab_utils.errors import InputError, did_you_mean
+from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating.simulation import check_counts, names
 
 ANY = ""  # the occupation of a person who can take any task, and of a task that suits anyone

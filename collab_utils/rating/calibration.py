@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.rating.design import Design, linked_groups
 from collab_utils.rating.fit import Fit, leaderboard
 from collab_utils.rating.kenward_roger import Coefficients

@@ -14,8 +14,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from collab_utils.errors import InputError
-from collab_utils.progress import progress
+from collab_utils._errors import InputError
+from collab_utils._long_steps import progress
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
 from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators, task_codes

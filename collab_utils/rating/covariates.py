@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from collab_utils.errors import InputError, did_you_mean
+from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
 from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators

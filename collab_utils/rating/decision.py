@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.rating.calibration import Calibrated
 from collab_utils.rating.fit import Difference, Fit, check_chance, reach
 from collab_utils.rating.kenward_roger import Coefficients, Contrasts

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 
 
 @dataclass(frozen=True)

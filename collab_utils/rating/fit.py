@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from collab_utils.errors import InputError, did_you_mean
+from collab_utils._errors import InputError, did_you_mean
 
 TIE = 1e-10  # ratings closer than this share of the largest one differ only by rounding
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from collab_utils.progress import progress
+from collab_utils._long_steps import progress
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import Fit, leaderboard
 from collab_utils.rating.posterior import Priors

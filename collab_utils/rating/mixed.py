@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from collab_utils.errors import InputError, did_you_mean
+from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating.design import Design
 from collab_utils.rating.kenward_roger import Coefficients
 from collab_utils.rating.reml import EXACT, Layout, Solution, maximise

@@ -13,7 +13,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.rating.assignment import assign
 from collab_utils.rating.decision import leads_of
 from collab_utils.rating.design import Design

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import Fit, leaderboard
 

@@ -23,7 +23,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from collab_utils.progress import progress
+from collab_utils._long_steps import progress
 from collab_utils.rating.posterior import quadratic_forms
 
 FAINT = 1e3  # a ratio g at which the noise counts as zero, unless the scores insist on less

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from collab_utils.errors import InputError
-from collab_utils.progress import progress
+from collab_utils._errors import InputError
+from collab_utils._long_steps import progress
 from collab_utils.rating.design import Design, codes
 from collab_utils.rating.fit import ranks
 from collab_utils.rating.posterior import BLOCK, Priors

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 
 
 @dataclass(frozen=True)

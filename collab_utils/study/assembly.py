@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.study import attributes, doubts, runs, scores
 from collab_utils.study.config import Item, Survey
 from collab_utils.study.folders import tables_in, the_one

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.study.assembly import assemble
 from collab_utils.study.config import read_config
 from collab_utils.study.findings import EXAMPLES, Findings, quoted

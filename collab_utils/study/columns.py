@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from collab_utils.files import shown
+from collab_utils._files import shown
 from collab_utils.study import headers
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.tables import Table

@@ -16,11 +16,11 @@ from pydantic import (
     model_validator,
 )
 
-from collab_utils.errors import InputError, did_you_mean, explain
-from collab_utils.files import shown
+from collab_utils._errors import InputError, did_you_mean, explain
+from collab_utils._files import shown
+from collab_utils._text import decode
 from collab_utils.study.ids import fold
 from collab_utils.study.limits import MB, SETTINGS_BYTES
-from collab_utils.text import decode
 
 FORMAT = 1
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from collab_utils.errors import did_you_mean
+from collab_utils._errors import did_you_mean
 from collab_utils.study import headers
 from collab_utils.study.findings import EXAMPLES, listed, quoted
 from collab_utils.study.folders import folders_in

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.study.flags import as_flag
 
 EXAMPLES = 5  # of one kind of fault: enough to show the pattern

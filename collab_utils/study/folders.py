@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from collab_utils.errors import InputError
-from collab_utils.files import is_hidden, shown
+from collab_utils._errors import InputError
+from collab_utils._files import is_hidden, shown
 from collab_utils.study.findings import listed
 from collab_utils.study.formats import SUFFIXES
 from collab_utils.study.ids import fold, folder_name

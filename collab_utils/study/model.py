@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.study.config import Config, Item
 from collab_utils.study.folders import find_folder, folders_in
 from collab_utils.study.ids import fold, folder_name

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.study import wide
 from collab_utils.study.dates import read_dates
 from collab_utils.study.findings import listed, quoted, toml_lines

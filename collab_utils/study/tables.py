@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import shown, write_atomic
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import shown, write_atomic
 from collab_utils.study import headers, layout
 from collab_utils.study.dates import possible_orders, read_dates
 from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted

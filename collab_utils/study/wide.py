@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import shown
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import shown
 from collab_utils.study import headers
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.layout import is_summary

@@ -10,10 +10,10 @@ from typing import Literal, Self
 
 import pandas as pd
 
-from collab_utils.errors import InputError
-from collab_utils.files import digest, shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import digest, shown, write_atomic
+from collab_utils._text import decode
 from collab_utils.study.ids import fold
-from collab_utils.text import decode
 
 Kind = Literal["person", "session", "name", "file"]  # the last two are how uploads are recognised
 

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from collab_utils.errors import InputError
-from collab_utils.files import digest, digest_file, is_hidden, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import digest, digest_file, is_hidden, write_atomic
 from collab_utils.outputs.folder import Results
 from collab_utils.study.config import read_config
 from collab_utils.study.model import inside

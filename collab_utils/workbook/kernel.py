@@ -13,7 +13,7 @@ from typing import Any
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 
-from collab_utils.progress import wait_for
+from collab_utils._long_steps import wait_for
 
 
 class _ThisPython(KernelSpecManager):

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from collab_utils.errors import InputError
-from collab_utils.files import as_json, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import as_json, write_atomic
 from collab_utils.outputs.folder import Results
 from collab_utils.workbook import freshness, parameters
 from collab_utils.workbook.places import NOTEBOOKS, Run

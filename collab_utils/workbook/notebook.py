@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from IPython.display import display
 
-from collab_utils.files import shown, write_atomic
+from collab_utils._files import shown, write_atomic
 from collab_utils.outputs.tables import Printed
 from collab_utils.study import Study
 from collab_utils.study.tables import write_csv
@@ -24,8 +24,8 @@ from collab_utils.workbook.places import RUN_VARIABLE, Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from collab_utils._reading import Reader
     from collab_utils.grading.llm import LLM
-    from collab_utils.reading import Reader
 
 SIMULATED = "Simulated data: not evidence about real people or agents."
 _ROWS_ON_SCREEN, _ROWS_IN_PRINT = 20, 1_000
@@ -197,19 +197,19 @@ class Notebook:
         """The Dask cluster that the run was given, if any."""
         if not self.run.scheduler:
             return None
-        from collab_utils.cluster import connect
+        from collab_utils._long_steps import connect
 
         return connect(self.run.scheduler)
 
     @cached_property
     def reader(self) -> "Reader":
-        from collab_utils.reading import Reader
+        from collab_utils._reading import Reader
 
         return Reader(self._results.scratch / "cache", self.executor)
 
     def logs(self) -> pd.DataFrame:
         """Return format, turns, tool_calls, minutes, tokens and warnings for each session that has a log."""
-        from collab_utils.reading import log_table
+        from collab_utils._reading import log_table
 
         return log_table(self.study, self.reader)
 

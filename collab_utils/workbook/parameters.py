@@ -13,8 +13,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter, ValidationError
 
-from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import shown
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import shown
 from collab_utils.workbook.places import NOTEBOOKS
 
 # Each notebook that can send has its own. A run sets them all, so a notebook saved with LIVE = True spends nothing.

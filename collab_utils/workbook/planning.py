@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from collab_utils.cluster import connect
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
+from collab_utils._long_steps import connect
 from collab_utils.rating.simulation import names
 from collab_utils.study.tables import read_table, write_csv
 from collab_utils.workbook.places import Run, project_root

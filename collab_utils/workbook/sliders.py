@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import ipywidgets as widgets
 import pandas as pd
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.outputs.tables import Printed
 
 _MEANINGS = {

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import shown, write_atomic
 from collab_utils.workbook.places import SHIPPED
 
 _IGNORED = "# Studies and their results hold people's data.\n/data/*\n!/data/example/\n/figures/\n.ipynb_checkpoints/\n"

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from studies import RUBRIC, judged, write, write_gradable
 
-from collab_utils import InputError, documents, reading
+from collab_utils import InputError, documents
+from collab_utils._reading import Files
 
 
 def test_nothing_is_sent_without_live_and_the_plan_is_shown(tmp_path, server, capsys):
@@ -71,8 +72,8 @@ def test_a_replay_imports_no_litellm_and_parses_no_file(tmp_path, server):
 def test_a_better_reader_offers_a_regrade_and_spends_nothing_by_itself(tmp_path, server, monkeypatch, capsys):
     study = write_gradable(tmp_path, ["quality 0.5", "unchanged"], [server.toml()])
     judged(study)
-    old = reading.Files.read
-    monkeypatch.setattr(reading.Files, "read", lambda files: old(files).replace(b"quality 0.5", b"quality 1 and more"))
+    old = Files.read
+    monkeypatch.setattr(Files, "read", lambda files: old(files).replace(b"quality 0.5", b"quality 1 and more"))
     for module in ("llm", "replies"):
         monkeypatch.setattr(f"collab_utils.grading.{module}.reader_version", lambda: f"{documents.READER_VERSION + 1}")
 

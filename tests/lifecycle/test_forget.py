@@ -12,12 +12,12 @@ from lifecycle.looking import found, snapshot
 from studies import write
 
 from collab_utils import InputError, load_study
+from collab_utils._reading import Reader
 from collab_utils.grading.judge_questions import judge_questions
 from collab_utils.grading.rubric_writing import read_rubrics
 from collab_utils.importers.folder import import_folder
 from collab_utils.lifecycle.forget import forget
 from collab_utils.outputs.folder import Results
-from collab_utils.reading import Reader
 
 SESSIONS = """session_id,human_id,agent_id,task_id,score,conversation
 quixwick-1,Quixwick,Quixwick's Codex,t1,10,Mine

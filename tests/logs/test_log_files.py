@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from logs.log_examples import ASK, EXCHANGE, chat, claude
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.logs import read_log, source
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)

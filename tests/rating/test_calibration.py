@@ -9,7 +9,7 @@ from oracles import table
 from scipy import stats
 
 from collab_utils import rating
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.rating import mixed, reml
 
 SPREADS = {"human_sd": 10, "task_sd": 13, "noise_sd": 15.5}

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from collab_utils import rating
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 
 SOLO = pd.DataFrame({"agent_id": "a", "task_id": [f"t{i}" for i in range(1, 8)], "score": [55, 71, 60, 80, 48, 66, 73]})
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from collab_utils import rating
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 
 
 def test_slopes_match_kenward_roger_in_r(pilot):

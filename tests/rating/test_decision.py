@@ -5,7 +5,7 @@ from oracles import table
 from scipy import integrate, stats
 
 from collab_utils import rating
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 
 
 def two_groups(gap, each=20):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from collab_utils import rating
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 
 VARIANCES = {"human": 100, "task": 169, "noise": 240}
 SPREADS = {"human_sd": 10, "task_sd": 13, "noise_sd": 15.5}

@@ -7,7 +7,7 @@ from oracles import condition, random_sessions, table
 from scipy.stats import norm
 
 from collab_utils import rating
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 
 REFERENCE = table(("A1", "H1", 3.0), ("A2", "H1", 2.0), ("A1", "H2", 1.0))
 both_solvers = pytest.mark.parametrize("solve", [rating.rate, rating.kalman_filter])

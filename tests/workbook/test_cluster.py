@@ -15,8 +15,8 @@ from projects import SCORES, outputs, project, run
 from studies import write
 
 from collab_utils import rating
-from collab_utils.cluster import connect
-from collab_utils.reading import Files, LogFile, Reader
+from collab_utils._long_steps import connect
+from collab_utils._reading import Files, LogFile, Reader
 
 
 @pytest.fixture(scope="module")

@@ -4,10 +4,10 @@ import codecs
 import re
 from base64 import b64decode
 
+from collab_utils._text import decode
 from collab_utils.documents.limits import Unreadable
 from collab_utils.documents.pictures import Figures
 from collab_utils.documents.reading import Reading
-from collab_utils.text import decode
 
 _BINARY = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")  # terminal logs hold the other control characters
 _INLINE_PICTURE = re.compile(r"data:image/[\w.+-]{1,20};base64,([A-Za-z0-9+/]{20,})={0,2}")

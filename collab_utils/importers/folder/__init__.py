@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.importers.folder.copying import copy_accepted
 from collab_utils.importers.folder.proposing import propose
 from collab_utils.study import load_study

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from pathlib import Path
 
-from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import digest_file, shown, write_atomic
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import digest_file, shown, write_atomic
 from collab_utils.importers.folder.proposal import Upload, proposal_path, read_proposal, write_proposal
 from collab_utils.study import Study
 from collab_utils.study.findings import listed, quoted

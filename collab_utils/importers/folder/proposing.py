@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 
 from collab_utils import logs
+from collab_utils._errors import InputError
+from collab_utils._files import digest_file, shown
 from collab_utils.documents.folders import files_in, list_folder
-from collab_utils.errors import InputError
-from collab_utils.files import digest_file, shown
 from collab_utils.importers.folder import flags
 from collab_utils.importers.folder.matching import blind_name, match
 from collab_utils.importers.folder.proposal import Upload, proposal_path, read_proposal, write_proposal

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.study import limits
 from collab_utils.study.formats import delimited, parquet, records, workbook
 from collab_utils.study.formats.grid import Grid

@@ -3,8 +3,8 @@
 import codecs
 from collections.abc import Callable
 
+from collab_utils._text import decode
 from collab_utils.study.limits import Unreadable
-from collab_utils.text import decode
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark is a prefix of this one

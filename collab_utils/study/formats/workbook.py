@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.study import limits
 from collab_utils.study.formats.grid import HEAD_ROWS, Grid, Row, from_rows
 from collab_utils.study.limits import Unreadable

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import shown
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import shown
 from collab_utils.study import columns, headers
 from collab_utils.study.config import Item, Survey
 from collab_utils.study.findings import listed, quoted, toml_key, toml_lines

@@ -13,10 +13,10 @@ import pandas as pd
 from pydantic import ConfigDict, TypeAdapter
 
 from collab_utils import documents, logs
+from collab_utils._errors import InputError
+from collab_utils._files import digest, digest_file, write_atomic
+from collab_utils._long_steps import progress
 from collab_utils.documents import Document, libreoffice
-from collab_utils.errors import InputError
-from collab_utils.files import digest, digest_file, write_atomic
-from collab_utils.progress import progress
 from collab_utils.study import Study
 
 _DOCUMENT = TypeAdapter(list[Document], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")  # the name of a file or folder that is not yet whole
 _LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", ".git", ".gitkeep", ".ipynb_checkpoints", "__pycache__"}
