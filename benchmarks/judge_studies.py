@@ -13,8 +13,8 @@ from pathlib import Path
 import pandas as pd
 
 from collab_utils import load_study
+from collab_utils._commands.import_studies import import_halie
 from collab_utils._files import as_json, write_atomic
-from collab_utils.importers.halie import import_halie
 from collab_utils.study.tables import write_csv
 
 EXAMPLE = Path(__file__).parents[1] / "data/example"

@@ -66,21 +66,21 @@ def import_(args: argparse.Namespace) -> None:
     """Turn public data into a study, or sort a folder of uploads into one."""
     target = _new_study_path(args.to)
     if args.kind == "collabskill":
-        from collab_utils.importers.collabskill import import_collabskill
+        from collab_utils._commands.import_studies import import_collabskill
 
         import_collabskill(args.source, target)
     elif args.source is None:
         raise InputError(f"collab import {args.kind} reads a folder on this machine. Name it with --from DIR.")
     elif args.kind == "halie":
-        from collab_utils.importers.halie import import_halie
+        from collab_utils._commands.import_studies import import_halie
 
         import_halie(args.source, target, args.part or "summarization")
     elif args.kind == "folder":
-        from collab_utils.importers.folder import import_folder
+        from collab_utils._commands.import_uploads import import_folder
 
         return print(import_folder(args.source, find_study(args.to), accept=args.accept))
     else:
-        from collab_utils.importers.task_sets import import_task_set
+        from collab_utils._commands.import_tasks import import_task_set
 
         return print(import_task_set(args.kind, args.source, target, args.per_occupation, args.seed))
     return print(f"Wrote {shown(target)}. Next: collab run {args.to}")
@@ -88,7 +88,7 @@ def import_(args: argparse.Namespace) -> None:
 
 def forget(args: argparse.Namespace) -> int:
     """Erase a person who has withdrawn from a study and its results."""
-    from collab_utils.lifecycle import forget as erasure
+    from collab_utils._commands import forget as erasure
 
     def confirm(what: str) -> bool:
         print(what)
@@ -110,14 +110,14 @@ def forget(args: argparse.Namespace) -> int:
 
 def export(args: argparse.Namespace) -> None:
     """Write a study's numbers under fresh pseudonyms, for publication."""
-    from collab_utils.lifecycle.export import export as write_export
+    from collab_utils._commands.export import export as write_export
 
     print(write_export(Run.of(args.study, args.out, overrides=flags.overrides(args)), args.to))
 
 
 def sample(args: argparse.Namespace) -> None:
     """Write a blind sample of work for people to grade, or read their grades back."""
-    from collab_utils.grading.blind_sample import read_sample, write_sample
+    from collab_utils._commands.sample import read_sample, write_sample
     from collab_utils.study import load_study
 
     study = load_study(find_study(args.study))

@@ -21,11 +21,10 @@ MAY_IMPORT = {
     "grading": {"documents", "logs", "study", "_reading", "stats"},
     "outputs": {"study"},
     "plots": {"outputs"},
-    "importers": {"documents", "logs", "study"},
     "workbook": {"grading", "outputs", "rating", "_reading", "study"},
-    "lifecycle": {"documents", "grading", "importers", "outputs", "_reading", "study", "workbook"},
+    "_commands": {"_reading", "documents", "grading", "logs", "outputs", "study", "workbook"},
     "runner": {"outputs", "rating", "workbook"},
-    "commands": {"grading", "importers", "lifecycle", "runner", "study", "workbook"},
+    "commands": {"_commands", "grading", "runner", "study", "workbook"},
     "cli": {"commands", "study"},
     **{name: set() for name in SHARED},
 }

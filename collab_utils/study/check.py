@@ -12,7 +12,7 @@ from collab_utils.study.config import read_config
 from collab_utils.study.findings import EXAMPLES, Findings, quoted
 from collab_utils.study.flags import Overrides
 from collab_utils.study.model import Study, inside
-from collab_utils.study.reader import Reader
+from collab_utils.study.reader import Intake
 from collab_utils.study.withdrawn import read_withdrawn
 
 
@@ -64,7 +64,7 @@ def check_study(path: str | Path, *, in_notebook: bool = False, **overrides: Unp
         if not path.exists():
             raise InputError(f"There is no study at {shown(path)}. Name a study folder or a table of sessions.")
         config = read_config(inside(path, "study.toml"), overrides)
-        draft = assemble(Reader(path, config, findings, read_withdrawn(path)))
+        draft = assemble(Intake(path, config, findings, read_withdrawn(path)))
     return Report(findings, draft)
 
 

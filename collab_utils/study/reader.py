@@ -19,7 +19,7 @@ _UNIFIED = ("session_id", "human_id", "agent_id", "task_id", "grader_id", "occup
 DROPPED = {"file": "str", "row": "int64", "id": "str", "reason": "str"}
 
 
-class Reader:
+class Intake:
     def __init__(self, path: Path, config: Config, findings: Findings, withdrawn: Withdrawn) -> None:
         self.path, self.config, self.findings, self.withdrawn = path, config, findings, withdrawn
         self.files = tables_in(path)

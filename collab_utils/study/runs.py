@@ -12,7 +12,7 @@ from collab_utils.study.dates import read_dates
 from collab_utils.study.findings import listed, quoted, toml_lines
 from collab_utils.study.ids import among
 from collab_utils.study.numbers import clock_to_minutes, read_numbers
-from collab_utils.study.reader import Reader, because
+from collab_utils.study.reader import Intake, because
 from collab_utils.study.scores import read_scores, refuse_strays, with_stated_range
 from collab_utils.study.tables import Table
 from collab_utils.study.withdrawn import Withdrawn
@@ -22,48 +22,48 @@ SOLO = ("session_id", "agent_id", "task_id", "score")
 _TIMES = ("started_at", "duration_min")
 
 
-def read_sessions(reader: Reader) -> pd.DataFrame:
-    config, findings = reader.config, reader.findings
-    if not (file := reader.path if findings.lone else reader.find("sessions")):
+def read_sessions(intake: Intake) -> pd.DataFrame:
+    config, findings = intake.config, intake.findings
+    if not (file := intake.path if findings.lone else intake.find("sessions")):
         raise InputError(
-            f"{shown(reader.path)} has no sessions yet.\n"
+            f"{shown(intake.path)} has no sessions yet.\n"
             "Add sessions.csv, with a row for each session: session_id, human_id, agent_id, task_id and any score."
         )
-    table = reader.open(file, SESSIONS + _TIMES, config.sheet, findings.setting("sheet", "its name"))
+    table = intake.open(file, SESSIONS + _TIMES, config.sheet, findings.setting("sheet", "its name"))
     if table.cells.empty:
         raise InputError(f"{shown(file)} has no rows below its header. Add a row for each session.")
     agents = wide.agent_columns(table, config.agent_columns)
-    table = reader.identify(table)
-    if table.cells.empty and reader.withdrawn.hashes:
+    table = intake.identify(table)
+    if table.cells.empty and intake.withdrawn.hashes:
         raise InputError(f"{shown(file)} has only the sessions of people who have withdrawn. Add the others'.")
     table.require("human_id")
-    config = reader.config = with_stated_range(config, table, agents or ["score"])
+    config = intake.config = with_stated_range(config, table, agents or ["score"])
     if agents:
-        sessions = _from_wide(reader, table, agents)
+        sessions = _from_wide(intake, table, agents)
     else:
         table.require("agent_id", *(["score"] if findings.lone and "score" not in table.cells else []))
         _suggest_columns(table)
         sessions = _parsed(table).assign(score=read_scores(table, config))
     refuse_strays(table, sessions["score"], config)
-    if "session_id" not in sessions and (reader.path / "sessions").is_dir():
+    if "session_id" not in sessions and (intake.path / "sessions").is_dir():
         table.note("folders go by the order of its rows. Add a session_id column before you sort or delete any.")
-    sessions = _completed(sessions, SESSIONS, "", reader.withdrawn)
+    sessions = _completed(sessions, SESSIONS, "", intake.withdrawn)
     scoreless = table.cells.index.difference(sessions.index)
-    reader.record(table, pd.concat([sessions, table.cells.loc[scoreless]]).sort_index() if agents else sessions)
+    intake.record(table, pd.concat([sessions, table.cells.loc[scoreless]]).sort_index() if agents else sessions)
     return sessions
 
 
-def read_solo(reader: Reader, file: Path, sessions: pd.DataFrame) -> pd.DataFrame:
-    table = reader.identify(reader.open(file, SOLO + _TIMES))
+def read_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> pd.DataFrame:
+    table = intake.identify(intake.open(file, SOLO + _TIMES))
     table.require("agent_id", "task_id")
-    solo = _parsed(table).assign(score=read_scores(table, reader.config))
-    solo = _completed(solo, SOLO, "solo-", reader.withdrawn)
+    solo = _parsed(table).assign(score=read_scores(table, intake.config))
+    solo = _completed(solo, SOLO, "solo-", intake.withdrawn)
     table.refuse(
         among(solo["session_id"], sessions["session_id"]),
         lambda row: f"session_id {quoted(solo.at[row, 'session_id'])} is also a session with a person",
         "Give each solo run an id of its own.",
     )
-    reader.record(table, solo)
+    intake.record(table, solo)
     return solo
 
 
@@ -72,14 +72,14 @@ def without_placeholders(text: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(["na", "n/a", "#n/a", "nan", "nat", "null", "-", "–", "—"]))
 
 
-def _from_wide(reader: Reader, table: Table, agents: list[str]) -> pd.DataFrame:
-    scores = pd.DataFrame({agent: read_scores(table, reader.config, agent) for agent in agents})
-    reader.drop(table, because(scores.isna().all(axis="columns"), "no score"), None)
+def _from_wide(intake: Intake, table: Table, agents: list[str]) -> pd.DataFrame:
+    scores = pd.DataFrame({agent: read_scores(table, intake.config, agent) for agent in agents})
+    intake.drop(table, because(scores.isna().all(axis="columns"), "no score"), None)
     wide.doubt_last_row(table, scores)
     sessions = wide.stacked(_parsed(table).drop(columns=agents), scores)
     if sessions.empty:
         raise InputError(f"{shown(table.path)} has no score under {listed(agents)}. Fill some in.")
-    return sessions.assign(agent_id=reader.unify(table, sessions["agent_id"]).array)
+    return sessions.assign(agent_id=intake.unify(table, sessions["agent_id"]).array)
 
 
 def _parsed(table: Table) -> pd.DataFrame:

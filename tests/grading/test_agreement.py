@@ -5,7 +5,7 @@ from fake_llm import completion, verdict
 from studies import judged, write, write_gradable
 
 from collab_utils import InputError, grading, load_study
-from collab_utils.grading.blind_sample import read_sample, write_sample
+from collab_utils._commands.sample import read_sample, write_sample
 
 
 def test_icc_matches_shrout_and_fleiss():

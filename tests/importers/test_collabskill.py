@@ -6,7 +6,7 @@ import pytest
 from studies import write_release
 
 from collab_utils import InputError, load_study
-from collab_utils.importers.collabskill import DATASET, REVISION, import_collabskill
+from collab_utils._commands.import_studies import DATASET, REVISION, import_collabskill
 
 
 def test_the_authors_row_filter_is_applied_and_each_exclusion_has_its_reason(tmp_path):

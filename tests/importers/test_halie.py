@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from collab_utils import InputError, load_study, rating
-from collab_utils.importers.halie import import_halie
-from collab_utils.lifecycle.forget import forget
+from collab_utils._commands.forget import forget
+from collab_utils._commands.import_studies import import_halie
 
 KNOWN = {  # sessions, people, tasks, linked groups, and each system's posterior mean and SD
     "summarization": (390, 39, 100, 1, {"InstructBabbage": (79.072631, 0.203777), "Davinci": (72.117631, 0.203096)}),

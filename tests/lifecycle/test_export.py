@@ -6,8 +6,8 @@ from lifecycle.looking import found, snapshot
 from studies import write
 
 from collab_utils import InputError, load_study
+from collab_utils._commands.export import export
 from collab_utils.grading.given import given_judgements
-from collab_utils.lifecycle.export import export
 from collab_utils.outputs.folder import Results
 from collab_utils.workbook import freshness
 from collab_utils.workbook.places import Run

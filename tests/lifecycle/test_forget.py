@@ -12,11 +12,11 @@ from lifecycle.looking import found, snapshot
 from studies import write
 
 from collab_utils import InputError, load_study
+from collab_utils._commands.forget import forget
+from collab_utils._commands.import_uploads import import_folder
 from collab_utils._reading import Reader
 from collab_utils.grading.judge_questions import judge_questions
 from collab_utils.grading.rubric_writing import read_rubrics
-from collab_utils.importers.folder import import_folder
-from collab_utils.lifecycle.forget import forget
 from collab_utils.outputs.folder import Results
 
 SESSIONS = """session_id,human_id,agent_id,task_id,score,conversation
@@ -143,8 +143,8 @@ def die_after(allowed, patch):
         return call
 
     patch.setattr(Path, "replace", dying(Path.replace))
-    patch.setattr("collab_utils.lifecycle.erase_replies.remove", lambda paths: [dying(Path.unlink)(p) for p in paths])
-    patch.setattr("collab_utils.lifecycle.step.shutil", SimpleNamespace(rmtree=dying(shutil.rmtree)))
+    patch.setattr("collab_utils._commands.leaver.remove", lambda paths: [dying(Path.unlink)(p) for p in paths])
+    patch.setattr("collab_utils._commands.leaver.shutil", SimpleNamespace(rmtree=dying(shutil.rmtree)))
 
 
 def test_a_kill_part_way_harms_nobody_else_and_a_second_attempt_finishes(study, project, monkeypatch):

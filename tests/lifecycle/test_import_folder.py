@@ -4,7 +4,7 @@ from lifecycle.looking import snapshot
 from studies import write
 
 from collab_utils import InputError
-from collab_utils.importers.folder import import_folder
+from collab_utils._commands.import_uploads import import_folder
 
 SESSIONS = """session_id,human_id,agent_id,task_id
 s01,Zoë Quixwick,Codex,memo

@@ -10,7 +10,7 @@ from collab_utils.study.config import Item, Survey
 from collab_utils.study.dates import possible_orders, read_dates
 from collab_utils.study.findings import listed, toml_key
 from collab_utils.study.ids import among, look_up
-from collab_utils.study.reader import Reader, because
+from collab_utils.study.reader import Intake, because
 from collab_utils.study.surveys import platforms, questions
 from collab_utils.study.surveys.answers import answers, is_numeric
 from collab_utils.study.surveys.platforms import Platform
@@ -18,26 +18,26 @@ from collab_utils.study.tables import Table, cut, open_grid
 
 
 def read_survey(
-    reader: Reader, name: str, file: Path, survey: Survey, items: dict[str, Item], sessions: pd.DataFrame
+    intake: Intake, name: str, file: Path, survey: Survey, items: dict[str, Item], sessions: pd.DataFrame
 ) -> pd.DataFrame:
     """Return a row for each human_id and a numeric column for each item."""
     known = headers.vocabulary([*questions.IDS, *items], survey.columns)
     sheet_hint = f'sheet = "its name" under [surveys.{toml_key(name)}] in study.toml'
-    grid = open_grid(file, known | platforms.SIGNS, reader.findings, survey.sheet, sheet_hint)
+    grid = open_grid(file, known | platforms.SIGNS, intake.findings, survey.sheet, sheet_hint)
     platform, header_rows, header = platforms.recognise(grid, known)
-    export = cut(file, grid, header_rows[0], reader.findings, header.names)
-    export = reader.adopt(export.holding(export.cells[export.cells.index > header_rows[-1]]))
+    export = cut(file, grid, header_rows[0], intake.findings, header.names)
+    export = intake.adopt(export.holding(export.cells[export.cells.index > header_rows[-1]]))
 
     wording = {
         column: text for column, text in zip(header.names, header.questions, strict=True) if column in export.cells
     }
-    if (person := reader.config.columns.get("human_id")) and headers.matching(person, export.cells):
-        reader.headers_met.add(person)
+    if (person := intake.config.columns.get("human_id")) and headers.matching(person, export.cells):
+        intake.headers_met.add(person)
         survey = survey.model_copy(update={"columns": {"human_id": person} | survey.columns})
     placed = questions.place(export, name, survey, wording, platform, items)
     table = export.holding(pd.DataFrame({ours: export.cells[theirs] for ours, theirs in placed.items()}))
-    table = _with_people(reader.identify(table), sessions)
-    reader.record(table, table.cells, platform.name)
+    table = _with_people(intake.identify(table), sessions)
+    intake.record(table, table.cells, platform.name)
 
     ids = [placed[role] for role in questions.IDS if role in placed]
     own = [column for column in export.cells if platform.owns(column)]
@@ -46,11 +46,11 @@ def read_survey(
     unusable["unfinished"] = unusable.get("unfinished", False) | asked.isna().all(axis="columns")
     unusable["no_id"] = table.cells["human_id"].isna()
     for reason, rows in unusable.items():
-        table = reader.drop(table, because(rows[table.cells.index], reason), "human_id")
-    table = reader.drop(table, because(_superseded(table, export, platform), "duplicate"), "human_id")
+        table = intake.drop(table, because(rows[table.cells.index], reason), "human_id")
+    table = intake.drop(table, because(_superseded(table, export, platform), "duplicate"), "human_id")
     if sessions["human_id"].notna().any():  # or else the sessions could not be read, and the answers are still checked
         strangers = ~among(table.cells["human_id"], sessions["human_id"])
-        table = reader.drop(table, because(strangers, "no session"), "human_id")
+        table = intake.drop(table, because(strangers, "no session"), "human_id")
     return _by_person(table, items)
 
 

@@ -1,4 +1,4 @@
-"""A sample of work for people to grade, blind to who made it and to the judges' scores, and its way back."""
+"""`collab sample`: work for people to grade, blind to who made it and to the judges' scores, and its way back."""
 
 import shutil
 from pathlib import Path

@@ -2,24 +2,35 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from collab_utils._commands.leaver import (
+    Leaver,
+    Step,
+    alias_steps,
+    find_replies,
+    own_uploads,
+    remove,
+    row_steps,
+    upload_steps,
+)
 from collab_utils._errors import InputError
-from collab_utils._files import DRAFT, digest_file, shown
+from collab_utils._files import DRAFT, digest_file, shown, write_atomic
+from collab_utils._text import decode
 from collab_utils.documents import files_in
-from collab_utils.lifecycle.erase_replies import find_replies
-from collab_utils.lifecycle.erase_results import notebook_steps, result_steps
-from collab_utils.lifecycle.erase_rows import alias_steps, own_uploads, row_steps, upload_steps
-from collab_utils.lifecycle.leaver import Leaver
-from collab_utils.lifecycle.step import Step, remove
-from collab_utils.lifecycle.traces import files_naming
 from collab_utils.outputs.folder import Results
+from collab_utils.study import Study
 from collab_utils.study.check import check_study
 from collab_utils.study.findings import quoted
+from collab_utils.study.names import key
 from collab_utils.study.withdrawn import record_path
 from collab_utils.workbook.places import project_root
 
@@ -31,6 +42,9 @@ Out of this command's reach, and yours to see to:
   git history, backups, and the version history of a synced folder
   exports, samples for graders and results that were written or copied elsewhere
   notebooks that are open, which Jupyter may save again"""
+_HOUSEKEEPING = (".lock", "study.txt")
+_SHORTEST = 3  # characters; anything shorter, or a number, is in every file
+_SEARCHED = 50_000_000  # bytes searched in one file, or in one member of an archive
 
 
 def forget(
@@ -137,3 +151,64 @@ def _locked(folders: list[Path]) -> Iterator[None]:
             except Timeout:
                 raise InputError(f"A run is writing to {shown(folder)}. Nothing was erased. Wait for it.") from None
         yield
+
+
+def result_steps(results: Results) -> Iterator[Step]:
+    cached = [path for path in results.scratch.glob("*") if path.name not in _HOUSEKEEPING]
+    checkpoints = list(results.folder.rglob(".ipynb_checkpoints"))
+
+    def clear() -> None:
+        results.clear_from("01")
+        remove([*cached, *checkpoints])
+
+    if results.steps or cached or checkpoints:
+        yield Step(f"all results, executed notebooks and caches in {shown(results.folder)}", clear)
+
+
+def notebook_steps(folder: Path, study: Study) -> Iterator[Step]:
+    """Clear the outputs of notebooks that were saved on this study, as the line at their top says. Code stays."""
+    for path in sorted(folder.rglob("*.ipynb")):
+        try:
+            notebook = json.loads(path.read_bytes())
+            outputs = [output for cell in notebook["cells"] for output in cell.get("outputs", [])]
+        except (ValueError, LookupError, TypeError):
+            continue
+        texts = ("".join(output.get("data", {}).get("text/plain", "")) for output in outputs)
+        if any(text.startswith(f"Study: {study.name} (") for text in texts):
+            yield Step(f"the outputs saved in {shown(path)}", functools.partial(_clear_outputs, path, notebook))
+
+
+def _clear_outputs(path: Path, notebook: dict[str, Any]) -> None:
+    notebook["metadata"].pop("widgets", None)
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            cell |= {"outputs": [], "execution_count": None}
+    write_atomic(path, json.dumps(notebook, indent=1, ensure_ascii=False) + "\n")
+
+
+def files_naming(names: Iterable[str], files: Iterable[Path]) -> list[Path]:
+    """Return the files that have one of the names in their own name or their text, inside zipped formats too."""
+    distinctive = [name for name in names if len(key(name)) >= _SHORTEST and not key(name).isdigit()]
+    if not distinctive:
+        return []
+    spaced = (r"[\W_]?".join(re.findall(r"[^\W_]+", name)) for name in distinctive)
+    pattern = re.compile(rf"(?<![^\W_])({'|'.join(spaced)})(?![^\W_])", re.IGNORECASE)
+    return [path for path in files if path.is_file() and any(map(pattern.search, _texts(path)))]
+
+
+def _texts(path: Path) -> Iterator[str]:
+    yield path.name
+    with contextlib.suppress(OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error):
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                for member in archive.namelist():
+                    with archive.open(member) as file:
+                        yield f"{member}\n{_text(file.read(_SEARCHED))}"
+        else:
+            with path.open("rb") as file:
+                yield _text(file.read(_SEARCHED))
+
+
+def _text(data: bytes) -> str:
+    """Part a word from the escaped line break before it, as JSON writes one."""
+    return decode(data).replace("\\n", "\n")

@@ -1,0 +1,1 @@
+"""What the `collab` command does besides running notebooks. Nothing else in the package imports it."""

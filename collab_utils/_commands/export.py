@@ -1,0 +1,316 @@
+"""`collab export`: a study's numbers under fresh pseudonyms, as a study that runs by itself.
+
+Each table is built from columns named here, so that nothing gets out by being overlooked.
+"""
+
+import re
+import secrets
+import shlex
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from collab_utils._commands.import_studies import new_study
+from collab_utils._files import shown, write_atomic
+from collab_utils.grading import panel
+from collab_utils.outputs.folder import Results
+from collab_utils.study import Study
+from collab_utils.study.config import Item
+from collab_utils.study.findings import listed
+from collab_utils.study.names import keys, known_as, mentions
+from collab_utils.study.sectors import sector_code
+from collab_utils.study.tables import write_csv
+from collab_utils.workbook import freshness, parameters
+from collab_utils.workbook.places import NOTEBOOKS, SHIPPED, Run
+
+Load = Callable[[str], pd.DataFrame]  # a table that a notebook handed over; empty if its step was skipped
+_ADDRESS = re.compile(r"\w@[\w-]+\.\w|\b\d{1,3}(\.\d{1,3}){3}\b|[0-9a-f]{1,4}::|([0-9a-f]{1,4}:){7}", re.IGNORECASE)
+_PSEUDONYMS = {"session_id": "s", "human_id": "p", "task_id": "t", "grader_id": "g", "work": "w"}
+_TOO_EXACT = 100_000  # an answer this large, on no stated scale, may be a phone number or a time
+_SETTINGS = {"simulated", "assigned", "independent_scores", "planned_sessions", "score_range"}
+_MEANINGS = {
+    "session_id": "A session or solo run, under a random pseudonym",
+    "human_id": "A person, under a random pseudonym",
+    "task_id": "A task, under a random pseudonym",
+    "grader_id": "Someone who graded work, under a random pseudonym",
+    "agent_id": "The agent",
+    "score": "The score, on the range in study.toml. Higher is better",
+    "order": "The session's place among that person's, from 1. Ties share their mean",
+    "user_turns": "How many messages the person sent",
+    "sector": "The NAICS sector's code",
+    "onet_code": "The O*NET-SOC code of the occupation",
+    "judge": "The model that graded",
+    "in_panel": "1 if this judge is one of those whose mean is the judges' score, else 0",
+    "length": "Characters of text in the work",
+    "work": "A random label that identical work on one task shares",
+    "category": "The category's place in the task's rubric, from 1",
+    "criterion": "The criterion's place in the task's rubric, from 1",
+    "points": "The points that the judge gave",
+    "max_points": "The points on offer; below 0 for a penalty",
+    "kind": "agent or human",
+    "id": "The agent, or the person's pseudonym",
+    "skill": "The skill that the simulation put in",
+    "mu": "The released rating's mean",
+    "sigma": "The released rating's SD",
+    "conservative": "The released conservative rating",
+}
+_OTHER_MEANINGS = {
+    "judgements.csv": "The judge's total, from 0 to 100",
+    "behaviours.csv": "1 if the log shows this behaviour, else 0. Model-labelled",
+    "benchmarks.csv": "The agent's result on this benchmark",
+}
+_GRADING = ("RUBRICS", "SCORES", "PANEL")  # these made the scores, and have nothing left to act on
+_README = """\
+# A CollabSkill study, exported for publication
+
+Scores, judges' points, behaviour codes and numeric survey answers from a study of people working with AI agents.
+People's ratings are research data, and not for decisions about their employment.
+{remarks}
+## Running it
+
+In a copy of the CollabSkill workbook, with no key and no LLM call:
+
+```
+{command}
+```
+
+The study ran with {parameters}.
+
+## Data dictionary
+
+An empty cell is a missing value. Several responses from one person to one survey are given as their mean.
+
+| File | Column | Meaning |
+| --- | --- | --- |
+{dictionary}
+
+## Withheld
+
+- Every id of a person, session, task or grader. The pseudonyms are random, and no key to them was kept.
+- Deliverables and their file names, logs, tasks' prompts and reference files.
+- The wording of rubrics and prompts, and every LLM reply, the judges' reasons among them.
+- Dates, times and durations. The order of each person's sessions is kept.
+- Free text, the surveys' own files, and all that their platforms recorded.
+- The study's name and credit, the models' addresses, and the rows that were dropped.
+{withheld}"""
+
+
+class Mask:
+    """Pseudonyms, drawn at random and kept nowhere, so that nobody can compute or look up whose they are."""
+
+    def __init__(self, study: Study) -> None:
+        self._people = {key for names in known_as(study).values() for name in names for key in keys(name, "human_id")}
+        self._drawn: dict[tuple[str, str], str] = {}
+        self._taken: set[str] = set()
+
+    def pseudonym(self, kind: str, id: str) -> str:
+        while (kind, id) not in self._drawn:
+            if (name := f"{kind}-{secrets.token_hex(4)}") not in self._taken:
+                self._taken.add(name)
+                self._drawn[kind, id] = name
+        return self._drawn[kind, id]
+
+    def reveals(self, text: str) -> bool:
+        """Say whether the researcher's own wording names a participant, or holds an email or IP address."""
+        return bool(_ADDRESS.search(text) or mentions(text, self._people.__contains__))
+
+    def apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Replace every id, and sort by the new ones: the order of rows could tell who signed up first."""
+        ids = [column for column in table if column in _PSEUDONYMS]
+        masked = table.assign(**{column: self._masked(table[column], _PSEUDONYMS[column]) for column in ids})
+        if "judge" in table:  # a fine-tuned or local model's name may hold its owner's
+            risky = {name: self.pseudonym("judge", name) for name in table["judge"].unique() if self.reveals(name)}
+            masked["judge"] = table["judge"].replace(risky)
+        return masked.sort_values(ids[:1] or table.columns[0], kind="stable", ignore_index=True)
+
+    def _masked(self, ids: pd.Series, kind: str) -> pd.Series:
+        return ids.map(lambda id: self.pseudonym(kind, id), na_action="ignore")
+
+
+def export(run: Run, target: Path) -> str:
+    """Write the export to a new folder, from a run that is fresh through notebook 05, and return what to tell."""
+    results = Results(run.out, run.study)
+    freshness.require_earlier("06", run, results)
+    study = run.load()
+    mask = Mask(study)
+    judges = panel(study, results.handed_over("judgements"), results.steps["03"]["parameters"].get("PANEL", "all"))
+    tables = public_tables(study, results.handed_over, mask, judges)
+    asked = {column for file, table in tables.items() if file.startswith(("surveys/", "humans")) for column in table}
+    items = {name: _public(name, item, mask) for name, item in study.items.items() if name in asked}
+    labels = [label for step in results.steps.values() for label in step["labels"]]
+    defaults = _defaults()
+    used = {n: v for step in results.steps.values() for n, v in step["parameters"].items() if n in defaults}
+
+    with new_study(target, **_settings(study, tables, items)) as draft:
+        for file, table in tables.items():
+            write_csv(table, draft / file)
+        write_atomic(draft / "README.md", readme(study, tables, items, used, defaults, labels))
+
+    sessions = tables["sessions.csv"]
+    lines = [
+        f"Wrote {len(sessions):,} sessions of {sessions['human_id'].nunique():,} people to {shown(target)}.",
+        "Its README.md has the data dictionary, what was withheld, and the command that runs it.",
+        *labels,
+    ]
+    if risky := [text for text in _kept_as_typed(tables) if mask.reveals(text)]:
+        lines.append(f"Before you publish: these may name someone, and are in the export as typed: {listed(risky)}.")
+    return "\n".join(lines)
+
+
+def _defaults() -> dict[str, Any]:
+    """Return the parameters as a reader's notebooks have them, less those that concern sending."""
+    cells = (parameters.in_cell(SHIPPED / "notebooks" / name) for name in NOTEBOOKS.values())
+    return {name: value for cell in cells for name, value in cell.items() if name not in parameters.CONSENT}
+
+
+def _public(name: str, item: Item, mask: Mask) -> Item:
+    """Return an item without any of its wording that names someone."""
+    title = name if mask.reveals(item.title or "") else item.title
+    if item.labels and not any(map(mask.reveals, item.labels)):
+        return Item(title=title, labels=item.labels)
+    return Item(title=title, range=item.ends)
+
+
+def _settings(study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[str, Item]) -> dict[str, Any]:
+    """Scales are given as ranges: the answers are codes by now, and a label such as "0" would code them again."""
+    scales = {name: Item(title=i.title, range=i.ends).model_dump(exclude_none=True) for name, i in items.items()}
+    surveys = {
+        Path(file).stem: {"columns": {column: column for column in table}}
+        for file, table in tables.items()
+        if file.startswith("surveys/")
+    }
+    return study.config.model_dump(include=_SETTINGS, exclude_none=True) | {"items": scales, "surveys": surveys}
+
+
+def _kept_as_typed(tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    agents = {agent for table in tables.values() for agent in table.get("agent_id", [])}
+    return sorted({*agents, *(column for table in tables.values() for column in table)})
+
+
+def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dict[str, pd.DataFrame]:
+    """Return each table that has something to say, by its file's name. The `panel` of judges made the scores."""
+    scores = load("scores").set_index("session_id")["score"]
+    sessions, solo = (runs.assign(score=runs["session_id"].map(scores)) for runs in (study.sessions, study.solo))
+    people = study.humans[study.humans["human_id"].isin(sessions["human_id"])]
+    judgements = load("judgements").filter(["session_id", "judge", "score", "length", "work"])
+    tables = {
+        "sessions.csv": _sessions(sessions, load("logs")),
+        "solo.csv": solo[["session_id", "agent_id", "task_id", "score"]],
+        "tasks.csv": _tasks(study.tasks),
+        "humans.csv": people.filter(["human_id", "experience_years"]),
+        "grades.csv": study.grades[["session_id", "grader_id", "score"]],
+        "benchmarks.csv": study.benchmarks,
+        "judgements.csv": judgements.assign(in_panel=judgements["judge"].isin(panel).astype(int)),
+        "behaviours.csv": load("behaviour_codes").rename_axis("session_id").reset_index(),
+        "details/points.csv": _points(load("judgement_criteria")),
+        **{file: _answers(study, name) for name, file in survey_files(study).items()},
+    }
+    masked = {file: mask.apply(table) for file, table in tables.items() if len(table) and len(table.columns) > 1}
+    skills = {
+        "truth.csv": study.truth[["kind", "id", "skill"]],
+        "released_ratings.csv": study.released_ratings[["kind", "id", "mu", "sigma", "conservative"]],
+    }
+    return masked | {file: _skills(table, sessions, mask) for file, table in skills.items() if len(table)}
+
+
+def survey_files(study: Study) -> dict[str, str]:
+    """A survey is called after its file, which could be called anything. Only pre and post have a meaning."""
+    numbered = enumerate(study.surveys, start=1)
+    return {name: f"surveys/{name if name in ('pre', 'post') else f'survey-{n}'}.csv" for n, name in numbered}
+
+
+def too_exact(study: Study, answers: pd.DataFrame) -> list[str]:
+    return [item for item in answers if not study.items[item].ends and answers[item].abs().max() >= _TOO_EXACT]
+
+
+def _answers(study: Study, name: str) -> pd.DataFrame:
+    answers = study.survey(name)
+    return answers.drop(columns=too_exact(study, answers)).dropna(how="all").reset_index()
+
+
+def _sessions(sessions: pd.DataFrame, logs: pd.DataFrame) -> pd.DataFrame:
+    """Put in place of times and logs what the analysis takes from them."""
+    table = sessions[["session_id", "human_id", "agent_id", "task_id", "score"]]
+    if "started_at" in sessions and sessions["started_at"].notna().any():
+        table["order"] = sessions["started_at"].groupby(sessions["human_id"]).rank()
+    elif "order" in sessions:
+        table["order"] = pd.to_numeric(sessions["order"], errors="coerce").groupby(sessions["human_id"]).rank()
+    if "user_turns" in sessions:
+        table["user_turns"] = pd.to_numeric(sessions["user_turns"], errors="coerce")
+    elif len(logs):
+        table["user_turns"] = sessions["session_id"].map(logs["turns"])
+    return table.dropna(axis="columns", how="all")
+
+
+def _tasks(tasks: pd.DataFrame) -> pd.DataFrame:
+    table = tasks.filter(["task_id", "onet_code"])
+    if "sector" in tasks:
+        table["sector"] = tasks["sector"].map(sector_code, na_action="ignore")
+    return table.dropna(axis="columns", how="all")
+
+
+def _points(criteria: pd.DataFrame) -> pd.DataFrame:
+    """Number the categories and criteria: their wording quotes the task, and the reasons quote the work."""
+    if criteria.empty:
+        return criteria
+    verdicts = criteria.groupby(["session_id", "judge"])
+    category = verdicts["category"].transform(lambda names: pd.factorize(names)[0] + 1)
+    numbered = criteria.assign(category=category, criterion=verdicts.cumcount() + 1)
+    return numbered[["session_id", "judge", "category", "criterion", "points", "max_points"]]
+
+
+def _skills(table: pd.DataFrame, sessions: pd.DataFrame, mask: Mask) -> pd.DataFrame:
+    agents = table[table["kind"].eq("agent") & table["id"].isin(sessions["agent_id"])]
+    people = table[table["kind"].eq("human")]
+    people = people.assign(id=[mask.pseudonym(_PSEUDONYMS["human_id"], id) for id in people["id"]])
+    return pd.concat([agents, people.sort_values("id")], ignore_index=True)
+
+
+def readme(
+    study: Study,
+    tables: Mapping[str, pd.DataFrame],
+    items: Mapping[str, Item],
+    parameters: Mapping[str, Any],
+    defaults: Mapping[str, Any],
+    labels: list[str],
+) -> str:
+    changed = {name: value for name, value in parameters.items() if value != defaults[name] and name not in _GRADING}
+    remarks = ["The data are simulated."] * study.config.simulated + labels
+    if study.config.lower_is_better:
+        remarks.append("Lower scores were better, so each is given as low + high - score.")
+    rows = [(file, column, _meaning(file, column, items)) for file, table in tables.items() for column in table]
+    return _README.format(
+        remarks="".join(f"\n{remark}\n" for remark in remarks),
+        command=" ".join(["collab run FOLDER", *(f"--set {shlex.quote(f'{n}={v}')}" for n, v in changed.items())]),
+        parameters=", ".join(f"`{name}={value}`" for name, value in parameters.items()),
+        dictionary="\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows),
+        withheld="".join(f"- {line}\n" for line in _withheld(study, tables)),
+    )
+
+
+def _meaning(file: str, column: str, items: Mapping[str, Item]) -> str:
+    if column in items and (file.startswith("surveys/") or file == "humans.csv"):
+        item = items[column]
+        if item.labels:
+            return f"{item.title}: " + ", ".join(f"{code} {label}" for code, label in enumerate(item.labels, start=1))
+        return f"{item.title}, from {item.range[0]:g} to {item.range[1]:g}" if item.range else f"{item.title}, a number"
+    if file in _OTHER_MEANINGS and column not in ("session_id", "agent_id", "judge", "in_panel", "length", "work"):
+        return _OTHER_MEANINGS[file]
+    return _MEANINGS[column]
+
+
+def _withheld(study: Study, tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """Count the other columns without naming them, since a header is free text too."""
+    lines = []
+    for name in ("sessions", "solo", "tasks", "humans", "grades"):
+        own = getattr(study, name).dropna(axis="columns", how="all")
+        if count := len({*own} - {*tables.get(f"{name}.csv", own.columns[:1])}):
+            lines.append(f"Other columns of the table of {name}: {count}.")
+    if exact := sorted({item for answers in study.surveys.values() for item in too_exact(study, answers)}):
+        lines.append(
+            f"Answers to {', '.join(exact)}: large numbers on no stated scale, which could identify someone. "
+            "Without them, the surveys' adjusted p-values may differ from the study's."
+        )
+    return lines

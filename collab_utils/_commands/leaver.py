@@ -1,0 +1,247 @@
+"""Who is withdrawing, and what in a study is theirs: rows, uploads, aliases and stored replies."""
+
+import functools
+import json
+import shutil
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli_w
+from pydantic import ValidationError
+
+from collab_utils._commands.proposal import Upload, proposal_path, read_proposal, write_proposal
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import as_json, shown, write_atomic
+from collab_utils._reading import Reader, session_logs
+from collab_utils._text import decode
+from collab_utils.grading.behaviours import behaviour_questions
+from collab_utils.grading.judge_questions import deliverables, judge_questions, runs_of
+from collab_utils.grading.rubric_writing import read_rubrics
+from collab_utils.grading.store import Record
+from collab_utils.study import Study, headers, load_study
+from collab_utils.study.assembly import assemble
+from collab_utils.study.findings import Findings, quoted
+from collab_utils.study.folders import folders_in, tables_in
+from collab_utils.study.formats import erase
+from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.names import Directory, keys, known_as, mentions
+from collab_utils.study.reader import Intake
+from collab_utils.study.tables import read_table
+from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
+
+_REPLY_KINDS = ("judgements", "behaviours")  # the others are about tasks and rubrics
+
+
+class Step(NamedTuple):
+    what: str  # empty for a step that erases nothing
+    do: Callable[[], object]
+
+
+def remove(paths: Iterable[Path]) -> None:
+    """Delete files and folders. A link is deleted, and never what it leads to."""
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+
+class Leaver:
+    """A study with and without one person.
+
+    What is theirs is told by `record`, the hashes that the study will keep, and never by the rows. So a second
+    attempt finds what the first left, however far that got.
+    """
+
+    def __init__(self, path: Path, person: str, overrides: dict[str, Any]) -> None:
+        try:
+            self.before = load_study(path, **overrides)
+        except InputError as error:
+            raise InputError(
+                f"{error}\n\nNothing was erased: rows can be told apart only in a study that reads."
+            ) from None
+        self.names = next((v for id, v in known_as(self.before).items() if fold(id) == fold(person)), {person})
+        self.earlier = read_withdrawn(self.before.path)
+        self.record = self._with_person(person)
+        intake = Intake(self.before.path, self.before.config, Findings(self.before.path), self.record)
+        self.after = assemble(intake)
+        if self.after.sessions.empty:
+            raise InputError(f"Nobody else has a session in {shown(path)}. Delete the study and its results instead.")
+        self.aliases_in_use = intake.aliases_met
+        self.directory = Directory(self.after)
+        self._remaining = {spelling for id in self.directory.runs["session_id"] for spelling in _spellings(id)}
+
+    def remains(self, session: str) -> bool:
+        """Say whether a session, given by its id or its folder's name, is someone else's."""
+        return fold(session) in self._remaining
+
+    def owns(self, session: str) -> bool:
+        """Say whether a session is theirs. One that the table no longer lists is theirs if its id names them."""
+        return not self.remains(session) and (self.record.has("session", session) or self.is_named_in(session))
+
+    def is_named_in(self, text: str) -> bool:
+        return self.directory.names_a_stranger(text, lambda name: self.record.has("name", name))
+
+    def folders(self) -> list[Path]:
+        parent = self.after.file("sessions")
+        return [parent / name for name in folders_in(parent).values() if self.owns(name)]
+
+    def _with_person(self, person: str) -> Withdrawn:
+        """Return the record with the person added. Someone who has only answered a survey counts too."""
+        study = self.before
+        rows = [source.rows.dropna(subset="human_id") for source in study.sources.values()]
+        own = [table[table["human_id"].map(fold).eq(fold(person))] for table in rows]
+        if not any(map(len, own)) and not self.earlier.has("person", person):
+            hint = did_you_mean(person, study.humans["human_id"])
+            raise InputError(f"{shown(study.path)} has nobody with the human_id {quoted(person)}.{hint}")
+        others = study.sessions.loc[study.sessions["human_id"].map(fold).ne(fold(person)), "session_id"]
+        sessions = {id for table in own for id in table["session_id"].dropna()} - set(others)
+        return (
+            self.earlier.adding("person", [person])
+            .adding("session", (spelling for id in sessions for spelling in _spellings(id)))
+            .adding("name", (key for name in self.names for key in keys(name, "human_id")))
+            .adding("name", (key for id in sessions for key in keys(id, "session_id")))
+        )
+
+
+def _spellings(session_id: str) -> set[str]:
+    return {fold(session_id), fold(folder_name(session_id))}
+
+
+def row_steps(leaver: Leaver) -> Iterator[Step]:
+    """The sessions table is read first, and so is rewritten last."""
+    study = leaver.after
+    tables = {source.path: (set(source.withdrawn), source.sheet) for source in study.sources.values()}
+    for source in study.sources.values():
+        nameless = source.rows.loc[source.rows["human_id"].isna(), "session_id"].dropna()
+        tables[source.path][0].update(row for row, id in nameless.items() if leaver.owns(id))
+    for folder in (study.path, study.file("surveys")):
+        unread = [path for paths in tables_in(folder).values() for path in paths if path not in tables]
+        tables |= {path: _rows_in_other_table(path, leaver) for path in unread if not path.is_symlink()}
+    for path, (rows, sheet) in reversed(tables.items()):
+        if rows:
+            yield Step(f"rows of {shown(path)}: {len(rows):,}", functools.partial(_erase, path, rows, sheet))
+
+
+def _rows_in_other_table(path: Path, leaver: Leaver) -> tuple[set[int], str | None]:
+    """Look in a table that loading a study passes over, such as judgements.csv or an old assignment sheet."""
+    try:
+        table = read_table(path)
+    except InputError:  # the search for what is left will name it, if it names them
+        return set(), None
+    people, sessions = (headers.candidates(role, table.cells) for role in ("human_id", "session_id"))
+    rows = {row for name in people for row, id in table.cells[name].dropna().items() if leaver.record.has("person", id)}
+    if sessions and not people:
+        rows = {row for row, id in table.cells[sessions[0]].dropna().items() if leaver.owns(id)}
+    return rows, table.sheet
+
+
+def _erase(path: Path, rows: set[int], sheet: str | None) -> None:
+    write_atomic(path.resolve(), erase(path, rows, sheet), durable=True)
+
+
+def own_uploads(leaver: Leaver, own_files: set[str]) -> list[Upload]:
+    def is_theirs(upload: Upload) -> bool:
+        if leaver.remains(upload.session_id):
+            return False
+        same_bytes = upload.sha256 in own_files or leaver.record.has("file", upload.sha256)
+        return same_bytes or leaver.owns(upload.session_id) or leaver.is_named_in(upload.file)
+
+    return list(filter(is_theirs, read_proposal(leaver.after)))
+
+
+def upload_steps(leaver: Leaver, uploads: list[Upload]) -> Iterator[Step]:
+    if uploads:
+        kept = [upload for upload in read_proposal(leaver.after) if upload not in uploads]
+        what = f"rows of {shown(proposal_path(leaver.after))}: {len(uploads):,}"
+        yield Step(what, functools.partial(write_proposal, leaver.after, kept))
+
+
+def alias_steps(leaver: Leaver) -> Iterator[Step]:
+    """An alias such as "Ann's Claude" goes, unless someone else's row needs it."""
+    path = leaver.after.file("study.toml")
+    aliases = tomllib.loads(decode(path.read_bytes())).get("aliases", {}) if path.is_file() else {}
+    unused = [other for other in aliases if other not in leaver.aliases_in_use]
+    if own := [other for other in unused if mentions(other, functools.partial(leaver.record.has, "name"))]:
+        yield Step(f"aliases in {shown(path)}: {len(own):,}", functools.partial(_erase_aliases, path, own))
+
+
+def _erase_aliases(path: Path, aliases: list[str]) -> None:
+    """Take out their lines, so that the user's comments stay. If that is not enough, write the settings anew."""
+    text = decode(path.read_bytes())
+    wanted = tomllib.loads(text)
+    wanted["aliases"] = {other: agent for other, agent in wanted["aliases"].items() if other not in aliases}
+    lines = text.splitlines(keepends=True)
+    edited = "".join(line for line in lines if line.partition("=")[0].strip().strip("\"'") not in aliases)
+    write_atomic(path, edited if tomllib.loads(edited) == wanted else tomli_w.dumps(wanted), durable=True)
+
+
+@dataclass
+class Replies:
+    own: list[Path] = field(default_factory=list)
+    shared: dict[Path, list[str]] = field(default_factory=dict)  # each with the sessions that it will still name
+    untraceable: int = 0
+    files: set[str] = field(default_factory=set)  # the hashes of what `own` were about
+
+    def steps(self) -> Iterator[Step]:
+        if self.own:
+            yield Step(f"replies about their work and logs: {len(self.own):,}", lambda: remove(self.own))
+        if self.shared:
+            yield Step(
+                f"their sessions' ids in replies that others share, which stay: {len(self.shared):,}", self._edit
+            )
+
+    def _edit(self) -> None:
+        for path, sessions in self.shared.items():
+            write_atomic(path, as_json(json.loads(path.read_bytes()) | {"sessions": sessions}), durable=True)
+
+
+def find_replies(leaver: Leaver, own_files: set[str]) -> Replies:
+    """A reply is traced by its sessions, by its files, or by its key where that can still be computed."""
+    found = Replies()
+    paths = sorted(path for kind in _REPLY_KINDS for path in leaver.after.file("replies", kind).glob("[0-9a-f]*.json"))
+    if not paths:
+        return found
+    askers, remaining_work = _askers(leaver.before), _work(leaver.after)
+    for path in paths:
+        record = _read_reply(path)
+        sessions = {*record.sessions, *askers.get(record.key, ())}
+        about_their_files = bool(record.files) and own_files.issuperset(record.files)
+        if not about_their_files and not any(map(leaver.owns, sessions)):
+            found.untraceable += not sessions and not record.files
+        elif any(map(leaver.remains, sessions)) or frozenset(record.files) in remaining_work:
+            if (others := [id for id in record.sessions if not leaver.owns(id)]) != record.sessions:
+                found.shared[path] = others
+        else:
+            found.own.append(path)
+            found.files.update(record.files)
+    return found
+
+
+def _askers(study: Study) -> dict[str, list[str]]:
+    """Return the sessions that need each key today."""
+    reader, askers = Reader(), dict[str, list[str]]()
+    asked = list(behaviour_questions(study, reader).values())
+    for kind in ("generated", "official"):
+        asked += judge_questions(study, reader, read_rubrics(study, only=kind)).values()
+    for question in (question for questions in asked for question in questions):
+        askers.setdefault(question.key, []).extend(question.sessions)
+    return askers
+
+
+def _work(study: Study) -> set[frozenset[str]]:
+    """Return the hashes of each session's work, and of each log that is one session's conversation and no more."""
+    handed_in = (deliverables(study, id).hashes for id in study.with_folders(runs_of(study))["session_id"])
+    logs = {frozenset([log.hash]) for log in session_logs(study).values() if log.conversation is None}
+    return logs | {frozenset(hash for _, hash in files) for files in handed_in if files}
+
+
+def _read_reply(path: Path) -> Record:
+    try:
+        return Record.model_validate_json(path.read_bytes())
+    except ValidationError:
+        problem = f"{shown(path)} is not a readable reply, so there is no telling whose it is"
+        raise InputError(f"{problem}. Nothing was erased.\nRestore it from a backup, or delete it.") from None

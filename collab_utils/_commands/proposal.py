@@ -1,0 +1,210 @@
+"""The proposal of which upload goes where: a table that the user edits, and our guess at each of its rows."""
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from collab_utils import logs
+from collab_utils._errors import InputError
+from collab_utils.study import Study, headers
+from collab_utils.study.findings import listed, quoted
+from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.names import Directory, key, mentions, words
+from collab_utils.study.tables import read_table, write_csv
+
+ACTIONS = ("copy", "replace", "skip", "done")
+_COLUMNS = ("file", "session_id", "to", "action", "note", "sha256")
+_TEXT = (".json", ".jsonl", ".log", ".md", ".txt")
+_LOG_WORDS = {"chat", "conversation", "log", "transcript"}
+_TOOLS = {"chatgpt", "claude", "claudecode", "codex", "copilot", "cowork", "gemini", "geminicli", "manus"}
+_GAP = r"[\s_.,+-]*"
+_FORMATS = {  # the first of these that is in an agent's id says which logs it writes
+    "cowork": {"cowork", "claude_code"},  # one of its logs is Claude Code's
+    "claudecode": {"claude_code", "claude_code_text"},
+    "claude": {"claude_ai_export", "claude_code", "claude_code_text", "cowork"},
+    "codex": {"codex"},
+    "chatgpt": {"chatgpt_export"},
+    "gemini": {"gemini_checkpoint", "gemini_cli", "gemini_logs"},
+    "manus": {"manus"},
+}
+_STAGES = {"draft": -1, "old": -1, "wip": -1, "copy": 0, "new": 1, "revised": 1, "updated": 1, "final": 2}
+_VERSION = re.compile(r"(?<![^\W_])v(?:ersion)?[ _]?(\d+)(?![^\W_])|\((\d+)\)", re.IGNORECASE)
+
+
+@dataclass
+class Upload:
+    file: str  # within the folder of uploads
+    session_id: str = ""
+    to: str = ""  # within the session's folder
+    action: str = "skip"
+    note: str = ""  # never names another session or its files, which must be able to go without a trace
+    sha256: str = ""
+    row: int = 0
+    others: dict[str, str] = field(default_factory=dict)  # the columns that the user added
+
+    @property
+    def is_log(self) -> bool:
+        return self.to.startswith("log.")
+
+    def hold(self, note: str) -> None:
+        self.action, self.note = "skip", note
+
+
+def proposal_path(study: Study) -> Path:
+    """In a folder of its own, since a change at the study's top level makes its results stale."""
+    return study.file("uploads", "proposal.csv")
+
+
+def read_proposal(study: Study) -> list[Upload]:
+    if not (path := proposal_path(study)).is_file():
+        return []
+    table = read_table(path, {name: name for name in _COLUMNS})
+    table.require("file", "action", *(name for name in ("session_id", "to", "sha256") if name not in table.cells))
+    table.unique("file")
+    uploads = []
+    for row, cells in table.cells.fillna("").to_dict("index").items():
+        file = cells.pop("file")  # a file's name may begin with a space
+        upload = Upload(file, **{name: cells.pop(name, "").strip() for name in _COLUMNS[1:]}, row=row, others=cells)
+        action = headers.key(upload.action)
+        if action not in ACTIONS:
+            raise table.fault(row, f"action is {quoted(upload.action)}", "Write copy, replace or skip.")
+        uploads.append(dataclasses.replace(upload, action=action, to=upload.to.replace("\\", "/")))
+    return uploads
+
+
+def write_proposal(study: Study, uploads: Iterable[Upload]) -> None:
+    rows = [{name: getattr(upload, name) for name in _COLUMNS} | upload.others for upload in uploads]
+    write_csv(pd.DataFrame(rows, columns=None if rows else _COLUMNS), proposal_path(study))
+
+
+def guess_upload(path: Path, file: str, sha256: str, directory: Directory) -> Upload:
+    (session_id, why_not), name = match(file, directory), blind_name(file, directory)
+    log_format = _log_format(path, name)
+    to = f"log{path.suffix.lower()}" if log_format else f"deliverables/{name}"
+    upload = Upload(file, session_id, to, "copy", sha256=sha256)
+    if not session_id:
+        upload.hold(f"unmatched: {why_not}")
+    elif log_format:
+        agents = directory.runs.set_index("session_id")["agent_id"]
+        if is_another_agents(log_format, agents[session_id], agents.unique()):
+            upload.hold(f"wrong agent: a {log_format} log, but the session's agent is {quoted(agents[session_id])}")
+    return upload
+
+
+def _log_format(path: Path, name: str) -> str | None:
+    """A log is known by its content or, as plain text, by being called little else than "log" or "chat"."""
+    if path.suffix.lower() not in _TEXT:
+        return None
+    try:
+        found = logs.read_log(path).format
+    except InputError:
+        found = "unreadable"
+    called = {word for word in words(Path(name).stem) if word.isalpha()}
+    return found if found not in ("text", "unreadable") or (called and called <= _LOG_WORDS) else None
+
+
+def match(file: str, directory: Directory) -> tuple[str, str]:
+    """Return the one session that a path points to, or else nothing and the reason."""
+    named, runs = directory.named(file), directory.runs
+    if not named["session_id"] and not named["human_id"]:
+        return "", "its path names no session or person"
+    if len(named["human_id"]) > 1:
+        return "", "its path names several people"
+    for role, ids in named.items():
+        # Beside a session's id, a word that is also an agent's or a task's name is just a word.
+        if ids and (role in ("session_id", "human_id") or not named["session_id"]):
+            runs = runs[runs[role].isin(ids)]
+    if len(runs) == 1:
+        return runs["session_id"].iloc[0], ""
+    return "", f"it could be {listed(runs['session_id'])}" if len(runs) else "no session has all that its path names"
+
+
+def blind_name(file: str, directory: Directory) -> str:
+    """Return a path for the deliverables folder. Folders below the last that names an id are part of the work."""
+    path = PurePosixPath(file)
+    filing = [n for n, folder in enumerate(path.parts[:-1], start=1) if any(directory.named(folder).values())]
+    folders = [folder for folder in path.parts[filing[-1] : -1] if key(folder) != "deliverables"] if filing else []
+    people = directory.named(file)["human_id"]
+    own = {word for person in people for name in directory.people[person] for word in _name_parts(name)}
+
+    def telling(each: str) -> bool:
+        return each in own or each in _TOOLS or any(role != "task_id" for role, _ in directory.meanings.get(each, ()))
+
+    def blind(name: str) -> str:
+        for start, end, _ in reversed(mentions(name, telling)):
+            before = re.sub(rf"{_GAP}[(\[]?$", "", name[:start])
+            after = re.sub(rf"^(['’]s\b)?[)\]]?{_GAP}", "", name[end:])
+            name = "_".join(filter(None, [before, after]))
+        return name.strip()
+
+    suffix = path.suffix if not any(each.end == len(path.name) for each in mentions(path.name, telling)) else ""
+    name = (blind(path.name.removesuffix(suffix)) or "work") + suffix
+    return "/".join(folder_name(part).replace("%25", "%") for part in [*filter(None, map(blind, folders)), name])
+
+
+def _name_parts(name: str) -> list[str]:
+    """Someone whose folder has their full name may put only the first on a file."""
+    return [word for word in words(name.partition("@")[0]) if len(word) > 2 and word.isalpha()]
+
+
+def is_another_agents(log_format: str, agent: str, agents: Iterable[str]) -> bool:
+    """An agent that we do not know may write any log, except one that is the mark of another in the study."""
+
+    def formats(name: str) -> set[str]:
+        return next((written for tool, written in _FORMATS.items() if tool in key(name)), set())
+
+    rivals = _FORMATS.values() if formats(agent) else map(formats, agents)
+    return log_format not in formats(agent) and any(log_format in written for written in rivals)
+
+
+def flag_duplicates(new: list[Upload], old: list[Upload]) -> None:
+    """Hold back a session's second copy of a file. Two sessions may well hand in the same, so that is only noted."""
+    alike: dict[str, list[Upload]] = defaultdict(list)
+    for upload in [*(u for u in old if u.action != "skip"), *sorted(new, key=_lateness, reverse=True)]:
+        if upload.session_id:
+            alike[upload.sha256].append(upload)
+    for upload in (upload for upload in new if upload.action == "copy"):
+        first = next(other for other in alike[upload.sha256] if other.session_id == upload.session_id)
+        if first is not upload:
+            upload.hold(f"duplicate: the same bytes as {quoted(first.file)}")
+        elif any(other.session_id != upload.session_id for other in alike[upload.sha256]):
+            upload.note = "duplicate: another session has the same file"
+
+
+def flag_versions(new: list[Upload], settled: Iterable[tuple[str, str]]) -> None:
+    """Of several versions of a file, keep the latest. `settled` has the session and name of those already chosen."""
+    taken = {(session_id, _family(to)): to for session_id, to in settled}
+    families = defaultdict(list)
+    for upload in (upload for upload in new if upload.action == "copy"):
+        families[upload.session_id, _family(upload.to)].append(upload)
+    for family, versions in families.items():
+        latest, *earlier = sorted(versions, key=_lateness, reverse=True)
+        if family in taken:
+            for upload in versions:
+                upload.to = taken[family]
+                upload.hold("version: the session has another. To use this one, set the action to replace")
+        elif earlier and _lateness(earlier[0]) == _lateness(latest):
+            for upload in versions:
+                upload.hold(f"version: one of {len(versions)}, and none is clearly the last. Set one to copy")
+        else:
+            for upload in earlier:
+                upload.hold(f"draft: {quoted(latest.file)} looks later")
+
+
+def _family(to: str) -> str:
+    """Return what the versions of one file have in common. A session has one log, whatever its format."""
+    if to.startswith("log."):
+        return "log"
+    kept = [word for word in words(_VERSION.sub(" ", fold(to))) if word not in _STAGES and word != "work"]
+    return " ".join(kept)
+
+
+def _lateness(upload: Upload) -> tuple[int, int]:
+    """Go by the name alone: a download resets a file's time."""
+    stage = sum(_STAGES.get(word, 0) for word in words(upload.file))
+    return stage, max((int(v or bracketed) for v, bracketed in _VERSION.findall(upload.file)), default=0)

@@ -1,1 +1,0 @@
-"""Public studies and task sets, turned into study folders."""
