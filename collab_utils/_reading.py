@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -88,10 +89,6 @@ def _hash(path: Path) -> str:
         return f"unopenable {path}"
 
 
-def _read(source: Files | LogFile) -> bytes:
-    return source.read()
-
-
 class Reader:
     """Keeps what it reads in `cache`, or else in a temporary folder of its own."""
 
@@ -103,7 +100,7 @@ class Reader:
     def prefetch(self, sources: Iterable[Files | LogFile]) -> None:
         """Read all that is not yet remembered."""
         new = {place: source for source in sources if not (place := self._place(source)).is_file()}
-        results = progress(self._map(_read, new.values()), "Reading files", len(new))
+        results = progress(self._map(methodcaller("read"), new.values()), "Reading files", len(new))
         for place, content in zip(new, results, strict=True):
             write_atomic(place, content)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from collab_utils import commands
 from collab_utils._errors import InputError
-from collab_utils.study import flags
+from collab_utils.study import config as flags
 
 _STUDY = "a name under data/, a study folder, or one table of sessions"
 _TASK_SETS = ("gdpval", "apex", "apex-agents")

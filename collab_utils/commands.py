@@ -8,7 +8,7 @@ from pathlib import Path
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study import flags
+from collab_utils.study import config as flags
 from collab_utils.workbook.places import Run, data_folder, find_study, shell_word
 
 
@@ -47,8 +47,8 @@ def run(args: argparse.Namespace) -> int:
 
 def check(args: argparse.Namespace) -> int:
     """Say what a study holds, and all that is wrong with it."""
-    from collab_utils.grading.rubric_writing import rubric_problems
-    from collab_utils.study.check import check_study
+    from collab_utils.grading.rubrics import rubric_problems
+    from collab_utils.study.loading import check_study
 
     report = check_study(find_study(args.study), **flags.overrides(args))
     problems = rubric_problems(report.study) if report.study else []

@@ -14,7 +14,7 @@ import pandas as pd
 from example_files import LOG_FORMATS, deliverable
 
 from collab_utils._files import write_atomic
-from collab_utils.study.items import ITEMS
+from collab_utils.study.config import ITEMS
 from collab_utils.study.tables import write_csv
 
 SEED = 0

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from projects import ROOT
@@ -28,6 +29,10 @@ MAY_IMPORT = {
     "cli": {"commands", "study"},
     **{name: set() for name in SHARED},
 }
+STUDY_ORDER = [
+    *("ids", "config", "findings", "withdrawn", "model"),  # what every stage uses
+    *("tables", "names", "sectors", "meaning", "surveys", "checks", "loading", "__init__"),
+]
 
 
 def imports(path):
@@ -46,6 +51,21 @@ def test_imports_point_one_way():
         if part != "__init__":
             wrong += [(path.name, name) for name in used - MAY_IMPORT[part] - SHARED - {part}]
     assert wrong == []
+
+
+def test_a_stage_of_reading_a_study_imports_no_later_one():
+    wrong = []
+    for path in (study := ROOT / "collab_utils/study").rglob("*.py"):
+        stage = STUDY_ORDER.index(path.relative_to(study).parts[0].removesuffix(".py"))
+        used = {name.split(".")[2] for name in imports(path) if name.startswith("collab_utils.study.")}
+        wrong += [(path.name, name) for name in used - set(STUDY_ORDER[: stage + 1])]
+    assert wrong == []
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for path in (ROOT / "collab_utils").rglob("*.py") for node in ast.parse(path.read_bytes()).body)
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_only_one_module_imports_litellm():

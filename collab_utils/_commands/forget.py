@@ -28,8 +28,8 @@ from collab_utils._text import decode
 from collab_utils.documents import files_in
 from collab_utils.outputs.folder import Results
 from collab_utils.study import Study
-from collab_utils.study.check import check_study
 from collab_utils.study.findings import quoted
+from collab_utils.study.loading import check_study
 from collab_utils.study.names import key
 from collab_utils.study.withdrawn import record_path
 from collab_utils.workbook.places import project_root
@@ -154,6 +154,7 @@ def _locked(folders: list[Path]) -> Iterator[None]:
 
 
 def result_steps(results: Results) -> Iterator[Step]:
+    """Everyone's rating depends on everyone's sessions, so all that was computed goes."""
     cached = [path for path in results.scratch.glob("*") if path.name not in _HOUSEKEEPING]
     checkpoints = list(results.folder.rglob(".ipynb_checkpoints"))
 

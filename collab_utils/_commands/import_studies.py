@@ -21,7 +21,8 @@ from collab_utils._text import decode
 from collab_utils.study import load_study
 from collab_utils.study.config import FORMAT
 from collab_utils.study.ids import folder_name
-from collab_utils.study.tables import Table, read_table, write_csv
+from collab_utils.study.tables import read_table, write_csv
+from collab_utils.study.tables.cells import Table
 
 
 @contextmanager
@@ -42,7 +43,10 @@ _RELEASE_CREDIT = (
 
 
 def import_collabskill(source: Path | None, target: Path) -> None:
-    """Write the release to `target`, from a folder or else downloaded at the pinned revision."""
+    """Write the release to `target`, from a folder or else downloaded at the pinned revision.
+
+    It has scores and logs, without the prompts and deliverables that grading would need.
+    """
     with (
         new_study(target, name="CollabSkill release", credit=_RELEASE_CREDIT) as study,
         tempfile.TemporaryDirectory() as cache,

@@ -16,14 +16,13 @@ import tomli_w
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import as_json, draft_name, shown, write_atomic
-from collab_utils.study.assembly import IMPORTED_TASKS
 from collab_utils.study.config import FORMAT
 from collab_utils.study.findings import listed, quoted
-from collab_utils.study.folders import find_folder, tables_in
 from collab_utils.study.ids import fold, folder_name
-from collab_utils.study.model import inside
+from collab_utils.study.loading import IMPORTED_TASKS
+from collab_utils.study.model import find_folder, inside
 from collab_utils.study.sectors import SECTORS
-from collab_utils.study.tables import read_table, write_csv
+from collab_utils.study.tables import read_table, tables_in, write_csv
 
 # APEX names a line of work and no sector. These are the sectors of the firms that usually do that work.
 _SECTOR_OF_DOMAIN = {

@@ -16,12 +16,12 @@ from collab_utils._commands.proposal import (
 )
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import digest_file, shown, write_atomic
-from collab_utils.documents.folders import files_in, list_folder
+from collab_utils.documents.extraction import files_in, list_folder
 from collab_utils.study import Study, load_study
 from collab_utils.study.findings import listed, quoted
-from collab_utils.study.folders import tables_in
 from collab_utils.study.ids import fold
 from collab_utils.study.names import Directory
+from collab_utils.study.tables import tables_in
 from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 
 _SHOWN = 20  # flags in the terminal; the proposal has them all
@@ -48,6 +48,7 @@ def import_folder(source: Path, target: Path, *, accept: bool = False) -> str:
 
 
 def propose(source: Path, study: Study) -> str:
+    """Add a row to the proposal for each upload that is new or has changed. The user's edits stand."""
     directory, withdrawn, listing = Directory(study), read_withdrawn(study.path), list_folder(source)
     # A file that matched nothing gets another try, since the sessions table grows too.
     rows = {upload.file: upload for upload in read_proposal(study)}
@@ -108,6 +109,7 @@ def _flagged(uploads: list[Upload]) -> list[str]:
 
 
 def copy_accepted(source: Path, study: Study) -> str:
+    """Follow the proposal. Every row is checked before the first file is copied."""
     if not (path := proposal_path(study)).is_file():
         raise InputError(f"There is no {shown(path)} to accept. Run this without --accept first, and check it.")
     directory, uploads = Directory(study), read_proposal(study)

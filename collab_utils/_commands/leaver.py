@@ -13,29 +13,31 @@ import tomli_w
 from pydantic import ValidationError
 
 from collab_utils._commands.proposal import Upload, proposal_path, read_proposal, write_proposal
+from collab_utils._commands.row_removal import erase
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import as_json, shown, write_atomic
 from collab_utils._reading import Reader, session_logs
 from collab_utils._text import decode
 from collab_utils.grading.behaviours import behaviour_questions
-from collab_utils.grading.judge_questions import deliverables, judge_questions, runs_of
-from collab_utils.grading.rubric_writing import read_rubrics
+from collab_utils.grading.judging import deliverables, judge_questions, runs_of
+from collab_utils.grading.rubrics import read_rubrics
 from collab_utils.grading.store import Record
-from collab_utils.study import Study, headers, load_study
-from collab_utils.study.assembly import assemble
+from collab_utils.study import Study, load_study
 from collab_utils.study.findings import Findings, quoted
-from collab_utils.study.folders import folders_in, tables_in
-from collab_utils.study.formats import erase
 from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.loading import assemble
+from collab_utils.study.meaning import Intake
+from collab_utils.study.model import folders_in
 from collab_utils.study.names import Directory, keys, known_as, mentions
-from collab_utils.study.reader import Intake
-from collab_utils.study.tables import read_table
+from collab_utils.study.tables import headers, read_table, tables_in
 from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 
 _REPLY_KINDS = ("judgements", "behaviours")  # the others are about tasks and rubrics
 
 
 class Step(NamedTuple):
+    """One part of an erasure, which is shown before it is done."""
+
     what: str  # empty for a step that erases nothing
     do: Callable[[], object]
 

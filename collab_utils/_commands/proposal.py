@@ -11,11 +11,11 @@ import pandas as pd
 
 from collab_utils import logs
 from collab_utils._errors import InputError
-from collab_utils.study import Study, headers
+from collab_utils.study import Study
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold, folder_name
 from collab_utils.study.names import Directory, key, mentions, words
-from collab_utils.study.tables import read_table, write_csv
+from collab_utils.study.tables import headers, read_table, write_csv
 
 ACTIONS = ("copy", "replace", "skip", "done")
 _COLUMNS = ("file", "session_id", "to", "action", "note", "sha256")

@@ -8,11 +8,10 @@ import pandas as pd
 from collab_utils import documents
 from collab_utils._errors import InputError
 from collab_utils._files import new_folder, shown, write_atomic
-from collab_utils.grading.judge_questions import deliverables, runs_of
-from collab_utils.grading.judging import judged_so_far, work_id
+from collab_utils.grading.judging import deliverables, judged_so_far, runs_of, work_id
 from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import task_prompt
-from collab_utils.grading.rubric_writing import criteria_table, read_rubrics
+from collab_utils.grading.rubrics import criteria_table, read_rubrics
 from collab_utils.study import Study
 from collab_utils.study.ids import fold
 from collab_utils.study.tables import read_table, write_csv

@@ -1,18 +1,46 @@
-"""From a path to a document: walk folders and zips, read each file, and judge the whole."""
+"""From a path to a document: walk folders and zips, find each file's reader, and judge the whole."""
 
+import os
+import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path, PureWindowsPath
+from importlib import import_module
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from zipfile import ZipInfo
 
 from collab_utils._files import is_litter
-from collab_utils.documents import formats, limits
-from collab_utils.documents.archive import Archive, is_link, name_of
-from collab_utils.documents.document import Document, Status
-from collab_utils.documents.folders import list_folder
-from collab_utils.documents.limits import Unreadable
-from collab_utils.documents.pictures import choose
-from collab_utils.documents.reading import Reading, printable
+from collab_utils.documents import libreoffice, limits
+from collab_utils.documents.contents import Document, Reading, Status, choose, printable, read_image
+from collab_utils.documents.limits import Archive, Unreadable, is_link, name_of, refuse_locked
+from collab_utils.documents.textual import is_text, read_notebook, read_page, read_plain, read_unknown
+
+_SUFFIXES = {
+    "docx": "docx docm dotx",
+    "xlsx": "xlsx xlsm xltx",
+    "pptx": "pptx pptm ppsx potx",
+    "converted": "doc xls xlsb ppt rtf odt ods odp",
+    "pdf": "pdf",
+    "html": "html htm xhtml",
+    "notebook": "ipynb",
+    "image": "png jpg jpeg gif bmp tif tiff webp",
+    "plain": "txt md csv tsv json tex",
+    "zip": "zip",
+}
+_BY_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_SIGNATURES = {"pdf": rb"%PDF-\d", "image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a"}
+_MAIN_PARTS = {"docx": b"word/document.xml", "xlsx": b"xl/workbook.xml", "pptx": b"ppt/presentation.xml"}
+_COMPOUND, _ZIP, _RTF = b"\xd0\xcf\x11\xe0", b"PK\x03\x04", b"{\\rtf"
+_CONVERTED = {  # how the file starts, and what it becomes
+    "doc": (_COMPOUND, "docx"),
+    "xls": (_COMPOUND, "xlsx"),
+    "ppt": (_COMPOUND, "pptx"),
+    "rtf": (_RTF, "docx"),
+    "odt": (_ZIP, "docx"),
+    "ods": (_ZIP, "xlsx"),
+    "odp": (_ZIP, "pptx"),
+    "xlsb": (_ZIP, "xlsx"),
+}
 
 
 def extract(path: str | Path, *, pictures: bool = False) -> Document:
@@ -46,7 +74,7 @@ def _status(readings: list[Reading]) -> Status:
 
 def _read_folder(folder: Path, top: Reading) -> Iterator[Reading]:
     listing = list_folder(folder)
-    top.budget.spend(files=len(listing.files))
+    top.allowance.spend(files=len(listing.files))
     for path, what in sorted(listing.passed_over):
         top.leave_out(f"{path.relative_to(folder).as_posix()} left out, since it is {what}")
     for path in sorted(listing.locked):
@@ -63,18 +91,18 @@ def _read_file(reading: Reading, load: Callable[[], bytes], depth: int) -> Itera
         data = load()
         if not data:
             reading.warn("the file is empty")
-        elif (name := formats.identify(reading.name, data)) == "zip":
+        elif (name := _identify(reading.name, data)) == "zip":
             yield from _read_zip(data, reading, depth + 1)
         else:
-            formats.reader(name)(data, reading)
+            _reader(name)(data, reading)
 
 
 def _read_zip(data: bytes, reading: Reading, depth: int) -> Iterator[Reading]:
     if depth > limits.ZIP_DEPTH:
         raise Unreadable(f"zips are nested deeper than the limit of {limits.ZIP_DEPTH}")
-    archive = Archive(data, reading.budget)
+    archive = Archive(data, reading.allowance)
     members = [member for member in archive.members if not any(map(is_litter, name_of(member).split("/")))]
-    reading.budget.spend(files=len(members))
+    reading.allowance.spend(files=len(members))
     reading.label(f"[A zip of {len(members)} file{'' if len(members) == 1 else 's'}]")
     for member in sorted(members, key=_relative_name):
         if is_link(member):
@@ -92,13 +120,109 @@ def _relative_name(member: ZipInfo) -> str:
 def _load(path: Path, reading: Reading) -> bytes:
     size = path.stat().st_size
     limits.check_size(size, limits.FILE_BYTES)
-    reading.budget.spend(size=size)
+    reading.allowance.spend(size=size)
     return path.read_bytes()
 
 
 def _beside(other: Reading, name: str) -> Reading:
-    return Reading(_one_line(name), other.wants_pictures, other.budget)
+    return Reading(_one_line(name), other.wants_pictures, other.allowance)
 
 
 def _one_line(name: str) -> str:
     return printable(name).replace("\n", " ")
+
+
+def _identify(name: str, data: bytes) -> str:
+    """Name a file's kind. Names are often wrong or lost, so clear content wins."""
+    if data.startswith(b"version https://git-lfs"):
+        raise Unreadable("it is a Git LFS pointer; fetch the file itself with `git lfs pull`")
+    named = _BY_SUFFIX.get(_suffix_of(name), "other")
+    if data.startswith(b"PK\x03\x04") and named != "zip" and b"[Content_Types].xml" in data:
+        held = [kind for kind, part in _MAIN_PARTS.items() if part in data]
+        return held[0] if held and named not in held else named
+    if named == "converted" and re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|table)", data[:1024]):
+        return "html"  # many programs export a web page and call it .xls or .doc
+    return next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, data)), named)
+
+
+def _reader(kind: str) -> Callable[[bytes, Reading], None]:
+    """PDF and the Office formats each have a module, whose libraries are loaded when the format is first met."""
+    light = {"plain": read_plain, "other": read_unknown, "html": read_page, "notebook": read_notebook}
+    readers = light | {"image": read_image, "converted": _read_converted}
+    return readers.get(kind) or import_module(f"{__package__}.{kind}").read
+
+
+def _suffix_of(name: str) -> str:
+    return PurePosixPath(name).suffix.lower().removeprefix(".")
+
+
+def _read_converted(data: bytes, reading: Reading) -> None:
+    """LibreOffice turns old Office formats, RTF and OpenDocument into their modern equivalents."""
+    suffix = "rtf" if data.startswith(_RTF) else _suffix_of(reading.name)
+    signature, modern = _CONVERTED[suffix]
+    refuse_locked(data)
+    if suffix == "xls" and is_text(data) and not data.startswith(_COMPOUND):
+        read_plain(data, reading)  # delimited text, named so that Excel opens it
+        return
+    if not data.startswith(signature):
+        raise Unreadable(f"it is corrupt (it does not start as .{suffix} files do)")
+    if signature == _ZIP:
+        _check_zip(Archive(data, reading.allowance))
+    try:
+        result = libreoffice.convert(lambda: data, suffix, modern)
+    except libreoffice.NotInstalled as reason:
+        reading.leave_out(f"left out; {reason.explain(f'let .{suffix} files be read')}")
+    except libreoffice.NotConverted as reason:
+        raise Unreadable(f"{reason}; it may be corrupt or locked") from None
+    else:
+        _reader(modern)(result, reading)
+
+
+def _check_zip(archive: Archive) -> None:
+    for member in archive.members:
+        if member.filename == "META-INF/manifest.xml" and b"encryption-data" in archive.read(member):
+            raise Unreadable("it is locked with a password")
+
+
+@dataclass
+class Listing:
+    files: list[Path] = field(default_factory=list)
+    passed_over: list[tuple[Path, str]] = field(default_factory=list)  # each with what it is
+    locked: list[Path] = field(default_factory=list)  # folders that could not be listed
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Return the files that `extract(folder)` reads, sorted by relative POSIX name."""
+    return list_folder(folder).files if folder.is_dir() else []
+
+
+def list_folder(folder: Path) -> Listing:
+    listing = Listing()
+    root = folder.resolve()
+    pending = [folder]
+    while pending:
+        parent = pending.pop()
+        try:
+            entries = [(path, _what(path, root)) for path in parent.iterdir() if not is_litter(path.name)]
+        except OSError:
+            listing.locked.append(parent)
+            continue
+        for path, what in entries:
+            if what == "file":
+                listing.files.append(path)
+            elif what == "folder":
+                pending.append(path)
+            else:
+                listing.passed_over.append((path, what))
+    listing.files.sort(key=Path.as_posix)
+    return listing
+
+
+def _what(path: Path, root: Path) -> str:
+    target = Path(os.path.realpath(path))  # unlike Path.resolve, this bears a loop of links
+    if not target.is_relative_to(root):
+        return "a link that leads out of the folder"
+    if path.is_dir():
+        # Comparing paths also catches Windows junctions, which are not symbolic links.
+        return "folder" if target == path.parent.resolve() / path.name else "a link to a folder"
+    return "file" if path.is_file() else "a broken link or a special file"

@@ -1,11 +1,10 @@
 """Rubrics, judges and behaviour codes, through LLM replies that are stored with the study."""
 
-from collab_utils.grading.agreement import against_people, disagreements, icc, verdict_in_words
+from collab_utils.grading.agreement import against_people, disagreements, icc, panel, panel_options, verdict_in_words
 from collab_utils.grading.behaviours import code_behaviours
-from collab_utils.grading.coverage import compare_rubrics
 from collab_utils.grading.judging import before_edits, judge
-from collab_utils.grading.panels import panel, panel_options
-from collab_utils.grading.rubric_writing import criteria_table, read_rubrics, write_rubrics
+from collab_utils.grading.rubric_writing import compare_rubrics, write_rubrics
+from collab_utils.grading.rubrics import criteria_table, read_rubrics
 
 __all__ = [
     "against_people",

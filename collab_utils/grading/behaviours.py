@@ -7,7 +7,7 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._reading import LogFile, Reader, session_logs
-from collab_utils.grading.given import given_behaviours
+from collab_utils.grading.judging import given_table
 from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import (
     CannotAsk,
@@ -21,7 +21,7 @@ from collab_utils.grading.questions import (
     yes_no_request,
 )
 from collab_utils.study import Study
-from collab_utils.study.config import Model
+from collab_utils.study.config import ModelSpec
 
 _BEHAVIOUR = re.compile(r"^- `(\w+)`: (.+)\n?", re.MULTILINE)
 
@@ -40,7 +40,7 @@ def code_behaviours(llm: LLM) -> tuple[pd.DataFrame, pd.DataFrame]:
         if parts[0].warnings:
             uncoded.append((session_id, "coded in part", "; ".join(parts[0].warnings)))
     table = pd.DataFrame.from_dict(codes, orient="index").rename_axis("session_id")
-    if not questions and (given := given_behaviours(llm.study)) is not None:
+    if not questions and (given := _given_behaviours(llm.study)) is not None:
         table = given
     return table, pd.DataFrame(uncoded, columns=["session_id", "status", "reason"])
 
@@ -77,9 +77,18 @@ def behaviour_questions(study: Study, reader: Reader) -> dict[str, list[Question
     }
 
 
-def _material(model: Model, file: LogFile, reader: Reader) -> Material:
+def _material(model: ModelSpec, file: LogFile, reader: Reader) -> Material:
     log = reader.log(file)
     if not log.conversation.strip():
         raise CannotAsk("unreadable", "; ".join(log.warnings) or "the log holds no conversation")
     text, warnings = shorten(log.conversation, model.max_chars)
     return Material(f"# Log\n\n{fence('log', text)}", warnings=warnings, length=len(log.conversation))
+
+
+def _given_behaviours(study: Study) -> pd.DataFrame | None:
+    """Return behaviours.csv: a 0/1 column for each behaviour, by session_id."""
+    if not (table := given_table(study, "behaviours.csv", "session_id")):
+        return None
+    codes = {name: table.numbers(name, (0, 1)) for name in table.cells.columns.drop("session_id")}
+    table.require(*codes)
+    return table.cells[["session_id"]].assign(**codes).set_index("session_id")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from collab_utils.grading.questions import Material, Question
-from collab_utils.study.config import Model
+from collab_utils.study.config import ModelSpec
 
 REPLY_CAP = 16_000  # tokens. Under a budget every reply needs a limit; reasoning counts towards it.
 _PICTURE, _PICTURE_AT_MOST = 1_500, 50_000  # tokens; a few models charge thirty times what most do
@@ -25,14 +25,14 @@ def _price_list() -> dict[str, dict[str, Any]]:
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
-def _listing(model: Model) -> dict[str, Any]:
+def _listing(model: ModelSpec) -> dict[str, Any]:
     provider, _, name = model.model.partition("/")
     unprefixed = _price_list().get(name, {})
     same_provider = unprefixed.get("litellm_provider", "").startswith(provider)
     return _price_list().get(model.model) or (unprefixed if same_provider else {})
 
 
-def price(model: Model, input_tokens: int = 0) -> tuple[float, float] | None:
+def price(model: ModelSpec, input_tokens: int = 0) -> tuple[float, float] | None:
     """Return the dollars for a token read and a token written, or None where unknown.
 
     Some models charge more for both once a prompt is long. A study's own price cannot undercut the listed one.
@@ -50,7 +50,7 @@ def price(model: Model, input_tokens: int = 0) -> tuple[float, float] | None:
     return rate(names[0], floors[0]), rate(names[1], floors[1])
 
 
-def cost_of(model: Model, input_tokens: int | None, output_tokens: int | None) -> float | None:
+def cost_of(model: ModelSpec, input_tokens: int | None, output_tokens: int | None) -> float | None:
     """Return one call's cost at list price, before any discount for cached input."""
     if input_tokens is None or output_tokens is None or (rates := price(model, input_tokens)) is None:
         return None
@@ -62,7 +62,7 @@ def total(costs: Sequence[float | None]) -> float | None:
     return None if None in costs else sum(filter(None, costs))
 
 
-def reply_cap(model: Model) -> int:
+def reply_cap(model: ModelSpec) -> int:
     return int(
         model.settings.get("max_tokens") or min(REPLY_CAP, _listing(model).get("max_output_tokens") or REPLY_CAP)
     )

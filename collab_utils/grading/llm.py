@@ -13,7 +13,7 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils._reading import Reader, reader_version
 from collab_utils.grading import cost, provider
-from collab_utils.grading.addresses import connection, destination
+from collab_utils.grading.provider import connection, destination
 from collab_utils.grading.questions import CannotAsk, InvalidReply, Question
 from collab_utils.grading.sending import Sender
 from collab_utils.grading.store import Record, Store

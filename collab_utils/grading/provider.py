@@ -1,4 +1,7 @@
-"""One call through litellm, and what its failure means. No other module imports litellm."""
+"""One call through litellm: where it goes, and what its failure means. No other module imports litellm.
+
+A study may come from a stranger, so an address that only the study names never gets a provider's key.
+"""
 
 import asyncio
 import base64
@@ -11,13 +14,15 @@ import time
 import warnings
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 from collab_utils._errors import InputError
-from collab_utils.grading.addresses import connection, destination
 from collab_utils.grading.questions import Material
 from collab_utils.logs import mask
-from collab_utils.study.config import Model
+from collab_utils.study.config import ModelSpec
 
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_KEY_IS_ONLY_SECRET = ("openai", "hosted_vllm", "llamafile", "lm_studio", "ollama", "ollama_chat")
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|(?<!took )(?<!taking )too long|too many tokens|exceeds the maximum number", re.I
 )
@@ -52,6 +57,47 @@ class Completion:
     model: str | None
     input_tokens: int | None
     output_tokens: int | None
+
+
+def _provider(model: ModelSpec) -> str:
+    return model.model.partition("/")[0] if "/" in model.model else ""
+
+
+def _users_own_address(model: ModelSpec) -> str | None:
+    """Return the address that the user set in litellm's environment variables for this model's provider."""
+    prefix = (_provider(model) or "openai").removesuffix("_chat").upper()
+    return os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
+
+
+def destination(model: ModelSpec) -> str:
+    """Say where this model's calls would go."""
+    if address := model.api_base or _users_own_address(model):
+        return address.rpartition("@")[2]
+    return f"{_provider(model)}'s API" if _provider(model) else "the API that litellm picks for this name"
+
+
+def connection(model: ModelSpec) -> dict[str, str]:
+    """Return litellm's arguments for reaching a model, or refuse an address that the user has not approved."""
+    if model.api_base is None:
+        return {}
+    try:
+        url = urlsplit(model.api_base)
+        host, port = url.hostname, url.port
+    except ValueError:
+        host = None
+    if not host or url.scheme not in ("http", "https") or any(c in model.api_base for c in "@\\ \t\r\n"):
+        raise InputError(f'The api_base of {model.model} is not a plain address. Write it as "http://host:port/v1".')
+
+    allowed = {entry.strip().lower() for entry in os.environ.get("COLLAB_ALLOW_HOSTS", "").split(",")}
+    own = (_users_own_address(model) or "").rstrip("/") == model.api_base.rstrip("/")
+    if own or allowed & {host, f"{host}:{port}"}:
+        return {"api_base": model.api_base}
+    if host in _THIS_MACHINE and _provider(model) in _KEY_IS_ONLY_SECRET:
+        return {"api_base": model.api_base, "api_key": "none"}
+    raise InputError(
+        f"The study sends {model.model} to {model.api_base}, and your key and the study's files would go there too. "
+        f"Nothing was sent.\nIf you trust that address, set COLLAB_ALLOW_HOSTS={host} and run again."
+    )
 
 
 @functools.cache
@@ -89,7 +135,7 @@ def messages(instructions: str, material: Material, request: str) -> list[dict[s
     return [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
 
 
-async def complete(model: Model, sent: list[dict[str, Any]], schema: dict[str, Any], **options: Any) -> Completion:
+async def complete(model: ModelSpec, sent: list[dict[str, Any]], schema: dict[str, Any], **options: Any) -> Completion:
     """Make exactly one request. Raises Busy, Refused, or InputError where every other call would fail alike."""
     arguments = {**connection(model), **options, **model.settings}
     form = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
@@ -118,7 +164,7 @@ def without_secrets(text: str) -> str:
     return text
 
 
-def _meaning(error: Exception, model: Model) -> Exception:
+def _meaning(error: Exception, model: ModelSpec) -> Exception:
     litellm, status = load(), getattr(error, "status_code", None)
     said = mask(without_secrets(str(error))).partition("\nTraceback")[0]
     said = re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception\w* - )+", "", " ".join(said.split()))[:400]

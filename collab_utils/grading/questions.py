@@ -17,7 +17,7 @@ from collab_utils._reading import Files
 from collab_utils._text import decode
 from collab_utils.documents import Picture
 from collab_utils.study import Study
-from collab_utils.study.config import Model
+from collab_utils.study.config import ModelSpec
 
 KEY_VERSION = 1
 T = TypeVar("T")
@@ -70,7 +70,7 @@ class Question:
     """`material` reads the files, and so is called only when a reply is missing or may be out of date."""
 
     kind: str  # the folder under replies/
-    model: Model
+    model: ModelSpec
     instructions: str
     inputs: Mapping[str, Any]  # all else that the user controls: prompts, criteria, the names and hashes of files
     material: Callable[[], Material]
@@ -157,7 +157,7 @@ def _json_object(reply: str) -> dict[str, Any]:
         raise InvalidReply("the reply is cut off" if ran_out and not whole else "the reply is not valid JSON") from None
 
 
-def in_calls(model: Model, items: Sequence[T]) -> list[Sequence[T]]:
+def in_calls(model: ModelSpec, items: Sequence[T]) -> list[Sequence[T]]:
     """Return all the items for one call, or one for each call if the model takes them `per_criterion`."""
     return [[item] for item in items] if model.per_criterion else [items]
 

@@ -1,15 +1,17 @@
-"""A rubric for each task, written from its prompt and reference files. No deliverable is ever opened here."""
+"""A model writes each task's rubric from its prompt and reference files, and says how it matches the official one.
+
+No deliverable is ever opened here.
+"""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import FiniteFloat
 
-from collab_utils._errors import InputError
 from collab_utils._files import as_json, digest, write_atomic
 from collab_utils._reading import Files, Reader
 from collab_utils.grading.llm import LLM
@@ -19,15 +21,17 @@ from collab_utils.grading.questions import (
     Material,
     Question,
     Strict,
+    YesNo,
     fence,
+    in_calls,
     instructions,
     shorten,
     task_prompt,
+    yes_no_request,
 )
-from collab_utils.grading.rubric import Rubric, read_rubric
+from collab_utils.grading.rubrics import Rubric, read_rubrics, rubric_path
 from collab_utils.study import Study
-from collab_utils.study.config import Model
-from collab_utils.study.ids import folder_name
+from collab_utils.study.config import ModelSpec
 
 CATEGORIES = {
     "correctness": "Correctness & Accuracy",
@@ -35,49 +39,24 @@ CATEGORIES = {
     "requirements": "Task Requirements",
     "quality": "Technical Quality",
 }
+_MATCHES = ["task_id", "measure", "criterion", "matched", "reason"]
 
 
-class _Criterion(Strict):
+class _DraftCriterion(Strict):
     description: str
     expected_value: str
     evaluation_method: str
     weight: FiniteFloat
 
 
-class _Category(Strict):
-    criteria: list[_Criterion]
+class _DraftCategory(Strict):
+    criteria: list[_DraftCriterion]
 
 
 class _Guidance(Strict):
     specific_values: list[str]
     critical_requirements: list[str]
     evaluation_notes: str
-
-
-def rubric_path(study: Study, task_id: str, kind: str = "generated") -> Path:
-    return study.file("rubrics", *(["official"] if kind == "official" else []), f"{folder_name(task_id)}.json")
-
-
-def read_rubrics(study: Study, *, prefer: str = "generated", only: str | None = None) -> dict[str, Rubric]:
-    """Return the rubric of each task that has one: the study's own ("generated") or its task set's ("official")."""
-    if only is None:
-        other = "generated" if prefer == "official" else "official"
-        return dict(sorted((read_rubrics(study, only=other) | read_rubrics(study, only=prefer)).items()))
-    if not study.file("rubrics").is_dir():
-        return {}
-    paths = {task_id: rubric_path(study, task_id, only) for task_id in study.tasks["task_id"]}
-    return {task_id: read_rubric(path) for task_id, path in paths.items() if path.is_file()}
-
-
-def rubric_problems(study: Study) -> list[str]:
-    """Return what is wrong with each rubric file, where reading them would stop at the first."""
-    problems = []
-    for path in sorted(study.file("rubrics").glob("**/[!.]*.json")):
-        try:
-            read_rubric(path)
-        except InputError as error:
-            problems.append(str(error))
-    return problems
 
 
 def write_rubrics(llm: LLM, points: Mapping[str, float], *, prefer: str = "generated") -> pd.DataFrame:
@@ -133,7 +112,7 @@ def _task_inputs(study: Study, task_id: str) -> tuple[dict[str, Any], Files]:
     return {"task": task_prompt(study, task_id), "files": files.hashes}, files
 
 
-def _question(study: Study, reader: Reader, model: Model, task_id: str) -> Question:
+def _question(study: Study, reader: Reader, model: ModelSpec, task_id: str) -> Question:
     inputs, files = _task_inputs(study, task_id)
     files = dataclasses.replace(files, pictures=model.images)
 
@@ -146,7 +125,7 @@ def _question(study: Study, reader: Reader, model: Model, task_id: str) -> Quest
         warnings = [*references.warnings, *cuts] if files.hashes else []
         return Material(f"# Task\n\n{inputs['task']}\n\n# Reference files\n\n{shown}", references.pictures, warnings)
 
-    fields = dict.fromkeys(CATEGORIES, _Category) | {"guidance": _Guidance}
+    fields = dict.fromkeys(CATEGORIES, _DraftCategory) | {"guidance": _Guidance}
     request = "Write the rubric."
     return Question("rubrics", model, instructions(study, "rubric"), inputs, material, request, fields, files, _check)
 
@@ -191,7 +170,41 @@ def _assemble(
     )
 
 
-def criteria_table(rubrics: Mapping[str, Rubric]) -> pd.DataFrame:
-    """Return every criterion as a row, for reading."""
-    rows = [{"task_id": task_id} | criterion for task_id, rubric in rubrics.items() for criterion in rubric.criteria()]
-    return pd.DataFrame(rows, columns=["task_id", "category", "points", "description", "expected_value"])
+def compare_rubrics(llm: LLM, generated: Mapping[str, Rubric], official: Mapping[str, Rubric]) -> pd.DataFrame:
+    """Return task_id, measure, criterion, matched (1, 0, or NaN with no valid reply) and reason.
+
+    Recall asks of each official criterion whether the generated rubric checks it. Precision asks the reverse.
+    """
+    grading = llm.study.config.grading
+    model = grading.rubric_model or next(iter(grading.judges), None)
+    if model is None:
+        return pd.DataFrame(columns=_MATCHES)
+    asked = []
+    for task_id in sorted(generated.keys() & official.keys()):
+        ours, theirs = _lines(generated[task_id]), _lines(official[task_id])
+        for measure, items, whole in (("recall", theirs, ours), ("precision", ours, theirs)):
+            material = functools.partial(Material, "# The whole rubric\n\n" + "\n".join(f"- {line}" for line in whole))
+            for some in in_calls(model, items):
+                named = {f"criterion_{number}": line for number, line in enumerate(some, start=1)}
+                request, fields = yes_no_request("Criteria from the other rubric", named), dict.fromkeys(named, YesNo)
+                inputs, system = {"rubric": whole, "criteria": some}, instructions(llm.study, "coverage")
+                asked.append(
+                    (task_id, measure, named, Question("coverage", model, system, inputs, material, request, fields))
+                )
+
+    answers, rows = llm.ask([question for *_, question in asked]), []
+    for task_id, measure, named, question in asked:
+        answer = answers[question.key]
+        for name, line in named.items():
+            label = answer.fields.get(name)
+            rows.append(
+                (task_id, measure, line, *((label.result == "yes", label.reason) if label else (None, answer.reason)))
+            )
+    return pd.DataFrame(rows, columns=_MATCHES).astype({"matched": float})
+
+
+def _lines(rubric: Rubric) -> list[str]:
+    return [
+        c["description"] + (f" Expected: {c['expected_value']}" if "expected_value" in c else "")
+        for c in rubric.criteria()
+    ]

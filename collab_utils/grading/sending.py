@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import datetime
 import random
 import sys
 import time
@@ -9,17 +10,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent import futures
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from collab_utils._errors import InputError
 from collab_utils._files import digest, shown
 from collab_utils._long_steps import wait_for
+from collab_utils._reading import reader_version
 from collab_utils.grading import cost, provider
-from collab_utils.grading.addresses import destination
-from collab_utils.grading.questions import Material, Question
-from collab_utils.grading.replies import Fault, fault_in, record_of
+from collab_utils.grading.provider import Completion, destination
+from collab_utils.grading.questions import InvalidReply, Material, Question
 from collab_utils.grading.store import Record, Store
 from collab_utils.study.config import Grading
 
@@ -40,6 +41,11 @@ class _Line:
     answers: int = 0
     quiet_until: float = 0.0
     failures: dict[str, str] = field(default_factory=dict)  # why each material has failed since the last valid reply
+
+
+class _Fault(NamedTuple):
+    reason: str
+    mendable: bool = True  # by asking again
 
 
 class Sender:
@@ -108,7 +114,7 @@ class Sender:
         try:
             failure = await self._ask(question, material, line)
         except provider.Refused as refusal:  # of this work alone
-            return await self._keep(record_of(question, material, failure=str(refusal)))
+            return await self._keep(_record_of(question, material, failure=str(refusal)))
         if failure and new:
             line.failures[material.digest] = failure
         return None
@@ -127,7 +133,7 @@ class Sender:
                     where = f"{question.model.model} at {destination(question.model)}"
                     raise InputError(f"{where} could not be reached.\nIs its server running?") from None
                 if busy == BUSY_TRIES:
-                    await self._keep(record_of(question, material, failure=f"{trouble} ({busy} tries)"))
+                    await self._keep(_record_of(question, material, failure=f"{trouble} ({busy} tries)"))
                     return str(trouble)
                 await self._back_off(question, line, trouble, busy)
                 continue
@@ -162,7 +168,7 @@ class Sender:
 
     async def _call(
         self, question: Question, material: Material, correction: str, line: _Line
-    ) -> tuple[Record, Fault | None] | None:
+    ) -> tuple[Record, _Fault | None] | None:
         """Make one request within the budget. None means that it was not made."""
         model, schema = question.model, question.schema
         sent = provider.messages(question.instructions, material, question.request + correction)
@@ -190,8 +196,8 @@ class Sender:
             raise
         finally:
             self.budget.settle(reserved, paid)
-        found = fault_in(reply, question, material)
-        record = record_of(
+        found = _fault_in(reply, question, material)
+        record = _record_of(
             question,
             material,
             answered_by=reply.model,
@@ -220,3 +226,35 @@ async def _wait(event: asyncio.Event, seconds: float) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
+
+
+def _fault_in(reply: Completion, question: Question, material: Material) -> _Fault | None:
+    if reply.finish_reason == "length":  # with no text at all, the model spent its tokens on reasoning
+        return _Fault("the reply is cut off at the token limit, max_tokens", mendable=bool(reply.text.strip()))
+    if reply.finish_reason == "content_filter":
+        return _Fault("the provider's content filter stopped the reply")
+    # Some local servers drop the start of a long prompt without a word. A word is at least a token.
+    words = sum(any(map(str.isalnum, word)) for word in material.text.split())
+    if reply.input_tokens and words > 2_000 and reply.input_tokens < 0.8 * words:
+        read = f"the server read only {reply.input_tokens:,} tokens of {words:,} words"
+        return _Fault(f"{read}, so its context is too small", mendable=False)
+    try:
+        question.parse(reply.text)
+    except InvalidReply as fault:
+        return _Fault(str(fault))
+    return None
+
+
+def _record_of(question: Question, material: Material, **outcome: Any) -> Record:
+    return Record(
+        key=question.key,
+        time=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+        model=question.model.model,
+        reader=reader_version(),
+        material=material.digest,
+        length=material.length,
+        warnings=list(material.warnings),
+        files=question.file_hashes,
+        sessions=sorted(set(question.sessions)),
+        **outcome,
+    )

@@ -1,7 +1,98 @@
 """The logs that people's AI agents leave, read into one shape. `docs/logs.md` gives the rules."""
 
+from itertools import chain, islice
+from pathlib import Path
+
+from collab_utils._errors import InputError
+from collab_utils.logs import claude, gemini, interchange, manus, openai
 from collab_utils.logs.credentials import mask
-from collab_utils.logs.reader import read_log
-from collab_utils.logs.transcript import Log
+from collab_utils.logs.source import RawLog
+from collab_utils.logs.transcript import Log, Transcript, clean, listing, one_line, without_colour
 
 __all__ = ["Log", "mask", "read_log"]
+
+# The first to recognise a record wins, so a format comes before any that it is a special case of.
+_FORMATS = (
+    interchange.RELEASE,
+    claude.COWORK,
+    claude.CODE,
+    openai.CODEX,
+    gemini.SESSION,
+    gemini.PROMPTS,
+    gemini.CHECKPOINT,
+    manus.TASK,
+    interchange.ATIF,
+    claude.EXPORT,
+    openai.EXPORT,
+    interchange.MESSAGES,
+)
+_LOOKAHEAD = 1000  # records; a log can open with a long run of bookkeeping that marks no format
+
+
+def read_log(path: str | Path, conversation: str | None = None) -> Log:
+    """Read an agent's log, recognising its format by content.
+
+    `conversation` is the title or id of the one to read from a file that holds several.
+    A damaged or foreign file gives a `Log` with warnings. Only one that cannot be opened, or is past the limit on
+    size or nesting, raises `InputError`.
+    """
+    try:
+        return _read(RawLog(Path(path)), (conversation or "").strip())
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror or error}.") from error
+
+
+def _read(source: RawLog, wanted: str) -> Log:
+    if reason := source.why_unreadable():
+        return Log("unreadable", warnings=[reason])
+
+    records = source.records()
+    opening = []
+    for record in islice(records, _LOOKAHEAD):
+        opening.append(record)
+        for format in _FORMATS:
+            if format.recognises(record):
+                transcripts = list(format.read(chain(opening, records)))
+                return _pick(transcripts, wanted).to_log(format.name, source.skipped_lines())
+
+    text = without_colour(source.text())
+    if claude.is_screen(text):
+        return claude.read_screen(text).to_log("claude_code_text")
+    if not text.strip():
+        return Log("text", warnings=["The log is empty."])
+    return Log("text", warnings=[source.why_unrecognised()], conversation=clean(text))
+
+
+def _pick(transcripts: list[Transcript], wanted: str) -> Transcript:
+    """Return the conversation that is meant or, where that is in doubt, an empty one that says why."""
+    if not transcripts:
+        return Transcript(unusable="The log holds no conversation.")
+    first = transcripts[0]
+    if len(transcripts) == 1 and not (wanted and (first.id or first.title)):
+        return first
+
+    for position, transcript in enumerate(transcripts, start=1):
+        transcript.id = transcript.id or str(position)
+    matches = [t for t in transcripts if _fold(t.id) == _fold(wanted)]
+    matches = matches or [t for t in transcripts if wanted and _fold(t.title) == _fold(wanted)]
+    if len(matches) == 1:
+        return matches[0]
+
+    if wanted:
+        problem = f'The log holds {len(matches) or "no"} conversations called "{one_line(wanted, 80)}"'
+    else:
+        problem = f"The log holds {len(transcripts):,} conversations"
+    choices = listing([_describe(transcript) for transcript in matches or transcripts], most=20)
+    return Transcript(
+        unusable=f"{problem}, so its counts are unknown. "
+        f"Name one by {'id' if matches else 'title or id'} in a `conversation` column of the sessions table: {choices}."
+    )
+
+
+def _fold(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _describe(transcript: Transcript) -> str:
+    id = f"id {one_line(transcript.id, 80)}"
+    return f'"{one_line(transcript.title, 80)}" ({id})' if transcript.title else id

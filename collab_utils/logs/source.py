@@ -29,7 +29,7 @@ _SPACE = re.compile(r"(?:[\s\ufeff]+|^(?:```\w*|//.*|#.*)$)*", re.MULTILINE)
 _JSON = json.JSONDecoder(strict=False, parse_int=lambda digits: int(digits) if len(digits) < 100 else float(digits))
 
 
-class Source:
+class RawLog:
     """One log file. JSON Lines are streamed, and anything else is read whole."""
 
     def __init__(self, path: Path) -> None:

@@ -3,17 +3,16 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from collab_utils.logs.credentials import mask
-from collab_utils.logs.fields import identifier, string
+from collab_utils.logs.fields import Record, identifier, string
 
 NO_TEXT = "[no text]"  # stands for a prompt that was only an image or a file
 CALL_WIDTH = 160
 SUBAGENT_ONLY = "This is the log of a sub-agent, which no person spoke to. Use the log of the main session."
-
 _SLASH_COMMAND = re.compile(r"/[^\s/]+(?:\s|$)")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _SPEAKER_LABEL = re.compile(r"\n(?=User:|Agent:)")
@@ -119,6 +118,14 @@ class Transcript:
             warnings=[clean(warning) for warning in warnings],
             conversation="\n\n".join(map(_render, events)),
         )
+
+
+class Format(NamedTuple):
+    """A kind of log in JSON."""
+
+    name: str
+    recognises: Callable[[Record], bool]  # whether this one record marks the file as being of this format
+    read: Callable[[Iterable[Record]], Iterator[Transcript]]  # yields each conversation in the file
 
 
 def is_slash_command(text: str) -> bool:

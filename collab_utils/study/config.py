@@ -1,9 +1,10 @@
-"""`study.toml`: a study's settings, checked."""
+"""A study's settings: `study.toml` checked, the paper's survey items, and the flags that override the file."""
 
+import argparse
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, TypedDict, get_args
 
 from pydantic import (
     AfterValidator,
@@ -20,10 +21,9 @@ from collab_utils._errors import InputError, did_you_mean, explain
 from collab_utils._files import shown
 from collab_utils._text import decode
 from collab_utils.study.ids import fold
-from collab_utils.study.limits import MB, SETTINGS_BYTES
 
 FORMAT = 1
-
+SETTINGS_MB = 1
 # An allow-list, because litellm takes addresses, keys and headers under many names.
 SAMPLING_OPTIONS = (
     "frequency_penalty",
@@ -35,6 +35,8 @@ SAMPLING_OPTIONS = (
     "top_k",
     "top_p",
 )
+_AGENCY = ["H1", "H2", "H3", "H4", "H5"]  # the Human Agency Scale: at H1 the agent works alone
+_PAIRS = {"columns": "--column", "aliases": "--alias"}
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -57,7 +59,7 @@ class Price(Section):
     output: FiniteFloat = Field(ge=0)
 
 
-class Model(Section):
+class ModelSpec(Section):
     """An LLM and how to ask it. In the file, its litellm name alone will do."""
 
     model: str = Field(min_length=1)
@@ -94,15 +96,15 @@ class Model(Section):
 class Grading(Section):
     """No model has a default: a reply belongs to its model, so a default that changed would orphan paid replies."""
 
-    rubric_model: Model | None = None
-    judges: list[Model] = []
-    behaviour_model: Model | None = None
+    rubric_model: ModelSpec | None = None
+    judges: list[ModelSpec] = []
+    behaviour_model: ModelSpec | None = None
     concurrency: int = Field(default=16, ge=1, le=256)
     timeout_s: FiniteFloat = Field(default=300, gt=0)
 
     @field_validator("judges")
     @classmethod
-    def _distinct(cls, judges: list[Model]) -> list[Model]:
+    def _distinct(cls, judges: list[ModelSpec]) -> list[ModelSpec]:
         names = [judge.model for judge in judges]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"names {twice[0]} twice. List each model once")
@@ -185,8 +187,8 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > SETTINGS_BYTES:
-            raise InputError(f"{shown(path)} is over the limit of {SETTINGS_BYTES // MB} MB. Keep only settings in it.")
+        if path.stat().st_size > SETTINGS_MB * 1_000_000:
+            raise InputError(f"{shown(path)} is over the limit of {SETTINGS_MB} MB. Keep only settings in it.")
         return tomllib.loads(decode(path.read_bytes()))
     except OSError as error:
         raise InputError(f"{shown(path)} cannot be read: {error.strerror}.\nCheck its permissions.") from None
@@ -224,3 +226,90 @@ def _section_in(annotation: Any) -> type[Section] | None:
     if parts := get_args(annotation):
         return next(filter(None, map(_section_in, parts)), None)
     return annotation if isinstance(annotation, type) and issubclass(annotation, Section) else None
+
+
+ITEMS = {
+    "llm_familiarity": Item(
+        title="LLM familiarity", labels=["Never heard of", "Heard of only", "Some experience", "Regular use"]
+    ),
+    "llm_work_usage": Item(
+        title="LLM use at work", labels=["Never heard of", "Not for work", "Occasionally", "Weekly", "Daily"]
+    ),
+    "experience_years": Item(title="Years of experience", range=(0, 80)),
+    "agent_familiarity": Item(title="Agent familiarity", range=(1, 7)),
+    "trust": Item(title="Trust", range=(1, 7)),
+    "delegation_comfort": Item(title="Delegation comfort", range=(1, 7)),
+    "perceived_agency": Item(title="Perceived human agency", labels=_AGENCY),
+    "desired_agency": Item(title="Desired human agency", labels=_AGENCY),
+    "role_concern": Item(title="Role concern", range=(1, 7)),
+    "feeling": Item(title="Feeling", labels=["Anxious", "Skeptical", "Neutral", "Curious", "Excited"]),
+}
+
+
+def with_overrides(overrides: dict[str, Item]) -> dict[str, Item]:
+    """Return the built-in items and the study's own, each with a title. An override keeps what it does not give."""
+    items = dict(ITEMS)
+    for name, item in overrides.items():
+        base = ITEMS.get(name, Item(title=name.replace("_", " ").capitalize()))
+        scale = item if item.ends else base
+        items[name] = Item(title=item.title or base.title, labels=scale.labels, range=scale.range)
+    return items
+
+
+class Overrides(TypedDict, total=False):
+    """Keywords that take the place of the same keys in study.toml. `None` leaves a key as it is."""
+
+    columns: dict[str, str] | None
+    agent_columns: list[str] | None
+    score_range: tuple[float, float] | list[float] | None
+    lower_is_better: bool | None
+    aliases: dict[str, str] | None
+    sheet: str | None
+    decimal: str | None
+    date_order: str | None
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading the study", "Each of these overrides study.toml.").add_argument
+    pairs: dict[str, Any] = {"action": "append", "type": _pair}
+    add("--column", dest="columns", metavar="NAME=HEADER", help='as in human_id="Participant ID"; repeatable', **pairs)
+    add(
+        "--agent-column",
+        dest="agent_columns",
+        action="append",
+        metavar="HEADER",
+        help="a column that holds one agent's scores, in a table with a row for each person; repeatable",
+    )
+    add("--score-range", nargs=2, type=float, metavar=("LOW", "HIGH"), help="the lowest and highest possible score")
+    add("--lower-is-better", action="store_true", default=None, help="for scores such as errors or minutes")
+    add("--alias", dest="aliases", metavar="OTHER=AGENT", help="count two names as one agent; repeatable", **pairs)
+    add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the sessions")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , where 1,234 could be either")
+    add("--date-order", choices=["dmy", "mdy"], help="day or month first, where 01/02/2026 could be either")
+
+
+def overrides(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the flags that were given, as keywords for `load_study` that survive a trip through JSON."""
+    given = {name: value for name in Overrides.__annotations__ if (value := getattr(args, name, None)) is not None}
+    return {name: dict(value) if name in _PAIRS else value for name, value in given.items()}
+
+
+def as_flag(name: str, value: Any) -> str:
+    """Return the flags that give a setting this value."""
+    if name in _PAIRS:
+        return " ".join(f"{_PAIRS[name]} {_word(left)}={_word(right)}" for left, right in value.items())
+    if name == "agent_columns":
+        return " ".join(f"--agent-column {_word(header)}" for header in value)
+    words = [] if value is True else value if isinstance(value, list | tuple) else [value]
+    return " ".join([f"--{name.replace('_', '-')}", *(_word(w) if isinstance(w, str) else f"{w:g}" for w in words)])
+
+
+def _word(text: str) -> str:
+    return text if text.isidentifier() else f'"{text}"'  # double quotes work in every shell, Windows' too
+
+
+def _pair(text: str) -> tuple[str, str]:
+    left, _, right = text.partition("=")
+    if not (left.strip() and right.strip()):
+        raise argparse.ArgumentTypeError(f"{text!r} needs a name on each side of an = sign")
+    return left.strip(), right.strip()

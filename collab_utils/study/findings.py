@@ -10,7 +10,7 @@ from typing import Any
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study.flags import as_flag
+from collab_utils.study.config import as_flag
 
 EXAMPLES = 5  # of one kind of fault: enough to show the pattern
 

@@ -1,16 +1,31 @@
-"""A study that has been read and checked, and where its files are."""
+"""A study that has been read and checked, and where its files are, whatever case or Unicode form their names have."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils._files import shown
+from collab_utils._files import is_hidden, shown
 from collab_utils.study.config import Config, Item
-from collab_utils.study.folders import find_folder, folders_in
 from collab_utils.study.ids import fold, folder_name
-from collab_utils.study.sources import Source
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that was read.
+
+    `rows` has the human_id and session_id of every row, kept or dropped, as the study spells them, and NaN where the
+    row has none. It is indexed by row number. A row that holds several agents' scores appears once for each session.
+    """
+
+    path: Path
+    rows: pd.DataFrame
+    sheet: str | None = None
+    platform: str | None = None  # the survey tool that exported it
+    withdrawn: frozenset[int] = frozenset()  # the rows of people who have withdrawn, which `rows` leaves out
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,3 +96,30 @@ def inside(root: Path, *parts: str) -> Path:
     if not path.resolve().is_relative_to(root):
         raise InputError(f"{shown(path)} leads outside the study's folder. Put the file itself in the study.")
     return path
+
+
+def find_folder(parent: Path, id: str) -> str:
+    """Return the name of an id's folder: the one that is there, or else the one to create."""
+    name = folder_name(id)
+    return name if (parent / name).is_dir() else folders_in(parent).get(fold(name), name)
+
+
+def folders_in(parent: Path) -> Mapping[str, str]:
+    """Return the names of the folders in a folder, by their folded form."""
+    if not parent.is_dir():
+        return {}
+    state = parent.stat()
+    return _listing(parent, (state.st_mtime_ns, state.st_nlink))
+
+
+@lru_cache(maxsize=8)
+def _listing(parent: Path, _version: tuple[int, int]) -> Mapping[str, str]:
+    """Cached until the folder changes, or each session without a folder would cost a listing of all the others."""
+    return {fold(entry.name): entry.name for entry in visible(parent) if entry.is_dir()}
+
+
+def visible(folder: Path) -> list[Path]:
+    try:
+        return sorted(entry for entry in folder.iterdir() if not is_hidden(entry.name))
+    except OSError as error:
+        raise InputError(f"{shown(folder)} cannot be listed: {error.strerror}.\nCheck its permissions.") from None

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from collab_utils.study import headers
 from collab_utils.study.model import Study
+from collab_utils.study.tables import headers
 
 _WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f])+")  # macOS stores an accent apart from its letter
 _LONGEST = 8  # words in one id

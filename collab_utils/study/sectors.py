@@ -4,9 +4,7 @@ import re
 
 import pandas as pd
 
-from collab_utils.study.findings import quoted
-from collab_utils.study.headers import key
-from collab_utils.study.tables import Table
+from collab_utils.study.tables.headers import key
 
 SECTORS = {
     "11": "Agriculture, Forestry, Fishing and Hunting",
@@ -56,7 +54,6 @@ MAJOR_GROUPS = {
     "55": "Military Specific",
 }
 NOT_GIVEN = "Not given"
-
 _SHORT_NAMES = {
     "Agriculture": "11",
     "Mining": "21",
@@ -71,6 +68,7 @@ _SHORT_NAMES = {
     "Other Services": "81",
     "Government": "92",  # GDPval's name for it
 }
+_BY_PREFIX = {str(prefix): code for code in SECTORS for prefix in range(int(code[:2]), int(code[-2:]) + 1)}
 
 
 def _words(name: str) -> str:
@@ -78,7 +76,6 @@ def _words(name: str) -> str:
 
 
 _BY_NAME = {_words(name): code for name, code in ({n: c for c, n in SECTORS.items()} | _SHORT_NAMES).items()}
-_BY_PREFIX = {str(prefix): code for code in SECTORS for prefix in range(int(code[:2]), int(code[-2:]) + 1)}
 
 
 def sector_code(sector: str) -> str | None:
@@ -104,16 +101,3 @@ def major_groups(tasks: pd.DataFrame) -> pd.DataFrame:
     groups = codes.groupby(codes.str[:2].rename("code")).agg(occupations="nunique", tasks="size").reset_index()
     groups.insert(1, "group", groups["code"].map(MAJOR_GROUPS).astype("str"))
     return groups
-
-
-def onet_codes(table: Table) -> pd.Series:
-    """Return the onet_code column in full form. The form and the major group are checked, not the list of codes."""
-    typed = table.cells["onet_code"]
-    codes = typed.str.replace("[‐-―−]", "-", regex=True).str.replace(r"^(\d\d-\d{4})$", r"\1.00", regex=True)
-    valid = codes.str.fullmatch(r"\d\d-\d{4}\.\d\d") & codes.str[:2].isin(list(MAJOR_GROUPS))
-    table.refuse(
-        typed.notna() & ~valid,
-        lambda row: f"onet_code is {quoted(typed[row])}, which is not an O*NET-SOC code",
-        "Write one such as 13-2011.00, or leave the cell empty. A spreadsheet keeps it only in a column of text.",
-    )
-    return codes

@@ -11,7 +11,7 @@ from typing import Any
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import relative, shown, write_atomic
 from collab_utils.study import Study, load_study
-from collab_utils.study.flags import as_flag
+from collab_utils.study.config import as_flag
 from collab_utils.study.model import study_name
 
 NOTEBOOKS = {

@@ -15,7 +15,7 @@ from studies import judged, write_gradable
 from collab_utils import InputError
 from collab_utils.grading import cost, provider
 from collab_utils.grading.sending import BUSY_TRIES
-from collab_utils.study.config import Model
+from collab_utils.study.config import ModelSpec
 
 KEY = "sk-" + "not-a-real-key-" * 2
 WORKS = [f"quality 1, number {i}" for i in range(12)]
@@ -113,7 +113,7 @@ def test_the_key_goes_only_where_the_user_approved_and_is_never_stored(tmp_path,
 
 
 def test_an_address_that_only_the_study_names_is_refused_before_any_call(tmp_path, server, monkeypatch):
-    monkeypatch.setattr("collab_utils.grading.addresses._THIS_MACHINE", ())  # our server now counts as a stranger's
+    monkeypatch.setattr("collab_utils.grading.provider._THIS_MACHINE", ())  # our server now counts as a stranger's
     with pytest.raises(InputError, match=r"COLLAB_ALLOW_HOSTS=127\.0\.0\.1"):
         judged(write_gradable(tmp_path, ["work"], [server.toml()]))
     assert not server.requests
@@ -154,8 +154,8 @@ def test_under_a_budget_every_reply_has_a_limit(tmp_path, server):
 @pytest.mark.parametrize("read", [1_000, 300_000])
 def test_prices_are_litellms(name, read):
     expected = sum(provider.load().cost_per_token(name, prompt_tokens=read, completion_tokens=300))
-    assert cost.cost_of(Model(model=name), read, 300) == pytest.approx(expected)
-    assert cost.cost_of(Model(model=name, price={"input": 0, "output": 0}), read, 300) == pytest.approx(expected)
+    assert cost.cost_of(ModelSpec(model=name), read, 300) == pytest.approx(expected)
+    assert cost.cost_of(ModelSpec(model=name, price={"input": 0, "output": 0}), read, 300) == pytest.approx(expected)
 
 
 ANSWER = json.dumps({"criterion_1": {"reason": "", "points": 60}, "criterion_2": {"reason": "", "points": 5}})
@@ -202,4 +202,4 @@ def test_other_providers_own_interfaces_get_the_schema_and_one_request_a_try(tmp
     assert '"required": ["criterion_1", "criterion_2"]' in json.dumps(last)
     assert re.search(r'"(media|mime)_type": "image/png"', json.dumps(last))
     (record,) = (json.loads(path.read_text()) for path in study.glob("replies/judgements/*"))
-    assert record["cost_usd"] == pytest.approx(cost.cost_of(Model(model=name), 100, 20))
+    assert record["cost_usd"] == pytest.approx(cost.cost_of(ModelSpec(model=name), 100, 20))

@@ -74,7 +74,7 @@ def test_a_better_reader_offers_a_regrade_and_spends_nothing_by_itself(tmp_path,
     judged(study)
     old = Files.read
     monkeypatch.setattr(Files, "read", lambda files: old(files).replace(b"quality 0.5", b"quality 1 and more"))
-    for module in ("llm", "replies"):
+    for module in ("llm", "sending"):
         monkeypatch.setattr(f"collab_utils.grading.{module}.reader_version", lambda: f"{documents.READER_VERSION + 1}")
 
     assert judged(study)["score"].tolist() == [50, 0]

@@ -6,7 +6,7 @@ from studies import write
 
 from collab_utils import InputError, load_study
 from collab_utils._commands.import_tasks import import_task_set
-from collab_utils.study.check import check_study
+from collab_utils.study.loading import check_study
 from collab_utils.study.tables import read_table
 
 

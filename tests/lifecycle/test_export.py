@@ -7,7 +7,7 @@ from studies import write
 
 from collab_utils import InputError, load_study
 from collab_utils._commands.export import export
-from collab_utils.grading.given import given_judgements
+from collab_utils.grading.judging import given_judgements
 from collab_utils.outputs.folder import Results
 from collab_utils.workbook import freshness
 from collab_utils.workbook.places import Run

@@ -15,8 +15,8 @@ from collab_utils import InputError, load_study
 from collab_utils._commands.forget import forget
 from collab_utils._commands.import_uploads import import_folder
 from collab_utils._reading import Reader
-from collab_utils.grading.judge_questions import judge_questions
-from collab_utils.grading.rubric_writing import read_rubrics
+from collab_utils.grading.judging import judge_questions
+from collab_utils.grading.rubrics import read_rubrics
 from collab_utils.outputs.folder import Results
 
 SESSIONS = """session_id,human_id,agent_id,task_id,score,conversation

@@ -8,11 +8,11 @@ import pytest
 from studies import write
 
 from collab_utils import InputError, load_study
-from collab_utils.study import flags, sectors
-from collab_utils.study.check import check_study
-from collab_utils.study.config import read_config
+from collab_utils.study import sectors
+from collab_utils.study.checks import agent_twins
+from collab_utils.study.config import add_flags, overrides, read_config
 from collab_utils.study.ids import folder_name
-from collab_utils.study.twins import agent_twins
+from collab_utils.study.loading import check_study
 
 
 def test_ids_stay_text_and_a_missing_table_has_its_columns(lone):
@@ -76,9 +76,9 @@ def test_twins_are_flagged_and_the_suggested_flag_merges_them(lone):
     study = lone(table)
     assert study.sessions["agent_id"].nunique() == 2
     parser = argparse.ArgumentParser()
-    flags.add_flags(parser)
+    add_flags(parser)
     suggested = shlex.split(study.notes[0].partition("give ")[2].removesuffix("."))
-    assert set(lone(table, **flags.overrides(parser.parse_args(suggested))).sessions["agent_id"]) == {"Copilot"}
+    assert set(lone(table, **overrides(parser.parse_args(suggested))).sessions["agent_id"]) == {"Copilot"}
 
 
 def test_versions_and_lettered_arms_are_not_twins():
@@ -88,10 +88,10 @@ def test_versions_and_lettered_arms_are_not_twins():
 
 def test_flags_become_json_keywords(lone):
     parser = argparse.ArgumentParser()
-    flags.add_flags(parser)
-    assert flags.overrides(parser.parse_args([])) == {}
+    add_flags(parser)
+    assert overrides(parser.parse_args([])) == {}
     words = "--column human_id=Wer --agent-column x --agent-column y --score-range -5 5 --lower-is-better --decimal ,"
-    given = json.loads(json.dumps(flags.overrides(parser.parse_args(words.split()))))
+    given = json.loads(json.dumps(overrides(parser.parse_args(words.split()))))
     study = lone("Wer;x;y;z\nh;1,5;-2;9\n", **given)
     assert study.sessions[["agent_id", "score"]].to_numpy().tolist() == [["x", -1.5], ["y", 2]]
 

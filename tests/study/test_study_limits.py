@@ -9,13 +9,13 @@ import pytest
 from studies import write
 
 from collab_utils import InputError
-from collab_utils.study import limits
+from collab_utils.study.tables.grid import CELLS, COLUMNS, FILE_BYTES, MB, ROWS, UNPACKED_BYTES
 
 # The cap is set after the imports, as room to grow, since what libraries reserve differs from machine to machine.
 CAPPED = """
 import json, resource, sys
 import openpyxl, pyarrow.parquet
-from collab_utils.study.check import check_study
+from collab_utils.study.loading import check_study
 
 with open("/proc/self/statm", encoding="ascii") as usage:
     cap = int(usage.read().split()[0]) * resource.getpagesize() + 400_000_000
@@ -27,19 +27,19 @@ print(json.dumps([check_study(path).problems for path in sys.argv[1:]]))
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a cap on memory")
 def test_a_file_over_a_limit_is_refused_within_a_cap_on_memory(tmp_path, monkeypatch):
     with (tmp_path / "big.csv").open("wb") as file:
-        file.truncate(limits.FILE_BYTES + limits.MB)
+        file.truncate(FILE_BYTES + MB)
     with zipfile.ZipFile(tmp_path / "bomb.xlsx", "w") as archive:
         archive.writestr("xl/sharedStrings.xml", "")
-        archive.filelist[0].file_size = 2 * limits.UNPACKED_BYTES
-    repeated = pa.DictionaryArray.from_arrays(pa.array([0] * 5_000), ["x" * limits.MB])
+        archive.filelist[0].file_size = 2 * UNPACKED_BYTES
+    repeated = pa.DictionaryArray.from_arrays(pa.array([0] * 5_000), ["x" * MB])
     pq.write_table(pa.table({"a": repeated}), tmp_path / "bomb.parquet", store_schema=False)
-    pq.write_table(pa.table({"a": pa.nulls(limits.ROWS + 1)}), tmp_path / "long.parquet")
+    pq.write_table(pa.table({"a": pa.nulls(ROWS + 1)}), tmp_path / "long.parquet")
     files = {
-        "wide.csv": "," * limits.COLUMNS,
+        "wide.csv": "," * COLUMNS,
         "ragged.csv": "a\n" * 20_000 + ("," * 4_000 + "\n") * 2,
-        "endless.csv": "," * (limits.CELLS + 1),
+        "endless.csv": "," * (CELLS + 1),
         "deep.json": "[" * 100_000,
-        "study/study.toml": "#" * 2 * limits.SETTINGS_BYTES,
+        "study/study.toml": "#" * 2 * MB,
     }
     write(tmp_path, files)
     expected = {
@@ -62,6 +62,6 @@ def test_a_file_over_a_limit_is_refused_within_a_cap_on_memory(tmp_path, monkeyp
 
 
 def test_rows_of_text_are_counted_as_they_are_read(lone, monkeypatch):
-    monkeypatch.setattr(limits, "ROWS", 10)
+    monkeypatch.setattr("collab_utils.study.tables.grid.ROWS", 10)
     with pytest.raises(InputError, match="limit of 10 rows"):
         lone("human_id,agent_id,score\n" + "h,a,1\n" * 10)

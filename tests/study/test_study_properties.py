@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from studies import write
 
 from collab_utils import load_study
-from collab_utils.study.check import check_study
-from collab_utils.study.formats import erase
+from collab_utils._commands.row_removal import erase
 from collab_utils.study.ids import fold, fold_all
+from collab_utils.study.loading import check_study
 
 
 def seeded(examples):

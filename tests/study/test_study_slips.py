@@ -4,7 +4,7 @@ import pytest
 from studies import write
 
 from collab_utils import InputError
-from collab_utils.study.check import check_study
+from collab_utils.study.loading import check_study
 
 WIDE = "Name,a,b\nAnn,5,3\nBob,4,3\nCy,4,2\nDee,5,4\n"
 

@@ -8,7 +8,7 @@ import pytest
 from openpyxl.comments import Comment
 
 from collab_utils import load_study
-from collab_utils.study.formats import erase
+from collab_utils._commands.row_removal import erase
 
 ANN, BOB = ('{"human_id": "ann", "agent_id": "a", "score": 1.50}', '{"human_id": "bob", "agent_id": "a", "score": 2}')
 CSV = 'Pilot\r\n\r\nhuman_id;agent_id;score;note\r\n<ANN;a;1,5;"two\r\nlines"\r\n>bob;"a";2;café\n<ann;a;3;>'

@@ -6,10 +6,10 @@ import pytest
 import tomli_w
 
 from collab_utils import InputError, load_study
-from collab_utils.study.check import check_study
 from collab_utils.study.config import Item
-from collab_utils.study.surveys.answers import answers
-from collab_utils.study.tables import Table
+from collab_utils.study.loading import check_study
+from collab_utils.study.meaning.attributes import answers
+from collab_utils.study.tables.cells import Table
 
 AGREEMENT = Item(labels=["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"])
 HEADER_ROWS = {

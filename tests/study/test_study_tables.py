@@ -7,8 +7,8 @@ import pytest
 from studies import write
 
 from collab_utils import InputError, load_study
-from collab_utils.study.dates import possible_orders, read_dates
-from collab_utils.study.tables import Table, read_table, write_csv
+from collab_utils.study.tables import read_table, write_csv
+from collab_utils.study.tables.cells import Table, possible_orders, read_dates
 
 CLEAN = "human_id,agent_id,score\n007,Zoë,85.5\nNA,b,70\n"
 EUROPEAN = "human_id;agent_id;score\r\n007;Zoë;85,5\r\nNA;b;70\r\n"

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from collab_utils.study import layout
-from collab_utils.study.formats.grid import Grid
-from collab_utils.study.headers import key
+from collab_utils.study.tables.grid import Grid
+from collab_utils.study.tables.headers import header_row, key
 
 
 @dataclass(frozen=True)
@@ -144,7 +143,7 @@ SIGNS = {"respondentid", "collectorid", "enddate", "responseid", "completiontime
 def recognise(grid: Grid, known: Set[str]) -> tuple[Platform, list[int], Header]:
     """Return the platform that wrote a grid, the numbers of its header rows, and what they say."""
     head = grid.head()
-    plain = layout.header_row(grid, known | SIGNS)
+    plain = header_row(grid, known | SIGNS)
     # Wording in a second header row can look more like a header than the codes above it do.
     for start in [number for number in head if number <= plain][-2:]:
         keys = [key(name) for name in head[start]]

@@ -1,0 +1,222 @@
+"""A table file less some of its rows, with all else in it left as it was."""
+
+import io
+import re
+from collections.abc import Callable, Iterator, Set
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from lxml import etree
+from openpyxl.formula.translate import Translator
+from openpyxl.utils.cell import range_boundaries
+
+from collab_utils.documents.contents import Reading
+from collab_utils.documents.office import Element, Package, Part, find_all, relation
+from collab_utils.study.tables import opened
+from collab_utils.study.tables.binary_files import parsing
+from collab_utils.study.tables.grid import BadTable
+from collab_utils.study.tables.text_files import (
+    JSON,
+    LINES,
+    delimited_rows,
+    encoding_of,
+    is_padded,
+    json_document,
+    read_text,
+    separator_of,
+    wrapper_of,
+)
+
+_GAP = re.compile(r"[\s,:]*")
+_PARSER = etree.XMLParser(resolve_entities=False)
+
+
+def erase(path: Path, rows: Set[int], sheet: str | None) -> bytes:
+    editors = {"delimited": _from_delimited, "json": _from_json, "parquet": _from_parquet}
+    with opened(path) as (kind, data):
+        return _from_workbook(data, rows, sheet) if kind == "workbook" else editors[kind](data, rows)
+
+
+def _edit_text(data: bytes, edit: Callable[[str], str]) -> bytes:
+    """Apply an edit that leaves the mark, the line ends and even undecodable bytes as they were."""
+    mark, encoding = encoding_of(data)
+    errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+    try:
+        return mark + edit(data[len(mark) :].decode(encoding, errors)).encode(encoding, errors)
+    except UnicodeError:
+        raise BadTable("is cut off in the middle of a character.\nSave it again as UTF-8.") from None
+
+
+def _from_delimited(data: bytes, rows: Set[int]) -> bytes:
+    decoded, _ = read_text(data)
+    separator = separator_of(decoded)
+
+    def edit(text: str) -> str:
+        kept: list[str] = []
+        pending: list[str] = []  # the lines of the row being parsed: a quoted cell may span several
+
+        def lines() -> Iterator[str]:
+            for line in io.StringIO(text, newline=""):
+                pending.append(line)
+                yield line
+
+        for number, _ in delimited_rows(lines(), separator, is_padded(decoded, separator)):
+            if number not in rows:
+                kept += pending
+            pending.clear()
+        return "".join(kept)
+
+    return _edit_text(data, edit)
+
+
+def _from_json(data: bytes, rows: Set[int]) -> bytes:
+    document = json_document(read_text(data)[0])
+
+    def edit(text: str) -> str:
+        if document is LINES:
+            return "".join(line for n, line in enumerate(io.StringIO(text, newline=""), start=1) if n not in rows)
+        start = len(text) - len(text.lstrip())
+        if isinstance(document, list):
+            return _cut(text, start, rows)
+        wrapper = wrapper_of(document)
+        for position, member in reversed(list(enumerate(_members(text, start)))):
+            if wrapper in (None, list(document)[position]):
+                text = _cut(text, member.value, rows)
+        return text
+
+    return _edit_text(data, edit)
+
+
+class _Member(NamedTuple):
+    """Where in the text an item of a list or an object starts, where its value starts, and where it ends."""
+
+    start: int
+    value: int
+    end: int
+
+
+def _members(text: str, opening: int) -> Iterator[_Member]:
+    def skip(at: int) -> int:
+        return gap.end() if (gap := _GAP.match(text, at)) else at
+
+    end = opening + 1
+    while text[start := skip(end)] not in "]}":
+        value = skip(JSON.raw_decode(text, start)[1]) if text[opening] == "{" else start
+        end = JSON.raw_decode(text, value)[1]
+        yield _Member(start, value, end)
+
+
+def _cut(text: str, opening: int, rows: Set[int]) -> str:
+    """Take items out of the list or object at `opening`. Each that stays keeps the comma and indent before it."""
+    if not (members := list(_members(text, opening))):
+        return text
+    kept: list[str] = []
+    for position, member in enumerate(members):
+        if position + 1 not in rows:
+            kept.append(text[members[position - 1].end if kept else member.start : member.end])
+    return text[: members[0].start] + "".join(kept) + text[members[-1].end :]
+
+
+def _from_parquet(data: bytes, rows: Set[int]) -> bytes:
+    with parsing("parquet"):
+        file = pq.ParquetFile(pa.BufferReader(data))
+        table = file.read()
+        table = table.filter(~np.isin(np.arange(1, table.num_rows + 1), list(rows)))
+        for position, column in enumerate(table.columns):
+            if pa.types.is_dictionary(column.type):  # its list of categories would still name the person
+                fresh = column.cast(column.type.value_type).dictionary_encode().cast(column.type)
+                table = table.set_column(position, table.field(position), fresh)
+        codec = file.metadata.row_group(0).column(0).compression if file.num_row_groups else "SNAPPY"
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, compression="NONE" if codec == "UNCOMPRESSED" else codec)
+        return sink.getvalue().to_pybytes()
+
+
+def _from_workbook(data: bytes, rows: Set[int], sheet_name: str | None) -> bytes:
+    """Edit the XML, since saving through openpyxl would lose charts and formulas' results.
+
+    The rows stay, empty, so that every formula still points where it did.
+    """
+    edited: dict[str, Element] = {}
+
+    def edit(part: Part) -> Element:
+        if (name := part.name.lower()) not in edited:
+            edited[name] = etree.fromstring(part.read(), _PARSER)  # `root` leaves out what a judge need not see
+        return edited[name]
+
+    def rewritten(name: str, content: bytes) -> bytes | None:
+        if name in dropped:
+            return None
+        root = edited.get(name.lower())
+        return content if root is None else etree.tostring(root, encoding="UTF-8", standalone=True)
+
+    with parsing("workbook"):
+        book = Package(data, Reading(""), "workbook").main
+        entry = next(entry for entry in find_all(book.root, "sheets/sheet") if entry.get("name") == sheet_name)
+        sheet = book.follow(relation(entry))
+        _unshare_formulas(edit(sheet))
+        number = 0
+        for row in find_all(edit(sheet), "sheetData/row"):
+            if (number := int(row.get("r", number + 1))) in rows:
+                del row[:]
+        _drop_attachments(sheet, rows, edit)
+        _empty_unused_strings(book, edit)
+        dropped = _drop_calculation_order(book, edit)
+        return book.package.copy(rewritten)
+
+
+def _unshare_formulas(sheet: Element) -> None:
+    """Give each cell its own formula: one that was filled down is stored in its first cell alone."""
+    first: dict[str, Translator] = {}
+    for formula in sheet.iterfind(".//{*}f[@t='shared']"):
+        cell = formula.getparent().get("r")
+        if formula.text:
+            first[formula.get("si")] = Translator(f"={formula.text}", cell)
+        else:
+            formula.text = first[formula.get("si")].translate_formula(cell).removeprefix("=")
+        formula.attrib.clear()
+
+
+def _drop_attachments(sheet: Part, rows: Set[int], edit: Callable[[Part], Element]) -> None:
+    """Remove the rows' links, since Excel makes one of every email address, and empty their notes."""
+    for link in list(edit(sheet).iter("{*}hyperlink")):
+        if range_boundaries(link.get("ref"))[1] in rows:
+            links = link.getparent()
+            links.remove(link)
+            if (target := relation(link)) and target not in map(relation, links):
+                _remove(edit(sheet.listing), "Id", target)
+            if not len(links):
+                links.getparent().remove(links)
+    for comments in sheet.related("comments"):
+        for comment in edit(comments).iter("{*}comment"):
+            if range_boundaries(comment.get("ref"))[1] in rows:
+                for text in comment.iter("{*}t"):
+                    text.text = ""
+
+
+def _empty_unused_strings(book: Part, edit: Callable[[Part], Element]) -> None:
+    """Cells hold only the number of a text, so the text outlives them unless it is emptied too."""
+    values = (
+        value.text for sheet in book.related("worksheet") for value in edit(sheet).iterfind(".//{*}c[@t='s']/{*}v")
+    )
+    used = set(map(int, filter(None, values)))
+    for strings in book.related("sharedStrings"):
+        for index, entry in enumerate(find_all(edit(strings), "si")):
+            if index not in used:
+                entry[:] = [entry.makeelement(entry.tag.removesuffix("si") + "t")]
+
+
+def _drop_calculation_order(book: Part, edit: Callable[[Part], Element]) -> list[str]:
+    """Excel builds this list anew, and calls a workbook damaged if it names a formula that is gone."""
+    chains = {id: link.target for id, link in book.links.items() if link.kind == "calcChain"}
+    for id, name in chains.items():
+        _remove(edit(book.listing), "Id", id)
+        _remove(edit(Part(book.package, "[Content_Types].xml")), "PartName", f"/{name}")
+    return list(chains.values())
+
+
+def _remove(parent: Element, attribute: str, value: str) -> None:
+    parent[:] = [child for child in parent if child.get(attribute) != value]

@@ -1,0 +1,260 @@
+"""Word documents, with tracked changes accepted and each note or comment where it is anchored."""
+
+import re
+from collections import defaultdict
+
+from lxml import etree
+
+from collab_utils.documents.contents import Reading
+from collab_utils.documents.office import (
+    Element,
+    Package,
+    Part,
+    attribute,
+    find,
+    find_all,
+    is_on,
+    parse_xml,
+    relation,
+    tag,
+    value,
+)
+from collab_utils.documents.textual import page_text, text_of
+from collab_utils.documents.walker import Walker, offer_pictures
+
+_STORY = re.compile(r"word/(document|header|footer|footnotes|endnotes)\d*\.xml")
+_LIVE_FIELD = re.compile(r"\s*(DATE|TIME|REF|FILENAME|AUTHOR|LASTSAVEDBY|INCLUDE(TEXT|PICTURE)|DDE(AUTO)?)\b", re.I)
+_SYMBOLS = {"F0FC": "✓", "F0FB": "✗", "F0FE": "☒", "F0FD": "☒", "F0A8": "☐", "F06F": "☐", "F0E0": "→"}  # in Wingdings
+_LEVELS = 9
+_NUMERALS = ("m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i")
+_ROMAN = dict(zip(_NUMERALS, (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1), strict=True))
+
+
+def read(data: bytes, reading: Reading) -> None:
+    package = Package(data, reading, "document")
+    walker = _WordWalker(package.main, reading)
+    body = walker.story(package.main)
+    for text in walker.margins("header"):
+        reading.write(text, "[Header] ")
+    reading.write(body)
+    for text in walker.margins("footer"):
+        reading.write(text, "[Footer] ")
+    for text in walker.unanchored_comments():
+        reading.write(text)
+    offer_pictures(lambda: package.copy(_as_read), "docx", walker.figures, reading)
+
+
+class _WordWalker(Walker):
+    def __init__(self, document: Part, reading: Reading) -> None:
+        super().__init__(reading)
+        self._document = document
+        self._styles = _Styles(document)
+        self._notes = {
+            (kind, attribute(note, "id")): (note, part)
+            for kind in ("footnote", "endnote", "comment")
+            for part in document.related(f"{kind}s")
+            for note in self._accepted(part)
+        }
+
+    def story(self, part: Part) -> str:
+        return re.sub(r"\n{3,}", "\n\n", self.inside(self._accepted(part), part))
+
+    def margins(self, kind: str) -> list[str]:
+        """Return the different headers or footers. Sections often repeat theirs."""
+        links = dict.fromkeys(map(relation, find_all(self._document.root, f".//{kind}Reference")))
+        return list(dict.fromkeys(self.story(self._document.follow(link)) for link in links))
+
+    def unanchored_comments(self) -> list[str]:
+        return [self._note(*key).strip() for key in list(self._notes) if key[0] == "comment"]
+
+    def text(self, node: Element, part: Part) -> str:
+        match tag(node):
+            case "tab" | "ptab":
+                return "\t"
+            case "noBreakHyphen":
+                return "-"
+            case "sym":
+                return _symbol(node)
+            case "checkBox":
+                return "☒" if is_on(node, "default" if find(node, "checked") is None else "checked") else "☐"
+            case "ddList":
+                entries = [attribute(entry, "val") for entry in find_all(node, "listEntry")]
+                return "".join(entries[int(value(node, "result", "0")) :][:1])
+            case "textpath":  # watermarks and WordArt
+                return node.get("string", "")
+            case "txbxContent":
+                return f"\n{self.inside(node, part)}"
+            case "rt":  # a reading aid above the text
+                return f"({self.inside(node, part)})"
+            case "hyperlink":
+                return self.linked(self.inside(node, part), part.address(relation(node)))
+            case "instrText" if link := re.match(r'\s*HYPERLINK\s+"([^"]+)"', node.text or ""):
+                return f"<{link[1]}> "
+            case "footnoteReference" | "endnoteReference" | "commentReference" as reference:
+                return self._note(reference.removesuffix("Reference"), attribute(node, "id"))
+            case "altChunk":
+                return self._inserted(part.follow(relation(node)))
+        return super().text(node, part)
+
+    def paragraph(self, node: Element, part: Part) -> str:
+        prefix, text = self._styles.prefix(node), self.inside(node, part)
+        return f"{prefix}{text.rstrip()}\n" if text.strip() else ""
+
+    def run(self, node: Element, part: Part) -> str:
+        if find(node, "t") is None:
+            return self.inside(node, part)
+        if self._styles.has(node, "vanish"):
+            self.reading.leave_out("hidden text left out")
+            return ""
+        text = self.inside(node, part)
+        if value(node, "rPr/vertAlign") == "superscript" and text.strip("-−").isdecimal():
+            text = f"^{text}"  # or ten to the sixth would read 106
+        return f"~~{text}~~" if self._styles.has(node, "strike") or self._styles.has(node, "dstrike") else text
+
+    def _accepted(self, part: Part) -> Element:
+        if _accept_changes(part.root):
+            self.reading.warn("tracked changes are shown as accepted, so deleted text is left out")
+        return part.root
+
+    def _note(self, kind: str, note_id: str) -> str:
+        note = self._notes.pop((kind, note_id), None)  # taken out, so that one that cites itself cannot loop
+        text = " ".join(self.inside(*note).split()) if note else ""
+        return f" [{kind.title()}: {text}]" if text else ""
+
+    def _inserted(self, part: Part) -> str:
+        """Read a file that Word merges in on opening, as converters from HTML leave them."""
+        if part.name.endswith((".html", ".htm", ".xhtml")):
+            return page_text(text_of(part.read(), self.reading), self.figures, self.reading) + "\n"
+        if part.name.endswith(".txt"):
+            return text_of(part.read(), self.reading) + "\n"
+        self.reading.leave_out("an inserted document left out; open and save the file in Word to merge it")
+        return "[Embedded object]\n"
+
+
+def _symbol(node: Element) -> str:
+    code = attribute(node, "char").upper()
+    known = _SYMBOLS.get(code) if attribute(node, "font") == "Wingdings" else None
+    return known or (chr(int(code, 16)) if re.fullmatch("[0-9A-C][0-9A-F]{3}", code) else "[symbol]")
+
+
+def _accept_changes(root: Element) -> bool:
+    """Do what Word's Accept All does, and say whether there was anything to accept."""
+    changes = list(root.iter("{*}ins", "{*}del", "{*}moveFrom", "{*}moveTo", "{*}cellDel"))
+    old_formats = list(root.iter("{*}rPrChange", "{*}pPrChange", "{*}sectPrChange"))
+    doomed, joined = old_formats, []
+    for change in changes:
+        holder = change.getparent()
+        if tag(change) in ("ins", "moveTo"):
+            continue
+        if tag(holder) in ("trPr", "tcPr"):
+            doomed.append(holder.getparent())
+        elif tag(holder) == "rPr" and tag(holder.getparent()) == "pPr":  # the paragraph's end was deleted
+            joined.append(holder.getparent().getparent())
+        doomed.append(change)
+    for node in doomed:
+        if node.getparent() is not None:
+            node.getparent().remove(node)
+    for paragraph in joined:
+        following = paragraph.getnext()
+        if following is not None and tag(following) == "p":
+            start = len(find_all(following, "pPr"))
+            following[start:start] = [child for child in paragraph if tag(child) != "pPr"]
+            paragraph.getparent().remove(paragraph)
+    etree.strip_tags(root, "{*}ins", "{*}moveTo")
+    return bool(changes)
+
+
+def _as_read(name: str, data: bytes) -> bytes:
+    """Make the pages agree with the text: changes accepted, and fields at their stored values rather than today's."""
+    if not _STORY.fullmatch(name):
+        return data
+    root = parse_xml(data)
+    _accept_changes(root)
+    for code in find_all(root, ".//instrText"):
+        if _LIVE_FIELD.match(code.text or ""):
+            code.text = ""
+    for field in find_all(root, ".//fldSimple"):
+        if _LIVE_FIELD.match(attribute(field, "instr")):
+            field.tag = "stored"
+    etree.strip_tags(root, "stored")
+    return etree.tostring(root, encoding="UTF-8", xml_declaration=True)
+
+
+class _Styles:
+    """Word's headings and list numbers, which a reader sees but the text does not hold."""
+
+    def __init__(self, document: Part) -> None:
+        numbering = document.related_root("numbering")
+        self._styles = _by("styleId", find_all(document.related_root("styles"), "style"))
+        self._lists = _by("numId", find_all(numbering, "num"))
+        self._schemes = _by("abstractNumId", find_all(numbering, "abstractNum"))
+        self._counts: dict[str, dict[int, int]] = defaultdict(dict)
+        self._begun: set[tuple[str, int]] = set()
+
+    def prefix(self, paragraph: Element) -> str:
+        """Return "## " for a heading, "2.1 " for a list item. Lists count on, so ask once for each paragraph."""
+        styles = self._lineage(value(paragraph, "pPr/pStyle"))
+        names = (re.fullmatch(r"heading (\d)|title", value(style, "name").lower()) for style in styles)
+        heading = next(("#" * int(name[1] or 1) + " " for name in names if name), "")
+        list_id, level = (_first([paragraph, *styles], f"pPr/numPr/{setting}") for setting in ("numId", "ilvl"))
+        depth = min(int(level or 0), _LEVELS - 1)
+        mark = self._next_mark(list_id, depth) if list_id in self._lists else ""
+        return (heading or "  " * depth) + f"{mark} " if mark else heading
+
+    def has(self, run: Element, effect: str) -> bool:
+        """Say whether a run has an effect such as `strike`, directly or through its style."""
+        holders = [run, *self._lineage(value(run, "rPr/rStyle")), *self._lineage(value(run.getparent(), "pPr/pStyle"))]
+        path = f"rPr/{effect}"
+        return next((is_on(holder, path) for holder in holders if find(holder, path) is not None), False)
+
+    def _lineage(self, style_id: str) -> list[Element]:
+        styles: list[Element] = []
+        while style_id in self._styles and len(styles) < 20:  # a damaged style can be based on itself
+            styles.append(self._styles[style_id])
+            style_id = value(styles[-1], "basedOn")
+        return styles
+
+    def _next_mark(self, list_id: str, depth: int) -> str:
+        scheme_id = value(self._lists[list_id], "abstractNumId")
+        overrides = find_all(self._lists[list_id], "lvlOverride")
+        own = [level for override in overrides for level in find_all(override, "lvl")]
+        levels = _by("ilvl", find_all(self._schemes.get(scheme_id), "lvl") + own)
+        level = levels.get(str(depth))
+
+        counts = self._counts[scheme_id]  # lists of one scheme count on from each other unless told to restart
+        restart = value(_by("ilvl", overrides).get(str(depth)), "startOverride")
+        if restart and (list_id, depth) not in self._begun:
+            counts[depth] = int(restart)
+        else:
+            counts[depth] = counts[depth] + 1 if depth in counts else int(value(level, "start", "1"))
+        self._begun.add((list_id, depth))
+        for deeper in range(depth + 1, _LEVELS):
+            counts.pop(deeper, None)
+
+        def spelt(placeholder: re.Match[str]) -> str:
+            index = int(placeholder[1]) - 1
+            named = levels.get(str(index))
+            return _spell(counts.get(index, int(value(named, "start", "1"))), value(named, "numFmt"))
+
+        return "-" if value(level, "numFmt") == "bullet" else re.sub(r"%(\d)", spelt, value(level, "lvlText")[:100])
+
+
+def _spell(number: int, style: str) -> str:
+    text = str(number)
+    if style.endswith("Letter") and 0 < number < 4000:
+        repeats, letter = divmod(number - 1, 26)
+        text = chr(ord("a") + letter) * (repeats + 1)
+    elif style.endswith("Roman") and 0 < number < 4000:
+        text = ""
+        for numeral, worth in _ROMAN.items():
+            repeats, number = divmod(number, worth)
+            text += numeral * repeats
+    return text.upper() if style.startswith("upper") else text
+
+
+def _by(key: str, nodes: list[Element]) -> dict[str, Element]:
+    return {attribute(node, key): node for node in nodes}
+
+
+def _first(holders: list[Element], path: str) -> str:
+    return next(filter(None, (value(holder, path) for holder in holders)), "")

@@ -1,0 +1,278 @@
+"""The formats that are text underneath: plain text and source code, notebooks, and web pages.
+
+Nothing is fetched and no script is run.
+"""
+
+import codecs
+import json
+import re
+from base64 import b64decode
+from contextlib import suppress
+from typing import Any
+
+from collab_utils._text import decode
+from collab_utils.documents.contents import Figures, Reading, with_address
+from collab_utils.documents.limits import Unreadable
+
+_BINARY = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")  # terminal logs hold the other control characters
+_INLINE_PICTURE = re.compile(r"data:image/[\w.+-]{1,20};base64,([A-Za-z0-9+/]{20,})={0,2}")
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[A-Za-z]")
+_PICTURES = ("image/png", "image/jpeg", "image/gif")
+_BLOCKS = {
+    *("address", "article", "aside", "blockquote", "br", "caption", "dd", "details", "div", "dl", "dt", "fieldset"),
+    *("figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr", "legend", "li"),
+    *("main", "nav", "ol", "option", "p", "pre", "section", "summary", "table", "text", "textarea", "title"),
+    *("tr", "ul"),
+}
+_MARKS = {"del": ("~~", "~~"), "s": ("~~", "~~"), "sup": ("^", ""), "button": (" [", "] "), "label": ("", " ")}
+_SILENT = ("script", "style", "template", "xml", "metadata")  # the last two hold Word's and Inkscape's author names
+_LONGEST_SCRIPT = 50_000  # anything longer is a bundled library
+_CHARSET = re.compile(rb"""<meta[^>]{0,200}charset=["']?([\w-]+)""", re.IGNORECASE)
+
+
+def read_plain(data: bytes, reading: Reading) -> None:
+    figures = Figures(reading)
+    reading.write(tidy(text_of(data, reading), figures))
+    figures.hand_over()
+
+
+def text_of(data: bytes, reading: Reading) -> str:
+    if not is_text(data):
+        raise Unreadable("it is corrupt (it holds binary data where text is expected)")
+    text = decode(_marked(data))
+    if "\ufffd" in text:
+        reading.warn("some characters are damaged or in an unknown encoding, and are shown as \ufffd")
+    return text
+
+
+def is_text(data: bytes) -> bool:
+    sample = decode(_marked(data[:8192]))
+    return len(_BINARY.findall(sample)) <= max(1, len(sample) / 50)
+
+
+def tidy(text: str, figures: Figures) -> str:
+    """Take out what only a program can read: terminal colours, and pictures spelt in base64."""
+    return _INLINE_PICTURE.sub(lambda match: figures.add(from_base64(match[1])), _COLOUR.sub("", text))
+
+
+def from_base64(text: str) -> bytes:
+    try:
+        return b64decode(text + "==")
+    except ValueError:
+        return b""  # reported later, as a picture that cannot be drawn
+
+
+def _marked(data: bytes) -> bytes:
+    """Supply the byte-order mark that some UTF-16 lacks. In Latin scripts its every second byte is zero."""
+    head = data[:1024]
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data
+    even, odd = head[0::2].count(0), head[1::2].count(0)
+    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 20:
+        return (codecs.BOM_UTF16_LE if odd > even else codecs.BOM_UTF16_BE) + data
+    return data
+
+
+def read_unknown(data: bytes, reading: Reading) -> None:
+    """A file of no known format is text if it looks like text, as source code in any language does."""
+    if is_text(data):
+        read_plain(data, reading)
+    else:
+        reading.leave_out("left out, since files of this type are not read")
+
+
+def read_notebook(data: bytes, reading: Reading) -> None:
+    """Read each cell of a Jupyter notebook, then what it printed or drew."""
+    notebook = json.loads(text_of(data, reading))
+    if "worksheets" in notebook:
+        raise Unreadable("it is in a notebook format from before 2015; open and save it in Jupyter")
+    figures = Figures(reading)
+    for number, cell in enumerate(notebook["cells"], start=1):
+        reading.write(tidy(_joined(cell.get("source")), figures), f"## Cell {number} ({cell['cell_type']})\n")
+        for attachment in (cell.get("attachments") or {}).values():
+            reading.write(_shown(attachment, figures, reading))
+        for output in cell.get("outputs") or []:
+            reading.write(tidy(_output(output, figures, reading), figures), "[Output]\n")
+    figures.hand_over()
+
+
+def _output(output: dict[str, Any], figures: Figures, reading: Reading) -> str:
+    match output["output_type"]:
+        case "stream":
+            # A progress bar redraws its line, and only the last state is seen.
+            lines = _joined(output["text"]).split("\n")
+            return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+        case "error":
+            return "\n".join(output.get("traceback") or [f"{output['ename']}: {output['evalue']}"])
+    return _shown(output["data"], figures, reading)
+
+
+def _shown(forms: dict[str, Any], figures: Figures, reading: Reading) -> str:
+    """Return one of the forms in which an output is stored, the richest that can be read, as Jupyter does."""
+    if picture := next((kind for kind in _PICTURES if kind in forms), None):
+        return figures.add(from_base64(_joined(forms[picture])))
+    if any(not kind.startswith("text/") and kind != "application/json" for kind in forms):
+        reading.leave_out("interactive or vector outputs left out, apart from their text")
+    if "text/markdown" in forms:
+        return _joined(forms["text/markdown"])
+    if "text/html" in forms:
+        return page_text(_joined(forms["text/html"]), figures, reading)
+    if "application/json" in forms:
+        return json.dumps(forms["application/json"], ensure_ascii=False)
+    return _joined(forms.get("text/latex") or forms.get("text/plain"))
+
+
+def _joined(text: str | list[str] | None) -> str:
+    return "".join(text or "")
+
+
+def read_page(data: bytes, reading: Reading) -> None:
+    """Read a web page's text, with headings, lists and tables kept."""
+    figures = Figures(reading)
+    reading.write(page_text(text_of(_as_declared(data), reading), figures, reading))
+    figures.hand_over()
+
+
+def page_text(markup: str, figures: Figures, reading: Reading) -> str:
+    from lxml import etree
+
+    # Events rather than a tree: libxml2 stops building one at a certain depth, which unclosed tags soon reach.
+    parser = etree.HTMLParser(target=_Page(figures, reading), encoding="utf-8", huge_tree=True)
+    parser.feed(b" " + markup.replace("\0", "").encode("utf-8", errors="replace"))
+    return parser.close()
+
+
+def _as_declared(data: bytes) -> bytes:
+    """Honour a declared encoding such as Shift JIS, unless the bytes are plainly UTF-8."""
+    declared = _CHARSET.search(data[:2048])
+    if declared and "\ufffd" in data.decode("utf-8", errors="replace"):
+        with suppress(LookupError, UnicodeError):
+            if (name := codecs.lookup(declared[1].decode("ascii")).name) != "iso8859-1":  # to browsers, Windows-1252
+                return data.decode(name).encode("utf-8")
+    return data
+
+
+class _Page:
+    """Receives the parser's events and writes lines."""
+
+    def __init__(self, figures: Figures, reading: Reading) -> None:
+        self._figures = figures
+        self._reading = reading
+        self._lines: list[str] = []
+        self._line: list[str] = []
+        self._prefix = ""
+        self._scripts: list[list[str]] = []
+        self._silent: list[str] = []
+        self._lists: list[int | None] = []  # the next number of each open list, or None for bullets
+        self._link: tuple[str, list[str]] | None = None
+        self._open_cells = self._open_pre = 0
+        self._spans = 1
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag in _SILENT:
+            self._silent.append(tag)
+            if tag == "script":
+                self._scripts.append([])
+                self._reading.leave_out("scripts are not run, so what they would draw is left out")
+        if self._silent:
+            return
+        if tag in _BLOCKS:
+            self._break()
+        match tag:
+            case "h1" | "h2" | "h3" | "h4" | "h5" | "h6":
+                self._prefix = "#" * int(tag[1]) + " "
+            case "ul":
+                self._lists.append(None)
+            case "ol":
+                start = attributes.get("start", "")
+                self._lists.append(int(start) if re.fullmatch("[0-9]{1,9}", start) else 1)
+            case "li":
+                self._prefix = "  " * min(len(self._lists) - 1, 8) + self._next_mark()
+            case "td" | "th":
+                span = attributes.get("colspan", "")
+                self._line.append(" | ")
+                self._open_cells += 1
+                self._spans = int(span) if re.fullmatch("[0-9]{1,2}", span) else 1
+            case "pre":
+                self._open_pre += 1
+            case "a" if attributes.get("href", "").startswith(("http", "mailto:")):
+                self._link = attributes["href"], []
+            case "img" | "image":
+                self._line.append(f" {self._picture(attributes)} ")
+            case "input" if attributes.get("type") in ("checkbox", "radio"):
+                self._line.append("☒ " if "checked" in attributes else "☐ ")
+            case "input" if attributes.get("type") not in ("hidden", "password"):
+                self._line.append(f" [{attributes.get('value') or attributes.get('placeholder', '')}] ")
+            case "iframe" | "object" | "embed" | "video" | "audio" | "svg":
+                self._reading.leave_out("frames, media or vector drawings left out, apart from their text")
+            case _ if tag in _MARKS:
+                self._line.append(_MARKS[tag][0])
+
+    def data(self, text: str) -> None:
+        if not self._silent:
+            self._line.append(text)
+            if self._link:
+                self._link[1].append(text)
+        elif self._silent[-1] == "script":
+            self._scripts[-1].append(text)
+
+    def end(self, tag: str) -> None:
+        if self._silent:
+            if tag == self._silent[-1]:
+                self._silent.pop()
+            return
+        if tag == "tr" and self._line:
+            self._line.append(" |")
+        if tag in _BLOCKS:
+            self._break()
+        match tag:
+            case "ul" | "ol":
+                del self._lists[-1:]
+            case "li" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6":
+                self._prefix = ""
+            case "td" | "th":
+                self._open_cells -= 1
+                self._line.append(" | " * (self._spans - 1))
+            case "pre":
+                self._open_pre -= 1
+            case "a" if self._link:
+                address, text = self._link[0], "".join(self._link[1])
+                self._line.append(with_address(text, address).removeprefix(text))
+                self._link = None
+            case _ if tag in _MARKS:
+                self._line.append(_MARKS[tag][1])
+
+    def close(self) -> str:
+        self._open_cells = 0
+        self._break()
+        # In a page that scripts build, they are the work, so the judge gets their source.
+        for script in filter(None, ("".join(pieces).strip() for pieces in self._scripts)):
+            if len(script) <= _LONGEST_SCRIPT:
+                self._lines.append(f"[Script]\n{script}")
+            else:
+                self._reading.leave_out(f"scripts of more than {_LONGEST_SCRIPT:,} characters left out")
+        return "\n".join(self._lines)
+
+    def _break(self) -> None:
+        if self._open_cells:  # a row stays on one line
+            self._line.append(" ")
+            self._prefix = ""
+            return
+        text = "".join(self._line)
+        self._line = []
+        if text.strip():
+            self._lines.append(self._prefix + (text.strip("\n") if self._open_pre else " ".join(text.split())))
+            self._prefix = ""
+
+    def _next_mark(self) -> str:
+        if not self._lists or (number := self._lists[-1]) is None:
+            return "- "
+        self._lists[-1] = number + 1
+        return f"{number}. "
+
+    def _picture(self, attributes: dict[str, str]) -> str:
+        source, description = attributes.get("src") or attributes.get("href", ""), attributes.get("alt", "")
+        if source.startswith("data:"):
+            return self._figures.add(from_base64(source.partition(",")[2]), description)
+        self._reading.leave_out("pictures that the page only links to left out")
+        return f"[Linked picture] {description}"

@@ -1,0 +1,300 @@
+"""Excel workbooks: every sheet's values and formulas, then its notes, charts and drawings."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, time, timedelta
+from decimal import ROUND_HALF_UP, Decimal
+from itertools import groupby
+from typing import NamedTuple
+
+from openpyxl.formula.tokenizer import TokenizerError
+from openpyxl.formula.translate import Translator, TranslatorError
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
+from openpyxl.utils import coordinate_to_tuple, get_column_letter
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, to_excel
+
+from collab_utils.documents import libreoffice, limits
+from collab_utils.documents.contents import Reading
+from collab_utils.documents.limits import Allowance, Unreadable
+from collab_utils.documents.office import Element, Package, Part, attribute, find, find_all, relation, tag
+from collab_utils.documents.walker import Walker
+
+_PRINT_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z&])')  # fonts, colours, sizes, and the rest
+_PRINT_CODES = {"&&": "&", "&L": " ", "&C": " ", "&R": " ", "&P": "#", "&N": "#"}
+_LONGEST_FORMAT = 255  # Excel's own limit
+_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|[0#?.,]+|.')
+_DIGITS = re.compile(r"(?P<whole>[0#?,]*[0#?])?(?:\.(?P<decimals>[0#?]*))?(?P<thousands>,*)")
+_UNREPEATABLE = re.compile(r"\b(RAND|RANDBETWEEN|RANDARRAY|INFO|CELL|WEBSERVICE|DDE)\s*\(", re.IGNORECASE)
+_CLOCK = re.compile(r"\b(?:TODAY|NOW)\s*\(\s*\)", re.IGNORECASE)
+_UNKNOWN_FUNCTION = "#NAME?"
+
+
+class _Cell(NamedTuple):
+    row: int
+    column: int
+    value: str | None  # None where the file stores no result for a formula
+    formula: str
+    is_zero: bool
+
+    @property
+    def address(self) -> str:
+        return f"{get_column_letter(self.column)}{self.row}"
+
+
+def read(data: bytes, reading: Reading) -> None:
+    package = Package(data, reading, "workbook")
+    book = package.main
+    entries = find_all(book.root, "sheets/sheet")
+    sheets = [book.follow(relation(entry)) for entry in entries]
+    reader = _CellReader(book, reading)
+    contents = _with_results([list(reader.cells(sheet)) for sheet in sheets], package, reader.epoch, reading)
+
+    walker = Walker(reading, in_workbook=True)
+    for entry, sheet, cells in zip(entries, sheets, contents, strict=True):
+        reading.label(
+            f"## Sheet {entry.get('name')}" + ("" if entry.get("state", "visible") == "visible" else " (hidden)")
+        )
+        reading.write("\n".join(_row(list(row)) for _, row in groupby(cells, lambda cell: cell.row)))
+        for label, text in (*_comments(sheet), *_extras(sheet)):
+            reading.write(text, f"[{label}] ")
+        for drawing in sheet.related("drawing"):
+            reading.write(walker.inside(drawing.root, drawing))
+        if any(link.kind in ("oleObject", "package", "ctrlProp", "control") for link in sheet.links.values()):
+            reading.leave_out(f"embedded objects or form controls on sheet {entry.get('name')} left out")
+    for name in find_all(book.root, "definedNames/definedName"):
+        if not name.get("name", "").startswith("_xl"):  # print areas and the like
+            reading.write(f"{name.get('name')} = {name.text}", "[Name] ")
+    walker.figures.hand_over()
+
+
+def _row(cells: list[_Cell]) -> str:
+    """Write a row as `A3: Rent | 900 | D3: 1800 [=B3*2]`. Addresses cost tokens, so plain neighbours go without."""
+    texts, expected = [], None
+    for cell in cells:
+        text = " / ".join((cell.value or "").splitlines())
+        if cell.formula:
+            text = f"{'(no stored value)' if cell.value is None else text} [{cell.formula}]".lstrip()
+        texts.append(text if cell.column == expected and not cell.formula else f"{cell.address}: {text}")
+        expected = cell.column + 1
+    return " | ".join(texts)
+
+
+def _comments(sheet: Part) -> Iterator[tuple[str, str]]:
+    threads = find_all(sheet.related_root("threadedComment"), "threadedComment")
+    threaded = {comment.get("ref") for comment in threads}  # each also has a note, as a copy for old versions
+    notes = sheet.related_root("comments")
+    authors = {author.text for author in find_all(notes, "authors/author")}
+    for note in find_all(notes, "commentList/comment"):
+        if note.get("ref") not in threaded:
+            yield f"Comment on {note.get('ref')}", _unsigned(note, authors)
+    for comment in threads:
+        yield f"Comment on {comment.get('ref')}", comment.findtext("{*}text", "")
+
+
+def _unsigned(note: Element, authors: set[str]) -> str:
+    """Take off the name with which Excel opens a note. Other programs keep that line but forget whose it is."""
+    text = _rich_text(note)
+    opening, colon, rest = text.partition(":")
+    like_a_name = find(note, "text/r/rPr/b") is not None or (opening.istitle() and 2 <= len(opening.split()) <= 4)
+    return rest.strip() if colon and (opening in authors or (like_a_name and rest.startswith("\n"))) else text
+
+
+def _extras(sheet: Part) -> Iterator[tuple[str, str]]:
+    for link in find_all(sheet.root, "hyperlinks/hyperlink"):
+        yield f"Link in {link.get('ref')}", sheet.address(relation(link))
+    for rule in find_all(sheet.root, ".//dataValidation"):
+        place = rule.get("sqref") or rule.findtext("{*}sqref", "")
+        if rule.get("type") == "list":
+            yield f"Choices in {place}", "".join(text for f in find_all(rule, "formula1") for text in f.itertext())
+        yield f"Hint in {place}", f"{attribute(rule, 'promptTitle')} {attribute(rule, 'prompt')}".strip()
+    for margin in find_all(sheet.root, "headerFooter/*"):
+        text = _PRINT_CODE.sub(lambda code: _PRINT_CODES.get(code[0], ""), margin.text or "")
+        yield "Header" if tag(margin).endswith("Header") else "Footer", text.strip()
+
+
+class _CellReader:
+    """Holds what a workbook's sheets share: strings, number formats and the day from which dates count."""
+
+    def __init__(self, book: Part, reading: Reading) -> None:
+        self._reading = reading
+        self._seen = 0
+        self._held = Allowance()
+        self._strings = []
+        for node in (node for part in book.related("sharedStrings") for node in part.stream("si")):
+            self._strings.append(_rich_text(node))
+            _check_count(len(self._strings))
+        styles = book.related_root("styles")
+        own = {int(node.get("numFmtId")): node.get("formatCode") for node in find_all(styles, "numFmts/numFmt")}
+        codes = BUILTIN_FORMATS | own
+        self._formats = {
+            str(index): codes.get(int(node.get("numFmtId", 0)), "General")[:_LONGEST_FORMAT]
+            for index, node in enumerate(find_all(styles, "cellXfs/xf"))
+        }
+        from_1904 = attribute(find(book.root, "workbookPr"), "date1904") in ("1", "true")
+        self.epoch = MAC_EPOCH if from_1904 else WINDOWS_EPOCH
+
+    def cells(self, sheet: Part) -> Iterator[_Cell]:
+        shared: dict[str, Translator] = {}
+        row = 0
+        for row_node in sheet.stream("row"):
+            row, column = int(row_node.get("r", row + 1)), 0
+            self._seen += len(row_node) or 1
+            _check_count(self._seen)
+            for node in row_node.iterchildren("{*}c"):
+                column = coordinate_to_tuple(node.get("r"))[1] if node.get("r") else column + 1
+                children = {tag(child): child for child in node}
+                stored = children["v"].text if "v" in children else None
+                value = _rich_text(children["is"]) if "is" in children else self._value(node, stored)
+                cell = _Cell(row, column, value, "", stored == "0")
+                if "f" in children:
+                    cell = cell._replace(formula=_formula(children["f"], cell.address, shared))
+                if cell.value or cell.formula:
+                    # One stored string can fill any number of cells, so count before they are joined.
+                    self._held.spend(characters=len(cell.value or "") + len(cell.formula))
+                    yield cell
+
+    def _value(self, node: Element, stored: str | None) -> str | None:
+        kind = node.get("t", "n")
+        if stored is None:
+            return "" if kind == "str" and find(node, "v") is not None else None
+        if node.get("vm"):
+            self._reading.leave_out("pictures or linked data inside cells left out")
+        match kind:
+            case "s":
+                return self._strings[int(stored)]
+            case "b":
+                return "TRUE" if stored in ("1", "true") else "FALSE"
+            case "n":
+                return _as_shown(stored, self._formats.get(node.get("s", "0"), "General"), self.epoch)
+        return stored
+
+
+def _rich_text(node: Element) -> str:
+    text = "".join(piece.text or "" for piece in node.iter("{*}t") if tag(piece.getparent()) != "rPh")  # phonetic hints
+    return re.sub(r"_x([0-9A-Fa-f]{4})_", lambda escape: chr(int(escape[1], 16)), text)
+
+
+def _formula(node: Element, address: str, shared: dict[str, Translator]) -> str:
+    """Return a cell's formula. One that was filled down is stored only in its first cell."""
+    formula = f"={node.text}" if node.text else ""
+    if node.get("t") == "shared":
+        with suppress(KeyError, IndexError, TokenizerError, TranslatorError):
+            if not formula:
+                return shared[node.get("si")].translate_formula(address)
+            shared[node.get("si")] = Translator(formula, address)
+        return formula or "filled from an earlier cell"
+    return formula
+
+
+def _check_count(count: int) -> None:
+    if count > limits.CELLS:
+        raise Unreadable(f"it is over the limit of {limits.CELLS:,} cells")
+
+
+def _as_shown(stored: str, code: str, epoch: datetime) -> str:
+    """Format a stored number. Dates are in ISO form, and a format that is not understood gives the plain number."""
+    try:
+        number = Decimal(plain := f"{float(stored):.15g}")  # Excel keeps 15 digits, which hides 0.30000000000000004
+        if code == "General":
+            return plain
+        if is_date_format(code):
+            return _moment(from_excel(float(stored), epoch, timedelta=is_timedelta_format(code)))
+        return _formatted(number, code) or plain
+    except (ValueError, ArithmeticError):
+        return stored
+
+
+def _moment(moment: datetime | time | timedelta) -> str:
+    if isinstance(moment, timedelta):
+        minutes, seconds = divmod(round(abs(moment.total_seconds())), 60)
+        return f"{'-' if moment.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return moment.isoformat(timespec="seconds").removesuffix("T00:00:00").replace("T", " ")
+
+
+def _formatted(number: Decimal, code: str) -> str | None:
+    sections: list[list[str]] = [[]]  # for positive numbers, negative ones and zero
+    for token in _TOKEN.findall(code):
+        if token == ";":
+            sections.append([])
+        elif token in ("/", "E", "e", "@") or token.startswith(("[<", "[>", "[=")):
+            if len(sections) <= 3:  # fractions, exponents and conditions; the fourth section is for text
+                return None
+        else:
+            sections[-1].append(token)
+    own_sign = number < 0 and len(sections) > 1
+    tokens = sections[1 if own_sign else 0]
+    slots = [token for token in tokens if token[0] in "0#?.,"]
+    digits = _DIGITS.fullmatch(slots[0]) if len(slots) == 1 else None
+    if digits is None:
+        return None
+
+    whole, decimals = digits["whole"] or "", digits["decimals"] or ""
+    size = abs(number).scaleb(2 * tokens.count("%") - 3 * len(digits["thousands"]))
+    size = size.quantize(Decimal(1).scaleb(-len(decimals)), ROUND_HALF_UP)
+    front, _, back = format(size, ",f" if "," in whole else "f").partition(".")
+    back = back.rstrip("0").ljust(decimals.count("0"), "0")
+    figure = front.zfill(whole.count("0")) + (f".{back}" if back else "")
+    text = "".join(figure if token == slots[0] else _literal(token) for token in tokens).strip()
+    # A negative section may rely on colour alone, which text cannot show.
+    return f"-{text}" if number < 0 and not (own_sign and re.search("[-−(]", text)) else text
+
+
+def _literal(token: str) -> str:
+    if token.startswith("[$"):  # a currency and a locale, as in [$€-407]
+        return token[2:-1].partition("-")[0]
+    return "" if token[0] in "[_*" else token.removeprefix("\\").strip('"')
+
+
+def _with_results(sheets: list[list[_Cell]], package: Package, epoch: datetime, reading: Reading) -> list[list[_Cell]]:
+    """Compute, where possible, the formulas that a program wrote and no spreadsheet has opened. Warn either way."""
+    formulas = [cell for cells in sheets for cell in cells if cell.formula]
+    # XlsxWriter stores 0 for every formula and asks to be recalculated. Those zeros are not results.
+    settings = find(package.main.root, "calcPr")
+    if settings is not None and settings.get("fullCalcOnLoad") in ("1", "true") and all(c.is_zero for c in formulas):
+        sheets = [[cell._replace(value=None) if cell.formula else cell for cell in cells] for cells in sheets]
+    missing = sum(cell.value is None for cells in sheets for cell in cells)
+    if not missing:
+        return sheets
+
+    problem = f"{missing} formula{' has' if missing == 1 else 's have'} no stored value"
+    sources = [cell.formula for cell in formulas] + [
+        n.text or "" for n in find_all(package.main.root, ".//definedName")
+    ]
+    saved = _saved_at(package)
+    if any(_UNREPEATABLE.search(source) or (not saved and _CLOCK.search(source)) for source in sources):
+        reading.warn(f"{problem}; none is computed, since results would depend on chance, the day or the computer")
+        return sheets
+    # Results must not change from day to day, so the clock stands at the day when the work was saved.
+    today = f"({to_excel(saved, epoch) if saved else 0:.0f})"
+
+    def stop_clock(name: str, data: bytes) -> bytes:
+        return _CLOCK.sub(today, data.decode("latin-1")).encode("latin-1") if name.endswith(".xml") else data
+
+    try:
+        computed = _results(libreoffice.convert(lambda: package.copy(stop_clock), "xlsx", "xlsx"), reading)
+    except libreoffice.NotConverted as reason:
+        reading.warn(f"{problem}; {reason.explain('compute the values')}")
+        return sheets
+    reading.warn(f"{problem}; values were computed with LibreOffice")
+    return [
+        [cell._replace(value=results.get(cell.address)) if cell.value is None else cell for cell in cells]
+        for cells, results in zip(sheets, computed, strict=True)
+    ]
+
+
+def _results(data: bytes, reading: Reading) -> list[dict[str, str]]:
+    scratch = Reading(reading.name)
+    book = Package(data, scratch, "workbook").main
+    reader = _CellReader(book, scratch)
+    sheets = (reader.cells(book.follow(relation(node))) for node in find_all(book.root, "sheets/sheet"))
+    # LibreOffice lacks some of Excel's functions, and its error must not pass for the author's.
+    return [{cell.address: cell.value or "" for cell in cells if cell.value != _UNKNOWN_FUNCTION} for cells in sheets]
+
+
+def _saved_at(package: Package) -> datetime | None:
+    modified = find(Part(package, "").related_root("core-properties"), "modified")
+    try:
+        return None if modified is None else datetime.fromisoformat((modified.text or "")[:10])
+    except ValueError:
+        return None

@@ -1,0 +1,191 @@
+"""Anthropic's logs: Claude Code's session file and exported screen, Cowork's audit file, and a claude.ai export."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+
+from collab_utils.logs.fields import (
+    Record,
+    blocks,
+    has_media,
+    identifier,
+    mapping,
+    mappings,
+    seconds,
+    string,
+    text_of,
+    texts,
+    total,
+)
+from collab_utils.logs.transcript import SUBAGENT_ONLY, Format, Transcript, is_slash_command
+
+_BOOKKEEPING = (
+    *("summary", "system", "progress", "attachment", "queue-operation", "file-history-snapshot", "last-prompt"),
+    *("ai-title", "custom-title", "agent-name", "permission-mode", "pr-link"),
+    *("result", "rate_limit_event", "tool_use_summary", "stream_event"),
+)
+_NOT_TYPED_FLAGS = ("isMeta", "isCompactSummary", "isSynthetic")
+_LOCAL = ("<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<user-memory-input>")
+_NOTICES = ("<task-notification>", "[Request interrupted", "This session is being continued", "Stop hook feedback:")
+_LEADING_CONTEXT = re.compile(
+    r"(?:<(system-reminder|ide_opened_file|ide_selection|uploaded_files)>.*?</\1>\s*)+", re.DOTALL
+)
+_INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+_BANNER = re.compile(r"Claude Code v\d")
+_ITEM = re.compile(r"^(?:(?P<prompt>[>❯])|[⏺●]\ufe0f?)[ \xa0](?P<body>.*(?:\n(?:[ \t\xa0].*|$))*)", re.MULTILINE)
+_ANSWER = re.compile(r"^[⏺●]\ufe0f?[ \xa0]", re.MULTILINE)
+# "Read(a.txt)", "Web Search(...)" or "notes - find (MCP)(...)", but not "Done (26 shifts)" or "I fixed main()".
+_CALL = re.compile(r"(?P<name>[A-Z]\w*(?: [A-Z]\w*)?|mcp__[\w-]+|[\w:. -]{1,80} \(MCP\))\((?P<arguments>.*)\)")
+
+
+def _is_code(record: Record) -> bool:
+    return record.get("type") in ("user", "assistant") and "content" in mapping(record.get("message"))
+
+
+def _read_code(records: Iterable[Record]) -> Iterator[Transcript]:
+    """Claude Code's session file is JSON Lines, in which most lines of type `user` were not written by the user."""
+    session = _CodeSession()
+    seen: set[str] = set()
+    has_subagent = False
+    for record in records:
+        uuid = identifier(record.get("uuid"))
+        if record.get("isSidechain") or record.get("parent_tool_use_id"):
+            has_subagent = True
+        elif not record.get("isReplay") and not (uuid and uuid in seen):  # resuming a session repeats its lines
+            seen.add(uuid)
+            session.add(record)
+    if has_subagent and not session.transcript.events:
+        session.transcript.unusable = SUBAGENT_ONLY
+    yield session.transcript
+
+
+class _CodeSession:
+    def __init__(self) -> None:
+        self.transcript = Transcript()
+        # No field tells `/model`, which stays in the terminal, from `/proofread`, which goes to the agent.
+        # So a command waits here, and becomes a prompt if the agent is next to speak.
+        self.command: tuple[str, float | None] | None = None
+
+    def add(self, record: Record) -> None:
+        kind, message = record.get("type"), mapping(record.get("message"))
+        attachment = mapping(record.get("attachment"))
+        time = seconds(record.get("timestamp"))
+        if kind == "assistant":
+            self._assistant(message, time)
+        elif kind == "user":
+            if not any(record.get(flag) for flag in _NOT_TYPED_FLAGS):
+                self._user(message.get("content"), time)
+        elif attachment.get("type") == "queued_command":  # typed while the agent was busy
+            self._user(attachment.get("prompt"), time)
+        elif record.get("subtype") == "local_command":
+            self.command = None
+        elif kind not in _BOOKKEEPING:
+            self.transcript.skip(kind)
+
+    def _user(self, content: object, time: float | None) -> None:
+        if any(block.get("type") == "tool_result" for block in blocks(content)):
+            self.transcript.activity(time)
+            return
+        text = "\n".join(filter(None, map(_without_context, texts(content))))
+        if text.startswith(_NOTICES) or not (text or has_media(content)):
+            return
+        self.command = None
+        if text.startswith(("<command-name>", "<command-message>", "<command-args>")):
+            name, arguments = _element(text, "command-name"), _element(text, "command-args")
+            self.command = (f"/{name.removeprefix('/')} {arguments}", time)
+        elif is_slash_command(text):
+            self.command = (text, time)
+        elif not text.startswith(_LOCAL):
+            self.transcript.prompt(text, time, media=True)
+
+    def _assistant(self, message: Record, time: float | None) -> None:
+        if message.get("model") == "<synthetic>":  # a notice from the program, such as "No response requested."
+            return
+        if self.command:
+            self.transcript.prompt(*self.command, commands=True)
+            self.command = None
+        for block in blocks(message.get("content")):
+            if block.get("type") in ("tool_use", "server_tool_use"):
+                self.transcript.call(block.get("name"), block.get("input"), time, id=block.get("id"))
+            else:
+                self.transcript.answer(text_of(block), time)
+        usage = mapping(message.get("usage"))
+        self.transcript.tokens(total(usage, *_INPUT_TOKENS), total(usage, "output_tokens"), id=message.get("id"))
+
+
+def _without_context(text: str) -> str:
+    text = text.strip()
+    context = _LEADING_CONTEXT.match(text)
+    return text[context.end() :] if context else text
+
+
+def _element(text: str, tag: str) -> str:
+    return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
+def _is_cowork(record: Record) -> bool:
+    return "_audit_timestamp" in record
+
+
+def _read_cowork(records: Iterable[Record]) -> Iterator[Transcript]:
+    """Cowork's `audit.jsonl` has Claude Code's messages, timed by the app that recorded them."""
+    return _read_code(r | {"timestamp": r.get("timestamp") or r.get("_audit_timestamp")} for r in records)
+
+
+def is_screen(text: str) -> bool:
+    # The banner is easily lost in copying. Without it, `>` and `●` could be any quotation and list, but `⎿` is rare.
+    return bool(_ANSWER.search(text) and (_BANNER.search(text[:2000]) or "  ⎿" in text))
+
+
+def read_screen(text: str) -> Transcript:
+    """Claude Code's `/export` writes the screen as text, with a marker in the first column of each item."""
+    transcript = Transcript(warnings=["Exported text can fold tool calls away, so their count is a lower bound."])
+    for is_prompt, lines in _items(text):
+        unwrapped = " ".join(filter(None, lines))
+        if is_prompt:
+            transcript.prompt(unwrapped)
+        elif call := _CALL.fullmatch(unwrapped):
+            transcript.call(call["name"], call["arguments"])
+        else:
+            transcript.answer("\n".join(lines))
+    return transcript
+
+
+def _items(text: str) -> Iterator[tuple[bool, list[str]]]:
+    """Yield whether each item is a prompt, and its lines up to any output."""
+    for item in _ITEM.finditer(text):
+        lines = (line.strip() for line in item["body"].split("\n"))
+        yield bool(item["prompt"]), list(takewhile(lambda line: not line.startswith("⎿"), lines))
+
+
+def _is_export(record: Record) -> bool:
+    return "chat_messages" in record
+
+
+def _read_export(records: Iterable[Record]) -> Iterator[Transcript]:
+    """`conversations.json` of a claude.ai data export lists every chat of an account."""
+    return map(_chat, filter(_is_export, records))
+
+
+def _chat(chat: Record) -> Transcript:
+    transcript = Transcript(id=identifier(chat.get("uuid")), title=string(chat.get("name")))
+    for message in mappings(chat["chat_messages"]):
+        sender, time = message.get("sender"), seconds(message.get("created_at"))
+        content = mappings(message.get("content")) or [{"text": message.get("text")}]  # `text` repeats the blocks
+        if sender == "human":
+            transcript.prompt(text_of(content), time, media=bool(message.get("attachments") or message.get("files")))
+        elif sender == "assistant":
+            for block in content:
+                if block.get("type") == "tool_use":
+                    transcript.call(block.get("name"), block.get("input"), time, id=block.get("id"))
+                else:
+                    transcript.answer(text_of(block), time)
+        else:
+            transcript.skip(sender)
+    return transcript
+
+
+CODE = Format("claude_code", _is_code, _read_code)
+COWORK = Format("cowork", _is_cowork, _read_cowork)
+EXPORT = Format("claude_ai_export", _is_export, _read_export)

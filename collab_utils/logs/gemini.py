@@ -1,0 +1,136 @@
+"""Gemini CLI's three logs: its session file, a saved chat, and a project's prompts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from collab_utils.logs.fields import (
+    Record,
+    blocks,
+    has_media,
+    identifier,
+    mapping,
+    mappings,
+    seconds,
+    string,
+    text_of,
+    texts,
+    total,
+)
+from collab_utils.logs.transcript import SUBAGENT_ONLY, Format, Transcript
+
+_INJECTED = ("<session_context>", "<state_snapshot>")
+_PASTED_FILES = "--- Content from referenced files ---"
+_SET_UP = ("<session_context>", "This is the Gemini CLI")
+
+
+@dataclass
+class _Session:
+    header: Record = field(default_factory=dict)
+    messages: dict[object, Record] = field(default_factory=dict)
+
+
+def _is_session(record: Record) -> bool:
+    is_message = record.get("type") in ("user", "gemini") and {"id", "timestamp", "content"} <= record.keys()
+    return {"sessionId", "projectHash"} <= record.keys() or (is_message and "role" not in record)
+
+
+def _read_session(records: Iterable[Record]) -> Iterator[Transcript]:
+    """A session file is one JSON object, or a header followed by a line for each new or changed message."""
+    session = _Session()
+    sessions = {"": session}  # the nameless one takes the messages of a file that has lost its header
+    for record in records:
+        if "projectHash" in record:
+            session = sessions.setdefault(identifier(record.get("sessionId")), _Session(record))
+        # `$set.messages` and `$rewindTo` drop messages, but what was once sent still counts, so nothing is removed.
+        listed = mappings(mapping(record.get("$set", record)).get("messages"))
+        for message in [record] if "type" in record else listed:
+            session.messages[identifier(message.get("id")) or len(session.messages)] = message
+    return (_transcribe(session) for session in sessions.values() if session.messages)
+
+
+def _add_prompt(transcript: Transcript, content: object, time: float | None = None) -> None:
+    """Add a message of the user's, if it is the user's and not a tool's result or the program's own context."""
+    if any("functionResponse" in part for part in blocks(content)):
+        transcript.activity(time)
+        return
+    text = "\n".join(map(_without_hook_context, texts(content))).strip()
+    if not text.startswith(_INJECTED):
+        transcript.prompt(text.partition(_PASTED_FILES)[0], time, media=has_media(content))
+
+
+def _without_hook_context(text: str) -> str:
+    """A hook's context is a part of its own or, when the prompt came from the command line, glued to its front."""
+    return text.partition("</hook_context>")[2] if text.startswith("<hook_context>") else text
+
+
+def _transcribe(session: _Session) -> Transcript:
+    transcript = Transcript(id=identifier(session.header.get("sessionId")))
+    if session.header.get("kind") == "subagent":
+        transcript.unusable = SUBAGENT_ONLY
+    for message in session.messages.values():
+        kind, time = message.get("type"), seconds(message.get("timestamp"))
+        if kind == "user":
+            _add_prompt(transcript, message.get("displayContent") or message.get("content"), time)
+        elif kind == "gemini":
+            transcript.answer(text_of(message.get("content")), time)
+            for call in mappings(message.get("toolCalls")):
+                transcript.call(call.get("name"), call.get("args"), seconds(call.get("timestamp")), id=call.get("id"))
+            tokens = mapping(message.get("tokens"))
+            transcript.tokens(total(tokens, "input", "tool"), total(tokens, "output", "thoughts"))
+        elif kind not in ("info", "error", "warning"):
+            transcript.skip(kind)
+    return transcript
+
+
+def _is_checkpoint(record: Record) -> bool:
+    return any(entry.get("role") in ("user", "model") and "parts" in entry for entry in _entries(record))
+
+
+def _read_checkpoint(records: Iterable[Record]) -> Iterator[Transcript]:
+    """`/chat save` writes the history as the model sees it, without times."""
+    transcript = Transcript()
+    entries = [entry for record in records for entry in _entries(record)]
+    if entries and text_of(entries[0].get("parts")).startswith(_SET_UP):
+        # Older versions also put an acknowledgement of the set-up in the model's mouth.
+        del entries[: 2 if entries[1:] and entries[1].get("role") == "model" else 1]
+    for entry in entries:
+        role, parts = entry.get("role"), entry.get("parts")
+        if role == "user":
+            _add_prompt(transcript, parts)
+        elif role == "model":
+            transcript.answer(text_of(parts))
+            for part in mappings(parts):
+                if call := mapping(part.get("functionCall")):
+                    transcript.call(call.get("name"), call.get("args"), id=call.get("id"))
+        else:
+            transcript.skip(role)
+    yield transcript
+
+
+def _entries(record: Record) -> list[Record]:
+    return mappings(record["history"]) if "history" in record else [record]
+
+
+def _is_prompts(record: Record) -> bool:
+    return {"sessionId", "messageId"} <= record.keys() and isinstance(record.get("message"), str)
+
+
+def _read_prompts(records: Iterable[Record]) -> Iterator[Transcript]:
+    """`logs.json` has what was typed in every session of a project, and nothing else."""
+    sessions: dict[str, Transcript] = {}
+    for record in records:
+        id = identifier(record.get("sessionId"))
+        if id not in sessions:
+            # Sessions have no titles, and people know them by when they began.
+            sessions[id] = Transcript(id=id, title=string(record.get("timestamp")), shows_calls=False)
+        if record.get("type") == "user":
+            sessions[id].prompt(string(record.get("message")), seconds(record.get("timestamp")))
+        else:
+            sessions[id].skip(record.get("type"))
+    # A visit that only ran `/auth` and `/quit` is no conversation.
+    return (session for session in sessions.values() if session.events)
+
+
+SESSION = Format("gemini_cli", _is_session, _read_session)
+CHECKPOINT = Format("gemini_checkpoint", _is_checkpoint, _read_checkpoint)
+PROMPTS = Format("gemini_logs", _is_prompts, _read_prompts)

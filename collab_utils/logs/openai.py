@@ -1,0 +1,137 @@
+"""OpenAI's logs: Codex's rollout file, and a ChatGPT export."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from heapq import heappop, heappush
+
+from collab_utils.logs.fields import (
+    Record,
+    blocks,
+    has_media,
+    identifier,
+    mapping,
+    mappings,
+    seconds,
+    string,
+    text_of,
+    texts,
+    total,
+)
+from collab_utils.logs.transcript import Format, Transcript
+
+_WRAPPERS = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
+_SILENT_ITEMS = ("reasoning", "ghost_snapshot", "compaction", "compaction_summary")
+_INJECTED = (
+    *("# AGENTS.md instructions", "<environment_context>", "<user_instructions>", "<skill>", "<recommended_plugins>"),
+    *("<user_shell_command>", "<turn_aborted>", "<subagent_notification>"),
+)
+_MEDIA_TAG = re.compile(r"</?(?:image|audio)(?: name=.*)?>")  # blocks of their own, around each attachment
+_EDITOR_REQUEST = re.compile(r"^## My request for Codex:", re.MULTILINE)
+
+
+def _is_codex(record: Record) -> bool:
+    if record.get("type") == "message":
+        return any(block.get("type") == "input_text" for block in blocks(record.get("content")))
+    is_old_header = {"id", "timestamp", "instructions"} <= record.keys()
+    return is_old_header or (record.get("type") in _WRAPPERS and "payload" in record)
+
+
+def _read_codex(records: Iterable[Record]) -> Iterator[Transcript]:
+    """Read a rollout file in its bare, wrapped or paginated form.
+
+    Wrapped files tell everything twice, as model items and as events for the screen. Only the items are in every form,
+    so the conversation comes from them, and the events give nothing but tokens.
+    """
+    transcript = Transcript()
+    usage: Record = {}
+    for record in records:
+        kind, payload, time = record.get("type"), mapping(record.get("payload")), seconds(record.get("timestamp"))
+        if kind == "response_item":
+            _add_item(transcript, payload, time)
+        elif payload.get("type") == "token_count":
+            usage = mapping(mapping(payload.get("info")).get("total_token_usage")) or usage  # a running total
+        elif kind and kind not in _WRAPPERS:
+            _add_item(transcript, record, time)
+    transcript.tokens(total(usage, "input_tokens"), total(usage, "output_tokens"))
+    yield transcript
+
+
+def _add_item(transcript: Transcript, item: Record, time: float | None) -> None:
+    kind, content = string(item.get("type")), item.get("content")
+    if kind == "message":
+        if item.get("role") == "user":
+            transcript.prompt(_typed(content), time, media=has_media(content))
+        elif item.get("role") == "assistant":
+            transcript.answer(text_of(content), time)
+    elif kind.endswith("_call"):
+        arguments = item.get("arguments") or item.get("input") or item.get("action")
+        transcript.call(item.get("name") or kind.removesuffix("_call"), arguments, time, id=item.get("call_id"))
+    elif kind.endswith("_output"):
+        transcript.activity(time)
+    elif kind not in _SILENT_ITEMS:
+        transcript.skip(kind)
+
+
+def _typed(content: object) -> str:
+    kept = [text for text in texts(content) if not (text.lstrip().startswith(_INJECTED) or _MEDIA_TAG.fullmatch(text))]
+    return _EDITOR_REQUEST.split("\n".join(kept), maxsplit=1)[-1]
+
+
+def _is_export(record: Record) -> bool:
+    return any("message" in mapping(node) for node in mapping(record.get("mapping")).values())
+
+
+def _read_export(records: Iterable[Record]) -> Iterator[Transcript]:
+    """`conversations.json` of a ChatGPT export has every chat of an account, each a tree that branches at edits."""
+    return map(_chat, filter(_is_export, records))
+
+
+def _chat(chat: Record) -> Transcript:
+    transcript = Transcript(
+        id=identifier(chat.get("conversation_id") or chat.get("id")), title=string(chat.get("title"))
+    )
+    for message in _in_order(chat["mapping"]):
+        if mapping(message.get("metadata")).get("is_visually_hidden_from_conversation"):
+            continue
+        role, time = mapping(message.get("author")).get("role"), seconds(message.get("create_time"))
+        content = mapping(message.get("content"))
+        text = text_of(content.get("parts") or content.get("text"))
+        if role == "user":
+            transcript.prompt(text, time, media=bool(mappings(content.get("parts"))))  # an upload is an object
+        elif role == "assistant" and message.get("recipient") not in ("all", None):
+            transcript.call(message["recipient"], text, time)
+        elif role == "assistant":
+            transcript.answer(text, time)
+        elif role == "tool":
+            transcript.activity(time)
+        elif role != "system":
+            transcript.skip(role)
+    return transcript
+
+
+def _in_order(nodes: Record) -> Iterator[Record]:
+    """Yield the messages of every branch by time, but never one before its parent, as times can be missing or off."""
+    children: dict[str | None, list[str]] = defaultdict(list)
+    for id, node in nodes.items():
+        parent = string(mapping(node).get("parent"))
+        children[parent if parent in nodes else None].append(id)
+
+    ready: list[tuple[float, str]] = []
+    current = None
+    while True:
+        for id in children[current]:
+            heappush(ready, (seconds(_message(nodes[id]).get("create_time")) or 0, id))
+        if not ready:
+            return
+        _, current = heappop(ready)
+        if message := _message(nodes[current]):
+            yield message
+
+
+def _message(node: object) -> Record:
+    return mapping(mapping(node).get("message"))
+
+
+CODEX = Format("codex", _is_codex, _read_codex)
+EXPORT = Format("chatgpt_export", _is_export, _read_export)

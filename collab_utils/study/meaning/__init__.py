@@ -1,0 +1,164 @@
+"""Stage 2, cells to sessions: give each table's columns our names, keep its ids in step, and account for every row."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from collab_utils._files import shown
+from collab_utils.study.config import Config
+from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
+from collab_utils.study.ids import Spellings, fold, fold_all, look_up
+from collab_utils.study.model import Source, inside
+from collab_utils.study.tables import cut, headers, open_grid, tables_in, the_one
+from collab_utils.study.tables.cells import Table
+from collab_utils.study.withdrawn import Withdrawn
+
+_UNIFIED = ("session_id", "human_id", "agent_id", "task_id", "grader_id", "occupation")
+DROPPED = {"file": "str", "row": "int64", "id": "str", "reason": "str"}
+_NO_GUESSING = ("human_id", "agent_id", "task_id", "grader_id", "score")  # a wrong choice changes the results
+
+
+class Intake:
+    """Opens one file of a study after another, and remembers what the later ones must agree with."""
+
+    def __init__(self, path: Path, config: Config, findings: Findings, withdrawn: Withdrawn) -> None:
+        self.path, self.config, self.findings, self.withdrawn = path, config, findings, withdrawn
+        self.files = tables_in(path)
+        self.sources: dict[str, Source] = {}
+        self.counts: dict[str, int] = {}
+        self.headers_met: set[str] = set()
+        self.aliases_met: set[str] = set()
+        self._dropped = [pd.DataFrame(columns=list(DROPPED)).astype(DROPPED)]
+        self._spellings = Spellings()
+        self._withdrawn_rows: dict[Path, frozenset[int]] = {}
+
+    def find(self, stem: str) -> Path | None:
+        """Return the study's table of this name, in whichever format it is."""
+        return inside(self.path, the_one(self.files[stem]).name) if stem in self.files else None
+
+    def open(self, file: Path, roles: tuple[str, ...], sheet: str | None = None, sheet_hint: str = "") -> Table:
+        """Read a table, with our names for the columns that play these roles. Its ids are still as typed."""
+        named = {role: h for role, h in self.config.columns.items() if role in roles or role not in headers.ROLES}
+        known = headers.vocabulary(roles, named) | {"id"}
+        grid = open_grid(file, known, self.findings, sheet, sheet_hint)
+        table = self.adopt(cut(file, grid, headers.header_row(grid, known), self.findings))
+        self.headers_met.update(table.cells)
+
+        placed = {role: found[0] for role, h in named.items() if (found := headers.matching(h, table.cells))}
+        free = {
+            header: header for header in table.cells if header not in [*placed.values(), *self.config.agent_columns]
+        }
+        unplaced = [role for role in roles if role not in placed]
+        if "agent_id" in roles and "session_id" in roles:  # "Session" often counts each person's own: 1, 2, 1, 2
+            free = {h: h for h in free if headers.key(h) not in ("session", "run") or table.cells[h].is_unique}
+        placed |= guess_columns(table, unplaced, free, lambda choice: self.findings.setting("columns", choice))
+        return renamed(table, placed)
+
+    def adopt(self, table: Table) -> Table:
+        """Put a table under the study's settings, count its rows and drop those that are not data."""
+        table = replace(table, decimal=self.config.decimal, date_order=self.config.date_order)
+        self.counts[self.findings.label(table.path)] = len(table.cells)
+        reasons = pd.Series(headers.furniture(table.cells), dtype="str")
+        return self.drop(table, reasons.reindex(table.cells.index), None) if len(reasons) else table
+
+    def identify(self, table: Table, platform: str | None = None) -> Table:
+        """Trim every cell, spell ids as the rest of the study does, and record whose each row is."""
+        if "human_id" in table.cells:
+            table = self.without_withdrawn(table, table.cells["human_id"])
+        cells = {
+            name: self.unify(table, column) if name in _UNIFIED else column.str.strip()
+            for name, column in table.cells.items()
+        }
+        table = table.holding(pd.DataFrame(cells))
+        self.record(table, table.cells, platform)
+        return table
+
+    def without_withdrawn(self, table: Table, people: pd.Series) -> Table:
+        """Drop the rows of people who have withdrawn, before any note or error can quote them."""
+        if not (gone := self.withdrawn.among("person", people)).any():
+            return table
+        self._withdrawn_rows[table.path] = frozenset(gone.index[gone])
+        return self.drop(table, because(gone, "withdrawn"), None)
+
+    def record(self, table: Table, owners: pd.DataFrame, platform: str | None = None) -> None:
+        rows = owners.reindex(columns=["human_id", "session_id"]).astype("str").rename_axis("row")
+        withdrawn = self._withdrawn_rows.get(table.path, frozenset())
+        self.sources[self.findings.label(table.path)] = Source(table.path, rows, table.sheet, platform, withdrawn)
+
+    def unify(self, table: Table, typed: pd.Series) -> pd.Series:
+        typed = self._aliased(table, typed) if typed.name == "agent_id" and self.config.aliases else typed
+        ids = self._spellings.unify(typed)
+        if (changed := typed.notna() & (ids != typed)).any():
+            pairs = pd.DataFrame({"typed": typed, "read": ids})[changed].drop_duplicates()
+            examples = ", ".join(f"{quoted(a)} as {quoted(b)}" for a, b in pairs.head(EXAMPLES).to_numpy())
+            more = f" and {len(pairs) - EXAMPLES:,} more" if len(pairs) > EXAMPLES else ""
+            table.note(f"{typed.name} differs only in case or outer spaces, so read {examples}{more}.")
+        return ids
+
+    def _aliased(self, table: Table, typed: pd.Series) -> pd.Series:
+        aliases, keys = self.config.aliases, fold_all(typed)
+        present = set(keys.dropna().unique())
+        if met := [other for other in aliases if fold(other) in present]:
+            table.note(f"by alias, read {', '.join(f'{quoted(other)} as {quoted(aliases[other])}' for other in met)}.")
+            self.aliases_met.update(met)
+        others = pd.Series([fold(other) for other in aliases])
+        return look_up(keys, others, pd.Series(list(aliases.values()))).fillna(typed)
+
+    def drop(self, table: Table, reasons: pd.Series, id_column: str | None) -> Table:
+        """Drop the rows that have a reason."""
+        reasons = reasons.dropna()
+        ids = table.cells.loc[reasons.index, id_column] if id_column else None
+        if ids is not None and id_column == "session_id":
+            ids = ids.mask(self.withdrawn.among("session", ids))
+        account = {"file": self.findings.label(table.path), "row": reasons.index, "id": ids, "reason": reasons}
+        self._dropped.append(pd.DataFrame(account, index=reasons.index).astype(DROPPED))
+        return table.holding(table.cells.drop(index=reasons.index))
+
+    def dropped(self) -> pd.DataFrame:
+        return pd.concat(self._dropped).sort_values(["file", "row"], ignore_index=True)
+
+    def read(self) -> pd.DataFrame:
+        read = pd.DataFrame(self.counts.items(), columns=["file", "rows"]).astype({"file": "str", "rows": int})
+        lost = read["file"].map(self.dropped()["file"].value_counts()).fillna(0).astype(int)
+        return read.assign(kept=read["rows"] - lost)
+
+
+def because(unwanted: pd.Series, reason: str) -> pd.Series:
+    """Return a reason for each unwanted row, and NaN for the others."""
+    return pd.Series(reason, index=unwanted.index, dtype="str").where(unwanted)
+
+
+def guess_columns(
+    table: Table, roles: Iterable[str], texts: Mapping[str, str], setting: Callable[[dict[str, str]], str]
+) -> dict[str, str]:
+    """Return a column for each role that has one. `texts` gives the columns on offer, under each text they go by."""
+    placed: dict[str, str] = {}
+    guessed = []
+    for role in roles:
+        found = headers.candidates(role, [text for text, column in texts.items() if column not in placed.values()])
+        if len(options := list(dict.fromkeys(texts[text] for text in found))) > 1:
+            doubt, remedy = f"{role} could be any of {listed(options)}.", f"Give {setting({role: options[0]})}"
+            if role in _NO_GUESSING:
+                table.findings.problem(f"{shown(table.path)}: {doubt}\n{remedy}, or name another.")
+            else:
+                table.note(f"{doubt} {remedy} to have one read.")
+                continue
+        if options:
+            placed[role] = options[0]
+            if headers.key(options[0]) != headers.key(role):
+                guessed.append(f"{quoted(options[0])} as {role}")
+    if guessed:
+        table.note(f"read {', '.join(guessed)}.")
+    return placed
+
+
+def renamed(table: Table, placed: Mapping[str, str]) -> Table:
+    """Return the table with our names. One column may play two roles, and one that held our name makes way."""
+    cells = {}
+    for header, column in table.cells.items():
+        roles = [role for role, theirs in placed.items() if theirs == header]
+        for name in roles or [f"{header} (not used)" if header in placed else header]:
+            cells[name] = column
+    return replace(table, cells=pd.DataFrame(cells), typed=placed)

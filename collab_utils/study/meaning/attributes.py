@@ -1,0 +1,160 @@
+"""The optional tables, which say more about the tasks, people, sessions and agents that the runs name."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from collab_utils.study.config import Item
+from collab_utils.study.findings import listed, quoted, toml_key
+from collab_utils.study.ids import among, fold, look_up
+from collab_utils.study.meaning import Intake, because, renamed
+from collab_utils.study.meaning.sessions import read_scores, without_placeholders
+from collab_utils.study.sectors import MAJOR_GROUPS
+from collab_utils.study.tables import headers, read_table
+from collab_utils.study.tables.cells import Table, read_numbers
+
+_NO_ANSWER = {"n/a", "na", "nan", "not applicable", "prefer not to say", "prefer not to answer"}
+_YEARS = "%|years?|yrs?"
+_CODE = r"(?P<code>[+-]?\d+)"
+_JOINT = r"\s*[-‐-―−:=.)(]\s*"
+# A letter must follow, or the band "3 - 5 years" would pass for a 3.
+_NUMBERED = [re.compile(rf"{_CODE}{_JOINT}[^\W\d].*"), re.compile(rf"\D.*\({_CODE}\)")]
+_EXPLAINED = re.compile(rf"(?P<label>[a-z]\d){_JOINT}.+")  # as in "H3: equal partners"
+
+
+def read_tasks(intake: Intake, file: Path) -> pd.DataFrame:
+    table = _keyed(intake, file, "task_id", "occupation", "sector", "source", "onet_code")
+    return table.cells.assign(onet_code=_onet_codes(table)) if "onet_code" in table.cells else table.cells
+
+
+def read_humans(intake: Intake, file: Path, experience: Item) -> pd.DataFrame:
+    table = _keyed(intake, file, "human_id", "occupation", "experience_years")
+    if "experience_years" in table.cells:
+        return table.cells.assign(experience_years=answers(table, "experience_years", experience))
+    return table.cells
+
+
+def read_grades(intake: Intake, file: Path, runs: pd.DataFrame) -> pd.DataFrame:
+    table = _complete(
+        intake.identify(intake.open(file, ("session_id", "grader_id", "score"))), "session_id", "grader_id"
+    )
+    if "score" not in table.cells:
+        table.require("score")
+    table = table.holding(table.cells.assign(score=read_scores(table, intake.config)))
+    strangers = ~among(table.cells["session_id"], runs["session_id"])
+    return intake.drop(table, because(strangers, "no such session"), "session_id").cells
+
+
+def read_benchmarks(intake: Intake, file: Path, sessions: pd.DataFrame) -> pd.DataFrame:
+    table = _keyed(intake, file, "agent_id")
+    table = intake.drop(
+        table, because(~among(table.cells["agent_id"], sessions["agent_id"]), "no such agent"), "agent_id"
+    )
+    results = table.holding(table.cells.drop(columns="agent_id").apply(without_placeholders).astype("str"))
+    words = [name for name, text in results.cells.items() if text.count() and not read_numbers(text).either.count()]
+    if words:
+        table.note(f"not read, as they hold no numbers: {listed(words)}.")
+    numbers = {name: results.numbers(name) for name in results.cells if name not in words}
+    return pd.DataFrame({"agent_id": table.cells["agent_id"], **numbers})
+
+
+def read_skills(intake: Intake, file: Path, *numbers: str) -> pd.DataFrame:
+    """Read a simulation's true skills, or the ratings that came with a release."""
+    table = _complete(intake.identify(intake.open(file, ("kind", "id", *numbers))), "kind", "id", *numbers)
+    people = table.cells["id"].where(table.cells["kind"] == "human").rename("human_id")
+    table = intake.without_withdrawn(table, people)
+    people = intake.unify(table, people[table.cells.index])
+    intake.record(table, people.to_frame())
+    return table.cells.assign(id=people.fillna(table.cells["id"]), **{name: table.numbers(name) for name in numbers})
+
+
+def read_excluded(intake: Intake, file: Path) -> pd.DataFrame:
+    """Read an importer's account of the sessions that it left out."""
+    table = read_table(file)
+    table.require("file", "row", "reason")
+    if "human_id" in table.cells:
+        table = intake.without_withdrawn(table, table.cells["human_id"])
+    intake.record(table, table.cells.rename(columns={"id": "session_id"}))
+    cells = table.cells.reindex(columns=["file", "row", "id", "reason"]).astype("str")
+    return cells.assign(row=table.numbers("row").astype("int64"))
+
+
+def joined(tables: list[pd.DataFrame], runs: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Return a row for every task or person that is listed or has a run. The first table to fill a cell stands."""
+    rows = pd.concat([*tables, runs[[column]].drop_duplicates()])
+    return rows.groupby(column, as_index=False).first().astype(rows.dtypes.to_dict())
+
+
+def _keyed(intake: Intake, file: Path, key: str, *others: str) -> Table:
+    """Read a table that has one row for each `key`, which it may well call just "ID"."""
+    table = intake.open(file, (key, *others))
+    if key not in table.cells and (plain := headers.matching("id", table.cells)):
+        table = renamed(table, {key: plain[0]})
+    table = _complete(intake.identify(table), key)
+    table.unique(key)
+    return table
+
+
+def _complete(table: Table, *required: str) -> Table:
+    """Refuse a table that lacks these columns, and stand blanks in for them so that the rest is still checked."""
+    table.require(*required)
+    blank = pd.Series(index=table.cells.index, dtype="str")
+    return table.holding(table.cells.assign(**{name: blank for name in required if name not in table.cells}))
+
+
+def _onet_codes(table: Table) -> pd.Series:
+    """Return the onet_code column in full form. The form and the major group are checked, not the list of codes."""
+    typed = table.cells["onet_code"]
+    codes = typed.str.replace("[‐-―−]", "-", regex=True).str.replace(r"^(\d\d-\d{4})$", r"\1.00", regex=True)
+    valid = codes.str.fullmatch(r"\d\d-\d{4}\.\d\d") & codes.str[:2].isin(list(MAJOR_GROUPS))
+    table.refuse(
+        typed.notna() & ~valid,
+        lambda row: f"onet_code is {quoted(typed[row])}, which is not an O*NET-SOC code",
+        "Write one such as 13-2011.00, or leave the cell empty. A spreadsheet keeps it only in a column of text.",
+    )
+    return codes
+
+
+def answers(table: Table, name: str, item: Item) -> pd.Series:
+    """Return one item's answers as numbers, whether they were typed as numbers, as labels or as both."""
+    typed = table.cells[name]
+    coded = _coded(typed, item)
+    unknown = coded.notna() & read_numbers(coded, _YEARS).either.isna()
+    section = f"[items.{toml_key(name)}] in study.toml"
+    scale = f"one of its labels ({listed(item.labels, 11)})" if item.labels else "a number"
+    table.refuse(
+        unknown,
+        lambda row: f"{name} is {quoted(typed[row])}, which is not {scale}",
+        f"Correct the cell, or list your labels from lowest to highest under {section}, as labels = [...]. "
+        f"Not understood: {listed(typed[unknown].unique(), 11)}.",
+    )
+    numbers = table.holding(coded.mask(unknown).to_frame(name))
+    return numbers.numbers(name, item.ends, f", or give your own range under {section}", _YEARS)
+
+
+def is_numeric(typed: pd.Series) -> bool:
+    """Say whether a column holds answers, and all of them are numbers."""
+    coded = _coded(typed, Item()).dropna()
+    return len(coded) > 0 and read_numbers(coded, _YEARS).either.notna().all()
+
+
+def _coded(typed: pd.Series, item: Item) -> pd.Series:
+    """Return each answer's number as text, NaN for no answer, and the answer itself where it has no number."""
+    codes = {_plain(label): str(code) for code, label in enumerate(item.labels or [], start=1)}
+
+    def code(answer: str) -> str | None:
+        if (plain := _plain(answer)) in codes:  # the whole label: "Disagree" holds "agree"
+            return codes[plain]
+        if plain in _NO_ANSWER:
+            return None
+        if match := _NUMBERED[0].fullmatch(plain) or _NUMBERED[1].fullmatch(plain):
+            return match["code"]
+        return codes.get(match["label"], answer) if (match := _EXPLAINED.fullmatch(plain)) else answer
+
+    distinct = typed.dropna().drop_duplicates()
+    return look_up(typed, distinct, distinct.map(code))
+
+
+def _plain(label: str) -> str:
+    return " ".join(fold(label).replace("’", "'").split()).removesuffix(".")

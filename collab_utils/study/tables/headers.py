@@ -1,0 +1,141 @@
+"""Where in a file the table is, which of its rows are not data, and which of its columns is which of ours."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Set
+
+import pandas as pd
+
+from collab_utils.study.tables.grid import Grid
+
+# For each of our columns, the headers that mean it, and those that do only if none of the former is there.
+_SYNONYMS = {
+    "session_id": ("session, run, trial id, conversation id", ""),
+    "human_id": (
+        "human, participant, person, user, subject, worker, employee, tester, student, respondent, pid, prolific pid",
+        "name, full name, who, email, email address, team member",
+    ),
+    "agent_id": ("agent, tool, ai, ai tool, ai agent, assistant, ai assistant", "model, ai model, llm, system"),
+    "task_id": ("task", "problem, assignment, scenario"),
+    "grader_id": ("grader, rater, judge, reviewer, annotator, marker", ""),
+    "score": ("score, grade, rating, mark, points, final score, overall score, total score", "quality, result"),
+    "started_at": ("started, start time, start date, session date", "date, timestamp, date time"),
+    "duration_min": ("duration minutes, duration mins, duration in minutes, minutes, time min, time minutes", ""),
+    "occupation": ("job, job title, profession", ""),
+    "sector": ("naics sector, industry", "naics, naics code"),
+    "source": ("", ""),
+    "onet_code": ("onet, onet soc, onet soc code, soc code", ""),
+    "experience_years": ("years of experience, years experience, years of work experience", ""),
+}
+_ID_ENDINGS = ("", "id", "name", "code", "number", "no", "used")
+_SCALE = re.compile(r"\s*[(\[].*[)\]]$")  # as in "Score (0-100)"
+ROLES = tuple(_SYNONYMS)
+_STATISTIC = (
+    "total|totals|subtotal|sum|average|averages|avg|mean|means|median|overall"
+    "|durchschnitt|mittelwert|gesamt|summe|moyenne|promedio|totale|gemiddelde|合計|平均"
+)
+_OF_WHAT = "grand|team|group|column|all|of|the|per|tool|agent|scores?|ratings?|grades?|marks?"
+_SUMMARY = re.compile(f"({_OF_WHAT})*(({_STATISTIC})({_OF_WHAT})*){{1,3}}")
+_UNIT = re.compile(r"[(\[].*[)\]]|%|min(ute)?s?|points|pts|years|:?-+:?")  # dashes also rule off a Markdown header
+
+
+def key(header: str) -> str:
+    """Return what is the same for every way of writing a header: its letters and digits, in one case."""
+    plain = unicodedata.normalize("NFKC", header).casefold()
+    return "".join(filter(str.isalnum, plain)) or plain
+
+
+def vocabulary(roles: Iterable[str], named: Mapping[str, str]) -> set[str]:
+    """Return the keys of all the headers that would be recognised."""
+    return {word for role in roles for tier in _tiers(role) for word in tier} | set(map(key, named.values()))
+
+
+def matching(wanted: str, headers: Iterable[str]) -> list[str]:
+    """Return the headers that a setting names: exactly, or failing that in another case or punctuation."""
+    headers, wanted = list(headers), " ".join(wanted.split())
+    return [wanted] if wanted in headers else [header for header in headers if key(header) == key(wanted)]
+
+
+def candidates(role: str, headers: Iterable[str]) -> list[str]:
+    """Return the headers that are the best guess at a role. More than one means that the user must choose."""
+    keys = {header: key(header) for header in headers}
+    bare = {header: key(_SCALE.sub("", header[:200])) if role == "score" else keys[header] for header in keys}
+    exact, *guesses = _tiers(role)
+    matches = [[h for h in keys if keys[h] in exact], *([h for h in keys if bare[h] in tier] for tier in guesses)]
+    return next(filter(None, matches), [])
+
+
+def _tiers(role: str) -> list[set[str]]:
+    likely, possible = ({key(word) for word in words.split(", ") if word} for words in _SYNONYMS.get(role, ("", "")))
+    if role.endswith("_id"):
+        ids = {word + "id" for word in likely}  # "Participant ID" comes before "Participant name"
+        return [
+            {key(role)},
+            ids,
+            *({word + end for word in tier for end in _ID_ENDINGS} for tier in (likely, possible)),
+        ]
+    return [{key(role)}, likely, possible]
+
+
+def is_summary(label: str) -> bool:
+    """Say whether a row or column is labelled like "Team average", and not like "Sum Lee"."""
+    return bool(_SUMMARY.fullmatch(key(label[:60])))
+
+
+def recognised(row: list[str], known: Set[str]) -> int:
+    return len({key(cell) for cell in row if cell} & known)
+
+
+def header_row(grid: Grid, known: Set[str]) -> int:
+    """Return the first row with the most known headers, passing over any that is too short to be more than a title."""
+    head = grid.head()
+    hits = {number: recognised(row, known) for number, row in head.items()}
+    filled = {number: [i for i, cell in enumerate(row) if cell] for number, row in head.items()}
+    widest = max(map(len, filled.values()))
+    last = max(max(positions, default=0) for positions in filled.values())
+
+    def stands_out(number: int) -> bool:
+        """A row of data may hold a known word too, such as "Student", so a header needs more than that."""
+        wider = all(len(filled[above]) < len(filled[number]) for above in head if above < number)
+        wordy = not any(cell[:1].isdigit() for cell in head[number])
+        after_gap = number - 1 not in head
+        return wider or (wordy and hits[number] >= (1 if after_gap else 2))
+
+    def merit(number: int) -> tuple[bool, int, bool]:
+        spans = len(filled[number]) > widest / 2 or last in filled[number]
+        return hits[number] > 1 or (hits[number] > 0 and spans), hits[number], spans
+
+    return max(filter(stands_out, head), key=merit)
+
+
+def likeliest_sheets(tops: dict[str, Grid], known: Set[str]) -> list[str]:
+    """Return the sheets whose headers are best known. Three headers make a table, and a fourth is no better."""
+    merit = {
+        name: min(3, max(recognised(row, known) for row in top.head().values()))
+        for name, top in tops.items()
+        if not top.cells.empty
+    }
+    return [name for name in merit if merit[name] == max(merit.values())]
+
+
+def furniture(cells: pd.DataFrame) -> dict[int, str]:
+    """Return the rows below the header that are not data, each with what it is."""
+
+    def filled(rows: pd.DataFrame) -> list[tuple[int, list[str]]]:
+        texts = rows.to_numpy(dtype=object, na_value="")
+        return [(n, [cell.strip() for cell in row if cell]) for n, row in zip(rows.index, texts, strict=True)]
+
+    found = {n: "units row" for n, row in filled(cells.head(1)) if all(_UNIT.fullmatch(cell) for cell in row)}
+    for number, row in reversed(filled(cells.tail(5))):
+        if row == ["```"]:
+            found[number] = "code fence"
+        elif row and is_summary(row[0]) and not any(cell[:1].isalpha() for cell in row[1:]):
+            found[number] = "summary row"
+        else:
+            break
+    repeats = cells  # files that were joined end to end keep their headers
+    for name in cells.columns:
+        repeats = repeats[repeats[name].str.strip() == name]
+        if repeats.empty:
+            return found
+    return found | dict.fromkeys(repeats.index, "repeated header")

@@ -1,0 +1,180 @@
+"""The tables that are text: CSV and its relatives, JSON and JSON Lines."""
+
+import codecs
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from collab_utils._text import decode
+from collab_utils.study.tables import grid
+from collab_utils.study.tables.grid import BadTable, Grid, Row, check_bytes, check_shape, from_rows
+
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark is a prefix of this one
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_SEPARATORS = ",\t;|"
+_SAMPLE = 1_000_000  # characters
+# Numbers stay as they were typed, since one may be an id. NaN is how Python writes a blank.
+JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda word: "" if word == "NaN" else word)
+LINES = object()  # stands for the document, where there is one on each line
+_SHAPE = 'Write a list of records, as in [{"human_id": "p1", "agent_id": "a", "score": 80}].'
+
+
+def encoding_of(data: bytes) -> tuple[bytes, str]:
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return mark, encoding
+    # UTF-16 without its mark shows in the zero byte beside each Latin letter.
+    for encoding, high_bytes in (("utf-16-le", data[1:40:2]), ("utf-16-be", data[:40:2])):
+        if high_bytes.count(0) > len(high_bytes) / 2:
+            return b"", encoding
+    return b"", "utf-8"
+
+
+def read_text(data: bytes) -> tuple[str, tuple[str, ...]]:
+    """Return the text, and a note if its encoding had to be guessed."""
+    mark, encoding = encoding_of(data)
+    if encoding != "utf-8":
+        return decode(data if mark else "\ufeff".encode(encoding) + data), ()
+    try:
+        data.decode("utf-8")
+    except UnicodeDecodeError:
+        return decode(data), ("is not valid UTF-8, so letters beyond A to Z are a guess. Save it as UTF-8 to be sure.",)
+    return decode(data), ()
+
+
+def read_delimited(data: bytes) -> Grid:
+    """The standard library parses it: unlike faster parsers, it takes rows of unequal length and guesses no types."""
+    text, notes = read_text(data)
+    if text.count("\0", 0, 1000) > 20:
+        raise BadTable("is not text.\nSave it as .csv or .xlsx.")
+    separator = separator_of(text)
+    check_shape(0, 0, cells=text.count(separator))  # one endless row would be built before it is counted
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")  # a quarter of StringIO's memory
+    return Grid(from_rows(delimited_rows(lines, separator, is_padded(text, separator))), separator, notes=notes)
+
+
+def delimited_rows(lines: Iterable[str], separator: str, padded: bool) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), grid.FILE_BYTES))  # the default is less than a long prompt
+    number = 0
+    try:
+        # Strict, or else a quote that never closes would swallow the rows below it without a word.
+        for number, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True), 1):
+            yield number, row
+    except csv.Error as error:
+        raise BadTable(
+            f"has a stray or unclosed quote in row {number + 1} ({error}).\n"
+            'Put the whole cell in quotes, and write a quote inside it as "".'
+        ) from None
+
+
+def is_padded(text: str, separator: str) -> bool:
+    """Say whether spaces come between a separator and an opening quote."""
+    return re.search(f'{re.escape(separator)} +"(?!")', text) is not None
+
+
+def separator_of(text: str) -> str:
+    """Return the separator that cuts the most rows into the same number of cells, or the one declared for Excel."""
+    if declared := re.match(f"sep=([{_SEPARATORS}])", text):
+        return declared[1]
+
+    def regularity(separator: str) -> tuple[int, int]:
+        rows = csv.reader(io.StringIO(text[:_SAMPLE]), delimiter=separator, skipinitialspace=True)
+        widths = Counter(len(row) for row in islice(filter(None, rows), 2 * grid.HEAD_ROWS))
+        split = [(count, width) for width, count in widths.items() if width > 1 and count >= min(2, widths.total())]
+        return max(split, default=(0, 0))
+
+    csv.field_size_limit(max(csv.field_size_limit(), _SAMPLE))
+    return max(_SEPARATORS, key=regularity)
+
+
+def read_json(data: bytes) -> Grid:
+    """Read a list of records, bare or under one key; a record on each line; or an object of columns."""
+    check_bytes(len(data), grid.JSON_BYTES)
+    text, notes = read_text(data)
+    check_shape(0, 0, cells=text.count(","))
+    document = json_document(text)
+    records = _lines(text) if document is LINES else enumerate(_records(document), start=1)
+    return Grid(from_rows(_record_rows(records)).sort_index(), notes=notes)
+
+
+def json_document(text: str) -> Any:
+    try:
+        document, end = JSON.raw_decode(text, len(text) - len(text.lstrip()))
+    except (ValueError, RecursionError) as error:
+        raise _invalid(error) from None
+    if not isinstance(document, dict):
+        return _parse(text) if text[end:].strip() else document
+    lone_record = not any(isinstance(value, list | dict) for value in document.values())
+    return LINES if text[end:].strip() or (lone_record and "\n" not in text.strip()) else document
+
+
+def _parse(text: str, line: int = 1) -> Any:
+    try:
+        return JSON.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise _invalid(error, line) from None
+
+
+def _invalid(error: Exception, first_line: int = 1) -> BadTable:
+    if not isinstance(error, json.JSONDecodeError):
+        return BadTable(f"is nested too deeply.\n{_SHAPE}")
+    where = f"line {first_line + error.lineno - 1}, column {error.colno}"
+    return BadTable(
+        f"is not valid JSON at {where}: {error.msg}.\n"
+        "Mend it there. JSON takes no comment, no code fence and no comma after the last item."
+    )
+
+
+def _lines(text: str) -> Iterator[tuple[int, Any]]:
+    check_shape(text.count("\n"), 0)
+    return ((n, _parse(line, n)) for n, line in enumerate(text.split("\n"), start=1) if line.strip())
+
+
+def wrapper_of(document: dict[str, Any]) -> str | None:
+    """Return the one key that holds a list of records."""
+    keys = [key for key, value in document.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    return keys[0] if len(keys) == 1 else None
+
+
+def _records(document: Any) -> Iterable[Any]:
+    if isinstance(document, list):
+        return document
+    if isinstance(document, dict):
+        if (key := wrapper_of(document)) is not None:
+            return document[key]
+        columns = list(document.values())
+        if all(isinstance(column, dict) and list(column) == list(columns[0]) for column in columns):  # as pandas writes
+            columns = [list(column.values()) for column in columns]
+        if all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
+            return (dict(zip(document, values, strict=True)) for values in zip(*columns, strict=True))
+    raise BadTable(f"does not hold a table.\n{_SHAPE}")
+
+
+def _record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
+    """Yield each record's cells, and the names last, since any record may bring a new one."""
+    names: dict[str, None] = {}
+    for number, record in records:
+        if not isinstance(record, dict):
+            raise BadTable(f"has something other than a record in row {number}.\n{_SHAPE}")
+        if not record.keys() <= names.keys():
+            names.update(dict.fromkeys(record))
+            check_shape(0, len(names))
+        yield number, [value if type(value) is str else _text(value) for value in map(record.get, names)]
+    yield grid.NAMES_ROW, list(names)
+
+
+def _text(value: Any) -> str:
+    try:
+        return "" if value is None else json.dumps(value, ensure_ascii=False)
+    except RecursionError as error:
+        raise _invalid(error) from None
