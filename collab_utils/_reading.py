@@ -10,10 +10,11 @@ from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
+import chardet
 import pandas as pd
 from pydantic import ConfigDict, TypeAdapter
 
-from collab_utils import documents, logs
+from collab_utils import _text, documents, logs
 from collab_utils._errors import InputError
 from collab_utils._files import digest, digest_file, write_atomic
 from collab_utils._long_steps import progress
@@ -31,11 +32,10 @@ def reader_version() -> str:
 
 @functools.cache
 def _code_version() -> str:
-    """A hash of the readers' source, so that nothing remembered outlives the code that made it."""
+    """A hash of the readers and the decoder, so that nothing remembered outlives the code that made it."""
     folders = (Path(str(package.__file__)).parent for package in (documents, logs))
-    return digest(
-        [reader_version(), *(digest_file(path) for folder in folders for path in sorted(folder.rglob("*.py")))]
-    )
+    sources = [Path(_text.__file__), *(path for folder in folders for path in sorted(folder.glob("*.py")))]
+    return digest([reader_version(), chardet.__version__, *map(digest_file, sources)])
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,57 @@
 """Bytes to text, for every reader of users' files."""
 
 import codecs
+import contextlib
+import re
+from collections.abc import Sequence
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark is a prefix of this one
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+import chardet
+
+# With more to choose from, chardet takes a short Western text for Greek, or for a DOS code page.
+USUAL = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252")
+STRAY_BYTE = re.compile("\ufffd([89A-F][0-9A-F])")
 
 
-def decode(data: bytes) -> str:
-    """Decode by the byte-order mark, else as UTF-8, else as Windows-1252, and end every line with `\\n`."""
-    marked = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
-    if marked:
-        text = data.decode(marked, errors="replace")
-    else:
-        text = data.decode("utf-8", errors="replace")
-        # A few broken bytes among good UTF-8 are damage. Nothing but broken bytes is another encoding.
-        broken = text.count("\ufffd") - data.count("\ufffd".encode())
-        if broken and broken == len(text) - len(text.encode("ascii", errors="ignore")):
-            text = data.decode("cp1252", errors="replace")
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return "".join(f"\ufffd{byte:02X}" for byte in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error("spell_out", _spell_out)
+
+
+def encoding_of(data: bytes, among: Sequence[str] = USUAL) -> str:
+    """Name the encoding that fits all of the bytes. What is no text, or fits none, is read as far as it is UTF-8."""
+    found = chardet.detect(
+        data.removeprefix(codecs.BOM_UTF8),
+        max_bytes=len(data) or 1,
+        include_encodings=among,
+        no_match_encoding="utf-8",
+        prefer_superset=True,
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"
+
+
+def decode(data: bytes, encoding: str | None = None, errors: str = "spell_out") -> str:
+    """Return the text, with every line ended by `\\n`.
+
+    A byte that is no character becomes U+FFFD and its two hex digits, so that two ids never read as one.
+    """
+    text = data.removeprefix(codecs.BOM_UTF8).decode(encoding or encoding_of(data), errors)
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def readings(text: str) -> list[str]:
+    """Return a text, and then what its bytes become if UTF-8 is taken for Windows-1252 or the reverse.
+
+    Replies' keys, withdrawals' hashes and folders' names hold text as it was read at the time. The first release
+    took some files in each of these encodings for the other, and so those are looked up under every reading.
+    """
+    found = [text]
+    for written in () if text.isascii() else ("utf-8", "cp1252"):
+        with contextlib.suppress(UnicodeEncodeError):
+            parts = enumerate(STRAY_BYTE.split(text))
+            data = b"".join(bytes.fromhex(part) if n % 2 else part.encode(written) for n, part in parts)
+            found += [data.decode(read, "replace") for read in ("utf-8", "cp1252")]
+    return list(dict.fromkeys(found))

@@ -212,4 +212,4 @@ def _texts(path: Path) -> Iterator[str]:
 
 def _text(data: bytes) -> str:
     """Part a word from the escaped line break before it, as JSON writes one."""
-    return decode(data).replace("\\n", "\n")
+    return decode(data, errors="replace").replace("\\n", "\n")

@@ -24,7 +24,7 @@ from collab_utils.grading.rubrics import read_rubrics
 from collab_utils.grading.store import Record
 from collab_utils.study import Study, load_study
 from collab_utils.study.findings import Findings, quoted
-from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.ids import fold, folder_keys
 from collab_utils.study.loading import assemble
 from collab_utils.study.meaning import Intake
 from collab_utils.study.model import folders_in
@@ -110,7 +110,7 @@ class Leaver:
 
 
 def _spellings(session_id: str) -> set[str]:
-    return {fold(session_id), fold(folder_name(session_id))}
+    return {fold(session_id), *folder_keys(session_id)}
 
 
 def row_steps(leaver: Leaver) -> Iterator[Step]:

@@ -1,5 +1,6 @@
 """A table file less some of its rows, with all else in it left as it was."""
 
+import codecs
 import io
 import re
 from collections.abc import Callable, Iterator, Set
@@ -13,22 +14,13 @@ from lxml import etree
 from openpyxl.formula.translate import Translator
 from openpyxl.utils.cell import range_boundaries
 
+from collab_utils._text import decode, encoding_of
 from collab_utils.documents.contents import Reading
 from collab_utils.documents.office import Element, Package, Part, find_all, relation
-from collab_utils.study.tables import opened
+from collab_utils.study.tables import opened, text_files
 from collab_utils.study.tables.binary_files import parsing
 from collab_utils.study.tables.grid import BadTable
-from collab_utils.study.tables.text_files import (
-    JSON,
-    LINES,
-    delimited_rows,
-    encoding_of,
-    is_padded,
-    json_document,
-    read_text,
-    separator_of,
-    wrapper_of,
-)
+from collab_utils.study.tables.text_files import JSON
 
 _GAP = re.compile(r"[\s,:]*")
 _PARSER = etree.XMLParser(resolve_entities=False)
@@ -42,17 +34,18 @@ def erase(path: Path, rows: Set[int], sheet: str | None) -> bytes:
 
 def _edit_text(data: bytes, edit: Callable[[str], str]) -> bytes:
     """Apply an edit that leaves the mark, the line ends and even undecodable bytes as they were."""
-    mark, encoding = encoding_of(data)
-    errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+    if (encoding := encoding_of(data)) in ("utf-16", "utf-32"):  # these would write in this machine's byte order
+        encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
+    mark = next(filter(data.startswith, [codecs.BOM_UTF8, "\ufeff".encode(encoding, "ignore"), b""]))
     try:
-        return mark + edit(data[len(mark) :].decode(encoding, errors)).encode(encoding, errors)
+        return mark + edit(data[len(mark) :].decode(encoding, "surrogateescape")).encode(encoding, "surrogateescape")
     except UnicodeError:
         raise BadTable("is cut off in the middle of a character.\nSave it again as UTF-8.") from None
 
 
 def _from_delimited(data: bytes, rows: Set[int]) -> bytes:
-    decoded, _ = read_text(data)
-    separator = separator_of(decoded)
+    decoded = decode(data)
+    separator = text_files.separator_of(decoded)
 
     def edit(text: str) -> str:
         kept: list[str] = []
@@ -63,7 +56,7 @@ def _from_delimited(data: bytes, rows: Set[int]) -> bytes:
                 pending.append(line)
                 yield line
 
-        for number, _ in delimited_rows(lines(), separator, is_padded(decoded, separator)):
+        for number, _ in text_files.delimited_rows(lines(), separator, text_files.is_padded(decoded, separator)):
             if number not in rows:
                 kept += pending
             pending.clear()
@@ -73,15 +66,15 @@ def _from_delimited(data: bytes, rows: Set[int]) -> bytes:
 
 
 def _from_json(data: bytes, rows: Set[int]) -> bytes:
-    document = json_document(read_text(data)[0])
+    document = text_files.json_document(decode(data))
 
     def edit(text: str) -> str:
-        if document is LINES:
+        if document is text_files.LINES:
             return "".join(line for n, line in enumerate(io.StringIO(text, newline=""), start=1) if n not in rows)
         start = len(text) - len(text.lstrip())
         if isinstance(document, list):
             return _cut(text, start, rows)
-        wrapper = wrapper_of(document)
+        wrapper = text_files.wrapper_of(document)
         for position, member in reversed(list(enumerate(_members(text, start)))):
             if wrapper in (None, list(document)[position]):
                 text = _cut(text, member.value, rows)

@@ -8,6 +8,8 @@ from io import BytesIO
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
+from collab_utils._text import decode, encoding_of
+
 MB = 1_000_000
 FILE_BYTES = 200 * MB
 TOTAL_BYTES = 500 * MB  # all files, plus all that is unpacked from them
@@ -76,9 +78,9 @@ class Archive:
 
 def name_of(member: ZipInfo) -> str:
     name = member.filename
-    if not member.flag_bits & _UTF8_NAME:  # macOS writes UTF-8 without saying so
-        guess = name.encode("cp437", errors="replace").decode("utf-8", errors="replace")
-        name = name if "\ufffd" in guess or "?" in guess else guess
+    if not member.flag_bits & _UTF8_NAME and not name.isascii():  # macOS writes UTF-8 without saying so
+        raw = name.encode("cp437", errors="replace")  # as zipfile read it
+        name = decode(raw, encoding_of(raw, ["utf-8", "cp437"]))
     return name.replace("\\", "/")
 
 

@@ -3,18 +3,17 @@
 Nothing is fetched and no script is run.
 """
 
-import codecs
 import json
 import re
 from base64 import b64decode
-from contextlib import suppress
 from typing import Any
 
-from collab_utils._text import decode
+from collab_utils._text import USUAL, decode, encoding_of
 from collab_utils.documents.contents import Figures, Reading, with_address
 from collab_utils.documents.limits import Unreadable
 
 _BINARY = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")  # terminal logs hold the other control characters
+_GARBLED = re.compile("[ÂÃ][\\xa0-\\xbf]|â€")  # an accent or a dash in UTF-8, as Windows-1252 shows it
 _INLINE_PICTURE = re.compile(r"data:image/[\w.+-]{1,20};base64,([A-Za-z0-9+/]{20,})={0,2}")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[A-Za-z]")
 _PICTURES = ("image/png", "image/jpeg", "image/gif")
@@ -36,17 +35,19 @@ def read_plain(data: bytes, reading: Reading) -> None:
     figures.hand_over()
 
 
-def text_of(data: bytes, reading: Reading) -> str:
+def text_of(data: bytes, reading: Reading, encoding: str | None = None) -> str:
     if not is_text(data):
         raise Unreadable("it is corrupt (it holds binary data where text is expected)")
-    text = decode(_marked(data))
+    text = decode(data, encoding, "replace")
     if "\ufffd" in text:
         reading.warn("some characters are damaged or in an unknown encoding, and are shown as \ufffd")
+    if _GARBLED.search(text):
+        reading.warn("letters beyond A to Z seem garbled, as they are when one byte of a UTF-8 file is damaged")
     return text
 
 
 def is_text(data: bytes) -> bool:
-    sample = decode(_marked(data[:8192]))
+    sample = decode(data[:8192], errors="replace")
     return len(_BINARY.findall(sample)) <= max(1, len(sample) / 50)
 
 
@@ -60,17 +61,6 @@ def from_base64(text: str) -> bytes:
         return b64decode(text + "==")
     except ValueError:
         return b""  # reported later, as a picture that cannot be drawn
-
-
-def _marked(data: bytes) -> bytes:
-    """Supply the byte-order mark that some UTF-16 lacks. In Latin scripts its every second byte is zero."""
-    head = data[:1024]
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 20:
-        return (codecs.BOM_UTF16_LE if odd > even else codecs.BOM_UTF16_BE) + data
-    return data
 
 
 def read_unknown(data: bytes, reading: Reading) -> None:
@@ -129,7 +119,7 @@ def _joined(text: str | list[str] | None) -> str:
 def read_page(data: bytes, reading: Reading) -> None:
     """Read a web page's text, with headings, lists and tables kept."""
     figures = Figures(reading)
-    reading.write(page_text(text_of(_as_declared(data), reading), figures, reading))
+    reading.write(page_text(text_of(data, reading, _page_encoding(data)), figures, reading))
     figures.hand_over()
 
 
@@ -142,14 +132,13 @@ def page_text(markup: str, figures: Figures, reading: Reading) -> str:
     return parser.close()
 
 
-def _as_declared(data: bytes) -> bytes:
-    """Honour a declared encoding such as Shift JIS, unless the bytes are plainly UTF-8."""
-    declared = _CHARSET.search(data[:2048])
-    if declared and "\ufffd" in data.decode("utf-8", errors="replace"):
-        with suppress(LookupError, UnicodeError):
-            if (name := codecs.lookup(declared[1].decode("ascii")).name) != "iso8859-1":  # to browsers, Windows-1252
-                return data.decode(name).encode("utf-8")
-    return data
+def _page_encoding(data: bytes) -> str | None:
+    """A page may declare an encoding that is not one of the usual, such as Shift JIS."""
+    declared = [name.decode() for name in _CHARSET.findall(data[:2048])]
+    try:
+        return encoding_of(data, [*USUAL, *declared])
+    except ValueError:  # there is no such encoding
+        return None
 
 
 class _Page:

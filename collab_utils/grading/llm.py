@@ -50,13 +50,13 @@ class LLM:
         distinct, kind = list({question.key: question for question in questions}.values()), questions[0].kind
         with self._turn():
             store = Store(self.study, kind)
-            records = {question.key: store.standing(question.key) for question in distinct}
+            records = {question.key: store.standing(question.keys()) for question in distinct}
             outdated = {q.key for q in distinct if (record := records[q.key]) and _outdated(q, record)}
             wanted = [q for q in distinct if not records[q.key] or (regrade and q.key in outdated)]
             blocked, sendable = self._plan(wanted)
             if self.live and sendable:
                 self._send(sendable, store)
-                records |= {question.key: store.standing(question.key) for question in sendable}
+                records |= {question.key: store.standing(question.keys()) for question in sendable}
                 outdated -= {q.key for q in sendable if (record := records[q.key]) and not _outdated(q, record)}
         if outdated:
             offer = " REGRADE=1 with LIVE=1 asks again." if kind == "judgements" else ""
@@ -69,7 +69,7 @@ class LLM:
         if not questions:
             return {}
         store = Store(self.study, questions[0].kind)
-        return {q.key: self._answer(q, store.standing(q.key), store) for q in {q.key: q for q in questions}.values()}
+        return {q.key: self._answer(q, store.standing(q.keys()), store) for q in {q.key: q for q in questions}.values()}
 
     def usage(self) -> pd.DataFrame:
         """Return, for each model, the tokens and cost of the stored replies that were used, failures included."""
@@ -164,7 +164,7 @@ class LLM:
         try:
             return Answer("ok", "", question.parse(record.reply or ""), record.warnings, record.length, record.time)
         except InvalidReply as fault:
-            path = shown(store.paths(question.key)[0])
+            path = shown(store.paths(record.key)[0])
             raise InputError(f"{path} has been changed: {fault}.\nRestore it, or delete it to ask again.") from None
 
 

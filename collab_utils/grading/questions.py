@@ -1,9 +1,10 @@
 """A question for an LLM: what it is shown, what it must answer, and the key under which the reply is stored."""
 
 import copy
+import itertools
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import resources
@@ -14,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 from collab_utils._errors import explain
 from collab_utils._files import digest, write_atomic
 from collab_utils._reading import Files
-from collab_utils._text import decode
+from collab_utils._text import decode, readings
 from collab_utils.documents import Picture
 from collab_utils.study import Study
 from collab_utils.study.config import ModelSpec
@@ -89,11 +90,22 @@ class Question:
     @cached_property
     def key(self) -> str:
         """A hash of what the user controls, and of nothing that an upgrade or a moved folder would change."""
+        return self._key(self.instructions, self.inputs)
+
+    def keys(self) -> Iterator[str]:
+        """Yield the key, and then those that it had if a prompt's or the rubric's file was once decoded otherwise."""
+        yield self.key
+        parts = [json.dumps(part, ensure_ascii=False) for part in (self.instructions, *self.inputs.values())]
+        options = (map(json.loads, readings(part)) for part in parts)
+        for instructions, *values in itertools.islice(itertools.product(*options), 1, None):
+            yield self._key(instructions, dict(zip(self.inputs, values, strict=True)))
+
+    def _key(self, instructions: str, inputs: Mapping[str, Any]) -> str:
         model = self.model
         settings = {name: float(v) if isinstance(v, int) else v for name, v in model.settings.items()}
         options = {"images": model.images, "max_chars": model.max_chars, "per_criterion": model.per_criterion}
         chosen = settings | {name: value for name, value in options.items() if value}
-        return digest([KEY_VERSION, self.kind, model.model, chosen, self.instructions, self.inputs])
+        return digest([KEY_VERSION, self.kind, model.model, chosen, instructions, inputs])
 
     @property
     def schema(self) -> dict[str, Any]:

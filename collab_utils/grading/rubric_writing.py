@@ -14,6 +14,7 @@ from pydantic import FiniteFloat
 
 from collab_utils._files import as_json, digest, write_atomic
 from collab_utils._reading import Files, Reader
+from collab_utils._text import readings
 from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import (
     CannotAsk,
@@ -88,7 +89,7 @@ def write_rubrics(llm: LLM, points: Mapping[str, float], *, prefer: str = "gener
             rubric = _assemble(task, answer.fields, points, questions[task], list(answer.warnings))
             write_atomic(rubric_path(study, task), as_json(rubric.model_dump(exclude_none=True)))
         notes += (rubric.model_extra or {}).get("not_seen", [])
-        stale = rubric.task_digest and task in prompts and rubric.task_digest != digest(_task_inputs(study, task)[0])
+        stale = rubric.task_digest and task in prompts and rubric.task_digest not in _task_digests(study, task)
         if stale:
             notes.append("the task's files have changed since: check it and remove its task_digest, or delete it")
         source = (
@@ -110,6 +111,11 @@ def rubric_questions(study: Study, reader: Reader, task_ids: list[str]) -> dict[
 def _task_inputs(study: Study, task_id: str) -> tuple[dict[str, Any], Files]:
     files = Files.of(study.file("tasks", study.task_folder(task_id).name, "references"))
     return {"task": task_prompt(study, task_id), "files": files.hashes}, files
+
+
+def _task_digests(study: Study, task_id: str) -> set[str]:
+    inputs, _ = _task_inputs(study, task_id)
+    return {digest(inputs | {"task": prompt}) for prompt in readings(inputs["task"])}
 
 
 def _question(study: Study, reader: Reader, model: ModelSpec, task_id: str) -> Question:

@@ -11,9 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 
 from collab_utils._errors import InputError, explain
 from collab_utils._files import as_json, shown, write_atomic
-from collab_utils._text import decode
+from collab_utils._text import decode, readings
 from collab_utils.study import Study
 from collab_utils.study.ids import folder_name
+from collab_utils.study.model import find_folder
 
 
 class _Lenient(BaseModel):
@@ -96,7 +97,9 @@ def read_rubric(path: Path) -> Rubric:
 
 
 def rubric_path(study: Study, task_id: str, kind: str = "generated") -> Path:
-    return study.file("rubrics", *(["official"] if kind == "official" else []), f"{folder_name(task_id)}.json")
+    folder = "rubrics/official" if kind == "official" else "rubrics"
+    paths = [study.file(folder, f"{folder_name(id)}.json") for id in readings(task_id)]
+    return next(filter(Path.is_file, paths), paths[0])
 
 
 def read_rubrics(study: Study, *, prefer: str = "generated", only: str | None = None) -> dict[str, Rubric]:
@@ -128,7 +131,7 @@ def criteria_table(rubrics: Mapping[str, Rubric]) -> pd.DataFrame:
 
 
 def _versions_folder(study: Study, task_id: str) -> Path:
-    return study.file("replies", "rubric-versions", folder_name(task_id))
+    return study.file("replies", "rubric-versions", find_folder(study.path / "replies" / "rubric-versions", task_id))
 
 
 def _newest_first(study: Study, task_id: str) -> list[Path]:

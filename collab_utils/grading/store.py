@@ -7,6 +7,7 @@ replies/<kind>/<key>.failed-<id>.json     an invalid reply or a refusal; never a
 
 import uuid
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -52,9 +53,9 @@ class Store:
             elif rest == "json" or rest.removesuffix(".json").isdigit():
                 self._valid[key].append(path)
 
-    def standing(self, key: str) -> Record | None:
-        """Return the reply that counts for a key."""
-        paths = self._valid.get(key)
+    def standing(self, keys: Iterable[str]) -> Record | None:
+        """Return the reply that counts for the first of these keys that has one."""
+        paths = next(filter(None, map(self._valid.get, keys)), None) if self._valid else None
         return _read(max(paths, key=_round)) if paths else None
 
     def failures(self, key: str) -> list[Record]:

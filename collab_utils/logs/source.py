@@ -1,6 +1,5 @@
 """A log file as text, or as a stream of JSON objects."""
 
-import codecs
 import json
 import re
 import stat
@@ -9,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from collab_utils._errors import InputError
-from collab_utils._text import decode
+from collab_utils._text import decode, encoding_of
 from collab_utils.logs.fields import Record, mappings
 from collab_utils.logs.transcript import listing
 
@@ -17,7 +16,6 @@ MAX_BYTES = 500_000_000
 MAX_DEPTH = 200
 
 _BLOCK = 1 << 20
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # zip (and so docx), gzip, zstd
 _PICTURES = (b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"GIF8")
 _CONTROL = re.compile(r"[\x00-\x06\x0e-\x19\x1c-\x1f]")  # not bell, backspace or escape, which terminals write
@@ -51,14 +49,16 @@ class RawLog:
         """Return what to tell the user if the file is not text, or else nothing."""
         if self._head.startswith(_ARCHIVES):
             return "The log is an archive or an Office file. Unpack it, or save it as plain text."
-        head = decode(self._head).strip("\0")  # a crash can leave zeros in place of a log's last lines
+        head = decode(self._head, errors="replace").strip(
+            "\0"
+        )  # a crash can leave zeros in place of a log's last lines
         garbled = not head.startswith('{"') and len(_CONTROL.findall(head)) > len(head) / 50
         if garbled or self._head.startswith(_PICTURES):
             return "The log is not text. Ask for the agent's own log file, or for the conversation as plain text."
         return ""
 
     def text(self) -> str:
-        return decode(self.path.read_bytes())
+        return decode(self.path.read_bytes(), errors="replace")
 
     def records(self) -> Iterator[Record]:
         """Yield the file's JSON objects. A list yields its items, so a list and JSON Lines look alike to a format."""
@@ -126,8 +126,8 @@ class RawLog:
         """Yield the lines that are neither blank nor decoration, numbered as in an editor."""
         number = 0
         with self.path.open("rb") as file:
-            size = -1 if self._head.startswith(_WIDE_MARKS) else _BLOCK  # UTF-16 cannot be cut at a newline byte
-            while block := decode(file.read(size) + file.readline()):
+            wide = encoding_of(self._head).startswith(("utf-16", "utf-32"))  # these cannot be cut at a newline byte
+            while block := decode(file.read(-1 if wide else _BLOCK) + file.readline(), errors="replace"):
                 for line in block.removesuffix("\n").split("\n"):  # `splitlines` would cut strings at U+2028
                     number += 1
                     if (line := line.strip(" \t\ufeff")) and not _DECORATION.match(line):

@@ -10,7 +10,7 @@ import pandas as pd
 from collab_utils._errors import did_you_mean
 from collab_utils.study import names
 from collab_utils.study.findings import EXAMPLES, listed, quoted
-from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.ids import fold, folder_keys
 from collab_utils.study.meaning import Intake
 from collab_utils.study.model import folders_in, inside
 from collab_utils.study.sectors import sector_code
@@ -68,7 +68,7 @@ def _twin_people(intake: Intake, sessions: pd.DataFrame) -> None:
 def _stray_folders(intake: Intake, kind: str, ids: pd.Series) -> None:
     """`kind` is session or task."""
     if present := folders_in(parent := inside(intake.path, f"{kind}s")):
-        expected = {fold(folder_name(id)) for id in ids.dropna().tolist()}
+        expected = {name for id in ids.dropna().tolist() for name in folder_keys(id)}
         if strays := [name for folded, name in present.items() if folded not in expected]:
             intake.findings.note(parent, f"no {kind} has the id of the folder {listed(strays)}, so it is not read.")
 

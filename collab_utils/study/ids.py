@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from collab_utils._text import readings
+
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _LONGEST_NAME = 200  # bytes; file systems allow 255, and a rubric's name gains a suffix
@@ -22,6 +24,11 @@ def folder_name(id: str) -> str:
     if len(name.encode()) > _LONGEST_NAME:
         name = f"{name[:40]}%~{hashlib.sha256(id.encode()).hexdigest()[:16]}"
     return name
+
+
+def folder_keys(id: str) -> list[str]:
+    """Return the folded names under which an id's folder may be, the likeliest first."""
+    return [fold(folder_name(each)) for each in readings(id)]
 
 
 def fold(id: str) -> str:

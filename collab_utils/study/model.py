@@ -10,7 +10,7 @@ import pandas as pd
 from collab_utils._errors import InputError
 from collab_utils._files import is_hidden, shown
 from collab_utils.study.config import Config, Item
-from collab_utils.study.ids import fold, folder_name
+from collab_utils.study.ids import fold, folder_keys, folder_name
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,8 @@ class Study:
         parent = self.file("tasks" if column == "task_id" else "sessions")
         if not (present := folders_in(parent)):
             return table.iloc[:0]
-        return table[table[column].map(lambda id: fold(folder_name(id)), na_action="ignore").isin(list(present))]
+        found = table[column].map(lambda id: any(key in present for key in folder_keys(id)), na_action="ignore")
+        return table[found.eq(True)]
 
     def log_path(self, session_id: str) -> Path | None:
         """Return the session's log.* file, or the first by name if it has several."""
@@ -100,8 +101,9 @@ def inside(root: Path, *parts: str) -> Path:
 
 def find_folder(parent: Path, id: str) -> str:
     """Return the name of an id's folder: the one that is there, or else the one to create."""
-    name = folder_name(id)
-    return name if (parent / name).is_dir() else folders_in(parent).get(fold(name), name)
+    if (parent / (name := folder_name(id))).is_dir():
+        return name
+    return next(filter(None, map(folders_in(parent).get, folder_keys(id))), name)
 
 
 def folders_in(parent: Path) -> Mapping[str, str]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._files import digest, shown, write_atomic
-from collab_utils._text import decode
+from collab_utils._text import decode, readings
 from collab_utils.study.ids import fold
 
 Kind = Literal["person", "session", "name", "file"]  # the last two are how uploads are recognised
@@ -29,7 +29,7 @@ class Withdrawn:
     hashes: frozenset[str] = frozenset()
 
     def has(self, kind: Kind, value: str) -> bool:
-        return bool(self.hashes) and self._hash(kind, value) in self.hashes
+        return bool(self.hashes) and any(self._hash(kind, each) in self.hashes for each in readings(value))
 
     def among(self, kind: Kind, ids: pd.Series) -> pd.Series:
         """Say for each id whether it has withdrawn, hashing each distinct one once."""

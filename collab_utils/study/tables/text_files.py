@@ -1,6 +1,5 @@
 """The tables that are text: CSV and its relatives, JSON and JSON Lines."""
 
-import codecs
 import csv
 import io
 import json
@@ -10,17 +9,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from collab_utils._text import decode
+from collab_utils._text import STRAY_BYTE, decode, encoding_of
 from collab_utils.study.tables import grid
 from collab_utils.study.tables.grid import BadTable, Grid, Row, check_bytes, check_shape, from_rows
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16, whose mark is a prefix of this one
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 _SEPARATORS = ",\t;|"
 _SAMPLE = 1_000_000  # characters
 # Numbers stay as they were typed, since one may be an id. NaN is how Python writes a blank.
@@ -29,32 +21,17 @@ LINES = object()  # stands for the document, where there is one on each line
 _SHAPE = 'Write a list of records, as in [{"human_id": "p1", "agent_id": "a", "score": 80}].'
 
 
-def encoding_of(data: bytes) -> tuple[bytes, str]:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return mark, encoding
-    # UTF-16 without its mark shows in the zero byte beside each Latin letter.
-    for encoding, high_bytes in (("utf-16-le", data[1:40:2]), ("utf-16-be", data[:40:2])):
-        if high_bytes.count(0) > len(high_bytes) / 2:
-            return b"", encoding
-    return b"", "utf-8"
-
-
-def read_text(data: bytes) -> tuple[str, tuple[str, ...]]:
-    """Return the text, and a note if its encoding had to be guessed."""
-    mark, encoding = encoding_of(data)
-    if encoding != "utf-8":
-        return decode(data if mark else "\ufeff".encode(encoding) + data), ()
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError:
-        return decode(data), ("is not valid UTF-8, so letters beyond A to Z are a guess. Save it as UTF-8 to be sure.",)
-    return decode(data), ()
+def _read_text(data: bytes) -> tuple[str, tuple[str, ...]]:
+    """Return the text, and a note if its letters are in doubt."""
+    text = decode(data, encoding := encoding_of(data))
+    if (encoding == "cp1252" and not text.isascii()) or STRAY_BYTE.search(text):
+        return text, ("is not valid UTF-8, so letters beyond A to Z are a guess. Save it as UTF-8 to be sure.",)
+    return text, ()
 
 
 def read_delimited(data: bytes) -> Grid:
     """The standard library parses it: unlike faster parsers, it takes rows of unequal length and guesses no types."""
-    text, notes = read_text(data)
+    text, notes = _read_text(data)
     if text.count("\0", 0, 1000) > 20:
         raise BadTable("is not text.\nSave it as .csv or .xlsx.")
     separator = separator_of(text)
@@ -100,7 +77,7 @@ def separator_of(text: str) -> str:
 def read_json(data: bytes) -> Grid:
     """Read a list of records, bare or under one key; a record on each line; or an object of columns."""
     check_bytes(len(data), grid.JSON_BYTES)
-    text, notes = read_text(data)
+    text, notes = _read_text(data)
     check_shape(0, 0, cells=text.count(","))
     document = json_document(text)
     records = _lines(text) if document is LINES else enumerate(_records(document), start=1)
