@@ -1,5 +1,6 @@
 import os
 import signal
+import tempfile
 import threading
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # or importing litellm downloads a price list
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # tests run side by side, and idle BLAS threads spin
+os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(Path(tempfile.gettempdir(), "collab-hypothesis")))
 
 # A shell that starts the tests in the background has them ignore Ctrl-C, and the runs that they interrupt would too.
 if threading.current_thread() is threading.main_thread():

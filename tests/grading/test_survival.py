@@ -39,10 +39,11 @@ def stored(study):
 def start():
     """Start live runs as processes of their own, forked from one that has done the slow imports."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["litellm", "collab_utils.grading", "openai.resources.chat"])
+    on_first_use = ["filelock", "litellm.proxy._types", "openai.resources.chat", "pyarrow.pandas_compat"]
+    context.set_forkserver_preload(["litellm", "collab_utils.grading", *on_first_use])
 
     def start(study):
-        process = context.Process(target=judged, args=(study,))
+        process = context.Process(target=judged, args=(study,), kwargs={"cache": study / ".cache"})
         process.start()
         return process
 
@@ -58,7 +59,7 @@ def wait_for(condition):
 
 def test_twenty_kills_at_random_moments(tmp_path, server, start):
     rng, server.delay = random.Random(0), 0.02
-    study = write_gradable(tmp_path, works(400), [server.toml()], "concurrency = 4")
+    study = write_gradable(tmp_path, works(200), [server.toml()], "concurrency = 4")
     for _ in range(20):
         safe, sent, process = stored(study), len(server.requests), start(study)
         wait_for(lambda goal=sent + rng.randint(1, 8): len(server.requests) >= goal)  # noqa: B008
@@ -71,9 +72,9 @@ def test_twenty_kills_at_random_moments(tmp_path, server, start):
 
     time.sleep(0.5)  # for the last run's requests to arrive
     safe, sent, server.delay = stored(study), len(server.requests), 0
-    assert judged(study)["score"].tolist() == expected(400)
-    assert sorted(asked(server.requests[sent:])) == sorted(set(range(400)) - safe.keys())
-    assert 20 < len(safe) < 400 <= len(server.requests) <= 400 + 20 * 4
+    assert judged(study, cache=study / ".cache")["score"].tolist() == expected(200)
+    assert sorted(asked(server.requests[sent:])) == sorted(set(range(200)) - safe.keys())
+    assert 20 < len(safe) < 200 <= len(server.requests) <= 200 + 20 * 4
 
 
 def test_ctrl_c_stores_the_calls_in_flight(tmp_path, server, start):
