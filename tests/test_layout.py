@@ -5,11 +5,12 @@ import json
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from projects import ROOT
 
-SHARED = {"errors", "files", "text", "progress"}
+SHARED = {"_errors", "_files", "_long_steps", "_text"}
 MAY_IMPORT = {
     "rating": set(),
     "study": set(),
@@ -17,17 +18,21 @@ MAY_IMPORT = {
     "documents": set(),
     "stats": set(),
     "published": set(),
-    "cluster": set(),
-    "reading": {"documents", "logs", "study"},
-    "grading": {"documents", "logs", "study", "reading", "stats"},
-    "plots": set(),
-    "importers": {"documents", "logs", "study"},
-    "workbook": {"cluster", "grading", "rating", "reading", "study"},
-    "lifecycle": {"documents", "grading", "importers", "reading", "study", "workbook"},
-    "commands": {"grading", "importers", "lifecycle", "study", "workbook"},
+    "_reading": {"documents", "logs", "study"},
+    "grading": {"documents", "logs", "study", "_reading", "stats"},
+    "outputs": {"study"},
+    "plots": {"outputs"},
+    "workbook": {"grading", "outputs", "rating", "_reading", "study"},
+    "_commands": {"_reading", "documents", "grading", "logs", "outputs", "study", "workbook"},
+    "runner": {"outputs", "rating", "workbook"},
+    "commands": {"_commands", "grading", "runner", "study", "workbook"},
     "cli": {"commands", "study"},
     **{name: set() for name in SHARED},
 }
+STUDY_ORDER = [
+    *("ids", "config", "findings", "withdrawn", "model"),  # what every stage uses
+    *("tables", "names", "sectors", "meaning", "surveys", "checks", "loading", "__init__"),
+]
 
 
 def imports(path):
@@ -48,6 +53,21 @@ def test_imports_point_one_way():
     assert wrong == []
 
 
+def test_a_stage_of_reading_a_study_imports_no_later_one():
+    wrong = []
+    for path in (study := ROOT / "collab_utils/study").rglob("*.py"):
+        stage = STUDY_ORDER.index(path.relative_to(study).parts[0].removesuffix(".py"))
+        used = {name.split(".")[2] for name in imports(path) if name.startswith("collab_utils.study.")}
+        wrong += [(path.name, name) for name in used - set(STUDY_ORDER[: stage + 1])]
+    assert wrong == []
+
+
+def test_no_two_classes_share_a_name():
+    nodes = (node for path in (ROOT / "collab_utils").rglob("*.py") for node in ast.parse(path.read_bytes()).body)
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
 def test_only_one_module_imports_litellm():
     users = [path.name for path in (ROOT / "collab_utils").rglob("*.py") if "litellm" in set(imports(path))]
     assert users == ["provider.py"]
@@ -59,7 +79,7 @@ def test_the_public_names_load_neither_litellm_nor_a_plotting_library():
     assert "pandas" in loaded and not {"litellm", "matplotlib"} & set(loaded)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/[0p]*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_all_that_a_notebook_uses_or_sets_is_in_the_reference(path):
     cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
     code = "\n".join("".join(cell["source"]) for cell in cells)

@@ -14,7 +14,7 @@ from typing import Any
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 
-from collab_utils.progress import wait_for
+from collab_utils._long_steps import wait_for
 from collab_utils.workbook.sources import Source, code_of
 
 _SLOW_IMPORT = re.compile(r"^(?:from|import) (?:collab_utils|matplotlib|scipy|seaborn|statsmodels)\b[\w ,.]*$", re.M)

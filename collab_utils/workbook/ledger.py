@@ -11,8 +11,8 @@ from typing import Any
 
 import pandas as pd
 
-from collab_utils.errors import InputError
-from collab_utils.files import digest, shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import digest, shown, write_atomic
 from collab_utils.workbook.inputs import input_hashes
 from collab_utils.workbook.parameters import binding, recorded
 from collab_utils.workbook.places import Run

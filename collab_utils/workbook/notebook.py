@@ -14,11 +14,11 @@ from urllib.parse import quote
 import pandas as pd
 from IPython.display import display
 
-from collab_utils.cluster import connect
-from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import relative, shown, write_atomic
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import relative, shown, write_atomic
+from collab_utils._long_steps import connect
+from collab_utils._reading import Reader, log_table
 from collab_utils.grading.llm import LLM
-from collab_utils.reading import Reader, log_table
 from collab_utils.study import Study
 from collab_utils.study.tables import write_csv
 from collab_utils.workbook import first_release, parameters

@@ -8,8 +8,8 @@ from typing import Any
 
 from IPython import get_ipython
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.workbook import runner
 from collab_utils.workbook.figures import use_style
 from collab_utils.workbook.ledger import Ledger

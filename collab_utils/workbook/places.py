@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from collab_utils.errors import InputError, did_you_mean
-from collab_utils.files import relative, shown, write_atomic
+from collab_utils._errors import InputError, did_you_mean
+from collab_utils._files import relative, shown, write_atomic
 from collab_utils.study import Study
-from collab_utils.study.check import check_study
-from collab_utils.study.flags import Overrides, as_flag
+from collab_utils.study.config import Overrides, as_flag
+from collab_utils.study.loading import check_study
 from collab_utils.study.model import study_name
 from collab_utils.workbook.parameters import CHOICE, checked
 from collab_utils.workbook.results import Results

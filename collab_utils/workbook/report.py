@@ -6,7 +6,7 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from collab_utils.files import write_atomic
+from collab_utils._files import write_atomic
 from collab_utils.study import Study
 from collab_utils.workbook.places import Run
 from collab_utils.workbook.results import NOTICE, REPORT, Finding, Results

@@ -12,8 +12,8 @@ import pandas as pd
 from filelock import FileLock
 from pydantic import BaseModel
 
-from collab_utils.errors import InputError
-from collab_utils.files import as_json, is_litter, relative, shown, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import as_json, is_litter, relative, shown, write_atomic
 from collab_utils.study.model import study_name
 from collab_utils.workbook.tables import Printed
 

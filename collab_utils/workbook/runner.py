@@ -11,8 +11,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 from jupyter_client.manager import KernelManager
 
-from collab_utils.errors import InputError
-from collab_utils.files import shown
+from collab_utils._errors import InputError
+from collab_utils._files import shown
 from collab_utils.grading.llm import REPLAY_ONLY
 from collab_utils.study import Study
 from collab_utils.workbook import kernel, parameters

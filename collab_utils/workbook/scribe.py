@@ -5,8 +5,8 @@ from typing import Any
 
 from IPython import get_ipython
 
-from collab_utils.errors import InputError
-from collab_utils.files import as_json, digest, write_atomic
+from collab_utils._errors import InputError
+from collab_utils._files import as_json, digest, write_atomic
 from collab_utils.grading.llm import LLM
 from collab_utils.study import Study
 from collab_utils.workbook.ledger import Ledger

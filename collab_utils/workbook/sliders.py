@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
-from collab_utils.errors import InputError
+from collab_utils._errors import InputError
 from collab_utils.workbook.figures import render
 from collab_utils.workbook.tables import Printed, flat
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import nbformat
 
-from collab_utils.files import write_atomic
+from collab_utils._files import write_atomic
 from collab_utils.workbook.places import PLANNER, Run
 from collab_utils.workbook.runner import run_notebooks, run_planner
 from collab_utils.workbook.sources import numbered

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from collab_utils.errors import InputError
-from collab_utils.files import digest, is_hidden, shown
+from collab_utils._errors import InputError
+from collab_utils._files import digest, is_hidden, shown
 
 OURS = (
     "01_ingest_sessions",

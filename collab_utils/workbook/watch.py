@@ -12,8 +12,8 @@ from typing import Any
 
 from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
 
-from collab_utils.errors import InputError
-from collab_utils.files import digest
+from collab_utils._errors import InputError
+from collab_utils._files import digest
 from collab_utils.workbook.results import Finding
 from collab_utils.workbook.sources import Cell, Source
 

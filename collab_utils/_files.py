@@ -1,0 +1,90 @@
+"""Writing a file whole or not at all, and naming and hashing files."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from collab_utils._errors import InputError
+
+DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")  # the name of a file or folder that is not yet whole
+_LITTER = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", ".git", ".gitkeep", ".ipynb_checkpoints", "__pycache__"}
+_LITTER_PREFIXES = ("~$", ".~lock.", "._")  # Office's and LibreOffice's locks, and macOS's resource forks
+
+
+def draft_name() -> str:
+    return f".{uuid.uuid4().hex}.part"
+
+
+def is_litter(name: str) -> bool:
+    """Say whether this is something that systems and programs drop beside a user's files."""
+    return name.lower() in _LITTER or name.startswith(_LITTER_PREFIXES)
+
+
+def is_hidden(name: str) -> bool:
+    """Say whether a study passes over this name: litter, or anything that starts with a dot."""
+    return name.startswith(".") or is_litter(name)
+
+
+def write_atomic(path: Path, content: str | bytes, *, durable: bool = False) -> None:
+    """Write so that a kill or a full disk leaves the old file or the new one. `durable` outlasts a power cut too."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(draft_name())
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode("utf-8", errors="backslashreplace") if isinstance(content, str) else content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def as_json(value: Any) -> str:
+    """Return JSON as we write it to files: indented, with text as typed."""
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def digest(value: Any) -> str:
+    """Return the SHA-256 of a value's canonical JSON. Stored replies are found by it, so it must never change."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def digest_file(path: Path) -> str:
+    """Return the SHA-256 of a file's bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def shown(path: Path, base: Path | None = None) -> str:
+    """Return a path as a message should give it: from `base` or the working folder, where it lies below that."""
+    path, base = path.absolute(), base or Path.cwd()
+    return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
+
+
+def relative(path: Path, start: Path) -> str:
+    """Return the way from the folder `start` to `path`, or `path` itself if it is on another drive."""
+    return os.path.relpath(path, start) if path.drive == start.drive else str(path)
+
+
+@contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """Yield a draft folder, and move it to `target` once it is whole. Nothing that exists is overwritten."""
+    if target.exists() and (target.is_file() or any(target.iterdir())):
+        raise InputError(f"{shown(target)} already exists, and nothing is ever overwritten. Name a new folder.")
+    draft = target.absolute().with_name(draft_name())
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        if target.exists():
+            target.rmdir()
+        draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
