@@ -1,5 +1,6 @@
 """Writing a file whole or not at all, and naming and hashing files."""
 
+import builtins
 import hashlib
 import json
 import os
@@ -67,6 +68,16 @@ def shown(path: Path, base: Path | None = None) -> str:
     """Return a path as a message should give it: from `base` or the working folder, where it lies below that."""
     path, base = path.absolute(), base or Path.cwd()
     return (path.relative_to(base) if path.is_relative_to(base) else path).as_posix()
+
+
+def as_typed(path: str | Path) -> Path:
+    """Return a path that a user gave. In a notebook it may start from the project's root, and has to exist."""
+    path = Path(path).expanduser()
+    if path.is_absolute() or path.exists() or not hasattr(builtins, "__IPYTHON__"):
+        return path
+    if Path.cwd().name == "notebooks" and (from_root := Path.cwd().parent / path).exists():
+        return from_root
+    raise InputError(f"There is no {path.as_posix()}. Give a path from the project's root, such as data/example.")
 
 
 def relative(path: Path, start: Path) -> str:

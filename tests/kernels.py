@@ -3,6 +3,7 @@
 A `Kernel` is a real IPython shell. `test_runs.py`, `test_example.py` and `test_browser.py` use papermill and Lab.
 """
 
+import builtins
 import contextlib
 import io
 import os
@@ -74,11 +75,14 @@ class Kernel:
     @contextlib.contextmanager
     def _as_the_only_shell(self, shell):
         with mock.patch.object(InteractiveShell, "_instance", shell), mock.patch.object(sys, "path", self._path):
-            main = sys.modules["__main__"]
+            main, nested = sys.modules["__main__"], hasattr(builtins, "__IPYTHON__")
+            builtins.__IPYTHON__ = True
             try:
                 yield
             finally:
                 sys.modules["__main__"] = main
+                if not nested:
+                    del builtins.__IPYTHON__
 
     @contextlib.contextmanager
     def _in_its_own_process(self):
@@ -132,6 +136,7 @@ def in_this_process(draw=False):
         return contextlib.nullcontext(Kernel(notebook.path, variables))
 
     with (
+        mock.patch("gc.collect"),  # multipletests asks for it, which is slow in a process as large as this
         mock.patch.multiple(kernel, started=started, run_notebook=_run_notebook),
         mock.patch("collab_utils.workbook.notebook.render", render if draw else _titles_only),
     ):

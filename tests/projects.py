@@ -17,7 +17,7 @@ import nbformat
 import pandas as pd
 from kernels import Kernel, in_this_process
 
-from collab_utils.cli import main
+from collab_utils._commands.cli import main
 
 ROOT = Path(__file__).parents[1]
 RELEASE = ROOT / "tests/fixtures/release-f0ab926"

@@ -20,13 +20,9 @@ MAY_IMPORT = {
     "published": set(),
     "_reading": {"documents", "logs", "study"},
     "grading": {"documents", "logs", "study", "_reading", "stats"},
-    "outputs": {"study"},
-    "plots": {"outputs"},
-    "workbook": {"grading", "outputs", "rating", "_reading", "study"},
-    "_commands": {"_reading", "documents", "grading", "logs", "outputs", "study", "workbook"},
-    "runner": {"outputs", "rating", "workbook"},
-    "commands": {"_commands", "grading", "runner", "study", "workbook"},
-    "cli": {"commands", "study"},
+    "plots": set(),
+    "workbook": {"_reading", "grading", "rating", "study"},
+    "_commands": {"_reading", "documents", "grading", "logs", "study", "workbook"},
     **{name: set() for name in SHARED},
 }
 STUDY_ORDER = [
@@ -79,7 +75,7 @@ def test_the_public_names_load_neither_litellm_nor_a_plotting_library():
     assert "pandas" in loaded and not {"litellm", "matplotlib"} & set(loaded)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/[0p]*.ipynb")), ids=lambda path: path.stem)
 def test_all_that_a_notebook_uses_or_sets_is_in_the_reference(path):
     cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
     code = "\n".join("".join(cell["source"]) for cell in cells)

@@ -1,1 +1,1 @@
-"""What the `collab` command does besides running notebooks. Nothing else in the package imports it."""
+"""The `collab` command, which starts in `cli`. Nothing else in the package imports it."""

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from zipfile import ZipInfo
 
-from collab_utils._files import is_litter
+from collab_utils._files import as_typed, is_litter
 from collab_utils.documents import libreoffice, limits
 from collab_utils.documents.contents import Document, Reading, Status, choose, printable, read_image
 from collab_utils.documents.limits import Archive, Unreadable, is_link, name_of, refuse_locked
@@ -45,7 +45,7 @@ _CONVERTED = {  # how the file starts, and what it becomes
 
 def extract(path: str | Path, *, pictures: bool = False) -> Document:
     """Return what a judge sees of a file or a folder. A bad file gives a status and warnings, never an error."""
-    path = Path(path)
+    path = as_typed(path)
     top = Reading(_one_line(path.name or "."), wants_pictures=pictures)
     files: list[Reading] = []
     with top.guarded():

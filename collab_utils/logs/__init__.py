@@ -4,6 +4,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from collab_utils._errors import InputError
+from collab_utils._files import as_typed
 from collab_utils.logs import claude, gemini, interchange, manus, openai
 from collab_utils.logs.credentials import mask
 from collab_utils.logs.source import RawLog
@@ -37,7 +38,7 @@ def read_log(path: str | Path, conversation: str | None = None) -> Log:
     size or nesting, raises `InputError`.
     """
     try:
-        return _read(RawLog(Path(path)), (conversation or "").strip())
+        return _read(RawLog(as_typed(path)), (conversation or "").strip())
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror or error}.") from error
 

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils._files import shown
+from collab_utils._files import as_typed, shown
 from collab_utils.study.checks import look_over
 from collab_utils.study.config import Item, Overrides, read_config, with_overrides
 from collab_utils.study.findings import EXAMPLES, Findings, quoted
@@ -66,7 +66,7 @@ def load_study(path: str | Path, **overrides: Unpack[Overrides]) -> Study:
     The keywords override study.toml: columns, agent_columns, score_range, lower_is_better, aliases, sheet, decimal
     and date_order. Bad input raises one `InputError` that gives every problem.
     """
-    return check_study(path, **overrides).sound_study()
+    return check_study(as_typed(path), **overrides).sound_study()
 
 
 def check_study(path: str | Path, *, in_notebook: bool = False, **overrides: Unpack[Overrides]) -> Report:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from collab_utils.workbook.ledger import Ledger
+from collab_utils.workbook.printing import Printed
 from collab_utils.workbook.results import Finding
-from collab_utils.workbook.tables import Printed
 
 SECTIONS = {
     "verdict": ("Which agent is the best partner?", 0),

@@ -24,11 +24,11 @@ from collab_utils.study.tables import write_csv
 from collab_utils.workbook import first_release, parameters
 from collab_utils.workbook.figures import render
 from collab_utils.workbook.ledger import Ledger
+from collab_utils.workbook.printing import Printed, flat
 from collab_utils.workbook.report import SIMULATED
 from collab_utils.workbook.results import REPORT, Finding
 from collab_utils.workbook.scribe import Scribe
 from collab_utils.workbook.sources import code_of
-from collab_utils.workbook.tables import Printed, flat
 
 _ROWS_ON_SCREEN, _ROWS_IN_PRINT = 20, 1_000
 _BOX = "max-width:46em;padding:.7em 1em .1em;border-left:4px solid #0072b2;background:rgba(0,114,178,.1)"

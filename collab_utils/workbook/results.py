@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from collab_utils._errors import InputError
 from collab_utils._files import as_json, is_litter, relative, shown, write_atomic
 from collab_utils.study.model import study_name
-from collab_utils.workbook.tables import Printed
+from collab_utils.workbook.printing import Printed
 
 REPORT, NOTICE = "report.html", "OUT-OF-DATE.txt"  # these belong to no one notebook
 LOCKS = (".lock", "manifest.lock")  # held for a whole run, and for one edit

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from collab_utils._errors import InputError
 from collab_utils.workbook.figures import render
-from collab_utils.workbook.tables import Printed, flat
+from collab_utils.workbook.printing import Printed, flat
 
 _MEANINGS = {
     "mu0": "The prior mean of every skill",

@@ -14,7 +14,7 @@ from fake_llm import FakeLLM
 from lifecycle.looking import found, snapshot
 from studies import write
 
-from collab_utils.cli import main
+from collab_utils._commands.cli import main
 
 PEOPLE = ["Zebulon Quixwick", "Ysolde Brambleby", "Xanthe Puddlefoot", "Wulfric Nettlebed", "Vesper Thistlequill"]
 PEOPLE += ["Ulric Marrowby", "Tamsin Fizzlewick"]

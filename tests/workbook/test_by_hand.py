@@ -275,3 +275,13 @@ def test_paths_start_from_the_projects_root(folder):
     mine = Kernel(notebook(folder, "Untitled", *cells, "import pandas; nb.show(pandas.read_csv('more.csv'))"))
 
     assert "| 1 |" in mine.run()
+
+
+@pytest.mark.parametrize("call", ["load_study", "documents.extract", "logs.read_log"])
+def test_the_readers_take_paths_from_the_root_and_refuse_a_missing_one(folder, call):
+    write(folder, {"t.csv": SCORES})
+    cells = ["from collab_utils import documents, load_study, logs", f"found = {call}('t.csv')", f"{call}('gone.csv')"]
+    mine = Kernel(notebook(folder, "Untitled", *cells))
+    with pytest.raises(InputError, match=r"There is no gone\.csv"):
+        mine.run()
+    assert getattr(mine.names["found"], "status", "ok") == "ok"

@@ -4,7 +4,7 @@ import pytest
 from projects import ROOT, outputs, really
 from studies import write
 
-from collab_utils.cli import main
+from collab_utils._commands.cli import main
 
 
 def test_init_copies_the_notebooks_and_the_example_and_overwrites_nothing(tmp_path, capsys):

@@ -14,7 +14,7 @@ from projects import COLLAB, SCORES, edit, environment, manifest, outputs, reall
 from studies import write, write_gradable
 
 from collab_utils import load_study
-from collab_utils.cli import main
+from collab_utils._commands.cli import main
 
 ONLY_04 = ["make", "reproduce", "STUDY=007", "FROM=04", "UNTIL=04"]
 

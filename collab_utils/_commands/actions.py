@@ -10,7 +10,7 @@ from typing import Any
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study import config as flags
+from collab_utils.study import config
 from collab_utils.workbook.parameters import CHOICE
 from collab_utils.workbook.places import (
     Run,
@@ -46,9 +46,8 @@ def run(args: argparse.Namespace) -> int:
     except runner.NotebookFailed as failure:
         print(failure, file=sys.stderr)
         return 1
-    print(
-        f"Results are in {shown(run.out)}" + (". Start with report.html." if (sources[-1].number or "") > "03" else "")
-    )
+    has_verdict = (sources[-1].number or "") >= "04"
+    print(f"Results are in {shown(run.out)}" + ". Start with report.html." * has_verdict)
     return 0
 
 
@@ -56,7 +55,7 @@ def _run_asked_for(args: argparse.Namespace, given: dict[str, Any], *, going_on:
     """A study is read as the command and notebook 01 say. A run that is `going_on` reads it as the last one did."""
     name, cell = args.study or given["STUDY"], saved_choice(project_root())
     out = args.out or (given["OUT"] and Path(given["OUT"]))
-    overrides = checked_settings(given["SETTINGS"]) | flags.overrides(args)
+    overrides = checked_settings(given["SETTINGS"]) | config.overrides(args)
     run = Run.of(str(name or cell.get("STUDY") or "example"), out, flags=overrides, scheduler=args.scheduler)
     try:
         in_cell = Run.chosen(cell)
@@ -71,7 +70,7 @@ def _run_asked_for(args: argparse.Namespace, given: dict[str, Any], *, going_on:
     if not overrides and (going_on or (in_cell and not name)):
         run = replace(run, flags=before.flags, settings=run.settings if in_cell else before.settings)
     if dropped := [key for key, value in before.overrides.items() if value and key not in run.overrides]:
-        words = " ".join(flags.as_flag(key, before.overrides[key]) for key in dropped)
+        words = " ".join(config.as_flag(key, before.overrides[key]) for key in dropped)
         print(f"Careful: the last run read this study with {words}, and this one does not.", file=sys.stderr)
     if going_on and not name and not in_cell and (last := Run.current()).study != run.study:
         print(f"This runs the example. To go on with your last study: {last.command(f'FROM={args.first}')}")
@@ -83,7 +82,7 @@ def check(args: argparse.Namespace) -> int:
     from collab_utils.grading.rubrics import rubric_problems
     from collab_utils.study.loading import check_study
 
-    report = check_study(find_study(args.study), **flags.overrides(args))
+    report = check_study(find_study(args.study), **config.overrides(args))
     problems = rubric_problems(report.study) if report.study else []
     print("\n\n".join([report.text(), *(f"But a rubric needs mending first. {problem}" for problem in problems)]))
     return 0 if report.study and not problems else 2
@@ -136,7 +135,7 @@ def forget(args: argparse.Namespace) -> int:
         results.append(Run.of(args.study).out)
         results += [last.out] if (last := Run.current()).study == study else []
     results = list(dict.fromkeys(results))
-    done = erasure.forget(study, args.person, confirm=confirm, results=results, overrides=flags.overrides(args))
+    done = erasure.forget(study, args.person, confirm=confirm, results=results, overrides=config.overrides(args))
     print(done or "Nothing was erased.")
     return 0 if done else 1
 
@@ -145,7 +144,7 @@ def export(args: argparse.Namespace) -> None:
     """Write a study's numbers under fresh pseudonyms, for publication."""
     from collab_utils._commands.export import export as write_export
 
-    run = Run.of(args.study, args.out, flags=flags.overrides(args))
+    run = Run.of(args.study, args.out, flags=config.overrides(args))
     print(write_export(run if run.flags else run.as_before(), args.to))
 
 
@@ -167,15 +166,15 @@ def sample(args: argparse.Namespace) -> None:
 
 def init(args: argparse.Namespace) -> None:
     """Make a working copy of the notebooks and the example."""
-    from collab_utils.workbook import working_copy
+    from collab_utils._commands import starter
 
-    copied, kept = working_copy.init(args.folder)
+    copied, kept = starter.init(args.folder)
     print(f"Copied {copied} files to {shown(args.folder)}" + (f", and left {kept} that were there." if kept else "."))
-    print("Next, in that folder: collab run")
+    print("Next, in that folder: collab run, or jupyter lab notebooks/start_here.ipynb")
 
 
 def snapshot(args: argparse.Namespace) -> None:
     """Refresh the outputs saved in notebooks/, from a run on the example."""
-    from collab_utils.workbook.snapshot import refresh
+    from collab_utils._commands import starter
 
-    refresh()
+    starter.snapshot()

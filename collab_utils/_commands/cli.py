@@ -6,9 +6,9 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from collab_utils import commands
+from collab_utils._commands import actions
 from collab_utils._errors import InputError
-from collab_utils.study import config as flags
+from collab_utils.study.config import add_flags
 
 _STUDY = "a name under data/, a study folder, or one table of sessions"
 _TASK_SETS = ("gdpval", "apex", "apex-agents")
@@ -42,7 +42,7 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(command=action)
         return added
 
-    run = command("run", commands.run)
+    run = command("run", actions.run)
     run.add_argument("study", nargs="?", metavar="STUDY", help=f"{_STUDY} (default: the example)")
     run.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a notebook's parameter")
     run.add_argument("--from", dest="first", metavar="04", help="the first notebook to run")
@@ -51,13 +51,13 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--budget", metavar="USD", help="the most that a live run may spend")
     run.add_argument("--out", type=Path, metavar="DIR", help="where results go (default: figures/STUDY)")
     run.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster for the long steps")
-    flags.add_flags(run)
+    add_flags(run)
 
-    check = command("check", commands.check)
+    check = command("check", actions.check)
     check.add_argument("study", metavar="STUDY", help=_STUDY)
-    flags.add_flags(check)
+    add_flags(check)
 
-    take = command("import", commands.import_)
+    take = command("import", actions.import_)
     take.add_argument("kind", choices=["collabskill", "halie", *_TASK_SETS, "folder"])
     take.add_argument("--from", dest="source", type=Path, metavar="DIR", help="the downloaded folder")
     take.add_argument("--to", required=True, metavar="STUDY", help="a name under data/, or a path")
@@ -66,20 +66,20 @@ def _parser() -> argparse.ArgumentParser:
     take.add_argument("--seed", type=int, default=0, help="task sets: of that pick")
     take.add_argument("--accept", action="store_true", help="folder: copy the files as the proposal says")
 
-    forget = command("forget", commands.forget)
+    forget = command("forget", actions.forget)
     forget.add_argument("study", metavar="STUDY", help=_STUDY)
     forget.add_argument("person", metavar="PERSON", help="their human_id")
     forget.add_argument("--yes", action="store_true", help="erase without asking")
     forget.add_argument("--out", type=Path, action="append", default=[], metavar="DIR", help="other results to clear")
-    flags.add_flags(forget)
+    add_flags(forget)
 
-    export = command("export", commands.export)
+    export = command("export", actions.export)
     export.add_argument("study", metavar="STUDY", help=_STUDY)
     export.add_argument("--to", type=Path, required=True, metavar="DIR", help="a new folder")
     export.add_argument("--out", type=Path, metavar="DIR", help="where the study's results are, if not in figures/")
-    flags.add_flags(export)
+    add_flags(export)
 
-    sample = command("sample", commands.sample)
+    sample = command("sample", actions.sample)
     sample.add_argument("study", metavar="STUDY", help=_STUDY)
     way = sample.add_mutually_exclusive_group(required=True)
     way.add_argument("--to", type=Path, metavar="DIR", help="write a sample to this new folder")
@@ -89,8 +89,8 @@ def _parser() -> argparse.ArgumentParser:
     sample.add_argument("--rubrics", choices=["generated", "official"], default="generated", help="as for the judges")
     sample.add_argument("--grader", default="grader-1", help="who filled it in")
 
-    command("init", commands.init).add_argument("folder", type=Path, metavar="DIR")
-    command("snapshot", commands.snapshot)
+    command("init", actions.init).add_argument("folder", type=Path, metavar="DIR")
+    command("snapshot", actions.snapshot)
     return parser
 
 

@@ -1,0 +1,67 @@
+"""The notebooks and the example as they are shipped: `collab init` copies them, and `snapshot` saves their outputs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import nbformat
+
+from collab_utils._errors import InputError
+from collab_utils._files import shown, write_atomic
+from collab_utils.workbook.places import PLANNER, SHIPPED, Run
+from collab_utils.workbook.runner import run_notebooks, run_planner
+from collab_utils.workbook.sources import numbered
+
+_IGNORED = """\
+# Studies and their results hold people's data, and so may whatever is uploaded here or beside the notebooks.
+/*
+!/.gitignore
+!/*.md
+!/notebooks/
+/notebooks/*
+!/notebooks/*.ipynb
+!/notebooks/*.py
+!/data/
+/data/*
+!/data/example/
+"""
+
+
+def init(target: Path) -> tuple[int, int]:
+    """Copy what `target` lacks, and overwrite nothing. Returns how many files were copied, and how many left alone."""
+    files = [*SHIPPED.glob("notebooks/*.ipynb"), *(SHIPPED / "data" / "example").rglob("[!.]*")]
+    places = {target / path.relative_to(SHIPPED): path for path in files if path.is_file()}
+    new = {place: path for place, path in places.items() if not place.exists() and not place.is_symlink()}
+    try:
+        for place, path in new.items():
+            place.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, place)
+        if not (target / ".gitignore").exists():
+            write_atomic(target / ".gitignore", _IGNORED)
+    except OSError as error:
+        raise InputError(f"{shown(target)} cannot be written: {error.strerror}. Name another folder.") from None
+    return len(new), len(places) - len(new)
+
+
+def snapshot() -> None:
+    """Run the example and the planner, and save their outputs into notebooks/."""
+    run = Run.of("example")
+    run_notebooks(run, sources := numbered(run.root), {}, remember=False)
+    run_planner(run, {})
+    for path in [*(source.path for source in sources), run.root / PLANNER]:
+        write_atomic(path, _with_outputs(path, run.out / "run" / path.name))
+
+
+def _with_outputs(source: Path, executed: Path) -> str:
+    """Return the source notebook with the executed copy's outputs, less its progress bars."""
+    notebook = nbformat.read(source, as_version=4)
+    ran = [cell for cell in json.loads(executed.read_bytes())["cells"] if cell["cell_type"] == "code"]
+    ran = [cell for cell in ran if "injected-parameters" not in cell["metadata"].get("tags", [])]
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for count, (cell, done) in enumerate(zip(cells, ran, strict=True), start=1):
+        outputs = [output for output in done["outputs"] if "\r" not in "".join(output.get("text", ""))]
+        for output in outputs:
+            if "execution_count" in output:
+                output["execution_count"] = count
+        cell.execution_count, cell.outputs = count, nbformat.from_dict(outputs)
+    return nbformat.writes(notebook) + "\n"
