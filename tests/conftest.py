@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -13,6 +14,10 @@ os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(Path(tempfile.gettempd
 # A shell that starts the tests in the background has them ignore Ctrl-C, and the runs that they interrupt would too.
 if threading.current_thread() is threading.main_thread():
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through all that the tests have imported
 
 
 @pytest.fixture

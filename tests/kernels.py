@@ -3,6 +3,7 @@
 A `Kernel` is a real IPython shell. `test_runs.py`, `test_example.py` and `test_browser.py` use papermill and Lab.
 """
 
+import atexit
 import builtins
 import contextlib
 import io
@@ -33,6 +34,7 @@ class Kernel:
         self._path, self._filters = [*sys.path], [*warnings.filters]
         with self._as_the_only_shell(None):
             self.shell = InteractiveShell(config=Config(HistoryManager={"enabled": False}))
+        atexit.unregister(self.shell.atexit_operations)
         self.shell.showtraceback = self.shell.showsyntaxerror = lambda *_, **__: None
         self.shell.display_pub, self.names = CapturingDisplayPublisher(), self.shell.user_ns
         self.names |= {} if variables else {"__session__": str(path)}

@@ -35,11 +35,10 @@ def follow(page, folder, **variables):
     return said
 
 
-def test_the_readme(tmp_path, shared):
+def test_the_readme(tmp_path):
     folder = write(project(tmp_path / "clone", example=True), {"ratings.csv": SCORES})
-    (tmp_path / "halie").symlink_to(shared / "data/halie")
     follow("README.md", folder)
-    reports = ["figures/example", "figures/ratings", "figures/halie", "my-work/figures/example"]
+    reports = ["figures/example", "figures/ratings", "my-work/figures/example"]
     assert all((folder / results / "report.html").is_file() for results in reports)
 
 

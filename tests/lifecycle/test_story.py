@@ -166,7 +166,7 @@ def test_a_study_goes_from_its_first_upload_to_publication(project, capfd, in_pr
     assert not found(project / "public", *planted(*PEOPLE), *OTHER_NAMES, "example.org", "127.0.0.1", "2031-", "09:41")
     readme = (project / "public" / "README.md").read_text(encoding="utf-8")
     (command,) = (line.replace("FOLDER", "public").split() for line in readme.splitlines() if line.startswith("collab"))
-    collab(*command[1:], "--until", "05")
+    collab(*command[1:])
 
     again = project / "figures" / "public"
     ratings = ["agents", "agents_calibrated", "bootstrap", "leave_one_out", "pairwise", "variation", "rank_chances"]

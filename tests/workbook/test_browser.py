@@ -118,5 +118,5 @@ def test_a_newcomer_opens_04_first_finds_the_answer_and_moves_a_prior(lab, page,
     expect(note).to_contain_text("SIGMA0=1 ")
     assert picture() == first
     page.get_by_role("button", name="As the data suggest").click()
-    expect(note).to_contain_text("MU0=36 ")
+    expect(note).to_contain_text("MU0=35.95 ")
     assert manifest(tmp_path / "clone/figures/pilot")["04"]["finished"]

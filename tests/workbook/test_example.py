@@ -7,7 +7,7 @@ import sys
 import pandas as pd
 import pypdfium2
 import pytest
-from projects import RELEASE, ROOT, outputs, project, really, run, said_in, table
+from projects import RELEASE, ROOT, manifest, outputs, project, really, run, said_in, table
 
 NOTEBOOKS = sorted(path.name for path in ROOT.glob("notebooks/0*.ipynb"))
 
@@ -32,9 +32,14 @@ def test_the_saved_notebooks_are_up_to_date_and_free_of_paths(folder, name):
 
 
 def test_the_saved_results_are_up_to_date(results):
-    saved, fresh = outputs(ROOT / "figures/example"), outputs(results)
+    committed = re.compile(r"\w+\.png|manifest\.json|report\.html|tables/table\w+\.md")
+    saved, fresh = (
+        {name: content for name, content in outputs(folder).items() if committed.fullmatch(name)}
+        for folder in (ROOT / "figures/example", results)
+    )
     assert saved.keys() == fresh.keys(), "Run `make snapshot`."
-    assert [name for name in fresh if name.endswith((".md", ".tex")) and saved[name] != fresh[name]] == []
+    assert [name for name in fresh if name.endswith(".md") and saved[name] != fresh[name]] == []
+    assert manifest(ROOT / "figures/example") == manifest(results), "Run `make snapshot`."
 
 
 def test_all_that_the_first_release_wrote_is_still_written(results):

@@ -1,8 +1,10 @@
 """Public data through all six notebooks, against answers that were computed without this project."""
 
+import shutil
+
 import numpy as np
 import pytest
-from projects import project, run, table
+from projects import edit, opened, outputs, project, run, table
 from studies import write_release
 
 
@@ -26,6 +28,13 @@ def test_halie_gives_its_posterior(halie):
     np.testing.assert_allclose(
         [*humans.loc[0, ["mu", "sigma"]], humans["mu"].mean()], [19.540863, 0.441940, 7.689830], atol=1e-5
     )
+
+
+def test_halie_gives_the_same_by_opening_06_alone(halie, tmp_path, in_process):
+    shutil.copytree(halie.parents[1] / "data/halie", project(tmp_path) / "data/halie")
+    edit(tmp_path, "01", 'STUDY = ""', 'STUDY = "halie"')
+    assert "78.461" in opened(tmp_path, "06").run()
+    assert outputs(tmp_path / "figures/halie/tables").items() <= outputs(halie / "tables").items()
 
 
 def test_halie_gives_its_paired_test(halie):
