@@ -1,152 +1,215 @@
 """How often do the intervals hold the truth, and how often is a winner named? Prints the tables of docs/calibration.md.
 
-    python benchmarks/coverage.py [--studies 1000] [--seed 0]
+    python benchmarks/coverage.py [--studies 1000] [--seed 0] [--keep FOLDER]
 
-Exits with 1 if a target is missed.
+Exits with 1 if a target is missed. With --keep each finished cell is saved, and a run that was stopped carries on.
 """
 
 import argparse
 import sys
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import worlds
 from tqdm import tqdm
+from worlds import FEW_TASKS, PAPER, PILOT, WORLDS, Size, Study
 
-from collab_utils import rating
-from collab_utils.rating.fit import Fit
-from collab_utils.rating.simulation import Simulated
+from collab_utils import rating, stats
+from collab_utils.rating.decision import EARLY
+from collab_utils.rating.kenward_roger import Contrasts
 
-COVERAGE = (0.93, 0.97)
-FALSE_WINNERS = 0.06
+COVERAGE, WORST_PAIR, AMONG_FIVE, BETWEEN_TWO = 0.93, 0.90, 0.02, 0.06
+SIZES = {"Paper": (PAPER, 1.07), "Few tasks": (FEW_TASKS, 1.22)}  # with the most that intervals may widen
+SPREADS = {"human_sd": worlds.PERSON, "task_sd": worlds.TASK, "noise_sd": worlds.NOISE}
 
-SPREADS = {"human_sd": 10, "task_sd": 13, "noise_sd": 15.5}
-PAPER = {"people": 93, "sessions_each": [5] * 70 + [2] * 13 + [1] * 10, "tasks": 165, **SPREADS}
-PILOT = {"people": 12, "sessions_each": 4, "tasks": 20, **SPREADS}
-CEILING = PAPER | {name: 1.6 * sd for name, sd in SPREADS.items()} | {"ceiling": 100}
-DESIGNS: dict[str, tuple[dict[str, Any], float]] = {  # with the agents' mean skill
-    "Paper's size": (PAPER, 70),
-    "Pilot": (PILOT, 70),
-    "Ceiling": (CEILING, 88),
-    "Few shared tasks": (PAPER | {"tasks": 5_000}, 70),
-}
-GAPS = np.array([-6.0, -3, 0, 3, 6])
-RATINGS = {"people": 20, "sessions_each": 3, "tasks": 1, "human_sd": 0.5, "task_sd": 0, "noise_sd": 0.8}
+Found = dict[str, float]
 
 
-def draw(count: int, seed: int, **design: Any) -> Iterator[Simulated]:
-    """Yield independent studies of one design."""
-    for own_seed in tqdm(np.random.SeedSequence(seed).generate_state(count), leave=False, disable=None):
-        yield rating.simulate(**design, seed=int(own_seed))
+def pairs(agents: int) -> np.ndarray:
+    """Return the contrast of each two agents."""
+    return np.array([a - b for a, b in combinations(np.eye(agents), 2)])
 
 
-def gaps_covered(fit: Fit, study: Simulated) -> float:
-    """Return the share of pairs of agents whose interval holds their true gap in expected score."""
-    truth = study.agents.set_index("agent_id")["expected"]
-    found = {(a, b): fit.difference(a, b) for a, b in combinations(fit.covariance.index, 2)}
-    return float(np.mean([gap.low <= truth[a] - truth[b] <= gap.high for (a, b), gap in found.items()]))
+def has_winner(gaps: Contrasts, rows: np.ndarray, alpha: float = 0.05) -> bool:
+    """The rule of `rating.verdict`, put to gaps that are already at hand: one agent is clear of every other."""
+    clear = rows * np.sign(gaps.mean)[:, None] * (gaps.p < alpha)[:, None]
+    return bool((clear > 0).sum(axis=0).max() == rows.shape[1] - 1)
 
 
-def coverage(studies: Iterable[Simulated]) -> pd.Series:
-    """Return the coverage of 95% intervals. A lift with no interval is counted apart."""
-    rows = []
-    for study in studies:
-        lifts = rating.lift(study.sessions, study.solo).merge(study.agents)
-        given = lifts.dropna(subset="low")
-        rows.append(
-            {
-                "Gaps, calibrated": gaps_covered(rating.calibrate(study.sessions), study),
-                "Gaps, paper's priors": gaps_covered(rating.rate(study.sessions), study),
-                "Lift": given["lift"].between(given["low"], given["high"]).mean(),
-                "Lift undefined": 1 - len(given) / len(lifts),
-            }
-        )
-    return pd.DataFrame(rows).mean()
+def judge(name: str, gaps: Contrasts, rows: np.ndarray, truth: np.ndarray) -> Found:
+    """Say which intervals hold the truth, and whether there is a winner once the true gaps are taken away."""
+    errors = gaps._replace(mean=gaps.mean - rows @ truth)
+    low, high = errors.interval(0.95)
+    held = {f"{name} holds {i}": float(held) for i, held in enumerate(low * high <= 0)}
+    return held | {f"{name} winner": has_winner(errors, rows), f"{name} width": np.mean(high - low)}
 
 
-def winners(studies: Iterable[Simulated]) -> pd.Series:
-    """Return how often a winner is named. For the paper's priors the same test is put to their intervals."""
-    rows = []
-    for study in studies:
+def rated(world: Callable[..., Study], size: Size, rng: np.random.Generator) -> Found:
+    """Rate one study. Beside our intervals are the model's own, which know of no cluster and no correction."""
+    study = world(size, rng)
+    try:
+        fit = rating.calibrate(study.sessions, **study.options)
+    except rating.NoFit:
+        return {"no fit": 1}
+    rows = pairs(len(fit.agents))
+    truth = study.truth[fit.covariance.index]
+    found = judge("new", fit.contrasts(rows), rows, truth)
+    found |= judge("model", fit.coefficients.contrasts(rows), rows, truth)
+    if study.on_these is not None:
+        found |= judge("these", fit.about("these").contrasts(rows), rows, study.on_these)
+    if world is worlds.additive:
         paper = rating.rate(study.sessions)
-        best, *others = paper.agents["agent_id"]
-        rows.append(
-            {
-                "Calibrated": rating.verdict(rating.calibrate(study.sessions), draws=1).decided,
-                "Paper's priors": all(paper.difference(best, other).low > 0 for other in others),
-            }
+        mu, variance = (
+            paper.agents.sort_values("agent_id")["mu"],
+            (rows @ paper.covariance.to_numpy() * rows).sum(axis=1),
         )
-    return pd.DataFrame(rows).mean()
+        found |= judge("paper", Contrasts(rows @ mu, np.sqrt(variance), np.full(len(rows), np.inf)), rows, truth)
+    return found | {"no fit": 0}
 
 
-def early_looks(studies: Iterable[Simulated], looks: int = 6) -> pd.Series:
-    """Return how often a winner is named at the end, and at any of several looks as people come in."""
-    rows = []
-    for study in studies:
-        person, ids = pd.factorize(study.sessions["human_id"])
-        so_far = (study.sessions[person < len(ids) * look / looks] for look in range(1, looks + 1))
-        decided = [rating.verdict(rating.calibrate(sessions), draws=1).decided for sessions in so_far]
-        rows.append({"At the end": decided[-1], "At any look": any(decided)})
-    return pd.DataFrame(rows).mean()
+def ten_looks(rng: np.random.Generator) -> Found:
+    """Look after each tenth of the people, at two tied leaders far ahead of a third agent."""
+    sessions, plain, strict = worlds.additive(PAPER, rng, [80, 80, 55]).sessions, False, False
+    for look in range(1, 11):
+        try:
+            fit = rating.calibrate(sessions[sessions["human_id"] < PAPER.people * look / 10])
+        except rating.NoFit:
+            continue
+        if len(fit.agents) > 1:
+            rows = pairs(len(fit.agents))
+            gaps = fit.contrasts(rows)
+            plain |= has_winner(gaps, rows)
+            strict |= has_winner(gaps, rows, EARLY if look < 10 else 0.05)
+    return {"plain": plain, "strict": strict}
 
 
-def picks(studies: Iterable[Simulated]) -> pd.DataFrame:
-    """Return how often each tool comes first, once the scores are rounded to ratings of 1 to 5."""
-    rows = []
-    for study in studies:
-        sessions = study.sessions.assign(score=study.sessions["score"].round().clip(1, 5))
-        rows.append(
-            {
-                "Calibrated": rating.verdict(rating.calibrate(sessions), draws=1).best,
-                "Paper's priors": rating.rate(sessions).agents["agent_id"].iloc[0],
-            }
-        )
-    return pd.DataFrame(rows).apply(pd.Series.value_counts, normalize=True).fillna(0)
+def no_lift(size: Size, rng: np.random.Generator) -> Found:
+    """One agent, with one solo run a task, to which people add nothing."""
+    each, seed = size.sessions // size.people, int(rng.integers(2**32))
+    study = rating.simulate(size.people, each, [65], size.tasks, **SPREADS, seed=seed)
+    both = study.sessions.merge(study.solo[["task_id", "score"]].rename(columns={"score": "alone"}))
+    means = both.groupby("human_id")[["alone", "score"]].mean()
+    return {
+        "`lift`": rating.lift(study.sessions, study.solo)["p"].iloc[0] < 0.05,
+        "`solo_paired_test`": rating.solo_paired_test(study.sessions, study.solo)["p"] < 0.05,
+        "Signed ranks": stats.wilcoxon(means["alone"], means["score"])["p"] < 0.05,
+    }
 
 
-def tools(edge: float) -> dict[str, Any]:
-    """Return a design of three tools used 3 : 2 : 1, in which the least used is better by `edge`."""
-    return RATINGS | {"skills": {"most": 3.2, "middle": 3.2, "least": 3.2 + edge}, "shares": [3, 2, 1]}
+def first_tool(edge: float, rng: np.random.Generator) -> Found:
+    """Three tools used 3 : 2 : 1 and rated 1 to 5. The least used is better by `edge`."""
+    skills, spreads = (
+        {"most": 3.2, "middle": 3.2, "least": 3.2 + edge},
+        {"human_sd": 0.5, "task_sd": 0, "noise_sd": 0.8},
+    )
+    sessions = rating.simulate(20, 3, skills, 1, **spreads, shares=[3, 2, 1], seed=int(rng.integers(2**32))).sessions
+    sessions["score"] = sessions["score"].round().clip(1, 5)
+    fits = {"Calibrated": rating.calibrate(sessions), "Paper's priors": rating.rate(sessions)}
+    return {f"{name} {tool}": fit.agents["agent_id"].iloc[0] == tool for name, fit in fits.items() for tool in skills}
 
 
-def show(title: str, table: pd.DataFrame) -> None:
+@dataclass(frozen=True)
+class Cells:
+    """Runs a cell's studies, each from a seed of its own."""
+
+    studies: int
+    seed: int = 0
+    keep: Path | None = None
+
+    def mean(self, name: str, one: Callable[[np.random.Generator], Found]) -> pd.Series:
+        saved = self.keep and self.keep / f"{name} {self.studies} {self.seed}.csv"
+        if saved and saved.exists():
+            return pd.read_csv(saved, index_col=0).iloc[:, 0]
+        seeds = np.random.SeedSequence([self.seed, zlib.crc32(name.encode())]).spawn(self.studies)
+        found = [one(np.random.default_rng(seed)) for seed in tqdm(seeds, name, leave=False, disable=None)]
+        means = pd.DataFrame(found, dtype=float).mean()
+        if saved:
+            saved.parent.mkdir(parents=True, exist_ok=True)
+            means.to_csv(saved)
+        return means
+
+
+def summary(found: pd.Series, name: str) -> Found:
+    held = found.filter(like=f"{name} holds")
+    return {"Coverage": held.mean(), "Worst pair": held.min(), "Winner": found[f"{name} winner"]}
+
+
+def show(title: str, rows: dict[str, Found]) -> pd.DataFrame:
     """Print shares as a Markdown table."""
-    rows = [["", *table], ["---", *["---:"] * table.shape[1]]]
-    rows += [[name, *(f"{share:.1%}" for share in shares)] for name, shares in table.iterrows()]
-    print(title, "", *(f"| {' | '.join(row)} |" for row in rows), "", sep="\n", flush=True)
+    table = pd.DataFrame(rows).T
+    lines = [["", *table], ["---", *["---:"] * table.shape[1]]]
+    lines += [[name, *("" if np.isnan(x) else f"{x:.1%}" for x in shares)] for name, shares in table.iterrows()]
+    print(title, "", *(f"| {' | '.join(line)} |" for line in lines), "", sep="\n", flush=True)
+    return table
+
+
+def every_world(cells: Cells) -> Iterator[str]:
+    """Print a table for each size, and yield the targets that are missed."""
+    for label, (size, widest) in SIZES.items():
+        found = {name: cells.mean(f"{name}, {label}", partial(rated, world, size)) for name, world in WORLDS.items()}
+        rows = {
+            name: summary(one, "new") | {"Model's coverage": summary(one, "model")["Coverage"]}
+            for name, one in found.items()
+        }
+        table = show(label, rows | {"Agent by task, on these tasks": summary(found["Agent by task"], "these")})
+        missed = {
+            "coverage": table["Coverage"] < COVERAGE,
+            "worst pair": table["Worst pair"] < WORST_PAIR,
+            "winner": table["Winner"] > AMONG_FIVE,
+        }
+        yield from (f"{name}, {label}: {what}" for what, where in missed.items() for name in table.index[where])
+        ratio = found["Additive"]["new width"] / found["Additive"]["model width"]
+        print(f"In the additive world intervals are {ratio:.3f} times as wide as the model's (at most {widest}).")
+        paper = summary(found["Additive"], "paper")
+        print(f"There the paper's priors cover {paper['Coverage']:.1%}, and name a winner in {paper['Winner']:.1%}.")
+        print(f"Studies with no fit: {sum(one['no fit'] for one in found.values()) * cells.studies:.0f}.\n", flush=True)
+        if ratio > widest:
+            yield f"{label}: width"
+
+
+def two_equal(cells: Cells) -> Iterator[str]:
+    rows, world = {}, partial(worlds.agent_by_task, skills=[65, 65])
+    for tasks in (4, 6, 8):
+        found = cells.mean(f"{tasks} tasks", partial(rated, world, Size(600, 1_200 // tasks, tasks)))
+        rows[f"Agent by task, {tasks} tasks"] = {
+            "Winner": found["new winner"],
+            "Without the remedy": found["model winner"],
+        }
+    found = cells.mean("Ten looks", ten_looks)
+    rows["Ten looks"] = {"Winner": found["strict"], "Without the remedy": found["plain"]}
+    table = show("A winner between two equal agents", rows)
+    yield from table.index[table["Winner"] > BETWEEN_TWO]
+
+
+def other_questions(cells: Cells) -> None:
+    lifts = {label: cells.mean(f"Lift, {label}", partial(no_lift, size)) for label, (size, _) in SIZES.items()}
+    show("A lift is found where there is none", lifts)
+    pilot = cells.mean("Pilot", partial(rated, partial(worlds.additive, skills=[65] * 3), PILOT))
+    show("A pilot of three equal agents", {"Additive": summary(pilot, "new")})
+    equal, ahead = (cells.mean(f"Tools {edge}", partial(first_tool, edge)) for edge in (0, 0.5))
+    cases = {f"All equal, {tool} used": (equal, tool) for tool in ("most", "middle", "least")}
+    cases["Least used, half a point better"] = ahead, "least"
+    fits = "Calibrated", "Paper's priors"
+    show(
+        "Tools that come first",
+        {case: {fit: one[f"{fit} {tool}"] for fit in fits} for case, (one, tool) in cases.items()},
+    )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Measure the calibrated rating on simulated studies.")
-    parser.add_argument("--studies", type=int, default=1_000, help="simulated studies for each row")
+    parser.add_argument("--studies", type=int, default=1_000, help="simulated studies for each cell")
     parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-
-    def studies(design: dict[str, Any], **truth: Any) -> Iterator[Simulated]:
-        return draw(args.studies, args.seed, **design, **truth)
-
-    covered = pd.DataFrame(
-        {name: coverage(studies(design, skills=mean + GAPS, lift=4)) for name, (design, mean) in DESIGNS.items()}
-    ).T
-    show("95% intervals that hold the truth", covered)
-
-    ties = {f"{name}, five equal": (design, np.full(5, mean)) for name, (design, mean) in DESIGNS.items()}
-    ties["Paper's size, two equal far ahead"] = PAPER, np.array([85, 85, 60, 60, 60])
-    named = pd.DataFrame({name: winners(studies(design, skills=skills)) for name, (design, skills) in ties.items()}).T
-    show("Studies that name a winner when there is none", named)
-
-    looking = early_looks(studies(PILOT | {"people": 48}, skills=[70, 70]))
-    show("Looking six times", looking.to_frame("Two equal agents, 192 sessions").T)
-
-    equal, ahead = picks(studies(tools(0))), picks(studies(tools(0.5)))
-    firsts = {f"All equal, {tool} used": equal.loc[tool] for tool in ("most", "middle", "least") if tool in equal.index}
-    show("Tools that come first", pd.DataFrame(firsts | {"Least used, half a point better": ahead.loc["least"]}).T)
-
-    shares = covered[["Gaps, calibrated", "Lift"]].stack()
-    missed = [": ".join(cell) for cell in shares.index[~shares.between(*COVERAGE)]]
-    missed += named.index[(named["Calibrated"] > FALSE_WINNERS) & named.index.str.contains("five")].tolist()
+    parser.add_argument("--keep", type=Path, help="a folder for finished cells; empty it when the code changes")
+    cells = Cells(**vars(parser.parse_args()))
+    missed = [*every_world(cells), *two_equal(cells)]
+    other_questions(cells)
     print(f"Missed: {'; '.join(missed)}." if missed else "Every target is met.")
     return int(bool(missed))
 

@@ -51,7 +51,7 @@ def pearson(x: pd.Series, y: pd.Series) -> Row:
 
 
 def spearman(x: pd.Series, y: pd.Series) -> Row:
-    """Spearman's rho, with Fisher's z interval."""
+    """Spearman's rho, with Bonett and Wright's interval: Fisher's z, whose error grows with rho."""
     a, b = (stats.rankdata(values.round(_NOISE)) for values in _pairs(x, y))
     if reason := _no_correlation(a, b):
         return _row(len(a), reason=reason)
@@ -59,7 +59,9 @@ def spearman(x: pd.Series, y: pd.Series) -> Row:
     p = result.pvalue
     if len(a) <= 7:
         p = stats.pearsonr(a, b, method=stats.PermutationMethod(_ENUMERATE)).pvalue
-    return _row(len(a), result.statistic, result.confidence_interval(), p)
+    rho = result.statistic
+    margin = np.tanh(stats.norm.ppf(0.975) * math.sqrt((1 + rho**2 / 2) / (len(a) - 3)))
+    return _row(len(a), rho, [(rho + side) / (1 + rho * side) for side in (-margin, margin)], p)
 
 
 def wilcoxon(before: pd.Series, after: pd.Series, zero_method: Literal["wilcox", "pratt"] = "wilcox") -> Row:

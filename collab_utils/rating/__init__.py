@@ -2,10 +2,11 @@
 
 from collab_utils.rating.assignment import assign
 from collab_utils.rating.calibration import calibrate
-from collab_utils.rating.collaboration import held_out_skill, lift
+from collab_utils.rating.collaboration import held_out_skill, lift, solo_paired_test
 from collab_utils.rating.covariates import slope
 from collab_utils.rating.decision import rank_chances, verdict
 from collab_utils.rating.design import linked_groups
+from collab_utils.rating.interaction import agent_by_task
 from collab_utils.rating.kalman import kalman_filter
 from collab_utils.rating.mixed import NoFit
 from collab_utils.rating.planning import power
@@ -15,6 +16,7 @@ from collab_utils.rating.simulation import simulate
 
 __all__ = [
     "NoFit",
+    "agent_by_task",
     "assign",
     "bootstrap",
     "calibrate",
@@ -28,5 +30,6 @@ __all__ = [
     "rate",
     "simulate",
     "slope",
+    "solo_paired_test",
     "verdict",
 ]

@@ -1,21 +1,27 @@
 """The calibrated rating: score = agent + person + task + noise, with the variances taken from the data.
 
 An agent's skill is a fixed effect, which is the limit of a wide prior: its expected score with an average person on an
-average task, in the units of the scores. A person's skill is what they add to that, so people average zero.
+average task, in the units of the scores. A person's skill is what they add to that, so people average zero. The model
+gives the estimates. Their intervals come from `jackknife`, and hold where the model does not.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from collab_utils.errors import InputError
-from collab_utils.rating.design import Design, linked_groups
-from collab_utils.rating.fit import Fit, leaderboard
-from collab_utils.rating.kenward_roger import Coefficients
-from collab_utils.rating.mixed import TERMS, Mixed, Model, NoFit, groupings, indicators
+from collab_utils.rating.columns import blank, judges_error, named, ways_to_cluster, with_covariates
+from collab_utils.rating.design import Design
+from collab_utils.rating.fit import Difference, Fit, check_tasks, leaderboard
+from collab_utils.rating.jackknife import Influence, Jackknife
+from collab_utils.rating.kenward_roger import Coefficients, Contrasts
+from collab_utils.rating.mixed import TERMS, Mixed, Model, NoFit, groupings
+
+FEWEST_REPEATING = 5  # people with several sessions, for a reliability
 
 
 @dataclass(frozen=True)
@@ -24,68 +30,199 @@ class Calibrated(Fit):
 
     `variances` has human, task and noise. A term that could not be fitted is 0 there and has no row in `variation`
     (source, variance, share), and `notes` says why. `residuals` has fitted and residual for each scored session.
+    `sigma` and `covariance` are the model's own; no interval or chance takes them on trust.
+
+    `tasks` is what the intervals speak of: "new", "these" (always so with one task), or None if the study names none.
+    `groups` holds the agents that can be compared fairly: all in one if they were assigned, else as people link them.
+    `correction` is None, or has agent_id, checked (sessions), judged (mu before) and correction (what was added).
     """
 
     variances: dict[str, float]
     variation: pd.DataFrame
     residuals: pd.DataFrame = field(repr=False)
     notes: list[str]
-    coefficients: Coefficients = field(repr=False)  # in the order of `covariance`
+    coefficients: Coefficients = field(repr=False)  # the model's, in the order of `covariance`, then the covariates
+    tasks: str | None
+    task_count: int
+    groups: list[list[str]]
+    correction: pd.DataFrame | None
+    design: Design = field(repr=False)
+    jackknife: Jackknife = field(repr=False)
+    arguments: dict[str, Any] = field(repr=False)  # of `calibrate`, to fit other sessions in the same way
+    _centre: np.ndarray = field(repr=False)
     _session_error: float = field(repr=False)
+
+    def about(self, tasks: str) -> "Calibrated":
+        """Return the same fit, with intervals that speak of "new" tasks or of "these". Nothing is fitted again."""
+        check_tasks(tasks)
+        return replace(self, tasks=_subject(tasks, self.task_count))
+
+    def contrasts(self, weights: np.ndarray) -> Contrasts:
+        """Estimate sums of the agents' skills. Each row has a weight for each agent, in the order of `covariance`."""
+        rows = np.hstack([weights, np.outer(weights.sum(axis=1), self._centre)])
+        return self.jackknife.contrasts(rows, self.tasks or "new")
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """Return agent_id, mu, low and high, best first. To compare two agents use `difference`, not the overlap."""
         order = self.covariance.index.get_indexer(self.agents["agent_id"])
-        low, high = self.coefficients.contrasts(np.eye(len(order))[order]).interval(level)
+        low, high = self.contrasts(np.eye(len(order))[order]).interval(level)
         return self.agents[["agent_id", "mu"]].assign(low=low, high=high)
 
-    def reliability(self, n: float | np.ndarray | pd.Series) -> float | np.ndarray | pd.Series:
-        """Return the share of the spread in people's ratings that is real when each has `n` sessions, or NaN."""
-        if np.any(n <= 0):
-            raise InputError("Reliability needs a number of sessions above 0.")
-        person = self.variances["human"] if "person" in set(self.variation["source"]) else math.nan
-        return person / (person + self._session_error / n)
+    def difference(self, a: str, b: str, level: float = 0.95) -> Difference:
+        gap = self.contrasts(self._pair(a, b))
+        return Difference(*(float(value[0]) for value in (gap.mean, *gap.interval(level))))
+
+    def p_value(self, a: str, b: str) -> float:
+        """Return the two-sided p-value of the gap between two agents. It is below 1 - level where 0 is outside."""
+        return float(self.contrasts(self._pair(a, b)).p[0])
 
     def degrees_of_freedom(self, a: str, b: str) -> float:
+        return float(self.contrasts(self._pair(a, b)).df[0])
+
+    def reliability(self, n: float | np.ndarray | pd.Series) -> float | np.ndarray | pd.Series:
+        """Return the share of the spread in people's ratings that is real when each has `n` sessions.
+
+        It is NaN unless the person term was fitted, and at least five people have several sessions.
+        """
+        if np.any(n <= 0):
+            raise InputError("Reliability needs a number of sessions above 0.")
+        measured = "person" in set(self.variation["source"]) and (self.humans["n"] > 1).sum() >= FEWEST_REPEATING
+        person = self.variances["human"] if measured else math.nan
+        return person / (person + self._session_error / n)
+
+    def _gap(self, a: str, b: str, covariance: bool = True) -> tuple[float, float]:
+        pair = self._pair(a, b)
+        found = self.contrasts(pair if covariance else np.vstack([pair.clip(min=0), pair.clip(max=0)]))
+        return float(found.mean.sum()), float(np.linalg.norm(found.se))
+
+    def _pair(self, a: str, b: str) -> np.ndarray:
+        self._check_pair(a, b)
         ids = self.covariance.index
-        return float(self.coefficients.contrasts(np.array([1.0 * (ids == a) - (ids == b)])).df[0])
+        return np.array([1.0 * (ids == a) - (ids == b)])
 
 
-def calibrate(sessions: pd.DataFrame, k: float = 3, terms: Sequence[str] = TERMS) -> Calibrated:
-    """Rate agents and people from agent_id, human_id, score and, if there is one, task_id. May raise `NoFit`."""
+def calibrate(
+    sessions: pd.DataFrame,
+    k: float = 3,
+    terms: Sequence[str] = TERMS,
+    *,
+    tasks: str = "new",
+    clusters: Sequence[str] = (),
+    covariates: Sequence[str] = (),
+    checked: str | None = None,
+    chances: str | None = None,
+    assigned: bool = False,
+) -> Calibrated:
+    """Rate agents and people from agent_id, human_id, score and, if there is one, task_id. May raise `NoFit`.
+
+    The intervals speak of "new" `tasks` like the study's, or of "these". `clusters` names columns whose groups share
+    their luck, and `covariates` columns to adjust for. `checked` names people's grades of a random part of the
+    sessions, which take out the judges' bias, and `chances` each one's chance of being drawn, if those were unequal.
+    `assigned` says that agents were given at random, so that they can be compared though no person links them.
+    """
     if not 0 <= k < math.inf:
         raise InputError(f"k is {k:g}. Give a finite number, 0 or more.")
-    design = Design.of(sessions)
-    if not len(design.score):
-        raise NoFit("No session has a score yet. Grade the sessions, or fill in their scores.")
-    groups, notes = groupings(design, terms)
-    mixed = Model(indicators(design.agent), groups).fit(design.score)
-    agents, residual = mixed.coefficients, mixed.solution.residuals
+    check_tasks(tasks)
+    if chances is not None and checked is None:
+        raise InputError("chances weights the sessions that people graded. Name the column of their grades as checked.")
+    named(sessions, [column for column in (checked, chances) if column is not None])
+    clusters, covariates = named(sessions, clusters), named(sessions, covariates)
+    design, notes = _complete(sessions, covariates)
+    groups, about_tasks = groupings(design, terms)
+    x, centre, about_covariates = with_covariates(design, covariates)
+    mixed = Model(x, groups).fit(design.score)
+    ways, about_clusters = ways_to_cluster(design, clusters, groups.get("task"))
+    influence = Influence(mixed.solution, ways, design.agent)
+    notes += about_tasks + about_covariates + about_clusters + _seen_once(design, influence)
+
+    ids, residual = design.agent_ids, mixed.solution.residuals
+    rows = np.hstack([np.eye(len(ids)), np.tile(centre, (len(ids), 1))])
+    mu, covariance = rows @ mixed.coefficients.mean, rows @ mixed.coefficients.covariance @ rows.T
+    variation, added, correction = _variation(mixed, mu, covariance), None, None
+    if checked is not None:
+        error, sample = added = judges_error(design, checked, chances, ways)
+        counts = np.bincount(sample.agent)
+        correction = pd.DataFrame({"agent_id": ids, "checked": counts, "judged": mu, "correction": error.mean})
+        mu, covariance = mu + error.mean, covariance + error.covariance
 
     people = np.zeros(len(design.human_ids))
     human_mu, human_sigma = mixed.solution.effects("human") if "human" in mixed.variances else (people, people)
-    sigma, ids = np.sqrt(agents.covariance.diagonal()), design.agent_ids
-    if len(linked_groups(sessions)) > 1:
+    linked = [ids.tolist()] if assigned else design.linked_groups()
+    if len(linked) > 1:
         notes.append(
             "No person links some of the agents to the others. The gaps between them are fair only if people were "
             "given their agents at random."
         )
+    task_ids = pd.Series(design.sessions["task_id"].unique() if "task_id" in design.sessions else [])
+    task_count = int(np.count_nonzero(~blank(task_ids)))
     return Calibrated(
-        leaderboard(ids, agents.mean, sigma, np.bincount(design.agent), k, by_mean=True),
-        leaderboard(design.human_ids, human_mu, human_sigma, np.bincount(design.human), k),
-        pd.DataFrame(agents.covariance, index=ids, columns=ids),
-        {"human": 0.0, "task": 0.0} | mixed.variances,
-        _variation(mixed),
-        pd.DataFrame({"fitted": design.score - residual, "residual": residual}, index=design.sessions.index),
-        notes + mixed.notes,
-        agents,
-        _session_error(mixed, groups),
+        agents=leaderboard(ids, mu, np.sqrt(covariance.diagonal()), np.bincount(design.agent), k, by_mean=True),
+        humans=leaderboard(design.human_ids, human_mu, human_sigma, np.bincount(design.human), k),
+        covariance=pd.DataFrame(covariance, index=ids, columns=ids),
+        variances={"human": 0.0, "task": 0.0} | mixed.variances,
+        variation=variation,
+        residuals=pd.DataFrame({"fitted": design.score - residual, "residual": residual}, index=design.sessions.index),
+        notes=notes + mixed.notes,
+        coefficients=mixed.coefficients,
+        tasks=_subject(tasks, task_count),
+        task_count=task_count,
+        groups=linked,
+        correction=correction,
+        design=design,
+        jackknife=Jackknife(mixed.coefficients, influence, added),
+        arguments=dict(  # noqa: C408
+            k=k,
+            terms=terms,
+            clusters=clusters,
+            covariates=covariates,
+            checked=checked,
+            chances=chances,
+            assigned=assigned,
+        ),
+        _centre=centre,
+        _session_error=_session_error(mixed, groups),
     )
 
 
-def _variation(mixed: Mixed) -> pd.DataFrame:
+def _subject(tasks: str, count: int) -> str | None:
+    """Return what intervals can speak of. One task says nothing of others."""
+    return tasks if count > 1 else "these" if count else None
+
+
+def _complete(sessions: pd.DataFrame, covariates: list[str]) -> tuple[Design, list[str]]:
+    """Code the scored sessions that have every covariate, and say how many do not."""
+    design = Design.of(sessions)
+    if not (scored := len(design.score)):
+        raise NoFit("No session has a score yet. Grade the sessions, or fill in their scores.")
+    missing = {column: gaps for column in covariates if (gaps := blank(design.sessions[column])).any()}
+    if not missing:
+        return design, []
+    lacking, which = np.any(list(missing.values()), axis=0), " or ".join(missing)
+    if lacking.all():
+        raise NoFit(f"Every scored session lacks {which}. Fill it in, or leave it out of the covariates.")
+    kept = Design.of(design.sessions[~lacking])
+    note = f"Left out for lack of {which}: {lacking.sum():,} of {scored:,} scored sessions."
+    if len(lost := design.agent_ids.difference(kept.agent_ids, sort=False)):
+        note += f" That leaves none of {', '.join(map(str, lost))}."
+    return kept, [note]
+
+
+def _seen_once(design: Design, influence: Influence) -> list[str]:
+    """Say which agents have all their sessions in one of several clusters."""
+    notes = []
+    for name, lone in influence.lone.items():
+        if len(lone):
+            which = ", ".join(map(str, design.agent_ids[lone[:3]])) + (
+                f" and {len(lone) - 3:,} more" if len(lone) > 3 else ""
+            )
+            unit = {"human": "person" if design.human.any() else "session"}.get(name, name.removeprefix("column "))
+            where = " on new tasks" if name == "task" else ""
+            notes.append(f"Only one {unit} speaks for {which}, so the intervals{where} are very wide there.")
+    return notes
+
+
+def _variation(mixed: Mixed, mean: np.ndarray, cov: np.ndarray) -> pd.DataFrame:
     """Tabulate the variances. The agents' is the spread of their skills, less what sampling error adds to it."""
-    mean, cov = mixed.coefficients.mean, mixed.coefficients.covariance
     parts = {}
     if len(mean) > 1:
         parts["agent"] = max(0.0, mean.var(ddof=1) - (cov.trace() - cov.sum() / len(mean)) / (len(mean) - 1))

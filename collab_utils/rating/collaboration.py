@@ -10,43 +10,77 @@ it: that is what the task term holds.
 
 import contextlib
 import math
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from collab_utils.errors import InputError
 from collab_utils.progress import progress
+from collab_utils.rating.columns import named, ways_to_cluster
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
+from collab_utils.rating.jackknife import Influence, Jackknife, weighted_means
 from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators, task_codes
 
 
-def lift(sessions: pd.DataFrame, solo: pd.DataFrame, level: float = 0.95, *, few: int = 30) -> pd.DataFrame:
+def lift(
+    sessions: pd.DataFrame, solo: pd.DataFrame, level: float = 0.95, *, few: int = 30, clusters: Sequence[str] = ()
+) -> pd.DataFrame:
     """Return agent_id, n, together, alone, mean, low, high, p and reason, from the sessions that have a solo run.
 
     `together` and `alone` are plain means over those `n` sessions. `mean` is the model's lift, in which a much repeated
     person or task counts for less. Where there is no interval, `mean` is the plain gap and `reason` says why.
 
     Fewer than `few` sessions say little about three variances, so such an agent's lift comes from a fit of all the
-    agents together, in which they share them.
+    agents together, in which they share them. `clusters` is as in `calibrate`.
     """
     check_chance("level", level)
-    design = Design.of(sessions)
-    scored = design.sessions.reindex(columns=["agent_id", "human_id", "task_id"]).assign(score=design.score)
-    pairs = pd.MultiIndex.from_frame(scored[["agent_id", "task_id"]])
-    scored["alone"] = _solo_means(solo).reindex(pairs).to_numpy()
+    scored = _beside_solo(sessions, solo, clusters)
     rows = [
-        {"agent_id": agent, **_lift_of_one(own.dropna(subset="alone"), level)}
-        for agent, own in progress(scored.groupby("agent_id"), "Lift", len(design.agent_ids))
+        {"agent_id": agent, **_lift_of_one(own.dropna(subset="alone"), level, clusters)}
+        for agent, own in progress(scored.groupby("agent_id"), "Lift", scored["agent_id"].nunique())
     ]
     table = pd.DataFrame(rows, columns=["agent_id", "n", "together", "alone", "mean", "low", "high", "p", "reason"])
     sound = table["reason"] == ""
     if sound.sum() > 1 and (thin := sound & (table["n"] < few)).any():
         matched = scored[scored["agent_id"].isin(table.loc[sound, "agent_id"])].dropna(subset="alone")
         with contextlib.suppress(NoFit):  # then each keeps its own fit
-            together = _lifts(matched, level).set_axis(table.index[sound])
+            together = _lifts(matched, level, clusters).set_axis(table.index[sound])
             table.loc[thin, together.columns] = together[thin[sound]]
     return table
+
+
+def solo_paired_test(
+    sessions: pd.DataFrame,
+    solo: pd.DataFrame,
+    zero_method: Literal["wilcox", "pratt"] = "wilcox",
+    *,
+    clusters: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Set each person's mean score against their solo baselines, as a row like that of `stats.wilcoxon`.
+
+    `n`, `up`, `down`, `w` and `estimate` are the signed-rank test's. But people who share a task share the luck of its
+    solo runs, which that test ignores. So `se`, `low`, `high` and `p` are the jackknife's, by person and by task.
+    """
+    matched = _beside_solo(sessions, solo, clusters).dropna(subset="alone")
+    gain = (matched["score"] - matched["alone"]).groupby(matched["human_id"]).mean().round(6)  # or rounding breaks ties
+    ranks = (gain[gain != 0] if zero_method == "wilcox" else gain).abs().rank().reindex(gain.index)
+    row: dict[str, Any] = {"n": len(gain), "up": int((gain > 0).sum()), "down": int((gain < 0).sum())}
+    row |= {"w": min(ranks[gain > 0].sum(), ranks[gain < 0].sum()), "se": math.nan, "estimate": gain.mean()}
+    row |= {"low": math.nan, "high": math.nan, "p": math.nan, "reason": ""}
+    if len(gain) < 2:
+        return row | {"reason": "fewer than 2 pairs"}
+    design = Design.of(matched.assign(agent_id="any", score=matched["score"] - matched["alone"]))
+    if matched["task_id"].nunique() < 2:
+        return row | {"reason": "fewer than 2 tasks with a solo run"}
+    if np.ptp(design.score) <= 1e-12 * matched["score"].abs().max():
+        return row | {"reason": "no variation: every gain is the same"}
+    weights, (ways, _) = 1 / np.bincount(design.human)[design.human], ways_to_cluster(design, clusters)
+    found = Jackknife(*weighted_means(design.score, weights, design.agent, ways)).contrasts(np.ones((1, 1)))
+    (low,), (high,) = found.interval(0.95)
+    return row | {"se": float(found.se[0]), "low": float(low), "high": float(high), "p": float(found.p[0])}
 
 
 def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Series:
@@ -78,6 +112,14 @@ def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Seri
     return pd.Series(skill, index=sessions.index, name="skill")
 
 
+def _beside_solo(sessions: pd.DataFrame, solo: pd.DataFrame, clusters: Sequence[str]) -> pd.DataFrame:
+    """Return the scored sessions with `alone`, their agent's mean solo score on their task."""
+    design, columns = Design.of(sessions), ["agent_id", "human_id", "task_id", *named(sessions, clusters)]
+    scored = design.sessions.reindex(columns=list(dict.fromkeys(columns))).assign(score=design.score)
+    pairs = pd.MultiIndex.from_frame(scored[["agent_id", "task_id"]])
+    return scored.assign(alone=_solo_means(solo).reindex(pairs).to_numpy())
+
+
 def _solo_means(solo: pd.DataFrame) -> pd.Series:
     """Return the mean solo score by agent and task."""
     if missing := [name for name in ("agent_id", "task_id", "score") if name not in solo]:
@@ -90,7 +132,7 @@ def _solo_means(solo: pd.DataFrame) -> pd.Series:
     return runs.assign(score=score).groupby(["agent_id", "task_id"])["score"].mean()
 
 
-def _lift_of_one(matched: pd.DataFrame, level: float) -> dict[str, float | str]:
+def _lift_of_one(matched: pd.DataFrame, level: float, clusters: Sequence[str]) -> dict[str, float | str]:
     gain = (matched["score"] - matched["alone"]).to_numpy()
     together, alone = matched["score"].mean(), matched["alone"].mean()
     row = {"n": len(gain), "together": together, "alone": alone, "mean": together - alone}
@@ -101,16 +143,18 @@ def _lift_of_one(matched: pd.DataFrame, level: float) -> dict[str, float | str]:
     if np.ptp(gain) <= 1e-12 * matched["score"].abs().max():
         return row | {"reason": "Every session differs from its solo run by the same amount."}
     try:
-        return row | _lifts(matched, level).iloc[0].to_dict() | {"reason": ""}
+        return row | _lifts(matched, level, clusters).iloc[0].to_dict() | {"reason": ""}
     except NoFit as error:
         return row | {"reason": str(error)}
 
 
-def _lifts(matched: pd.DataFrame, level: float) -> pd.DataFrame:
+def _lifts(matched: pd.DataFrame, level: float, clusters: Sequence[str]) -> pd.DataFrame:
     """Return mean, low, high and p for each agent, in sorted order. Each agent's solo runs have luck of their own."""
     runs = matched.groupby(["agent_id", "task_id"]).ngroup()
     design = Design.of(matched.assign(task_id=runs, score=matched["score"] - matched["alone"]))
-    mixed = Model(indicators(design.agent), groupings(design, TERMS)[0]).fit(design.score)
-    found = mixed.coefficients.contrasts(np.eye(len(design.agent_ids)))
+    groups, _ = groupings(design, TERMS)
+    mixed = Model(indicators(design.agent), groups).fit(design.score)
+    influence = Influence(mixed.solution, ways_to_cluster(design, clusters, groups["task"])[0], design.agent)
+    found = Jackknife(mixed.coefficients, influence).contrasts(np.eye(len(design.agent_ids)))
     low, high = found.interval(level)
     return pd.DataFrame({"mean": found.mean, "low": low, "high": high, "p": found.p})

@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from collab_utils.errors import InputError, did_you_mean
+from collab_utils.rating.columns import blank, named, numbers, ways_to_cluster
 from collab_utils.rating.design import Design
-from collab_utils.rating.fit import check_chance
+from collab_utils.rating.fit import check_chance, check_tasks
+from collab_utils.rating.jackknife import Influence, Jackknife
 from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators
 
 
@@ -31,24 +32,33 @@ class Slope(NamedTuple):
 
 
 def slope(
-    sessions: pd.DataFrame, column: str, level: float = 0.95, *, within: bool = False, terms: Sequence[str] = TERMS
+    sessions: pd.DataFrame,
+    column: str,
+    level: float = 0.95,
+    *,
+    within: bool = False,
+    terms: Sequence[str] = TERMS,
+    tasks: str = "new",
+    clusters: Sequence[str] = (),
 ) -> Slope:
-    """Estimate the slope of score on `column`, where both are given. `within` compares people only with themselves."""
+    """Estimate the slope of score on `column`, where both are given. `within` compares people only with themselves.
+
+    `tasks` and `clusters` are as in `calibrate`.
+    """
+    check_tasks(tasks)
     check_chance("level", level)
-    if column not in sessions:
-        raise InputError(f"The sessions have no column {column}.{did_you_mean(column, map(str, sessions))}")
-    design = Design.of(sessions[sessions[column].notna()])
-    x = pd.to_numeric(design.sessions[column], errors="coerce").to_numpy(dtype=float)
-    if (bad := ~np.isfinite(x)).any():
-        row, value = design.sessions.index[bad][0], design.sessions[column][bad].iloc[0]
-        raise InputError(f"Row {row} of the sessions has {column} {value!r}. Give a finite number, or none.")
+    named(sessions, [column, *named(sessions, clusters)])
+    design = Design.of(sessions[~blank(sessions[column])])
+    x = numbers(design.sessions, column)
     groups, _ = groupings(design, terms)
     try:
         fixed = _fixed_effects(design, x, column, within)
         mixed = Model(fixed, groups).fit(design.score)
+        ways, _ = ways_to_cluster(design, clusters, groups.get("task"))
     except NoFit as error:
         return Slope(math.nan, math.nan, math.nan, math.nan, len(x), str(error))
-    found = mixed.coefficients.contrasts(np.eye(fixed.shape[1])[-1:] / x.std())
+    jackknife = Jackknife(mixed.coefficients, Influence(mixed.solution, ways, design.agent))
+    found = jackknife.contrasts(np.eye(fixed.shape[1])[-1:] / x.std(), tasks)
     (low,), (high,) = found.interval(level)
     return Slope(float(found.mean[0]), float(low), float(high), float(found.p[0]), len(x))
 

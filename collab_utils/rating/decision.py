@@ -3,12 +3,15 @@
 The top agent is the winner if a two-sided test at level alpha separates it from every other agent. That allows for
 its having been picked as the best of several: a false winner must beat the true best, and two agents tied at the top,
 each of which wins by luck alpha / 2 of the time, are the worst case. More agents in the tie make a winner rarer.
+Before the planned end the level is 0.001 (Haybittle and Peto), which leaves nearly all of alpha for the last look.
 
-Chances of ranks come from draws of the skills: multivariate t, with the degrees of freedom of the top two's gap.
+Chances of ranks come from draws of the gaps to the top agent. They are multivariate t, with the model's correlations
+and the degrees of freedom of the top two's gap, and each is as wide as its 95% interval.
 """
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,7 +20,10 @@ from scipy.special import ndtri
 from collab_utils.errors import InputError
 from collab_utils.rating.calibration import Calibrated
 from collab_utils.rating.fit import Difference, Fit, check_chance, reach
-from collab_utils.rating.kenward_roger import Coefficients, Contrasts
+from collab_utils.rating.kenward_roger import Contrasts
+from collab_utils.rating.strays import Outcome, Stray, deciding_stray
+
+EARLY = 0.001  # the level of a look before the planned end
 
 
 @dataclass(frozen=True)
@@ -25,9 +31,16 @@ class Verdict:
     """The best pick today, and how far to trust it. With one agent, whatever needs two is None.
 
     `lead` is over `runner_up`, with an interval at level 1 - alpha. `rival` is the agent hardest to tell from the best:
-    the runner-up, unless another is less well measured. `loss_if_wrong` is the expected shortfall from the true best,
-    should that be another agent, and None if no draw had it so. `more_sessions` is 0 once decided, and None if the
-    gap is too small to say.
+    the runner-up, unless another is less well measured. `decided` says that every gap is more than chance would
+    explain, and `winner` that this also earns the word. `loss_if_wrong` is the expected shortfall from the true best,
+    should that be another agent, and None if no draw had it so.
+
+    `more_sessions` would decide it with chance `power`. It is 0 once decided, and None if the gap is too small to say.
+    They are by new people, and on `more_tasks` new tasks, which is 0 if the study's own would do about as well.
+
+    `tasks` is "new", "these" or None, as in the fit. On "these", `carries` says whether new tasks are decided too.
+    `unlinked` is the top agent among those that no person links to the best, if agents were not assigned. The gap to
+    it, `unlinked_lead`, may be the people's, and `p_best` is then NaN. `stray` is None, or what the verdict hangs on.
     """
 
     best: str
@@ -39,39 +52,130 @@ class Verdict:
     loss_if_wrong: float | None
     more_sessions: int | None
     alpha: float
+    power: float = 0.8
+    more_tasks: int = 0
+    tasks: str | None = None
+    task_count: int = 0
+    carries: bool | None = None
+    interim: bool = False
+    unlinked: str | None = None
+    unlinked_lead: Difference | None = None
+    stray: Stray | None = None
+    _also_needs: str = ""
+    _only_early: bool = False  # the same gaps would decide it at the planned end
+
+    @property
+    def winner(self) -> bool:
+        """Whether the best agent may be called the winner, with no "on these tasks" and no "may be the people's"."""
+        return self.decided and self.tasks != "these" and self.unlinked is None
 
     def sentences(self, leads: str = "leads") -> list[str]:
-        """Say it in plain words. `leads` follows the best agent's name, as "is rated highest" could."""
+        """Say it in plain words: two items of finding, then advice. `leads` follows the best agent's name."""
         if self.lead is None:
             return [f"{self.best} is the only agent, so there is nothing to compare it with."]
-        margin = self.lead.high - self.lead.mean
-        gap, low, high = (_written(value, margin) for value in self.lead)
-        interval = f"({100 * (1 - self.alpha):g}% interval {low} to {high})"
-        if gap != _written(0, margin):
-            standing = f"{self.best} {leads}, {gap} points ahead of {self.runner_up} {interval}."
+        gap, interval = self._figures(self.lead)
+        if float(gap.replace(",", "")):
+            standing = f"{self.best} {leads}, {gap} points ahead of {self.runner_up}{self._where} {interval}."
         else:
-            standing = f"{self.best} and {self.runner_up} are level {interval}."
-        chance = "over 99%" if self.p_best > 0.99 else f"about {self.p_best:.0%}"
-        pick = f"The best pick today is {self.best}: its chance of being the best is {chance}."
-        if self.decided:
-            return [standing, f"The lead is more than chance would explain, so {self.best} is the winner.", pick]
+            standing = f"{self.best} and {self.runner_up} are level{self._where} {interval}."
+        return [standing, " ".join([*self._finding(), *self._hanging()]), *self._advice()]
 
-        said = [standing, f"It is too close to call: {self.rival} could be as good or better.", pick]
+    @property
+    def _where(self) -> str:
+        if self.tasks != "these":
+            return ""
+        return " on this task" if self.task_count == 1 else f" on these {self.task_count:,} tasks"
+
+    def _figures(self, gap: Difference) -> tuple[str, str]:
+        margin = gap.high - gap.mean
+        scale = margin / 10 if gap.mean < margin / 10 and margin >= 10 else margin  # or a lead would round to none
+        mean, low, high = (_written(value, scale) for value in gap)
+        return mean, f"({100 * (1 - self.alpha):g}% interval {low} to {high})"
+
+    def _finding(self) -> list[str]:
+        said, new = [], " on new tasks like these" if self.tasks == "new" else ""
+        if self._only_early:
+            said.append(
+                "It is too close to call at this early look: before the planned end, a lead must be far clearer."
+            )
+        elif not self.decided:
+            said.append(f"It is too close to call{new}: {self.rival} could be as good or better.")
+        elif self.unlinked is None:
+            early = ", even at this early look" if self.interim else ""
+            outcome = f"ahead{self._where}" if self.tasks == "these" else f"the winner{new}"
+            said.append(f"The lead is more than chance would explain{early}, so {self.best} is {outcome}.")
+        if self.unlinked_lead is not None:
+            size = (
+                "" if self.unlinked == self.runner_up else ", {} points {},".format(*self._figures(self.unlinked_lead))
+            )
+            said.append(
+                f"No person links {self.best} with {self.unlinked}, so the gap between them{size} is an association: "
+                "it may be the people's, and not the agents'."
+            )
+        elif self.decided and self.tasks == "these":
+            if self.carries:
+                said.append("That carries over to new tasks like them.")
+            elif self.task_count == 1:
+                said.append("One task cannot show whether that carries over to others.")
+            else:
+                said.append("The study does not show whether that carries over to other tasks.")
+        return said
+
+    def _hanging(self) -> list[str]:
+        if self.stray is None:
+            return []
+        rows, best, decided = self.stray
+        cause, it = "one person, whose scores are unlike the others'", "them"
+        if len(rows) == 1:
+            cause, it = f"one stray score, in row {rows[0]}", "it"
+        elif rows:
+            cause = f"{len(rows)} stray scores, in rows {', '.join(map(str, rows[:-1]))} and {rows[-1]}"
+        if best != self.best:
+            return [f"The pick hangs on {cause}: without {it}, the pick is {best}."]
+        otherwise = f"{best} is clearly ahead" if decided else "the lead could be chance"
+        return [f"The verdict hangs on {cause}: without {it}, {otherwise}."]
+
+    def _advice(self) -> list[str]:
+        if self.unlinked is not None:
+            return [
+                f"The best pick today is {self.best} only if the groups of people are alike.",
+                "To find out, have some people use agents of both groups, or assign the agents at random.",
+            ]
+        chance = "over 99%" if self.p_best > 0.99 else f"about {self.p_best:.0%}"
+        said = [f"The best pick today is {self.best}: its chance of being the best{self._where} is {chance}."]
+        if self.decided:
+            return said
         if self.loss_if_wrong is not None:
             loss = _written(self.loss_if_wrong, self.loss_if_wrong)
             said.append(f"If another agent is better, the likely loss is about {loss} points.")
+        if self._only_early:
+            return [*said, "Carry on to the planned end, where a lead as clear as this would settle it."]
         if self.more_sessions is None:
             return [*said, "The gap is too small to say how many more sessions would settle it."]
-        return [*said, f"If the gap is as it looks, roughly {self.more_sessions:,} more sessions would settle it."]
+        tasks = "; the same tasks will do" if self.tasks else ""
+        if self.more_tasks:
+            tasks = f" and about {self.more_tasks:,} new task{'s' * (self.more_tasks > 1)}"
+        return [
+            *said,
+            f"If the gap is as it looks, roughly {self.more_sessions:,} more sessions would settle it, with a chance "
+            f"of {self.power:.0%}. That takes new people{self._also_needs}{tasks}.",
+        ]
 
 
 def verdict(
-    fit: Calibrated, alpha: float = 0.05, seed: int = 0, *, draws: int = 20_000, power: float = 0.8, horizon: float = 50
+    fit: Calibrated,
+    alpha: float = 0.05,
+    seed: int = 0,
+    *,
+    draws: int = 20_000,
+    power: float = 0.8,
+    horizon: float = 50,
+    interim: bool = False,
 ) -> Verdict:
-    """Name the best agent, and say whether it is the winner.
+    """Name the best agent, and say whether it is the winner. It speaks of the tasks that the fit does.
 
     `more_sessions` would give a winner with probability `power`, were the gaps as estimated. It is not given beyond
-    `horizon` times the study's size.
+    `horizon` times the study's size. `interim` marks a look before the planned end, which needs p below 0.001.
     """
     check_chance("alpha", alpha)
     check_chance("power", power)
@@ -80,59 +184,108 @@ def verdict(
     if not isinstance(fit, Calibrated):
         raise InputError("A verdict needs measured error bars. Give it the fit from calibrate, not from rate.")
     best, *others = fit.agents["agent_id"].tolist()
+    made = partial(Verdict, alpha=alpha, power=power, tasks=fit.tasks, task_count=fit.task_count, interim=interim)
     if not others:
-        return Verdict(best, None, None, None, False, 1.0, None, None, alpha)
+        return made(best, None, None, None, False, 1.0, None, None)
 
-    ids = fit.covariance.index
-    top = ids.get_loc(best)
-    gaps = leads_of(top, fit.coefficients)
-    decided = bool(gaps.p.max() < alpha)
-    skills = _draw_skills(fit, draws, seed)
-    loss = skills.max(axis=1) - skills[:, top]
-    return Verdict(
+    bound, gaps = min(alpha, EARLY) if interim else alpha, _leads(fit)
+    decided = bool(gaps.p.max() < bound)
+    leads = dict(zip(others, map(Difference, *np.array([gaps.mean, *gaps.interval(1 - alpha)]).tolist()), strict=True))
+    linked = set(next(group for group in fit.groups if best in group))
+    unlinked = next((agent for agent in others if agent not in linked), None)
+    loss = _draw_skills(fit, draws, seed, gaps).max(axis=1)
+    growth, new_tasks = (1.0, False) if decided else _growth(fit, gaps, alpha, power, horizon)
+    needs = "".join(f", in new groups by {column}" for column in fit.arguments["clusters"])
+    return made(
         best=best,
         runner_up=others[0],
-        rival=ids.delete(top).tolist()[gaps.p.argmax()],
-        lead=fit.difference(best, others[0], 1 - alpha),
+        rival=others[gaps.p.round(12).argmax()],
+        lead=leads[others[0]],
         decided=decided,
-        p_best=float(np.mean(loss == 0)),
-        loss_if_wrong=float(loss[loss > 0].mean()) if loss.any() else None,
-        more_sessions=0 if decided else _more_sessions(gaps, fit.agents["n"].sum(), alpha, power, horizon),
-        alpha=alpha,
+        p_best=float(np.mean(loss == 0)) if unlinked is None else math.nan,
+        loss_if_wrong=float(loss[loss > 0].mean()) if loss.any() and unlinked is None else None,
+        more_sessions=None if growth is None else _more(len(fit.design.score), growth),
+        more_tasks=_more(fit.task_count, growth) if growth and new_tasks else 0,
+        carries=fit.task_count > 1 and _outcome(fit.about("new"), bound)[1] if fit.tasks == "these" else None,
+        unlinked=unlinked,
+        unlinked_lead=leads.get(unlinked),
+        stray=deciding_stray(fit, partial(_outcome, bound=bound), (best, decided)),
+        _also_needs=needs + ("" if fit.correction is None else ", more grades by people"),
+        _only_early=not decided and bool(gaps.p.max() < alpha),
     )
 
 
 def rank_chances(fit: Fit, draws: int = 20_000, seed: int = 0) -> pd.DataFrame:
-    """Return the chance that each agent (rows, best first) truly holds each rank (columns, from 1)."""
-    ids = fit.covariance.index
-    holders = np.argsort(-_draw_skills(fit, draws, seed), axis=1)
+    """Return the chance that each agent (rows, best first) truly holds each rank (columns, from 1).
+
+    Across groups that no person links, they are the agents' own chances only if agents were assigned.
+    """
+    ids = pd.Index(fit.agents["agent_id"])
+    gaps = _leads(fit) if isinstance(fit, Calibrated) and len(ids) > 1 else None
+    holders = np.argsort(-_draw_skills(fit, draws, seed, gaps), axis=1)
     chances = {rank: np.bincount(held, minlength=len(ids)) / draws for rank, held in enumerate(holders.T, start=1)}
-    return pd.DataFrame(chances, index=ids).rename_axis(columns="rank").loc[fit.agents["agent_id"]]
+    return pd.DataFrame(chances, index=ids).rename_axis(columns="rank")
 
 
-def leads_of(agent: int, skills: Coefficients) -> Contrasts:
-    """Return one agent's lead over each of the others."""
-    each = np.eye(len(skills.mean))
-    return skills.contrasts(each[agent] - np.delete(each, agent, axis=0))
+def leads_of(agent: int, agents: int) -> np.ndarray:
+    """Return the contrasts of one agent's lead over each of the others."""
+    each = np.eye(agents)
+    return each[agent] - np.delete(each, agent, axis=0)
 
 
-def _draw_skills(fit: Fit, draws: int, seed: int) -> np.ndarray:
-    """Return plausible skills, a row a draw, in the order of the fit's covariance."""
+def _order(fit: Fit) -> np.ndarray:
+    """Return the agents' places in the covariance, best first."""
+    return fit.covariance.index.get_indexer(fit.agents["agent_id"])
+
+
+def _leads(fit: Calibrated) -> Contrasts:
+    """Return the top agent's lead over each of the others, in the order of the leaderboard."""
+    return fit.contrasts(leads_of(0, len(fit.agents))[:, _order(fit).argsort()])
+
+
+def _outcome(fit: Calibrated, bound: float) -> Outcome:
+    return fit.agents["agent_id"].tolist()[0], bool(_leads(fit).p.max() < bound)
+
+
+def _draw_skills(fit: Fit, draws: int, seed: int, gaps: Contrasts | None) -> np.ndarray:
+    """Return plausible skills less the top agent's, a row a draw, in the order of the leaderboard."""
     if draws < 1:
         raise InputError(f"draws is {draws}. Give 1 or more.")
-    rng, mu = np.random.default_rng(seed), fit.agents.set_index("agent_id")["mu"]
-    errors = rng.standard_normal((draws, len(mu))) @ np.linalg.cholesky(fit.covariance).T
-    if len(mu) > 1 and math.isfinite(df := fit.degrees_of_freedom(*mu.index[:2])):
-        errors /= np.sqrt(rng.chisquare(df, (draws, 1)) / df)
-    return mu.loc[fit.covariance.index].to_numpy() + errors
+    rng, order, mu = np.random.default_rng(seed), _order(fit), fit.agents["mu"].to_numpy()
+    factor = np.linalg.cholesky(fit.covariance)[order]
+    factor -= factor[0].copy()
+    if gaps is not None:
+        widths = gaps.se * reach(0.95, gaps.df) / reach(0.95, gaps.df[0])
+        factor[1:] *= (widths / np.linalg.norm(factor[1:], axis=1))[:, None]
+    errors = rng.standard_normal((draws, len(mu))) @ factor.T
+    if gaps is not None:
+        errors /= np.sqrt(rng.chisquare(round(gaps.df[0], 6), (draws, 1)) / gaps.df[0])
+    return mu - mu[0] + errors
 
 
-def _more_sessions(gaps: Contrasts, sessions: int, alpha: float, power: float, horizon: float) -> int | None:
-    """Grow the study, with new people as well as sessions, until every gap would be found. Keep two figures."""
+def _growth(fit: Calibrated, gaps: Contrasts, alpha: float, power: float, horizon: float) -> tuple[float | None, bool]:
+    """Return how many times its size the study must be for every gap to be found, and whether tasks must grow too.
+
+    New people on the same tasks shrink only the doubt that "these" tasks leave, and add no degrees of freedom by task.
+    """
     growth = np.geomspace(1, horizon, 400)[1:, None]
-    found = gaps.mean / gaps.se * np.sqrt(growth) >= reach(1 - alpha, gaps.df * growth) + ndtri(power)
-    enough = growth[found.all(axis=1), 0]
-    return int(float(f"{math.ceil(sessions * (enough[0] - 1)):.2g}")) if len(enough) else None
+
+    def enough(variance: np.ndarray, df: np.ndarray) -> float:
+        found = (gaps.mean >= np.sqrt(variance) * (reach(1 - alpha, df) + ndtri(power))).all(axis=1)
+        return float(growth[found, 0].min(initial=math.inf))
+
+    needed, new_tasks = enough(gaps.se**2 / growth, gaps.df * growth), False
+    if fit.tasks == "new" and needed < math.inf:
+        shrinks = np.minimum(_leads(fit.about("these")).se, gaps.se) ** 2
+        same = enough(gaps.se**2 - shrinks + shrinks / growth, np.minimum(gaps.df * growth, fit.task_count - 1))
+        new_tasks = same - 1 > 1.5 * (needed - 1)
+        needed = needed if new_tasks else same
+    return needed if needed < math.inf else None, new_tasks
+
+
+def _more(count: int, growth: float) -> int:
+    """Return what a count must gain, to two figures."""
+    return int(float(f"{math.ceil(count * (growth - 1)):.2g}"))
 
 
 def _written(value: float, scale: float) -> str:

@@ -42,6 +42,14 @@ class Design:
         shape = len(self.human_ids), len(self.agent_ids)
         return sparse.csr_array((np.ones(len(self.score)), (self.human, self.agent)), shape=shape)
 
+    def linked_groups(self) -> list[list[str]]:
+        """Return the agents in groups that shared people link."""
+        pairings = self.pairings()
+        if np.diff(pairings.indptr).max(initial=-1) == len(self.agent_ids):  # someone used them all
+            return [self.agent_ids.tolist()]
+        count, group = connected_components(pairings.T @ pairings, directed=False)
+        return [self.agent_ids[group == g].tolist() for g in range(count)]
+
 
 def codes(sessions: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
     """Return each row's position among the sorted values of `column`, and those values."""
@@ -57,7 +65,4 @@ def codes(sessions: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
 
 def linked_groups(sessions: pd.DataFrame) -> list[list[str]]:
     """Return the agents in groups that shared people link. Only the prior compares one group with another."""
-    design = Design.of(sessions)
-    pairings = design.pairings()
-    count, group = connected_components(pairings.T @ pairings, directed=False)
-    return [design.agent_ids[group == g].tolist() for g in range(count)]
+    return Design.of(sessions).linked_groups()

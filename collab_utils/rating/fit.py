@@ -48,14 +48,24 @@ class Fit:
         return math.inf
 
     def _gap(self, a: str, b: str, covariance: bool = True) -> tuple[float, float]:
+        self._check_pair(a, b)
         mu, cov = self.agents.set_index("agent_id")["mu"], self.covariance
-        for agent in (a, b):
-            if agent not in mu.index:
-                raise InputError(f"No agent {agent!r} was rated.{did_you_mean(str(agent), map(str, mu.index))}")
-        if a == b:
-            raise InputError(f"Cannot compare {a!r} with itself. Name two different agents.")
         variance = cov.at[a, a] + cov.at[b, b] - (2 * cov.at[a, b] if covariance else 0)
         return float(mu[a] - mu[b]), float(np.sqrt(variance))
+
+    def _check_pair(self, a: str, b: str) -> None:
+        ids = self.covariance.index
+        for agent in (a, b):
+            if agent not in ids:
+                raise InputError(f"No agent {agent!r} was rated.{did_you_mean(str(agent), map(str, ids))}")
+        if a == b:
+            raise InputError(f"Cannot compare {a!r} with itself. Name two different agents.")
+
+
+def check_tasks(tasks: str) -> None:
+    """Refuse anything but the two things that an interval can speak of."""
+    if tasks not in ("new", "these"):
+        raise InputError(f'tasks is {tasks!r}. Give "new" for new tasks like the study\'s, or "these" for its own.')
 
 
 def check_chance(name: str, value: float) -> None:
@@ -75,9 +85,10 @@ def leaderboard(
 ) -> pd.DataFrame:
     """Rank by mu - k sigma, or by mu. Equal ratings share a rank, and are listed in the order of `ids`."""
     conservative = mu - k * sigma
-    columns = {"mu": mu, "sigma": sigma, "conservative": conservative, "n": n.astype(int)}
-    table = pd.DataFrame({ids.name: ids, **columns, "rank": ranks(mu if by_mean else conservative).astype(int)})
-    return table.sort_values("rank", kind="stable", ignore_index=True)
+    rank = ranks(mu if by_mean else conservative).astype(int)
+    columns = {ids.name: ids, "mu": mu, "sigma": sigma, "conservative": conservative, "n": n.astype(int)}
+    order = rank.argsort(kind="stable")
+    return pd.DataFrame({name: values[order] for name, values in (columns | {"rank": rank}).items()}, copy=False)
 
 
 def ranks(ratings: np.ndarray) -> np.ndarray:

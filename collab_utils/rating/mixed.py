@@ -84,8 +84,7 @@ class Model:
             return f"There is only one {one}, so the results may not hold for other {many}."
         if levels == len(level):
             return f"Each {one} has one session, so {one} and noise cannot be told apart. Both count as noise."
-        overlap = indicators(level).T @ self.x
-        if np.vdot((overlap.T @ overlap).toarray(), self.inverse) > len(level) - 1e-6:  # x spans the term
+        if levels <= self.x.shape[1] and self._spans(level):
             raise NoFit(
                 f"There are too few {many} to tell what comes from the agent and what from the {one}. "
                 f"Try each agent with several {many}."
@@ -94,6 +93,11 @@ class Model:
             if levels == other.max() + 1 == len(pd.unique(other * levels + level)):
                 return "Each person has a task of their own, so the two cannot be told apart. Both count as person."
         return ""
+
+    def _spans(self, level: np.ndarray) -> bool:
+        """Say whether the fixed effects can make every level of a term."""
+        overlap = indicators(level).T @ self.x
+        return bool(np.vdot((overlap.T @ overlap).toarray(), self.inverse) > len(level) - 1e-6)
 
     def _within_reach(self, terms: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
         """If people and tasks are both too many for an exact fit, keep the tasks with the most sessions."""

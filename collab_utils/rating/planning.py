@@ -15,9 +15,11 @@ import pandas as pd
 
 from collab_utils.errors import InputError
 from collab_utils.rating.assignment import assign
+from collab_utils.rating.columns import ways_to_cluster
 from collab_utils.rating.decision import leads_of
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
+from collab_utils.rating.jackknife import Influence, Jackknife
 from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators
 from collab_utils.rating.simulation import check_counts, check_spreads, names
 
@@ -27,7 +29,7 @@ def power(
     people: Sequence[int],
     sessions_each: Sequence[int],
     agents: int,
-    tasks: int,
+    tasks: int | Sequence[int],
     variances: Mapping[str, float],
     rounds: int = 200,
     alpha: float = 0.05,
@@ -36,24 +38,30 @@ def power(
 ) -> pd.DataFrame:
     """Return people, sessions_each, sessions, power, se and reason, for every pairing of the two lists.
 
-    `variances` has human, task and noise, as a calibrated fit gives them. Where no sheet can be made, the power is NaN
-    and `reason` says why. Each row has a random stream of its own, so the other rows and the executor leave it alone.
+    Given a list of `tasks`, every pairing is tried with each, and a first column says which. `variances` has human,
+    task and noise, as a calibrated fit gives them, and may have agent_by_task. The verdict is the one on new tasks.
+    Where no sheet can be made, the power is NaN and `reason` says why. Each row has a random stream of its own, so the
+    other rows and the executor leave it alone.
     """
     check_chance("alpha", alpha)
     check_counts(2, agents=agents)
-    check_counts(tasks=tasks, rounds=rounds)
-    if set(variances) != {"human", "task", "noise"}:
-        raise InputError(f"variances has {', '.join(variances) or 'nothing'}. Give human, task and noise.")
+    check_counts(rounds=rounds)
+    if set(variances) - {"agent_by_task"} != {"human", "task", "noise"}:
+        given = ", ".join(variances) or "nothing"
+        raise InputError(f"variances has {given}. Give human, task and noise, and agent_by_task if you wish.")
     check_spreads(gap=gap, **{f"The {name} variance": value for name, value in variances.items()})
     if variances["noise"] == 0:
         raise InputError("The noise variance is 0, but no study is free of chance. Give a number above 0.")
-    sizes = list(product(np.ravel(people).tolist(), np.ravel(sessions_each).tolist()))
-    for count, each in sizes:
-        check_counts(people=count, sessions_each=each)
+    sizes = list(product(*(np.ravel(counts).tolist() for counts in (tasks, people, sessions_each))))
+    for task_count, count, each in sizes:
+        check_counts(tasks=task_count, people=count, sessions_each=each)
 
-    scenario = _Scenario(gap, agents, tasks, dict(variances), rounds, alpha, seed)
+    scenario = _Scenario(gap, agents, dict(variances), rounds, alpha, seed)
     rows = (executor.map if executor else map)(scenario.row, sizes)
-    return pd.DataFrame(list(rows), columns=["people", "sessions_each", "sessions", "power", "se", "reason"])
+    table = pd.DataFrame(list(rows), columns=["people", "sessions_each", "sessions", "power", "se", "reason"])
+    if np.ndim(tasks):
+        table.insert(0, "tasks", [size[0] for size in sizes])
+    return table
 
 
 @dataclass(frozen=True)
@@ -62,16 +70,15 @@ class _Scenario:
 
     gap: float
     agents: int
-    tasks: int
     variances: dict[str, float]
     rounds: int
     alpha: float
     seed: int
 
-    def row(self, size: tuple[int, int]) -> tuple[int, int, int, float, float, str]:
-        people, each = size
+    def row(self, size: tuple[int, int, int]) -> tuple[int, int, int, float, float, str]:
+        task_count, people, each = size
         roster = pd.DataFrame({"human_id": names("person", people)})
-        tasks = pd.DataFrame({"task_id": names("task", self.tasks)})
+        tasks = pd.DataFrame({"task_id": names("task", task_count)})
         try:
             sheet = assign(roster, tasks, names("agent", self.agents).tolist(), each, self.seed)
             share = self._wins(Design.of(sheet.assign(score=0.0)), np.random.default_rng([self.seed, people, each]))
@@ -82,13 +89,18 @@ class _Scenario:
     def _wins(self, design: Design, rng: np.random.Generator) -> float:
         """Return the share of rounds won by the best agent: the fit of `calibrate` and the test of `verdict`."""
         groups, _ = groupings(design, TERMS)
-        model, wins = Model(indicators(design.agent), groups), 0
+        model, (ways, _), wins = Model(indicators(design.agent), groups), ways_to_cluster(design), 0
         for _round in range(self.rounds):
             best = int(rng.integers(self.agents))
             score = rng.normal(self.gap * (design.agent == best), math.sqrt(self.variances["noise"]))
             for name, level in groups.items():
                 score += rng.normal(0, math.sqrt(self.variances[name]), level.max() + 1)[level]
+            if suits := self.variances.get("agent_by_task"):
+                task = groups["task"]
+                score += rng.normal(0, math.sqrt(suits), (self.agents, task.max() + 1))[design.agent, task]
             with suppress(NoFit):
-                leads = leads_of(best, model.fit(score).coefficients)
-                wins += bool(leads.mean.min() > 0 and leads.p.max() < self.alpha)
+                mixed = model.fit(score)
+                if mixed.coefficients.mean.argmax() == best:
+                    jackknife = Jackknife(mixed.coefficients, Influence(mixed.solution, ways, design.agent))
+                    wins += bool(jackknife.contrasts(leads_of(best, self.agents)).p.max() < self.alpha)
         return wins / self.rounds

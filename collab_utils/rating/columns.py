@@ -1,0 +1,137 @@
+"""The further columns that a fit may be given by name: clusters, covariates, and people's grades with their chances."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from collab_utils.errors import InputError, did_you_mean
+from collab_utils.rating.design import Design, codes
+from collab_utils.rating.jackknife import Clustering, Influence, Way, clusterings, weighted_means
+from collab_utils.rating.kenward_roger import Coefficients
+from collab_utils.rating.mixed import NoFit, groupings, indicators
+
+MAX_KINDS = 500  # of a covariate that is not a number
+FEWEST_CHECKED = 3  # sessions of each agent
+
+
+def named(sessions: pd.DataFrame, columns: Sequence[str]) -> list[str]:
+    """Return the names, each once, having checked that the sessions have them."""
+    columns = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
+    for column in columns:
+        if column not in sessions:
+            raise InputError(f"The sessions have no column {column}.{did_you_mean(str(column), map(str, sessions))}")
+    return columns
+
+
+def blank(values: pd.Series) -> np.ndarray:
+    """Say which cells are missing, or hold only spaces."""
+    position, kinds = pd.factorize(values)
+    return np.array([*(isinstance(kind, str) and not kind.strip() for kind in kinds), True])[position]
+
+
+def numbers(sessions: pd.DataFrame, column: str) -> np.ndarray:
+    """Return a column as numbers, with NaN where it is blank."""
+    values = pd.to_numeric(sessions[column], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    odd = sessions[column][~np.isfinite(values)]
+    if len(bad := odd[~blank(odd)]):
+        row, value = bad.index[0], bad.tolist()[0]
+        raise InputError(f"Row {row} of the sessions has {column} {value!r}. Give a finite number, or none.")
+    return values
+
+
+def ways_to_cluster(
+    design: Design, clusters: Sequence[str] = (), task: np.ndarray | None = None
+) -> tuple[dict[Way, Clustering], list[str]]:
+    """Cluster by person, by task and by the named columns. `task` saves coding the tasks again. Returns notes too."""
+    levels = {"human": design.human} | (groupings(design, ["task_id"])[0] if task is None else {"task": task})
+    notes = []
+    for column in named(design.sessions, clusters):
+        missing = blank(design.sessions[column])
+        level = np.empty(len(missing), int)
+        level[~missing], kinds = codes(design.sessions.loc[~missing, [column]], column)
+        level[missing] = len(kinds) + pd.factorize(design.human[missing])[0]
+        if missing.any():
+            count = f"{missing.sum():,} of {len(missing):,} sessions"
+            notes.append(f"{column} is blank in {count}. There each person counts as a group of their own.")
+        if not level.any():
+            notes.append(f"There is only one {column}, so the results may not hold for others.")
+            continue
+        way = Clustering(level)
+        own = (
+            np.bincount(design.agent, np.bincount(level, minlength=way.count)[level]) == np.bincount(design.agent) ** 2
+        )
+        if (tied := own & (way.spread(design.agent) == 1)).any():
+            raise NoFit(
+                f"{design.agent_ids[tied][0]} has one {column} to itself and no other, so what comes from the agent "
+                f"cannot be told from what comes from the {column}. Try each agent in several."
+            )
+        levels[f"column {column}"] = level
+    return clusterings(levels), notes
+
+
+def with_covariates(design: Design, covariates: Sequence[str]) -> tuple[sparse.csr_array, np.ndarray, list[str]]:
+    """Return columns for the agents and then the covariates, the means of the latter, and notes."""
+    x, notes = indicators(design.agent), []
+    for column in covariates:
+        new = _coded(design.sessions, column)
+        if not new.shape[1]:
+            notes.append(f"{column} is the same in every session, so there is nothing to adjust for.")
+            continue
+        if _independent(indicators(design.agent), new) != list(range(new.shape[1])):
+            raise NoFit(
+                f"{column} goes with the agent, so the two cannot be told apart. Leave it out of the covariates."
+            )
+        if not (kept := _independent(x, new)):
+            notes.append(f"{column} follows from the agent and the other covariates, so it adds nothing.")
+        x = sparse.hstack([x, new[:, kept]], format="csr")
+    return x, x.sum(axis=0)[len(design.agent_ids) :] / x.shape[0], notes
+
+
+def judges_error(
+    design: Design, checked: str, chances: str | None, ways: dict[Way, Clustering]
+) -> tuple[Coefficients, Influence]:
+    """Estimate each agent's mean of people's grade less the score, weighting a session by one over its chance."""
+    grade = numbers(design.sessions, checked)
+    drawn = np.flatnonzero(~np.isnan(grade))
+    chance = np.ones(len(drawn)) if chances is None else numbers(design.sessions.iloc[drawn], chances)
+    if (bad := ~((chance > 0) & (chance <= 1))).any():
+        row, value = design.sessions.index[drawn[bad][0]], chance[bad][0]
+        raise InputError(
+            f"Row {row} of the sessions has {checked}, but its {chances} is {'blank' if np.isnan(value) else value}. "
+            "Give its chance of being drawn: above 0, and at most 1."
+        )
+    count = np.bincount(design.agent[drawn], minlength=len(design.agent_ids))
+    if count.min() < FEWEST_CHECKED:
+        raise NoFit(
+            f"People graded {count.min() or 'none'} of the sessions of {design.agent_ids[count.argmin()]}, too few to "
+            f"correct for the judges. Have them grade at least {FEWEST_CHECKED} of each agent's, drawn at random."
+        )
+    sampled = {name: Clustering(way.level[drawn], way.count) for name, way in ways.items()}
+    return weighted_means((grade - design.score)[drawn], 1 / chance, design.agent[drawn], sampled)
+
+
+def _coded(sessions: pd.DataFrame, column: str) -> sparse.csr_array:
+    """Return a number in SDs from its mean, or an indicator of each kind but the first."""
+    values = sessions[column]
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        readable = pd.to_numeric(values, errors="coerce").notna()
+        if readable.mean() > 0.5:  # so one slip among numbers is refused, and does not make each of them a kind
+            x = numbers(sessions, column)
+            return sparse.csr_array(((x - x.mean()) / x.std())[:, None] if np.ptp(x) else (len(x), 0))
+    level, kinds = codes(sessions, column)
+    if len(kinds) > MAX_KINDS:
+        raise NoFit(f"{column} has {len(kinds):,} kinds, too many to adjust for. Group them, or make it a cluster.")
+    return indicators(level)[:, 1:]
+
+
+def _independent(x: sparse.csr_array, new: sparse.csr_array) -> list[int]:
+    """Return those of the `new` columns that neither `x` nor the new ones before them can make."""
+    cross, gram, kept = (x.T @ new).toarray(), (new.T @ new).toarray(), []
+    left = gram - cross.T @ np.linalg.solve((x.T @ x).toarray(), cross)
+    for j in range(len(left)):
+        if left[j, j] > 1e-9 * gram[j, j]:
+            kept.append(j)
+            left -= np.outer(left[j], left[j]) / left[j, j]
+    return kept

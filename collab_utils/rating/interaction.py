@@ -1,0 +1,74 @@
+"""Are agents good at different tasks? score = agent + task + person + agent-by-task + noise.
+
+Tasks are fixed effects here, which leaves two random terms: the person, and the cell of agent and task. The test is of
+the ratio of the restricted likelihoods with and without the cells. A variance cannot be below zero, so its p is halved.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.special import ndtr
+
+from collab_utils.rating.calibration import Calibrated
+from collab_utils.rating.mixed import Model, NoFit, indicators, task_codes
+
+MAX_AGENTS, MAX_CELLS = 30, 1_000  # a larger study is judged by its most used agents and tasks
+
+
+class Interaction(NamedTuple):
+    """The SD of an agent's edge from task to task, and the p of there being none. Else NaN and a `reason`.
+
+    `variances` is what `power` takes: human, task, noise and agent_by_task, which is 0 where it cannot be estimated.
+    """
+
+    sd: float
+    p: float
+    variances: dict[str, float]
+    reason: str = ""
+
+
+def agent_by_task(fit: Calibrated) -> Interaction:
+    """Estimate how much the agents' skills change from task to task, from the sessions of a fit."""
+    design, task = fit.design, task_codes(fit.design.sessions)
+    agents = min(len(design.agent_ids), MAX_AGENTS)
+    kept = _most_used(design.agent, task >= 0, agents)
+    kept = _most_used(task, kept, MAX_CELLS // agents)
+    agent, task, human = (
+        np.unique(level[kept], return_inverse=True)[1] for level in (design.agent, task, design.human)
+    )
+    layout = fit.jackknife.parts[0][1].solution.layout
+    first = len(design.agent_ids)
+    score = (design.score - layout.u[:, layout.q + first :] @ fit.coefficients.mean[first:])[kept]
+
+    def undefined(reason: str) -> Interaction:
+        return Interaction(math.nan, math.nan, fit.variances | {"agent_by_task": 0.0}, reason)
+
+    if not agent.any() or not task.any():
+        return undefined("It takes at least two agents and two tasks.")
+    cell = pd.factorize(agent * len(task) + task, sort=True)[0]
+    by_agent, by_task = indicators(agent), indicators(task)
+    shared = by_task.T @ by_agent
+    _, group = connected_components(shared @ shared.T, directed=False)
+    free = np.delete(np.arange(len(group)), np.unique(group, return_index=True)[1])  # the agents stand for the rest
+    x = sparse.hstack([by_agent, by_task[:, free]], format="csr")
+    if cell.max() + 1 <= x.shape[1]:
+        return undefined("Too few tasks were done with several agents.")
+    try:
+        without, full = (Model(x, {"human": human} | more).fit(score) for more in ({}, {"task": cell}))
+    except NoFit as error:
+        return undefined(str(error))
+    if "task" not in full.variances:
+        return undefined("Too few tasks were done by several people with the same agent to tell its edge from noise.")
+    suits, gain = full.variances["task"], max(without.solution.deviance - full.solution.deviance, 0)
+    variances = fit.variances | full.variances | {"task": max(fit.variances["task"] - suits / agents, 0)}
+    p = float(ndtr(-math.sqrt(gain))) if suits else 1.0
+    return Interaction(math.sqrt(suits), p, variances | {"agent_by_task": suits})
+
+
+def _most_used(level: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
+    """Narrow a choice of sessions to those of the `count` levels that have most."""
+    return among & np.isin(level, np.argsort(-np.bincount(level[among]), kind="stable")[:count])
