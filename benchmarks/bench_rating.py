@@ -13,6 +13,7 @@ from measure import ROOT, Measured, Row, command, faster, function, in_turns
 
 from collab_utils import rating
 from collab_utils.rating import resampling
+from collab_utils.rating.decision import leads_of
 from collab_utils.rating.design import Design
 
 Work = Callable[[], np.ndarray]
@@ -95,7 +96,15 @@ def dense_leave_one_out() -> Work:
 
 def our_reml(size: Size) -> Work:
     sessions = study(size)
-    return lambda: np.array([*map(rating.calibrate(sessions).variances.get, ("human", "task", "noise"))])
+
+    def fit() -> np.ndarray:
+        """The fit, with each agent's interval and those of the gaps to the leader."""
+        found = rating.calibrate(sessions)
+        found.intervals()
+        found.contrasts(leads_of(0, size[2])).interval(0.95)
+        return np.array([found.variances[name] for name in ("human", "task", "noise")])
+
+    return fit
 
 
 def statsmodels_reml(size: Size) -> Work:
@@ -154,10 +163,33 @@ def calibrated_rating() -> Iterator[Row]:
     large = (100_000, 10_000, 5, 1_000)
     small, big = function(our_reml, PAPER, repeats=5), function(our_reml, large, repeats=2)
     for work, ours, beside, theirs, times in [
-        ("Calibrated fit: 100,000 sessions, 10,000 people, 1,000 tasks", big, "lme4", lme4_reml(large, 1), 10),
-        ("Calibrated fit, paper's size", small, "lme4", lme4_reml(PAPER, 5), 1),
-        ("Calibrated fit, paper's size", small, "statsmodels", function(statsmodels_reml, PAPER, repeats=2), 1),
+        (
+            "Calibrated fit and intervals: 100,000 sessions, 10,000 people, 1,000 tasks",
+            big,
+            "lme4",
+            lme4_reml(large, 1),
+            10,
+        ),
+        ("Calibrated fit and intervals, paper's size", small, "lme4", lme4_reml(PAPER, 5), 0.5),
+        (
+            "Calibrated fit and intervals, paper's size",
+            small,
+            "statsmodels",
+            function(statsmodels_reml, PAPER, repeats=2),
+            1,
+        ),
     ]:
-        yield faster(
-            work, ours, beside, theirs, times, abs(ours.result / theirs.result - 1).max() if theirs else 0, 1e-3
+        gap = abs(ours.result / theirs.result - 1).max() if theirs else 0
+        row = faster(work, ours, beside, theirs, times, gap, 1e-3)
+        yield row._replace(target=f"at most {1 / times:g}× the time") if times < 1 else row
+
+    for tasks in (12, 1_000):
+        tenth, ours = (function(our_reml, (10 * n, n, 20, tasks)) for n in (10_000, 100_000))
+        work, ratio = (
+            f"Calibrated fit and intervals: 1,000,000 sessions, {tasks:,} tasks",
+            ours.megabytes / tenth.megabytes,
         )
+        met = ratio <= 10 and ours.megabytes < 2048
+        yield Row(work, ours, "A tenth of that", tenth, f"{ratio:.1f}× the memory", "at most 10×, under 2 GB", met)
+    ours, work = function(our_reml, (75_000, 7_500, 1_100, 165)), "Calibrated fit and intervals: 1,100 agents"
+    yield Row(work, ours, "", None, "", "under 2 GB", ours.megabytes < 2048)

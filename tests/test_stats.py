@@ -67,6 +67,13 @@ def test_larger_samples_match_scipy():
     assert (groups["low"], groups["high"]) == pytest.approx(tuple(welch))
 
 
+def test_spearmans_interval_is_bonett_and_wrights():
+    row = stats.spearman(S(range(12)), S([1, 0, 4, 2, 3, 8, 5, 11, 6, 7, 9, 10]))
+    rho = 1 - 6 * 44 / (12 * 143)
+    ends = np.tanh(np.arctanh(rho) + np.array([-1.959964, 1.959964]) * np.sqrt((1 + rho**2 / 2) / 9))
+    assert [row["estimate"], row["low"], row["high"]] == pytest.approx([rho, *ends])
+
+
 def test_rounding_noise_is_no_change():
     assert stats.wilcoxon(S([0.3, 0.6]), S([0.1 + 0.2, 0.2 * 3]))["reason"] == "no answer changed"
 

@@ -191,7 +191,7 @@ def _subject(tasks: str, count: int) -> str | None:
 
 def _complete(sessions: pd.DataFrame, covariates: list[str]) -> tuple[Design, list[str]]:
     """Code the scored sessions that have every covariate, and say how many do not."""
-    design = Design.of(sessions)
+    design = Design.of(sessions.copy(deep=False))  # the fit keeps them, and the caller may go on to change theirs
     if not (scored := len(design.score)):
         raise NoFit("No session has a score yet. Grade the sessions, or fill in their scores.")
     missing = {column: gaps for column in covariates if (gaps := blank(design.sessions[column])).any()}

@@ -39,6 +39,7 @@ def simulate(
     human_sd: float,
     task_sd: float,
     noise_sd: float,
+    agent_by_task_sd: float = 0,
     shares: Sequence[float] | None = None,
     lift: float = 0,
     solo_runs: int = 1,
@@ -48,11 +49,12 @@ def simulate(
     """Draw a study in which each session gets its agent and its task at random.
 
     `sessions_each` is one number, or one for each person. `shares` weights the draw of agents. Each agent also does
-    every task alone `solo_runs` times, with a skill that is lower by `lift`.
+    every task alone `solo_runs` times, with a skill that is lower by `lift`. With `agent_by_task_sd`, each agent
+    has an edge of its own on each task, alone or not.
     """
     check_counts(people=people, agents=len(skills), tasks=tasks)
     check_counts(0, solo_runs=solo_runs)
-    check_spreads(human_sd=human_sd, task_sd=task_sd, noise_sd=noise_sd)
+    check_spreads(human_sd=human_sd, task_sd=task_sd, noise_sd=noise_sd, agent_by_task_sd=agent_by_task_sd)
     each = np.asarray(sessions_each)
     if each.shape not in ((), (people,)) or each.dtype.kind not in "iu" or each.min() < 1:
         raise InputError(f"sessions_each must be a whole number above 0, or one for each of the {people} people.")
@@ -66,9 +68,10 @@ def simulate(
     skill = np.array(list(skills.values() if isinstance(skills, Mapping) else skills), dtype=float)
     human_ids, task_ids, rng = names("person", people), names("task", tasks), np.random.default_rng(seed)
     human_skill, ease = rng.normal(0, human_sd, people), rng.normal(0, task_sd, tasks)
+    edge = rng.spawn(1)[0].normal(0, agent_by_task_sd, (len(skill), tasks))  # leaves the other draws as they are
 
     def scored(kind: str, agent: np.ndarray, task: np.ndarray, partner: float | np.ndarray) -> pd.DataFrame:
-        score = rng.normal(skill[agent] + partner + ease[task], noise_sd)
+        score = rng.normal(skill[agent] + partner + ease[task] + edge[agent, task], noise_sd)
         ids = {"session_id": names(kind, len(score)), "agent_id": agent_ids[agent], "task_id": task_ids[task]}
         return pd.DataFrame({**ids, "score": score if ceiling is None else score.clip(0, ceiling)})
 
@@ -80,8 +83,8 @@ def simulate(
     agent, task, _ = np.indices((len(skill), tasks, solo_runs)).reshape(3, -1)
     solo = scored("solo", agent, task, -lift)
 
-    together = _expected(skill, math.hypot(human_sd, task_sd, noise_sd), ceiling)
-    alone = _expected(skill - lift, math.hypot(task_sd, noise_sd), ceiling)
+    together = _expected(skill, math.hypot(human_sd, task_sd, agent_by_task_sd, noise_sd), ceiling)
+    alone = _expected(skill - lift, math.hypot(task_sd, agent_by_task_sd, noise_sd), ceiling)
     agents = pd.DataFrame({"agent_id": agent_ids, "skill": skill, "expected": together, "lift": together - alone})
     return Simulated(sessions, solo, agents, pd.DataFrame({"human_id": human_ids, "skill": human_skill}))
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from collab_utils import rating
 from collab_utils.errors import InputError
@@ -9,10 +10,12 @@ from collab_utils.rating import reml
 SOLO = pd.DataFrame({"agent_id": "a", "task_id": [f"t{i}" for i in range(1, 8)], "score": [55, 71, 60, 80, 48, 66, 73]})
 
 
-def test_lift_matches_kenward_roger_in_r(pilot):
+def test_lift_is_lme4s_estimate_with_the_interval_of_the_calibrated_gains(pilot):
     (row,) = rating.lift(pilot.assign(agent_id="a"), SOLO).to_dict("records")
-    assert [row[c] for c in ("mean", "low", "high", "p")] == pytest.approx(
-        [-3.63434075, -25.9099817, 18.6413002, 0.710840841], rel=1e-5
+    gains = pilot.assign(agent_id="a", score=pilot["score"] - pilot["task_id"].map(SOLO.set_index("task_id")["score"]))
+    assert row["mean"] == pytest.approx(-3.63434075, rel=1e-5)
+    assert [row["low"], row["high"]] == pytest.approx(
+        rating.calibrate(gains).intervals().loc[0, ["low", "high"]].tolist()
     )
     assert (row["n"], row["reason"]) == (28, "")
     assert row["together"] == pytest.approx(pilot["score"].mean())
@@ -61,6 +64,29 @@ def test_an_undefined_lift_has_a_reason(pilot, change, solo, reason):
 def test_a_solo_score_that_is_no_number_is_refused(pilot):
     with pytest.raises(InputError, match="Row 0 of the solo runs has the score 'good'"):
         rating.lift(pilot, SOLO.assign(score="good"))
+
+
+@pytest.mark.parametrize("zero_method", ["wilcox", "pratt"])
+def test_the_paired_test_counts_people_but_is_no_surer_than_the_solo_runs_allow(zero_method):
+    gain = np.random.default_rng(0).integers(-3, 4, (25, 7)) + np.array([9, -12, 4, 0, -6, 11, -5])
+    grid = pd.MultiIndex.from_product([range(25), SOLO["task_id"]], names=["human_id", "task_id"])
+    sessions = pd.DataFrame({"agent_id": "a", "score": (gain + SOLO["score"].to_numpy()).ravel()}, grid).reset_index()
+    row, totals = rating.solo_paired_test(sessions, SOLO, zero_method), gain.sum(axis=1)
+    assert list(row) == ["n", "up", "down", "w", "se", "estimate", "low", "high", "p", "reason"]
+    assert [row["n"], row["up"], row["down"]] == [25, sum(totals > 0), sum(totals < 0)]
+    assert row["w"] == stats.wilcoxon(totals, zero_method=zero_method).statistic
+    by_task = stats.ttest_1samp(gain.mean(axis=0), 0)
+    assert [row["low"], row["high"], row["p"]] == pytest.approx([*by_task.confidence_interval(), by_task.pvalue])
+
+
+@pytest.mark.parametrize(
+    ("solo", "score", "reason"),
+    [(SOLO[:0], 70, "fewer than 2 pairs"), (SOLO[6:], 70, "2 tasks"), (SOLO.assign(score=60), 70, "no variation")],
+)
+def test_an_undefined_paired_test_has_a_reason(pilot, solo, score, reason):
+    row = rating.solo_paired_test(pilot.assign(agent_id="a", score=score), solo)
+    assert reason in row["reason"]
+    assert np.isnan(row["p"])
 
 
 def win_rates(human_sd, studies, tasks):

@@ -1,30 +1,58 @@
 """A quick, seeded run of benchmarks/coverage.py. The bounds allow for the sampling error of so few studies."""
 
 import runpy
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
-bench = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage.py")))
+from collab_utils import rating
+
+FOLDER = Path(__file__).parents[2] / "benchmarks"
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(FOLDER)
+    bench = SimpleNamespace(**runpy.run_path(str(FOLDER / "coverage.py")))
 
 
-@pytest.mark.parametrize("name", ["Paper's size", "Pilot", "Ceiling"])
-def test_calibrated_intervals_cover_where_the_papers_do_not(name):
-    design, mean = bench.DESIGNS[name]
-    found = bench.coverage(bench.draw(30, 1, **design, skills=mean + bench.GAPS, lift=4))
-    assert 0.89 < found["Gaps, calibrated"] < 0.995
-    assert found["Lift"] > 0.89
-    assert found["Gaps, paper's priors"] < 0.25
+def measured(name, size, studies):
+    return bench.Cells(studies, 1).mean(name, partial(bench.rated, bench.WORLDS[name], size))
 
 
-def test_five_equal_agents_seldom_give_a_winner():
-    found = bench.winners(bench.draw(60, 1, **bench.PILOT, skills=[70] * 5))
-    assert found["Calibrated"] <= bench.FALSE_WINNERS
-    assert found["Paper's priors"] > 0.5
+@pytest.mark.parametrize(
+    ("name", "size"), [("Additive", bench.PAPER), ("Additive", bench.PILOT), ("Skewed", bench.PAPER)]
+)
+def test_intervals_cover_and_equal_agents_seldom_give_a_winner(name, size):
+    found = measured(name, size, 25)
+    ours = bench.summary(found, "new")
+    assert 0.89 < ours["Coverage"] < 0.995
+    assert ours["Winner"] <= 0.06
+    if name == "Additive":
+        assert bench.summary(found, "paper")["Coverage"] < 0.25
+        assert bench.summary(found, "paper")["Winner"] > 0.5
+
+
+@pytest.mark.parametrize("name", ["Agent by task", "Classes", "Biased judge", "Halving judge"])
+def test_intervals_cover_where_the_models_do_not(name):
+    found = measured(name, bench.FEW_TASKS, 15)
+    assert bench.summary(found, "new")["Coverage"] > 0.89 > bench.summary(found, "model")["Coverage"]
+
+
+def test_the_benchmark_names_a_winner_when_the_verdict_does():
+    rng, rows, named = np.random.default_rng(0), bench.pairs(3), []
+    for lead in range(0, 40, 4):
+        fit = rating.calibrate(bench.worlds.additive(bench.PILOT, rng, [60, 60 + lead, 55]).sessions)
+        named.append(bench.has_winner(fit.contrasts(rows), rows))
+        assert named[-1] == rating.verdict(fit, draws=1).winner
+    assert 0 < np.mean(named) < 1
+
+
+def test_a_lift_is_seldom_found_where_there_is_none():
+    found = bench.Cells(30, 1).mean("Lift", partial(bench.no_lift, bench.FEW_TASKS))
+    assert max(found["`lift`"], found["`solo_paired_test`"]) <= 0.14 < found["Signed ranks"]
 
 
 def test_the_most_used_tool_is_not_favoured():
-    firsts = bench.picks(bench.draw(80, 1, **bench.tools(edge=0)))
-    assert firsts.at["most", "Calibrated"] < 0.4
-    assert firsts.at["most", "Paper's priors"] > 0.5
+    firsts = bench.Cells(60, 1).mean("Tools", partial(bench.first_tool, 0))
+    assert firsts["Calibrated most"] < 0.45 < firsts["Paper's priors most"]

@@ -83,16 +83,50 @@ def test_a_sheet_that_cannot_be_made_says_why(change, message):
 
 
 def test_power_agrees_with_a_fresh_simulation_of_the_whole_analysis():
-    planned = rating.power(11, [20], [3], agents=3, tasks=10, variances=VARIANCES, rounds=600).iloc[0]
+    planned = rating.power(16, [20], [3], 3, 10, VARIANCES | {"agent_by_task": 36}, rounds=200).iloc[0]
     sheet = rating.assign(ids("human_id", 20), ids("task_id", 10), ["a", "b", "c"], 3, seed=5)
-    (human, _), (task, _) = pd.factorize(sheet["human_id"]), pd.factorize(sheet["task_id"])
+    agent, human, task = (pd.factorize(sheet[column])[0] for column in ("agent_id", "human_id", "task_id"))
     rng, wins = np.random.default_rng(9), []
-    for _ in range(250):
+    for _ in range(100):
         chance = rng.normal(0, 10, 20)[human] + rng.normal(0, 13, 10)[task] + rng.normal(0, 240**0.5, 60)
-        found = rating.verdict(rating.calibrate(sheet.assign(score=11 * (sheet["agent_id"] == "b") + chance)), draws=1)
-        wins.append(found.decided and found.best == "b")
+        chance += rng.normal(0, 6, (3, 10))[agent, task]
+        fit = rating.calibrate(sheet.assign(score=16 * (sheet["agent_id"] == "b") + chance))
+        wins.append(all(fit.difference("b", other).low > 0 for other in "ac"))
     assert 0.2 < planned["power"] < 0.8
-    assert abs(planned["power"] - np.mean(wins)) < 2.5 * np.hypot(planned["se"], np.std(wins) / np.sqrt(250))
+    assert abs(planned["power"] - np.mean(wins)) < 2.5 * np.hypot(planned["se"], np.std(wins) / np.sqrt(100))
+
+
+def test_when_agents_differ_by_task_more_tasks_buy_more_than_more_people():
+    found = rating.power(12, [20, 40], [4], 2, [4, 20], VARIANCES | {"agent_by_task": 64}, rounds=30)
+    power = found.set_index(["tasks", "people"])["power"]
+    assert power[20, 20] > power[4, 40] + 0.15
+
+
+def test_the_agent_by_task_variance_matches_lme4(pilot):
+    edge = 12 * (pilot["agent_id"].map({"a": 1, "b": 2, "c": 3}) * pilot["task_id"].str[1].astype(int) % 4)
+    found = rating.agent_by_task(rating.calibrate(pilot.assign(score=pilot["score"] + edge)))
+    assert (found.sd, found.p) == pytest.approx((14.3277234, 0.0840335739), rel=1e-5)
+    assert [found.variances[name] for name in ("human", "noise")] == pytest.approx([154.897281, 119.53116], rel=1e-5)
+
+
+def test_a_simulated_edge_is_found_in_a_part_of_a_large_study(monkeypatch):
+    monkeypatch.setattr(rating.interaction, "MAX_CELLS", 120)
+    sessions = rating.simulate(300, 10, [60, 70, 65], 60, **SPREADS, agent_by_task_sd=8).sessions
+    assert rating.agent_by_task(rating.calibrate(sessions)).sd == pytest.approx(8, abs=1.5)
+
+
+def test_halies_quiz_has_agents_that_differ_by_question(shared):
+    rows = pd.read_csv(shared / "data/halie/data/std/question/event_blocks.csv").query("question_type == 'lm'")
+    names = {"worker_id": "human_id", "model": "agent_id", "question_id": "task_id"}
+    found = rating.agent_by_task(rating.calibrate(rows.rename(columns=names).assign(score=100 * rows["user_correct"])))
+    assert (round(found.sd, 1), round(found.p, 4)) == (9.2, 0.0003)
+
+
+@pytest.mark.parametrize("change", [{"task_id": None}, {"task_id": "t"}, {"agent_id": "a"}, {"task_id": range(28)}])
+def test_an_undefined_interaction_has_a_reason_and_can_still_be_planned_with(pilot, change):
+    found = rating.agent_by_task(rating.calibrate(pilot.assign(**change)))
+    assert found.reason and np.isnan(found.p)
+    assert found.variances["agent_by_task"] == 0
 
 
 class Remote(ThreadPoolExecutor):
