@@ -61,7 +61,7 @@ class Verdict:
     unlinked: str | None = None
     unlinked_lead: Difference | None = None
     stray: Stray | None = None
-    _also_needs: str = ""
+    _also_needs: tuple[str, ...] = ()
     _only_early: bool = False  # the same gaps would decide it at the planned end
 
     @property
@@ -129,7 +129,7 @@ class Verdict:
         if len(rows) == 1:
             cause, it = f"one stray score, in row {rows[0]}", "it"
         elif rows:
-            cause = f"{len(rows)} stray scores, in rows {', '.join(map(str, rows[:-1]))} and {rows[-1]}"
+            cause = f"{len(rows)} stray scores, in rows {_listed([str(row) for row in rows])}"
         if best != self.best:
             return [f"The pick hangs on {cause}: without {it}, the pick is {best}."]
         otherwise = f"{best} is clearly ahead" if decided else "the lead could be chance"
@@ -152,13 +152,13 @@ class Verdict:
             return [*said, "Carry on to the planned end, where a lead as clear as this would settle it."]
         if self.more_sessions is None:
             return [*said, "The gap is too small to say how many more sessions would settle it."]
-        tasks = "; the same tasks will do" if self.tasks else ""
+        needs, same = ["new people", *self._also_needs], "; the same tasks will do" if self.tasks else ""
         if self.more_tasks:
-            tasks = f" and about {self.more_tasks:,} new task{'s' * (self.more_tasks > 1)}"
+            needs, same = [*needs, f"about {self.more_tasks:,} new task{'s' * (self.more_tasks > 1)}"], ""
         return [
             *said,
             f"If the gap is as it looks, roughly {self.more_sessions:,} more sessions would settle it, with a chance "
-            f"of {self.power:.0%}. That takes new people{self._also_needs}{tasks}.",
+            f"of {self.power:.0%}. That takes {_listed(needs)}{same}.",
         ]
 
 
@@ -194,8 +194,9 @@ def verdict(
     linked = set(next(group for group in fit.groups if best in group))
     unlinked = next((agent for agent in others if agent not in linked), None)
     loss = _draw_skills(fit, draws, seed, gaps).max(axis=1)
+    typical = np.mean if gaps.df[0] > 2.5 else np.median  # heavier tails leave the mean to a few wild draws
     growth, new_tasks = (1.0, False) if decided else _growth(fit, gaps, alpha, power, horizon)
-    needs = "".join(f", in new groups by {column}" for column in fit.arguments["clusters"])
+    needs = [f"new groups by {column}" for column in fit.arguments["clusters"]]
     return made(
         best=best,
         runner_up=others[0],
@@ -203,14 +204,14 @@ def verdict(
         lead=leads[others[0]],
         decided=decided,
         p_best=float(np.mean(loss == 0)) if unlinked is None else math.nan,
-        loss_if_wrong=float(loss[loss > 0].mean()) if loss.any() and unlinked is None else None,
+        loss_if_wrong=float(typical(loss[loss > 0])) if loss.any() and unlinked is None else None,
         more_sessions=None if growth is None else _more(len(fit.design.score), growth),
         more_tasks=_more(fit.task_count, growth) if growth and new_tasks else 0,
         carries=fit.task_count > 1 and _outcome(fit.about("new"), bound)[1] if fit.tasks == "these" else None,
         unlinked=unlinked,
         unlinked_lead=leads.get(unlinked),
         stray=deciding_stray(fit, partial(_outcome, bound=bound), (best, decided)),
-        _also_needs=needs + ("" if fit.correction is None else ", more grades by people"),
+        _also_needs=(*needs, *["a sample of their work graded by people"] * (fit.correction is not None)),
         _only_early=not decided and bool(gaps.p.max() < alpha),
     )
 
@@ -274,10 +275,11 @@ def _growth(fit: Calibrated, gaps: Contrasts, alpha: float, power: float, horizo
         found = (gaps.mean >= np.sqrt(variance) * (reach(1 - alpha, df) + ndtri(power))).all(axis=1)
         return float(growth[found, 0].min(initial=math.inf))
 
-    needed, new_tasks = enough(gaps.se**2 / growth, gaps.df * growth), False
+    shrinks = (_leads(fit.about("these")) if fit.tasks == "new" else gaps).se ** 2
+    variance = np.maximum(gaps.se**2, shrinks)  # few tasks can give the wider interval from the smaller error
+    needed, new_tasks = enough(variance / growth, gaps.df * growth), False
     if fit.tasks == "new" and needed < math.inf:
-        shrinks = np.minimum(_leads(fit.about("these")).se, gaps.se) ** 2
-        same = enough(gaps.se**2 - shrinks + shrinks / growth, np.minimum(gaps.df * growth, fit.task_count - 1))
+        same = enough(variance - shrinks + shrinks / growth, np.minimum(gaps.df * growth, fit.task_count - 1))
         new_tasks = same - 1 > 1.5 * (needed - 1)
         needed = needed if new_tasks else same
     return needed if needed < math.inf else None, new_tasks
@@ -286,6 +288,10 @@ def _growth(fit: Calibrated, gaps: Contrasts, alpha: float, power: float, horizo
 def _more(count: int, growth: float) -> int:
     """Return what a count must gain, to two figures."""
     return int(float(f"{math.ceil(count * (growth - 1)):.2g}"))
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def _written(value: float, scale: float) -> str:
