@@ -1,8 +1,8 @@
 """Does the verdict hang on one stray score, or on one person whose scores are unlike everyone else's?
 
 In a close call almost any row can change the pick, and that is no news. So a row or a person must first be a stray:
-further from what all the other sessions predict than chance would put the furthest of them. Only then is the study
-fitted again without it.
+further from what the other sessions predict than chance would put the furthest of them, and twice as far as the next.
+The second rule keeps out the long tail of times and costs, in which each score is a little beyond the last.
 """
 
 from collections.abc import Callable, Hashable
@@ -16,7 +16,8 @@ from collab_utils.rating.calibration import Calibrated, calibrate
 from collab_utils.rating.jackknife import Clustering
 from collab_utils.rating.mixed import NoFit
 
-RARE = 0.005  # the chance of finding a stray among normal scores, for each of the three tests
+RARE = 0.005  # the chance that normal scores pass the first rule, for each of the three searches
+APART = 2
 MOST_ROWS = 3
 
 Outcome = tuple[str, bool]  # the pick, and whether it is clear of the rest
@@ -30,59 +31,61 @@ class Stray(NamedTuple):
     decided: bool
 
 
+class _Furthest(NamedTuple):
+    """Which sessions they are, how many SDs out, and whether that is beyond chance."""
+
+    sessions: np.ndarray
+    distance: float
+    rare: bool
+
+
 def deciding_stray(fit: Calibrated, outcome: Callable[[Calibrated], Outcome], found: Outcome) -> Stray | None:
     """Return the strays without which the `outcome` is not the one `found`, if there are any."""
-    rest, rows = fit, []
-    with suppress(NoFit):  # with nothing left to fit, there is nothing to call it a stray from
-        for _ in range(MOST_ROWS):
-            each = np.arange(len(rest.design.score))
-            if (row := _furthest(rest, Clustering(each))) is None:
-                break
-            rows += rest.design.sessions.index[[row]].tolist()
-            rest = _without(rest, each == row)
-            if (other := outcome(rest)) != found:
-                return Stray(tuple(rows), *other)
-    if len(fit.design.human_ids) > 2:
-        for person in dict.fromkeys([_furthest(fit, fit.jackknife.ways["human"]), _furthest_level(fit)]):
-            with suppress(NoFit):
-                if person is not None and (other := outcome(_without(fit, fit.design.human == person))) != found:
-                    return Stray((), *other)
+    for search, most in ((_row, MOST_ROWS), (_person, 1), (_level, 1)):
+        rest, furthest, rows = fit, search(fit), []
+        with suppress(NoFit):  # with nothing left to fit, there is nothing to call it a stray from
+            for _ in range(most):
+                if not furthest.rare:
+                    break
+                rows += rest.design.sessions.index[furthest.sessions].tolist()
+                rest = calibrate(rest.design.sessions[~furthest.sessions], tasks=fit.tasks or "new", **fit.arguments)
+                distance, furthest = furthest.distance, search(rest)
+                if distance > APART * furthest.distance and len(rest.agents) > 1 and (other := outcome(rest)) != found:
+                    return Stray(tuple(rows) if search is _row else (), *other)
     return None
 
 
-def _furthest(fit: Calibrated, way: Clustering) -> int | None:
-    """Return the cluster that the others predict worst, if it is a stray. Without it, y'Py falls by e' P_gg^-1 e."""
+def _row(fit: Calibrated) -> _Furthest:
+    return _worst_predicted(fit, Clustering(np.arange(len(fit.design.score))))
+
+
+def _person(fit: Calibrated) -> _Furthest:
+    return _worst_predicted(fit, fit.jackknife.ways["human"])
+
+
+def _worst_predicted(fit: Calibrated, way: Clustering) -> _Furthest:
+    """Without a cluster, y'Py falls by e' P_gg^-1 e, where e is its residuals."""
     _, influence = fit.jackknife.parts[0]
     solution, residuals = influence.solution, influence.solution.residuals[:, None]
     falls = (way.totals @ (residuals * influence.solve(way, residuals)))[:, 0]
-    return _stray(falls, way.sizes, solution.noise * solution.layout.m, solution.layout.m)
+    return _furthest(way.level, falls, way.sizes, solution.noise * solution.layout.m, solution.layout.m)
 
 
-def _furthest_level(fit: Calibrated) -> int | None:
-    """Return a person who scores far above or below the rest. The fit hides one, by finding that people differ much."""
-    if not fit.variances["human"]:
-        return None
-    n, totals = np.bincount(fit.design.human), np.bincount(fit.design.human, fit.residuals["residual"])
+def _level(fit: Calibrated) -> _Furthest:
+    """Find who scores far above or below the rest. The fit hides such a person, by finding that people differ much."""
+    human = fit.design.human
+    n, totals = np.bincount(human), np.bincount(human, fit.residuals["residual"])
     squares = totals**2 * (fit.variances["human"] + fit.variances["noise"] / n)
-    return _stray(
-        squares * len(n) / (len(n) - 1), np.ones(len(n)), squares.sum(), len(n) - len(fit.design.linked_groups())
-    )
+    df = len(n) - len(fit.design.linked_groups())
+    return _furthest(human, squares * len(n) / max(df, 1), np.ones(len(n)), squares.sum(), df)
 
 
-def _stray(falls: np.ndarray, sizes: np.ndarray, total: float, df: int) -> int | None:
+def _furthest(level: np.ndarray, falls: np.ndarray, sizes: np.ndarray, total: float, df: int) -> _Furthest:
     """Test each fall in a sum of squares against what it leaves, with Bonferroni's correction."""
     left = np.maximum(df - sizes, 1)
-    ratio = falls.clip(0) / sizes / (np.maximum(total - falls, 1e-12 * total + np.finfo(float).tiny) / left)
-    p = np.ones(len(falls))
-    tested = (df > sizes) & (ratio > 2)
+    ratio = (df > sizes) * falls.clip(0) / sizes / (np.maximum(total - falls, 1e-9 * total + 1e-300) / left)
+    p, tested = np.ones(len(falls)), ratio > 2
     p[tested] = fdtrc(sizes[tested], left[tested], ratio[tested])
-    if p.min() * len(p) >= RARE:
-        return None
-    return int(np.lexsort((-(ratio / ratio.max()).round(9), p > p.min() * (1 + 1e-6)))[0])  # p may be 0 for several
-
-
-def _without(fit: Calibrated, dropped: np.ndarray) -> Calibrated:
-    rest = calibrate(fit.design.sessions[~dropped], tasks=fit.tasks or "new", **fit.arguments)
-    if len(rest.agents) < 2:
-        raise NoFit("One agent is left.")
-    return rest
+    least = np.where(p <= p.min() * (1 + 1e-6), ratio, 0)  # several may be 0
+    worst = (least >= least.max() * (1 - 1e-9)).argmax()
+    return _Furthest(level == worst, float(np.sqrt(ratio[worst])), bool(p[worst] * len(p) < RARE))

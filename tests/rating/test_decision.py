@@ -167,6 +167,15 @@ def test_a_stray_that_changes_nothing_and_a_close_call_raise_no_alarm():
         assert rating.verdict(rating.calibrate(close), draws=1).stray is None
 
 
+def test_the_long_tail_of_times_is_no_stray_but_a_slip_among_them_is():
+    logs = stats.norm.ppf((np.arange(200) + 0.5) / 200)
+    times = table(*(("ab"[i % 2], i, 60 * np.exp(log) + 4 * (i % 2 == 0)) for i, log in enumerate(logs)))
+    with_longest, without = (rating.verdict(rating.calibrate(rows)) for rows in (times, times[:-1]))
+    assert (with_longest.best, without.best, with_longest.stray) == ("b", "a", None)
+    times.loc[199, "score"] *= 10
+    assert rating.verdict(rating.calibrate(times)).stray.rows == (199,)
+
+
 def test_one_person_who_decides_is_told_of_but_not_named():
     sessions = crossed(2, 0, tasks=10, people=12)
     sessions.loc[(sessions["human_id"] == 7) & (sessions["agent_id"] == "a"), "score"] -= 50
