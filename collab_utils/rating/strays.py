@@ -1,0 +1,91 @@
+"""Does the verdict hang on one stray score, or on one person whose scores are unlike everyone else's?
+
+In a close call almost any row can change the pick, and that is no news. So a row or a person must first be a stray:
+further from what the other sessions predict than chance would put the furthest of them, and twice as far as the next.
+The second rule keeps out the long tail of times and costs, in which each score is a little beyond the last.
+"""
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc
+
+from collab_utils.rating.calibration import Calibrated, calibrate
+from collab_utils.rating.jackknife import Clustering
+from collab_utils.rating.mixed import NoFit
+
+RARE = 0.005  # the chance that normal scores pass the first rule, for each of the three searches
+APART = 2
+MOST_ROWS = 3
+
+Outcome = tuple[str, bool]  # the pick, and whether it is clear of the rest
+
+
+class Stray(NamedTuple):
+    """The index labels of the stray `rows`, or none if it is a person. `best` and `decided` hold without them."""
+
+    rows: tuple[Hashable, ...]
+    best: str
+    decided: bool
+
+
+class _Furthest(NamedTuple):
+    """Which sessions they are, how many SDs out, and whether that is beyond chance."""
+
+    sessions: np.ndarray
+    distance: float
+    rare: bool
+
+
+def deciding_stray(fit: Calibrated, outcome: Callable[[Calibrated], Outcome], found: Outcome) -> Stray | None:
+    """Return the strays without which the `outcome` is not the one `found`, if there are any."""
+    for search, most in ((_row, MOST_ROWS), (_person, 1), (_level, 1)):
+        rest, furthest, rows = fit, search(fit), []
+        with suppress(NoFit):  # with nothing left to fit, there is nothing to call it a stray from
+            for _ in range(most):
+                if not furthest.rare:
+                    break
+                rows += rest.design.sessions.index[furthest.sessions].tolist()
+                rest = calibrate(rest.design.sessions[~furthest.sessions], tasks=fit.tasks or "new", **fit.arguments)
+                distance, furthest = furthest.distance, search(rest)
+                if distance > APART * furthest.distance and len(rest.agents) > 1 and (other := outcome(rest)) != found:
+                    return Stray(tuple(rows) if search is _row else (), *other)
+    return None
+
+
+def _row(fit: Calibrated) -> _Furthest:
+    return _worst_predicted(fit, Clustering(np.arange(len(fit.design.score))))
+
+
+def _person(fit: Calibrated) -> _Furthest:
+    return _worst_predicted(fit, fit.jackknife.ways["human"])
+
+
+def _worst_predicted(fit: Calibrated, way: Clustering) -> _Furthest:
+    """Without a cluster, y'Py falls by e' P_gg^-1 e, where e is its residuals."""
+    _, influence = fit.jackknife.parts[0]
+    solution, residuals = influence.solution, influence.solution.residuals[:, None]
+    falls = (way.totals @ (residuals * influence.solve(way, residuals)))[:, 0]
+    return _furthest(way.level, falls, way.sizes, solution.noise * solution.layout.m, solution.layout.m)
+
+
+def _level(fit: Calibrated) -> _Furthest:
+    """Find who scores far above or below the rest. The fit hides such a person, by finding that people differ much."""
+    human = fit.design.human
+    n, totals = np.bincount(human), np.bincount(human, fit.residuals["residual"])
+    squares = totals**2 * (fit.variances["human"] + fit.variances["noise"] / n)
+    df = len(n) - len(fit.design.linked_groups())
+    return _furthest(human, squares * len(n) / max(df, 1), np.ones(len(n)), squares.sum(), df)
+
+
+def _furthest(level: np.ndarray, falls: np.ndarray, sizes: np.ndarray, total: float, df: int) -> _Furthest:
+    """Test each fall in a sum of squares against what it leaves, with Bonferroni's correction."""
+    left = np.maximum(df - sizes, 1)
+    ratio = (df > sizes) * falls.clip(0) / sizes / (np.maximum(total - falls, 1e-9 * total + 1e-300) / left)
+    p, tested = np.ones(len(falls)), ratio > 2
+    p[tested] = fdtrc(sizes[tested], left[tested], ratio[tested])
+    least = np.where(p <= p.min() * (1 + 1e-6), ratio, 0)  # several may be 0
+    worst = (least >= least.max() * (1 - 1e-9)).argmax()
+    return _Furthest(level == worst, float(np.sqrt(ratio[worst])), bool(p[worst] * len(p) < RARE))
