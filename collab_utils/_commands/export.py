@@ -19,9 +19,10 @@ from collab_utils.outputs.folder import Results
 from collab_utils.study import Study
 from collab_utils.study.config import Item
 from collab_utils.study.findings import listed
+from collab_utils.study.meaning.attributes import CHANCES
 from collab_utils.study.names import keys, known_as, mentions
 from collab_utils.study.sectors import sector_code
-from collab_utils.study.tables import write_csv
+from collab_utils.study.tables import headers, write_csv
 from collab_utils.workbook import freshness, parameters
 from collab_utils.workbook.places import NOTEBOOKS, SHIPPED, Run
 
@@ -37,6 +38,8 @@ _MEANINGS = {
     "grader_id": "Someone who graded work, under a random pseudonym",
     "agent_id": "The agent",
     "score": "The score, on the range in study.toml. Higher is better",
+    "drawn_with": "The session's chance of being drawn for people to grade",
+    "chance": "The session's chance of being drawn for people to grade. One that is not listed had none",
     "order": "The session's place among that person's, from 1. Ties share their mean",
     "user_turns": "How many messages the person sent",
     "sector": "The NAICS sector's code",
@@ -119,13 +122,13 @@ class Mask:
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """Replace every id, and sort by the new ones: the order of rows could tell who signed up first."""
         ids = [column for column in table if column in _PSEUDONYMS]
-        masked = table.assign(**{column: self._masked(table[column], _PSEUDONYMS[column]) for column in ids})
+        masked = table.assign(**{column: self.masked(table[column], _PSEUDONYMS[column]) for column in ids})
         if "judge" in table:  # a fine-tuned or local model's name may hold its owner's
             risky = {name: self.pseudonym("judge", name) for name in table["judge"].unique() if self.reveals(name)}
             masked["judge"] = table["judge"].replace(risky)
         return masked.sort_values(ids[:1] or table.columns[0], kind="stable", ignore_index=True)
 
-    def _masked(self, ids: pd.Series, kind: str) -> pd.Series:
+    def masked(self, ids: pd.Series, kind: str) -> pd.Series:
         return ids.map(lambda id: self.pseudonym(kind, id), na_action="ignore")
 
 
@@ -181,7 +184,28 @@ def _settings(study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[s
         for file, table in tables.items()
         if file.startswith("surveys/")
     }
-    return study.config.model_dump(include=_SETTINGS, exclude_none=True) | {"items": scales, "surveys": surveys}
+    settings = study.config.model_dump(include=_SETTINGS, exclude_none=True)
+    if study.config.clusters:
+        settings["clusters"] = [_header(study, column) for column in study.config.clusters]
+    return settings | {"items": scales, "surveys": surveys}
+
+
+def _groups(study: Study) -> list[str]:
+    """Return the columns of labels that the analysis needs, other than the ids."""
+    return [column for column in study.config.clusters if column not in ("session_id", "human_id", "task_id")]
+
+
+def _header(study: Study, column: str) -> str:
+    """Pseudonyms under a header such as Date would be refused as dates."""
+    timed = any(headers.candidates(role, [column]) for role in ("started_at", "duration_min"))
+    return f"{column} group" if timed and column in _groups(study) else column
+
+
+def _with_named(study: Study, masked: pd.DataFrame, mask: Mask) -> pd.DataFrame:
+    """Add to the masked sessions the columns that the settings name."""
+    own = study.sessions.set_axis(mask.masked(study.sessions["session_id"], "s")).loc[masked["session_id"]]
+    labels = {column: own[column].astype("str").radd(f"{column}:") for column in _groups(study)}
+    return masked.assign(**{_header(study, column): mask.masked(each, "c").array for column, each in labels.items()})
 
 
 def _kept_as_typed(tables: Mapping[str, pd.DataFrame]) -> list[str]:
@@ -200,7 +224,8 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
         "solo.csv": solo[["session_id", "agent_id", "task_id", "score"]],
         "tasks.csv": _tasks(study.tasks),
         "humans.csv": people.filter(["human_id", "experience_years"]),
-        "grades.csv": study.grades[["session_id", "grader_id", "score"]],
+        "grades.csv": study.grades[["session_id", "grader_id", "score", "drawn_with"]],
+        f"{CHANCES}.csv": study.chances.rename(columns={"drawn_with": "chance"}),
         "benchmarks.csv": study.benchmarks,
         "judgements.csv": judgements.assign(in_panel=judgements["judge"].isin(panel).astype(int)),
         "behaviours.csv": load("behaviour_codes").rename_axis("session_id").reset_index(),
@@ -208,6 +233,7 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
         **{file: _answers(study, name) for name, file in survey_files(study).items()},
     }
     masked = {file: mask.apply(table) for file, table in tables.items() if len(table) and len(table.columns) > 1}
+    masked["sessions.csv"] = _with_named(study, masked["sessions.csv"], mask)
     skills = {
         "truth.csv": study.truth[["kind", "id", "skill"]],
         "released_ratings.csv": study.released_ratings[["kind", "id", "mu", "sigma", "conservative"]],
@@ -280,7 +306,12 @@ def readme(
     remarks = ["The data are simulated."] * study.config.simulated + labels
     if study.config.lower_is_better:
         remarks.append("Lower scores were better, so each is given as low + high - score.")
-    rows = [(file, column, _meaning(file, column, items)) for file, table in tables.items() for column in table]
+    named = _named_meanings(study)
+    rows = [
+        (file, column, (file in ("sessions.csv", "solo.csv") and named.get(column)) or _meaning(file, column, items))
+        for file, table in tables.items()
+        for column in table
+    ]
     return _README.format(
         remarks="".join(f"\n{remark}\n" for remark in remarks),
         command=" ".join(["collab run FOLDER", *(f"--set {shlex.quote(f'{n}={v}')}" for n, v in changed.items())]),
@@ -288,6 +319,10 @@ def readme(
         dictionary="\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows),
         withheld="".join(f"- {line}\n" for line in _withheld(study, tables)),
     )
+
+
+def _named_meanings(study: Study) -> dict[str, str]:
+    return {_header(study, column): "A group of sessions, under a random pseudonym" for column in _groups(study)}
 
 
 def _meaning(file: str, column: str, items: Mapping[str, Item]) -> str:
@@ -303,7 +338,7 @@ def _meaning(file: str, column: str, items: Mapping[str, Item]) -> str:
 
 def _withheld(study: Study, tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """Count the other columns without naming them, since a header is free text too."""
-    lines = []
+    lines = ["The names of the groups that sessions belong to."] if _groups(study) else []
     for name in ("sessions", "solo", "tasks", "humans", "grades"):
         own = getattr(study, name).dropna(axis="columns", how="all")
         if count := len({*own} - {*tables.get(f"{name}.csv", own.columns[:1])}):

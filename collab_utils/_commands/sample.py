@@ -1,20 +1,28 @@
 """`collab sample`: work for people to grade, blind to who made it and to the judges' scores, and its way back."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from collab_utils import documents
 from collab_utils._errors import InputError
-from collab_utils._files import new_folder, shown, write_atomic
+from collab_utils._files import digest, new_folder, shown, write_atomic
 from collab_utils.grading.judging import deliverables, judged_so_far, runs_of, work_id
 from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import task_prompt
 from collab_utils.grading.rubrics import criteria_table, read_rubrics
 from collab_utils.study import Study
 from collab_utils.study.ids import fold
+from collab_utils.study.meaning.attributes import CHANCES, overall_chances
 from collab_utils.study.tables import read_table, write_csv
+from collab_utils.study.tables.cells import Table
+
+_RECORD = "chances.json"
+_NAME = re.compile(r"(generated|official)-(?P<size>[1-9]\d{0,8})-(?P<seed>\d{1,40})-[0-9a-f]{10}")
 
 
 def _gradable(study: Study) -> pd.DataFrame:
@@ -29,16 +37,44 @@ def _gradable(study: Study) -> pd.DataFrame:
     )
 
 
+def _stratified(study: Study, runs: pd.DataFrame, prefer: str) -> pd.DataFrame:
+    """Return a row for each distinct piece of work, with its stratum: an agent, and a third of the scores."""
+    pieces = runs.sort_values("session_id").drop_duplicates("item").sort_values("item", ignore_index=True)
+    judged = judged_so_far(LLM(study), read_rubrics(study, prefer=prefer)).totals.groupby("session_id")["score"].mean()
+    third = (pieces["session_id"].map(judged).fillna(pieces["score"]).rank(pct=True) * 2.999).fillna(-1).astype(int)
+    return pieces.assign(stratum=pieces.groupby([pieces["agent_id"], third]).ngroup())
+
+
+def draw(pieces: pd.DataFrame, size: int, seed: int, prefer: str) -> tuple[str, pd.DataFrame]:
+    """Return the sample's name, and the pieces with each one's `chance` and whether it is `drawn`.
+
+    The strata take turns, in a random order. All that describes the draw goes into its random numbers, so two samples
+    are the same or else independent, even with one seed.
+    """
+    size, strata = min(size, len(pieces)), pieces["stratum"]
+    mark = digest([size, seed, pieces["item"].tolist(), strata.tolist()])[:10]
+    random = np.random.default_rng(int(mark, 16))
+    turn = strata.sample(frac=1, random_state=random).groupby(strata).cumcount().sort_index()
+    order = np.lexsort((random.permutation(strata.max() + 1)[strata], turn))
+    last = turn[order[size - 1]]
+    turns = last + (size - (turn < last).sum()) / (turn == last).sum()  # the last round is cut short
+    chance = (turns / strata.map(strata.value_counts())).clip(upper=1)
+    return f"{prefer}-{size}-{seed}-{mark}", pieces.assign(chance=chance, drawn=pieces.index.isin(order[:size]))
+
+
+def _sealed(name: str, runs: pd.DataFrame) -> list[str]:
+    """A chance hints at the agent and score, so it is filed under a label that takes the study to work out."""
+    return [digest([name, fold(id), item])[:16] for id, item in zip(runs["session_id"], runs["item"], strict=True)]
+
+
 def write_sample(study: Study, target: Path, size: int, seed: int = 0, prefer: str = "generated") -> int:
     """Copy up to `size` distinct pieces of work, evenly over agents and thirds of score, and return how many."""
-    runs = _gradable(study).sort_values("session_id").sample(frac=1, random_state=seed).drop_duplicates("item")
-    if runs.empty:
+    if (runs := _gradable(study)).empty:
         raise InputError("No session has both a task prompt and deliverables, so there is nothing for people to grade.")
     rubrics = read_rubrics(study, prefer=prefer)
-    judged = judged_so_far(LLM(study), rubrics).totals.groupby("session_id")["score"].mean()
-    third = (runs["session_id"].map(judged).fillna(runs["score"]).rank(pct=True) * 2.999).fillna(-1).astype(int)
-    turn = runs.groupby([runs["agent_id"], third]).cumcount()
-    chosen = runs.loc[turn.sort_values(kind="stable").index[:size]].sort_values("item")
+    name, pieces = draw(_stratified(study, runs, prefer), size, seed, prefer)
+    chosen = pieces[pieces["drawn"]]
+    chances = sorted(zip(_sealed(name, runs), runs["item"].map(pieces.set_index("item")["chance"]), strict=True))
 
     with new_folder(target) as draft:
         for item, session_id, task_id in zip(chosen["item"], chosen["session_id"], chosen["task_id"], strict=True):
@@ -47,7 +83,10 @@ def write_sample(study: Study, target: Path, size: int, seed: int = 0, prefer: s
             _copy(deliverables(study, session_id).folder, draft / item / "work")
             if task_id in rubrics:
                 write_csv(criteria_table({task_id: rubrics[task_id]}), draft / item / "rubric.csv")
-        write_csv(chosen[["item"]].assign(score=None), draft / "grades.csv")
+        write_csv(chosen[["item"]].assign(score=None, sample=name), draft / "grades.csv")
+        write_atomic(
+            draft / _RECORD, json.dumps({"sample": name, "items": [*chosen["item"]], "chances": dict(chances)})
+        )
         low, high = study.config.score_range
         how = f"Read each folder's task.md and grade its work/. Put a score from {low:g} to {high:g} in grades.csv.\n"
         write_atomic(draft / "README.txt", how)
@@ -61,7 +100,7 @@ def _copy(source: Path, target: Path) -> None:
 
 
 def read_sample(study: Study, source: Path, grader: str) -> int:
-    """Add a filled-in sample to the study's grades.csv, changing no row that is there. Returns how many were new."""
+    """Add a filled-in sample to the study's grades.csv, changing no score there. Returns how many were new."""
     sheet = read_table(source / "grades.csv" if source.is_dir() else source)
     sheet.require("item")
     sheet.unique("item")
@@ -77,6 +116,74 @@ def read_sample(study: Study, source: Path, grader: str) -> int:
         raise InputError(f"To add to the study's grades, save them as {shown(path)}: session_id, grader_id, score.")
     done = study.grades.loc[study.grades["grader_id"].map(fold) == fold(grader), "session_id"]
     new = runs[~runs["session_id"].isin(done)].drop(columns="score").merge(filled[["item", "score"]])
-    if len(new):
-        write_csv(pd.concat([old, new[["session_id", "score"]].assign(grader_id=grader)]), path)
+    grades = pd.concat([old, new[["session_id", "score"]].assign(grader_id=grader)], ignore_index=True)
+    if len(filled) and (origin := _origin(study, sheet, runs)):
+        write_csv(_with_chances(study, grades, runs, *origin, filled["item"], grader), path)
+    elif len(new):
+        write_csv(grades, path)
     return new["item"].nunique()
+
+
+def _origin(study: Study, sheet: Table, runs: pd.DataFrame) -> tuple[str, pd.Series] | None:
+    """Return the name of the draw that a sheet came from, and each piece's chance in it. None, if it names none.
+
+    The chances come from the sample's folder, or from the study if it has had this sample, or by drawing it again.
+    """
+    try:
+        record = json.loads((sheet.path.parent / _RECORD).read_bytes())
+        beside = str(record["sample"]) if sheet.cells["item"].isin(record["items"]).all() else None
+        sealed = pd.Series(record["chances"], dtype=float)
+    except (OSError, ValueError, KeyError, TypeError):
+        beside, sealed = None, pd.Series(dtype=float)
+    names = sheet.cells.get("sample", pd.Series(dtype="str")).dropna().str.strip()
+    names = names[names.str.fullmatch(_NAME.pattern)]
+    sheet.refuse(
+        names.ne(name := next(iter(names), beside or "")),
+        lambda row: f"sample is {names[row]}, while the rows above are of {name}",
+        "Read each sample from a sheet of its own.",
+    )
+    if not (parts := _NAME.fullmatch(name)):
+        return None
+
+    chances = sealed.reindex(_sealed(name, runs)).set_axis(runs["item"])
+    if (known := _recorded(study)).cells["sample"].eq(name).any():
+        stored = known.numbers("chance").set_axis(known.cells["session_id"])[known.cells["sample"].eq(name).array]
+        chances = pd.concat([chances, runs["session_id"].map(stored.groupby(level=0).first()).set_axis(runs["item"])])
+    if chances.isna().all():
+        again, pieces = draw(_stratified(study, runs, parts[1]), int(parts["size"]), int(parts["seed"]), parts[1])
+        if again != name:
+            raise InputError(
+                f"The study has changed since {shown(sheet.path)} was drawn, and its {_RECORD} is not beside it.\n"
+                "Put the sheet back in the sample's folder. If that is gone, delete the sheet's column sample: "
+                "its grades then check the judges, but cannot correct them."
+            )
+        chances = pieces.set_index("item")["chance"]
+    return name, chances.groupby(level=0).first().dropna()
+
+
+def _recorded(study: Study) -> Table:
+    columns = ["sample", "session_id", "chance", "share_graded"]
+    table = read_table(path) if (path := study.file(f"{CHANCES}.csv")).is_file() else Table(path, pd.DataFrame())
+    return table.holding(table.cells.reindex(columns=columns).astype("str"))
+
+
+def _with_chances(
+    study: Study, grades: pd.DataFrame, runs: pd.DataFrame, name: str, chances: pd.Series, items: pd.Series, grader: str
+) -> pd.DataFrame:
+    """Record a draw in the study, and return the grades with `drawn_with` up to date for every sample so far."""
+    grades = grades.assign(**{column: grades.get(column) for column in ("drawn_with", "drawn_in")})
+    ids = grades["session_id"].map(fold)
+    item = ids.map(runs["item"].set_axis(runs["session_id"].map(fold)))
+    theirs = grades["grader_id"].map(fold).eq(fold(grader)) & item.isin(items) & item.isin(chances.index)
+    drawn_in = grades["drawn_in"].astype(object).mask(theirs & grades["drawn_in"].isna(), name)
+
+    record = _recorded(study)
+    same = record.cells["sample"].eq(name)
+    graded = len({*items, *item[drawn_in.eq(name)].dropna()}) / int(name.split("-")[1])
+    share = min(1, max([graded, *record.numbers("share_graded")[same].dropna()]))
+    rows = runs[["session_id"]].assign(sample=name, chance=runs["item"].map(chances), share_graded=share).dropna()
+    write_csv(pd.concat([record.cells[~same], rows.round(12)]), record.path)
+
+    overall = overall_chances(_recorded(study)).rename(index=fold).round(12)
+    drawn_with = ids.map(overall).where(drawn_in.notna()).astype(object)
+    return grades.assign(drawn_with=drawn_with.where(drawn_with.notna(), grades["drawn_with"]), drawn_in=drawn_in)

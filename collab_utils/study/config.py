@@ -37,6 +37,7 @@ SAMPLING_OPTIONS = (
 )
 _AGENCY = ["H1", "H2", "H3", "H4", "H5"]  # the Human Agency Scale: at H1 the agent works alone
 _PAIRS = {"columns": "--column", "aliases": "--alias"}
+_REPEATED = {"agent_columns": "--agent-column", "clusters": "--cluster"}
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -151,6 +152,7 @@ class Config(Section):
     planned_sessions: int | None = Field(default=None, ge=1)
     score_range: Range = (0, 100)
     lower_is_better: bool = False
+    clusters: list[str] = []
     columns: dict[str, str] = {}
     agent_columns: list[str] = []
     aliases: dict[str, str] = {}
@@ -267,6 +269,8 @@ class Overrides(TypedDict, total=False):
     sheet: str | None
     decimal: str | None
     date_order: str | None
+    assigned: bool | None
+    clusters: list[str] | None
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -286,6 +290,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the sessions")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , where 1,234 could be either")
     add("--date-order", choices=["dmy", "mdy"], help="day or month first, where 01/02/2026 could be either")
+    add("--assigned", action="store_true", default=None, help="people were given their agents, and did not choose")
+    column: dict[str, Any] = {"action": "append", "metavar": "COLUMN"}
+    add("--cluster", dest="clusters", help="groups that share their luck, such as classes; repeatable", **column)
 
 
 def overrides(args: argparse.Namespace) -> dict[str, Any]:
@@ -298,8 +305,10 @@ def as_flag(name: str, value: Any) -> str:
     """Return the flags that give a setting this value."""
     if name in _PAIRS:
         return " ".join(f"{_PAIRS[name]} {_word(left)}={_word(right)}" for left, right in value.items())
-    if name == "agent_columns":
-        return " ".join(f"--agent-column {_word(header)}" for header in value)
+    if name in _REPEATED:
+        return " ".join(f"{_REPEATED[name]} {_word(header)}" for header in value)
+    if value is None or value is False:
+        return ""
     words = [] if value is True else value if isinstance(value, list | tuple) else [value]
     return " ".join([f"--{name.replace('_', '-')}", *(_word(w) if isinstance(w, str) else f"{w:g}" for w in words)])
 

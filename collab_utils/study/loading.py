@@ -13,14 +13,14 @@ from collab_utils._files import shown
 from collab_utils.study.checks import look_over
 from collab_utils.study.config import Item, Overrides, read_config, with_overrides
 from collab_utils.study.findings import EXAMPLES, Findings, quoted
-from collab_utils.study.meaning import DROPPED, Intake, attributes
+from collab_utils.study.meaning import DROPPED, Intake, attributes, named
 from collab_utils.study.meaning.sessions import SESSIONS, SOLO, mirror, read_sessions, read_solo, with_range
 from collab_utils.study.model import Study, inside
 from collab_utils.study.surveys import read_surveys
 from collab_utils.study.withdrawn import read_withdrawn
 
 IMPORTED_TASKS = "tasks.imported-"  # and a number: an import adds a file of its own, and leaves the user's alone
-_NUMBERS = ("score", "skill", "mu", "sigma", "conservative")
+_NUMBERS = ("score", "skill", "mu", "sigma", "conservative", "drawn_with")
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ class Report:
 def load_study(path: str | Path, **overrides: Unpack[Overrides]) -> Study:
     """Read a study folder, or one table of people, agents and scores.
 
-    The keywords override study.toml: columns, agent_columns, score_range, lower_is_better, aliases, sheet, decimal
-    and date_order. Bad input raises one `InputError` that gives every problem.
+    The keywords override study.toml, and are the keys that have a flag.
+    Bad input raises one `InputError` that gives every problem.
     """
     return check_study(path, **overrides).sound_study()
 
@@ -96,7 +96,7 @@ def assemble(intake: Intake) -> Study:
 
     sessions = _empty(SESSIONS)
     with findings.collecting():
-        sessions = read_sessions(intake).reset_index(drop=True)
+        sessions = read_sessions(intake)  # indexed by row, until the named columns are on it
     solo = optional("solo", SOLO, read_solo, sessions)
     every_run = pd.concat([sessions[list(SOLO)], solo[list(SOLO)]], ignore_index=True)
 
@@ -104,7 +104,10 @@ def assemble(intake: Intake) -> Study:
     task_lists = [optional(stem, ("task_id",), attributes.read_tasks) for stem in ["tasks", *imported]]
     tasks = attributes.joined(task_lists, every_run, "task_id")
     people = optional("humans", ("human_id",), attributes.read_humans, items["experience_years"])
-    grades = optional("grades", ("session_id", "grader_id", "score"), attributes.read_grades, every_run)
+    humans = attributes.joined([people], sessions, "human_id")
+    sessions = _with_named_columns(intake, sessions, humans, tasks, ["tasks", *imported]).reset_index(drop=True)
+    grades = optional("grades", ("session_id", "grader_id", "score", "drawn_with"), attributes.read_grades, every_run)
+    chances = optional(attributes.CHANCES, ("session_id", "drawn_with"), attributes.read_chances, every_run)
     benchmarks = optional("benchmarks", ("agent_id",), attributes.read_benchmarks, sessions)
     truth = optional("truth", ("kind", "id", "skill"), attributes.read_skills, "skill")
     rated = ("mu", "sigma", "conservative")
@@ -124,7 +127,7 @@ def assemble(intake: Intake) -> Study:
         sessions=sessions,
         solo=solo,
         tasks=tasks,
-        humans=attributes.joined([people], sessions, "human_id"),
+        humans=humans,
         grades=grades,
         benchmarks=benchmarks,
         truth=truth,
@@ -136,7 +139,22 @@ def assemble(intake: Intake) -> Study:
         notes=findings.notes,
         sources=intake.sources,
         twins=twins,
+        chances=chances,
     )
+
+
+def _with_named_columns(
+    intake: Intake, sessions: pd.DataFrame, humans: pd.DataFrame, tasks: pd.DataFrame, task_lists: list[str]
+) -> pd.DataFrame:
+    """Return the sessions with the columns that the settings name, and leave their exact names in the settings."""
+    if sessions.empty:
+        return sessions
+    sources = [("sessions", sessions, None), ("humans", humans, "human_id")]
+    sources += [(stem, tasks, "task_id") for stem in task_lists]
+    places = [named.Place(table, read, key) for stem, read, key in sources if (table := intake.table(stem))]
+    sessions = sessions.copy()
+    intake.config = intake.config.model_copy(update={"clusters": named.add_clusters(intake, sessions, places)})
+    return sessions
 
 
 def _empty(columns: tuple[str, ...]) -> pd.DataFrame:

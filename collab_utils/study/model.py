@@ -38,7 +38,7 @@ class Study:
     solo: pd.DataFrame  # session_id, agent_id, task_id, score
     tasks: pd.DataFrame  # task_id and attributes
     humans: pd.DataFrame  # human_id and attributes
-    grades: pd.DataFrame  # session_id, grader_id, score
+    grades: pd.DataFrame  # session_id, grader_id, score, drawn_with
     benchmarks: pd.DataFrame  # agent_id and a column for each benchmark
     truth: pd.DataFrame  # kind (agent or human), id, skill: what a simulation put in
     released_ratings: pd.DataFrame  # kind, id, mu, sigma, conservative: what the study's authors computed
@@ -49,6 +49,8 @@ class Study:
     notes: list[str]  # what was assumed or doubted
     sources: dict[str, Source] = field(default_factory=dict)  # each file that was read, named as in `read`
     twins: dict[str, str] = field(default_factory=dict)  # an agent's name that may be another's, and that other
+    # session_id, drawn_with: every run that `collab sample` could have drawn. Any other had no chance
+    chances: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["session_id", "drawn_with"]))
 
     def __repr__(self) -> str:
         return f"<Study {self.name}: {len(self.sessions):,} sessions>"

@@ -75,7 +75,8 @@ def test_a_sample_is_blind_stratified_and_reads_back(tmp_path, server):
 
     numbers = {p.parts[-3]: round(30 * float(p.read_text().split()[1])) for p in sample.glob("*/work/answer.txt")}
     assert {(number % 2, number // 10) for number in numbers.values()} == {(a, t) for a in (0, 1) for t in (0, 1, 2)}
-    assert (sample / "grades.csv").read_text().split() == ["item,score", *(f"{item}," for item in sorted(numbers))]
+    header, *rows = (line.split(",") for line in (sample / "grades.csv").read_text().split())
+    assert (header, [row[:2] for row in rows]) == (["item", "score", "sample"], [[i, ""] for i in sorted(numbers)])
 
     write(sample, {"grades.csv": "item,score\n" + "".join(f"{item},{n}\n" for item, n in numbers.items())})
     assert [read_sample(load_study(study), sample, "bo") for _ in range(2)] == [6, 0]

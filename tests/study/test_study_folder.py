@@ -38,7 +38,7 @@ def test_tables_of_any_format_are_joined_on_ids_of_any_case(folder):
     assert study.solo.to_numpy().tolist() == [["solo-1", "a", "T3", 40]]
     assert study.tasks.fillna("").to_numpy().tolist() == [["T3", ""], ["t1", "13-2011.00"], ["t2", ""]]
     assert study.humans.dropna().to_numpy().tolist() == [["P02", 7]]
-    assert study.grades.to_numpy().tolist() == [["s1", "ann", 75.5]]
+    assert study.grades.fillna(-1).to_numpy().tolist() == [["s1", "ann", 75.5, -1]]
     assert study.benchmarks.to_numpy().tolist() == [["b", 1200]]
     assert study.dropped.to_numpy().tolist() == [
         ["benchmarks.parquet", 2, "z", "no such agent"],

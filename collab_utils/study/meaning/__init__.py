@@ -27,6 +27,7 @@ class Intake:
         self.path, self.config, self.findings, self.withdrawn = path, config, findings, withdrawn
         self.files = tables_in(path)
         self.sources: dict[str, Source] = {}
+        self.tables: dict[Path, Table] = {}  # as typed, for the columns that a setting names
         self.counts: dict[str, int] = {}
         self.headers_met: set[str] = set()
         self.aliases_met: set[str] = set()
@@ -37,6 +38,12 @@ class Intake:
     def find(self, stem: str) -> Path | None:
         """Return the study's table of this name, in whichever format it is."""
         return inside(self.path, the_one(self.files[stem]).name) if stem in self.files else None
+
+    def table(self, stem: str) -> Table | None:
+        """Return a table that has been read, with its cells still as text."""
+        if self.findings.lone:
+            return self.tables.get(self.path) if stem == "sessions" else None
+        return next(filter(None, map(self.tables.get, self.files.get(stem, []))), None)
 
     def open(self, file: Path, roles: tuple[str, ...], sheet: str | None = None, sheet_hint: str = "") -> Table:
         """Read a table, with our names for the columns that play these roles. Its ids are still as typed."""
@@ -71,7 +78,7 @@ class Intake:
             name: self.unify(table, column) if name in _UNIFIED else column.str.strip()
             for name, column in table.cells.items()
         }
-        table = table.holding(pd.DataFrame(cells))
+        table = self.tables[table.path] = table.holding(pd.DataFrame(cells))
         self.record(table, table.cells, platform)
         return table
 

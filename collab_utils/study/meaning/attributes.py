@@ -14,6 +14,7 @@ from collab_utils.study.sectors import MAJOR_GROUPS
 from collab_utils.study.tables import headers, read_table
 from collab_utils.study.tables.cells import Table, read_numbers
 
+CHANCES = "sample_chances"  # the table in which `collab sample` records its draws
 _NO_ANSWER = {"n/a", "na", "nan", "not applicable", "prefer not to say", "prefer not to answer"}
 _YEARS = "%|years?|yrs?"
 _CODE = r"(?P<code>[+-]?\d+)"
@@ -36,14 +37,39 @@ def read_humans(intake: Intake, file: Path, experience: Item) -> pd.DataFrame:
 
 
 def read_grades(intake: Intake, file: Path, runs: pd.DataFrame) -> pd.DataFrame:
-    table = _complete(
-        intake.identify(intake.open(file, ("session_id", "grader_id", "score"))), "session_id", "grader_id"
-    )
+    table = intake.open(file, ("session_id", "grader_id", "score"))
+    if spelt := headers.matching("drawn_with", table.cells):
+        table = renamed(table, {**table.typed, "drawn_with": spelt[0]})
+    table = _complete(intake.identify(table), "session_id", "grader_id")
     if "score" not in table.cells:
         table.require("score")
-    table = table.holding(table.cells.assign(score=read_scores(table, intake.config)))
+    numbers = {"score": read_scores(table, intake.config), "drawn_with": _chances(table, "drawn_with")}
+    table = table.holding(table.cells.assign(**numbers))
     strangers = ~among(table.cells["session_id"], runs["session_id"])
     return intake.drop(table, because(strangers, "no such session"), "session_id").cells
+
+
+def read_chances(intake: Intake, file: Path, runs: pd.DataFrame) -> pd.DataFrame:
+    """Read the samples' record, as a row for each run that could have been drawn."""
+    table = _complete(intake.identify(intake.open(file, ("session_id",))), "session_id", "chance")
+    chances = overall_chances(table).rename("drawn_with").reset_index()
+    return chances[among(chances["session_id"], runs["session_id"])]
+
+
+def overall_chances(record: Table) -> pd.Series:
+    """Return each run's chance of being in any sample. A sample that is partly graded counts as a smaller one."""
+    missed = 1 - _chances(record, "chance") * _chances(record, "share_graded").fillna(1)
+    return 1 - missed.groupby(record.cells["session_id"]).prod()
+
+
+def _chances(table: Table, column: str) -> pd.Series:
+    chances = table.numbers(column, (0, 1))
+    table.refuse(
+        chances == 0,
+        lambda row: f"{column} is {table.cells.at[row, column]}, yet what was drawn had a chance",
+        "Write a number above 0 and at most 1, or leave the cell empty if it is not known.",
+    )
+    return chances
 
 
 def read_benchmarks(intake: Intake, file: Path, sessions: pd.DataFrame) -> pd.DataFrame:
