@@ -30,14 +30,14 @@ Load = Callable[[str], pd.DataFrame]  # a table that a notebook handed over; emp
 _ADDRESS = re.compile(r"\w@[\w-]+\.\w|\b\d{1,3}(\.\d{1,3}){3}\b|[0-9a-f]{1,4}::|([0-9a-f]{1,4}:){7}", re.IGNORECASE)
 _PSEUDONYMS = {"session_id": "s", "human_id": "p", "task_id": "t", "grader_id": "g", "work": "w"}
 _TOO_EXACT = 100_000  # an answer this large, on no stated scale, may be a phone number or a time
-_SETTINGS = {"simulated", "assigned", "independent_scores", "planned_sessions", "score_range"}
+_SETTINGS = {"simulated", "assigned", "independent_scores", "planned_sessions", "control", "unit"}
 _MEANINGS = {
     "session_id": "A session or solo run, under a random pseudonym",
     "human_id": "A person, under a random pseudonym",
     "task_id": "A task, under a random pseudonym",
     "grader_id": "Someone who graded work, under a random pseudonym",
     "agent_id": "The agent",
-    "score": "The score, on the range in study.toml. Higher is better",
+    "score": "The score as it was measured. study.toml has its scale",
     "drawn_with": "The session's chance of being drawn for people to grade",
     "chance": "The session's chance of being drawn for people to grade. One that is not listed had none",
     "order": "The session's place among that person's, from 1. Ties share their mean",
@@ -94,7 +94,7 @@ An empty cell is a missing value. Several responses from one person to one surve
 - Every id of a person, session, task or grader. The pseudonyms are random, and no key to them was kept.
 - Deliverables and their file names, logs, tasks' prompts and reference files.
 - The wording of rubrics and prompts, and every LLM reply, the judges' reasons among them.
-- Dates, times and durations. The order of each person's sessions is kept.
+- Dates, times and durations, other than an outcome or covariate. The order of each person's sessions is kept.
 - Free text, the surveys' own files, and all that their platforms recorded.
 - The study's name and credit, the models' addresses, and the rows that were dropped.
 {withheld}"""
@@ -185,14 +185,36 @@ def _settings(study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[s
         if file.startswith("surveys/")
     }
     settings = study.config.model_dump(include=_SETTINGS, exclude_none=True)
-    if study.config.clusters:
-        settings["clusters"] = [_header(study, column) for column in study.config.clusters]
+    score, design = study.outcomes["score"], {}
+    for name in ("clusters", "covariates"):
+        design[name] = [_header(study, column) for column in getattr(study.config, name)]
+    scale = {name: getattr(score, name) for name in ("score_range", "lower_is_better", "log_scale")}
+    settings |= {name: value for name, value in (scale | design | {"outcomes": _outcomes(study)}).items() if value}
     return settings | {"items": scales, "surveys": surveys}
+
+
+def _outcomes(study: Study) -> dict[str, dict[str, Any]]:
+    """Return each further outcome's settings, and the score's title. No title that names someone is kept."""
+    mask, outcomes = Mask(study), {}
+    for column, outcome in study.outcomes.items():
+        own = {} if column == "score" else study.config.outcomes[column].model_dump(exclude_defaults=True)
+        own.pop("title", None)
+        if outcome.title != column and not mask.reveals(outcome.title):
+            own["title"] = outcome.title
+        if own or column != "score":
+            outcomes[column] = own
+    return outcomes
+
+
+def _numbers(study: Study) -> list[str]:
+    """Return the further outcomes, and the covariates that are numbers."""
+    return [*study.outcomes][1:] + [name for name in study.config.covariates if study.sessions[name].dtype == float]
 
 
 def _groups(study: Study) -> list[str]:
     """Return the columns of labels that the analysis needs, other than the ids."""
-    return [column for column in study.config.clusters if column not in ("session_id", "human_id", "task_id")]
+    others = ("session_id", "human_id", "task_id", *_numbers(study))
+    return [column for column in [*study.config.clusters, *study.config.covariates] if column not in others]
 
 
 def _header(study: Study, column: str) -> str:
@@ -201,11 +223,13 @@ def _header(study: Study, column: str) -> str:
     return f"{column} group" if timed and column in _groups(study) else column
 
 
-def _with_named(study: Study, masked: pd.DataFrame, mask: Mask) -> pd.DataFrame:
-    """Add to the masked sessions the columns that the settings name."""
-    own = study.sessions.set_axis(mask.masked(study.sessions["session_id"], "s")).loc[masked["session_id"]]
-    labels = {column: own[column].astype("str").radd(f"{column}:") for column in _groups(study)}
-    return masked.assign(**{_header(study, column): mask.masked(each, "c").array for column, each in labels.items()})
+def _with_named(study: Study, runs: pd.DataFrame, masked: pd.DataFrame, mask: Mask) -> pd.DataFrame:
+    """Add to masked runs the columns that the settings name: numbers as they are, and labels under pseudonyms."""
+    own = runs.set_axis(mask.masked(runs["session_id"], "s")).loc[masked["session_id"]].reset_index(drop=True)
+    if runs is study.solo:  # of which only the outcomes have been read
+        return masked.join(own.filter([*study.outcomes][1:]).select_dtypes("number"))
+    labels = {_header(study, name): mask.masked(f"{name}:" + own[name].astype("str"), "c") for name in _groups(study)}
+    return masked.assign(**labels, **{name: own[name] for name in _numbers(study)})
 
 
 def _kept_as_typed(tables: Mapping[str, pd.DataFrame]) -> list[str]:
@@ -217,6 +241,7 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
     """Return each table that has something to say, by its file's name. The `panel` of judges made the scores."""
     scores = load("scores").set_index("session_id")["score"]
     sessions, solo = (runs.assign(score=runs["session_id"].map(scores)) for runs in (study.sessions, study.solo))
+    sessions, solo, grades = (t.assign(score=study.outcome("score", t)) for t in (sessions, solo, study.grades))
     people = study.humans[study.humans["human_id"].isin(sessions["human_id"])]
     judgements = load("judgements").filter(["session_id", "judge", "score", "length", "work"])
     tables = {
@@ -224,7 +249,7 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
         "solo.csv": solo[["session_id", "agent_id", "task_id", "score"]],
         "tasks.csv": _tasks(study.tasks),
         "humans.csv": people.filter(["human_id", "experience_years"]),
-        "grades.csv": study.grades[["session_id", "grader_id", "score", "drawn_with"]],
+        "grades.csv": grades[["session_id", "grader_id", "score", "drawn_with"]],
         f"{CHANCES}.csv": study.chances.rename(columns={"drawn_with": "chance"}),
         "benchmarks.csv": study.benchmarks,
         "judgements.csv": judgements.assign(in_panel=judgements["judge"].isin(panel).astype(int)),
@@ -233,7 +258,9 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
         **{file: _answers(study, name) for name, file in survey_files(study).items()},
     }
     masked = {file: mask.apply(table) for file, table in tables.items() if len(table) and len(table.columns) > 1}
-    masked["sessions.csv"] = _with_named(study, masked["sessions.csv"], mask)
+    for file, runs in {"sessions.csv": study.sessions, "solo.csv": study.solo}.items():
+        if file in masked:
+            masked[file] = _with_named(study, runs, masked[file], mask)
     skills = {
         "truth.csv": study.truth[["kind", "id", "skill"]],
         "released_ratings.csv": study.released_ratings[["kind", "id", "mu", "sigma", "conservative"]],
@@ -305,7 +332,7 @@ def readme(
     changed = {name: value for name, value in parameters.items() if value != defaults[name] and name not in _GRADING}
     remarks = ["The data are simulated."] * study.config.simulated + labels
     if study.config.lower_is_better:
-        remarks.append("Lower scores were better, so each is given as low + high - score.")
+        remarks.append("Lower scores are better.")
     named = _named_meanings(study)
     rows = [
         (file, column, (file in ("sessions.csv", "solo.csv") and named.get(column)) or _meaning(file, column, items))
@@ -322,7 +349,11 @@ def readme(
 
 
 def _named_meanings(study: Study) -> dict[str, str]:
-    return {_header(study, column): "A group of sessions, under a random pseudonym" for column in _groups(study)}
+    return (
+        {_header(study, column): "A group of sessions, under a random pseudonym" for column in _groups(study)}
+        | dict.fromkeys(_numbers(study), "A covariate, which the analysis adjusts for")
+        | dict.fromkeys([*study.outcomes][1:], "A further outcome as it was measured. study.toml has its scale")
+    )
 
 
 def _meaning(file: str, column: str, items: Mapping[str, Item]) -> str:
@@ -338,7 +369,9 @@ def _meaning(file: str, column: str, items: Mapping[str, Item]) -> str:
 
 def _withheld(study: Study, tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """Count the other columns without naming them, since a header is free text too."""
-    lines = ["The names of the groups that sessions belong to."] if _groups(study) else []
+    lines = ["The labels of clusters, and of covariates that are not numbers."] if _groups(study) else []
+    if len(study.traits.columns.difference(["experience_years"])):
+        lines.append("People's numeric attributes, unless they are covariates. Tests of them cannot be repeated.")
     for name in ("sessions", "solo", "tasks", "humans", "grades"):
         own = getattr(study, name).dropna(axis="columns", how="all")
         if count := len({*own} - {*tables.get(f"{name}.csv", own.columns[:1])}):

@@ -16,8 +16,10 @@ from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import task_prompt
 from collab_utils.grading.rubrics import criteria_table, read_rubrics
 from collab_utils.study import Study
+from collab_utils.study.config import Measure
 from collab_utils.study.ids import fold
 from collab_utils.study.meaning.attributes import CHANCES, overall_chances
+from collab_utils.study.meaning.measures import read_measure
 from collab_utils.study.tables import read_table, write_csv
 from collab_utils.study.tables.cells import Table
 
@@ -87,8 +89,9 @@ def write_sample(study: Study, target: Path, size: int, seed: int = 0, prefer: s
         write_atomic(
             draft / _RECORD, json.dumps({"sample": name, "items": [*chosen["item"]], "chances": dict(chances)})
         )
-        low, high = study.config.score_range
-        how = f"Read each folder's task.md and grade its work/. Put a score from {low:g} to {high:g} in grades.csv.\n"
+        ends = study.outcomes["score"].score_range
+        scale = "from {:g} to {:g}".format(*ends) if ends else f"in {study.config.unit or 'the unit of the study'}"
+        how = f"Read each folder's task.md and grade its work/. Put a score {scale} in grades.csv.\n"
         write_atomic(draft / "README.txt", how)
     return len(chosen)
 
@@ -104,7 +107,8 @@ def read_sample(study: Study, source: Path, grader: str) -> int:
     sheet = read_table(source / "grades.csv" if source.is_dir() else source)
     sheet.require("item")
     sheet.unique("item")
-    filled = sheet.cells.assign(score=sheet.numbers("score", study.config.score_range)).dropna(subset="score")
+    measure = Measure(score_range=study.outcomes["score"].score_range, log_scale=study.config.log_scale)
+    filled = sheet.cells.assign(score=read_measure(sheet, "score", measure, "", "%")).dropna(subset="score")
     runs = _gradable(study)
     if (unknown := ~filled["item"].isin(runs["item"])).any():
         problem = f"no work in this study is {filled.at[unknown.idxmax(), 'item']}"

@@ -12,6 +12,7 @@ from collab_utils.study import names
 from collab_utils.study.findings import EXAMPLES, listed, quoted
 from collab_utils.study.ids import fold, folder_keys
 from collab_utils.study.meaning import Intake
+from collab_utils.study.meaning.arms import looks_unaided
 from collab_utils.study.model import folders_in, inside
 from collab_utils.study.sectors import sector_code
 from collab_utils.study.tables.headers import key, matching
@@ -47,7 +48,13 @@ def _unmet_settings(intake: Intake) -> None:
 
 def _twin_agents(intake: Intake, runs: pd.DataFrame) -> dict[str, str]:
     counts = runs["agent_id"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    twins = agent_twins(counts.index.tolist())
+    unaided = [agent for agent in counts.index if agent == intake.config.control or looks_unaided(agent)]
+    twins = agent_twins(counts.index.drop(unaided).tolist())
+    for a, b in combinations(unaided[:EXAMPLES], 2):
+        if key(a) == key(b):
+            intake.findings.notes.append(
+                f"{quoted(a)} and {quoted(b)} are counted as two arms. If one, spell them alike."
+            )
     for rare, common in list(twins.items())[: 2 * EXAMPLES]:
         intake.findings.notes.append(
             f"{quoted(rare)} and {quoted(common)} are counted as two agents. "

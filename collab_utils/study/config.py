@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     FiniteFloat,
+    StringConstraints,
     ValidationError,
     field_validator,
     model_validator,
@@ -37,7 +38,7 @@ SAMPLING_OPTIONS = (
 )
 _AGENCY = ["H1", "H2", "H3", "H4", "H5"]  # the Human Agency Scale: at H1 the agent works alone
 _PAIRS = {"columns": "--column", "aliases": "--alias"}
-_REPEATED = {"agent_columns": "--agent-column", "clusters": "--cluster"}
+_REPEATED = {"agent_columns": "--agent-column", "clusters": "--cluster", "covariates": "--covariate"}
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -47,6 +48,7 @@ def _rising(ends: tuple[float, float]) -> tuple[float, float]:
 
 
 Range = Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_rising)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Section(BaseModel):
@@ -142,6 +144,16 @@ class Survey(Section):
         return Path(self.file.replace("\\", "/").replace("\0", "")) if self.file else None
 
 
+class Measure(Section):
+    """How an outcome is measured."""
+
+    title: Name | None = None
+    unit: Name | None = None
+    log_scale: bool = False
+    lower_is_better: bool = False
+    score_range: Range | None = None
+
+
 class Config(Section):
     format: Literal[1] = 1
     name: str | None = None
@@ -152,7 +164,12 @@ class Config(Section):
     planned_sessions: int | None = Field(default=None, ge=1)
     score_range: Range = (0, 100)
     lower_is_better: bool = False
+    log_scale: bool = False
+    unit: Name | None = None
+    outcomes: dict[str, Measure] = {}
+    control: Name | None = None
     clusters: list[str] = []
+    covariates: list[str] = []
     columns: dict[str, str] = {}
     agent_columns: list[str] = []
     aliases: dict[str, str] = {}
@@ -162,6 +179,11 @@ class Config(Section):
     grading: Grading = Grading()
     items: dict[str, Item] = {}
     surveys: dict[str, Survey] = {}
+
+    @field_validator("outcomes", mode="before")
+    @classmethod
+    def _from_names(cls, outcomes: Any) -> Any:
+        return _by_name(outcomes)
 
     @field_validator("aliases")
     @classmethod
@@ -175,6 +197,17 @@ class Config(Section):
         return aliases
 
 
+def _by_name(outcomes: Any) -> Any:
+    """Where no outcome has settings of its own, a list of their columns will do."""
+    return {str(name): {} for name in outcomes} if isinstance(outcomes, list) else outcomes
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {name: _merged(old.get(name), value) for name, value in new.items()}
+    return new
+
+
 def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """Read a study.toml, where there is one, and lay `overrides` over it. Those that are tables add to the file's."""
     settings = _read_toml(path) if path.is_file() else {}
@@ -183,7 +216,8 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
     _validate(settings, shown(path))
     for name, value in (overrides or {}).items():
         if value is not None:
-            settings[name] = settings.get(name, {}) | value if isinstance(value, dict) else value
+            old = settings.get(name)
+            settings[name] = _merged(_by_name(old), _by_name(value)) if name == "outcomes" else _merged(old, value)
     return _validate(settings, "The settings given")
 
 
@@ -271,6 +305,11 @@ class Overrides(TypedDict, total=False):
     date_order: str | None
     assigned: bool | None
     clusters: list[str] | None
+    control: str | None
+    covariates: list[str] | None
+    log_scale: bool | None
+    unit: str | None
+    outcomes: dict[str, dict[str, Any]] | list[str] | None
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -293,12 +332,18 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--assigned", action="store_true", default=None, help="people were given their agents, and did not choose")
     column: dict[str, Any] = {"action": "append", "metavar": "COLUMN"}
     add("--cluster", dest="clusters", help="groups that share their luck, such as classes; repeatable", **column)
+    add("--control", metavar="ARM", help='the arm in which people worked unaided, such as "No AI"')
+    add("--covariate", dest="covariates", help="adjust for this, fixed before the session; repeatable", **column)
+    add("--log-scale", action="store_true", default=None, help="compare scores as ratios, as for times and costs")
+    add("--unit", help="what the score counts, such as minutes; it then needs no range")
+    further = 'a further outcome, such as quality or "cost; lower_is_better; log_scale; unit=USD"; repeatable'
+    add("--outcome", dest="outcomes", type=_outcome, help=further, **column)
 
 
 def overrides(args: argparse.Namespace) -> dict[str, Any]:
     """Return the flags that were given, as keywords for `load_study` that survive a trip through JSON."""
     given = {name: value for name in Overrides.__annotations__ if (value := getattr(args, name, None)) is not None}
-    return {name: dict(value) if name in _PAIRS else value for name, value in given.items()}
+    return {name: dict(value) if name in (*_PAIRS, "outcomes") else value for name, value in given.items()}
 
 
 def as_flag(name: str, value: Any) -> str:
@@ -309,8 +354,28 @@ def as_flag(name: str, value: Any) -> str:
         return " ".join(f"{_REPEATED[name]} {_word(header)}" for header in value)
     if value is None or value is False:
         return ""
+    if name == "outcomes":
+        return " ".join(f"--outcome {_word(_outcome_text(*outcome))}" for outcome in _by_name(value).items())
     words = [] if value is True else value if isinstance(value, list | tuple) else [value]
     return " ".join([f"--{name.replace('_', '-')}", *(_word(w) if isinstance(w, str) else f"{w:g}" for w in words)])
+
+
+def _outcome(text: str) -> tuple[str, dict[str, Any]]:
+    column, *parts = (part.strip() for part in text.split(";"))
+    settings: dict[str, Any] = {}
+    for part in filter(None, parts):
+        name, equals, value = (word.strip() for word in part.partition("="))
+        name = name.replace("-", "_")
+        settings[name] = value.split() if name == "score_range" else value if equals else True
+    return column, settings
+
+
+def _outcome_text(column: str, settings: Mapping[str, Any]) -> str:
+    given = {name: value for name, value in settings.items() if value is not None}
+    words = {
+        name: " ".join(map(str, value)) if isinstance(value, list | tuple) else value for name, value in given.items()
+    }
+    return "; ".join([column, *(name if value is True else f"{name}={value}" for name, value in words.items())])
 
 
 def _word(text: str) -> str:

@@ -56,6 +56,9 @@ class Findings:
             return f"{name!r}: {value!r} in SETTINGS, at the top of notebook 01"
         if self.lone:
             return as_flag(name, value)
+        if name == "outcomes" and isinstance(value, dict):
+            tables = (f"[outcomes.{toml_key(column)}]\n{toml_lines(own)}".strip() for column, own in value.items())
+            return "\n".join(tables) + " in study.toml"
         if isinstance(value, dict):
             return f"{toml_lines(value)} under [{name}] in study.toml"
         return f"{toml_lines({name: value})} in study.toml"

@@ -11,11 +11,21 @@ import pandas as pd
 from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.study.checks import look_over
-from collab_utils.study.config import Item, Overrides, read_config, with_overrides
+from collab_utils.study.config import Config, Item, Overrides, read_config, with_overrides
 from collab_utils.study.findings import EXAMPLES, Findings, quoted
 from collab_utils.study.meaning import DROPPED, Intake, attributes, named
-from collab_utils.study.meaning.sessions import SESSIONS, SOLO, mirror, read_sessions, read_solo, with_range
-from collab_utils.study.model import Study, inside
+from collab_utils.study.meaning.arms import settle_control
+from collab_utils.study.meaning.measures import described
+from collab_utils.study.meaning.sessions import (
+    SESSIONS,
+    SOLO,
+    mirror,
+    read_sessions,
+    read_solo,
+    score_measure,
+    with_range,
+)
+from collab_utils.study.model import Outcome, Study, inside
 from collab_utils.study.surveys import read_surveys
 from collab_utils.study.withdrawn import read_withdrawn
 
@@ -105,7 +115,7 @@ def assemble(intake: Intake) -> Study:
     tasks = attributes.joined(task_lists, every_run, "task_id")
     people = optional("humans", ("human_id",), attributes.read_humans, items["experience_years"])
     humans = attributes.joined([people], sessions, "human_id")
-    sessions = _with_named_columns(intake, sessions, humans, tasks, ["tasks", *imported]).reset_index(drop=True)
+    sessions = _with_named_columns(intake, sessions, solo, humans, tasks, ["tasks", *imported]).reset_index(drop=True)
     grades = optional("grades", ("session_id", "grader_id", "score", "drawn_with"), attributes.read_grades, every_run)
     chances = optional(attributes.CHANCES, ("session_id", "drawn_with"), attributes.read_chances, every_run)
     benchmarks = optional("benchmarks", ("agent_id",), attributes.read_benchmarks, sessions)
@@ -116,9 +126,11 @@ def assemble(intake: Intake) -> Study:
     surveys = read_surveys(intake, items, sessions)
     unlisted = {name: Item() for survey in surveys.values() for name in survey if name not in items}
 
+    likely_control = settle_control(intake, sessions)
     config = with_range(intake.config, pd.concat([every_run["score"], grades["score"]]), findings)
+    outcomes = _outcomes(intake, config, sessions)
     if config.lower_is_better:
-        mirror([sessions, solo, grades], config, findings)
+        mirror([sessions, solo, grades], config, findings, ranged=outcomes["score"].score_range is not None)
 
     twins = look_over(intake, sessions, every_run, tasks)
     return Study(
@@ -140,11 +152,19 @@ def assemble(intake: Intake) -> Study:
         sources=intake.sources,
         twins=twins,
         chances=chances,
+        outcomes=outcomes,
+        likely_control=likely_control,
+        traits=named.traits(intake.table("humans"), humans),
     )
 
 
 def _with_named_columns(
-    intake: Intake, sessions: pd.DataFrame, humans: pd.DataFrame, tasks: pd.DataFrame, task_lists: list[str]
+    intake: Intake,
+    sessions: pd.DataFrame,
+    solo: pd.DataFrame,
+    humans: pd.DataFrame,
+    tasks: pd.DataFrame,
+    task_lists: list[str],
 ) -> pd.DataFrame:
     """Return the sessions with the columns that the settings name, and leave their exact names in the settings."""
     if sessions.empty:
@@ -153,8 +173,25 @@ def _with_named_columns(
     sources += [(stem, tasks, "task_id") for stem in task_lists]
     places = [named.Place(table, read, key) for stem, read, key in sources if (table := intake.table(stem))]
     sessions = sessions.copy()
-    intake.config = intake.config.model_copy(update={"clusters": named.add_clusters(intake, sessions, places)})
+    clusters, outcomes = (
+        named.add_clusters(intake, sessions, places),
+        named.add_outcomes(intake, sessions, solo, places[0]),
+    )
+    intake.config = intake.config.model_copy(update={"clusters": clusters, "outcomes": outcomes})
+    intake.config = intake.config.model_copy(update={"covariates": named.add_covariates(intake, sessions, places)})
     return sessions
+
+
+def _outcomes(intake: Intake, config: Config, sessions: pd.DataFrame) -> dict[str, Outcome]:
+    """`config` has the range in force, and the intake's settings have what the user said of it."""
+    score, table, further = score_measure(intake.config), intake.table("sessions"), dict(config.outcomes)
+    title = further.pop("score", score).title
+    score = score.model_copy(update={"title": title, "score_range": score.score_range and config.score_range})
+    return {"score": described(score, table.typed.get("score", "score") if table else "score", sessions["score"])} | {
+        column: described(measure, column, sessions[column])
+        for column, measure in further.items()
+        if column in sessions
+    }
 
 
 def _empty(columns: tuple[str, ...]) -> pd.DataFrame:
@@ -181,11 +218,12 @@ def _dropped(study: Study) -> list[str]:
 
 
 def _summary(study: Study) -> str:
-    sessions, (low, high) = study.sessions, study.config.score_range
+    sessions, score = study.sessions, study.outcomes["score"]
+    scale = "from {:g} to {:g}".format(*score.score_range) if score.score_range else f"in {score.unit or 'any amount'}"
     people, agents = sessions["human_id"].nunique(), sessions["agent_id"].nunique()
     summary = (
         f"The study can run: {_count(len(sessions), 'session')} of {_count(people, 'person', 'people')} "
-        f"with {_count(agents, 'agent')}, {sessions['score'].count():,} of them scored, from {low:g} to {high:g}."
+        f"with {_count(agents, 'agent')}, {sessions['score'].count():,} of them scored, {scale}."
     )
     if folders := len(study.with_folders(sessions)):
         judges = ", ".join(judge.model for judge in study.config.grading.judges) or "none named in study.toml"

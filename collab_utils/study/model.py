@@ -1,15 +1,18 @@
 """A study that has been read and checked, and where its files are, whatever case or Unicode form their names have."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from collab_utils._errors import InputError
+from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import is_hidden, shown
 from collab_utils.study.config import Config, Item
+from collab_utils.study.findings import Findings
 from collab_utils.study.ids import fold, folder_keys, folder_name
 
 
@@ -26,6 +29,18 @@ class Source:
     sheet: str | None = None
     platform: str | None = None  # the survey tool that exported it
     withdrawn: frozenset[int] = frozenset()  # the rows of people who have withdrawn, which `rows` leaves out
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Something that was measured in each session."""
+
+    title: str
+    unit: str | None
+    log_scale: bool
+    lower_is_better: bool
+    score_range: tuple[float, float] | None  # None, as for times, costs and counts
+    pass_fail: bool  # its values are the two ends of its range, or 0 and 1
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +66,9 @@ class Study:
     twins: dict[str, str] = field(default_factory=dict)  # an agent's name that may be another's, and that other
     # session_id, drawn_with: every run that `collab sample` could have drawn. Any other had no chance
     chances: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["session_id", "drawn_with"]))
+    outcomes: dict[str, Outcome] = field(default_factory=dict)  # "score", then the others by their column in `sessions`
+    likely_control: str | None = None  # an arm that looks like a control, where none is set
+    traits: pd.DataFrame = field(default_factory=pd.DataFrame)  # by human_id, the columns of `humans` that are numbers
 
     def __repr__(self) -> str:
         return f"<Study {self.name}: {len(self.sessions):,} sessions>"
@@ -62,6 +80,20 @@ class Study:
     def survey(self, name: str) -> pd.DataFrame:
         """Return a row for each human_id and a numeric column for each item: no rows, if there is no such survey."""
         return self.surveys.get(name, pd.DataFrame(index=pd.Index([], dtype="str", name="human_id"))).copy()
+
+    def outcome(self, name: str, runs: pd.DataFrame | None = None) -> pd.Series:
+        """Return an outcome as it was measured, never mirrored, for each of `runs`: by default, the sessions."""
+        if name not in self.outcomes:
+            raise InputError(f"The study has no outcome {name!r}.{did_you_mean(name, self.outcomes)}")
+        values = (self.sessions if runs is None else runs).reindex(columns=[name])[name].astype(float)
+        if name != "score" or not self.config.lower_is_better:
+            return values
+        low, high = self.config.score_range
+        return (low + high - values).round(13 - math.floor(math.log10(max(-low, high))))  # less the mirror's noise
+
+    def advice(self, name: str, value: Any, *, in_notebook: bool = False) -> str:
+        """Return the words that complete "give ..." for a setting: a line of study.toml, a flag, or a cell's entry."""
+        return Findings(self.path, in_notebook).setting(name, value)
 
     def file(self, *parts: str) -> Path:
         """Return a path within the study."""

@@ -81,7 +81,8 @@ def test_the_numbers_read_back_as_the_study_had_them(project):
     assert public.humans.set_index("human_id")["experience_years"].dropna().to_dict() == {quixwick: 3}
     assert public.tasks["sector"].tolist() == ["52"]
     assert given_judgements(public).set_index("session_id")["score"].to_dict() == {sessions.at[5, "session_id"]: 75}
-    assert public.notes == []
+    assert sorted(pd.read_csv(project / "public" / "sessions.csv")["score"]) == [1, 2, 5]
+    assert [note[:23] for note in public.notes] == ["Lower scores are better"]
 
 
 def test_the_readme_explains_every_column_and_carries_the_changed_parameters(project):

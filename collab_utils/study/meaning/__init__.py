@@ -60,6 +60,11 @@ class Intake:
         unplaced = [role for role in roles if role not in placed]
         if "agent_id" in roles and "session_id" in roles:  # "Session" often counts each person's own: 1, 2, 1, 2
             free = {h: h for h in free if headers.key(h) not in ("session", "run") or table.cells[h].is_unique}
+            spoken_for = [
+                h for name in [*self.config.outcomes, *self.config.covariates] for h in headers.matching(name, free)
+            ]
+            if len(scores := [h for h in free if headers.candidates("score", [h])]) > len({*scores} & {*spoken_for}):
+                free = {h: h for h in free if h not in scores or h not in spoken_for or headers.key(h) == "score"}
         placed |= guess_columns(table, unplaced, free, lambda choice: self.findings.setting("columns", choice))
         return renamed(table, placed)
 

@@ -1,14 +1,21 @@
 """The columns that the settings name: find each in the table that has it, and put it on the sessions."""
 
+import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
-from collab_utils.study.findings import listed, quoted
+from collab_utils.study.config import Measure
+from collab_utils.study.findings import Findings, listed, quoted
 from collab_utils.study.meaning import Intake
+from collab_utils.study.meaning.measures import read_measure
+from collab_utils.study.meaning.sessions import SESSIONS, without_placeholders
 from collab_utils.study.tables import headers
-from collab_utils.study.tables.cells import Table
+from collab_utils.study.tables.cells import Table, read_numbers
+
+_CONTACT = re.compile(r"(.*[\W_])?(id|phone|zip|postcode|name)([\W_](number|no|code))?", re.IGNORECASE)
 
 
 class Place(NamedTuple):
@@ -74,3 +81,67 @@ def add_clusters(intake: Intake, sessions: pd.DataFrame, places: list[Place]) ->
 def _labels(intake: Intake, place: Place, typed: pd.Series, sessions: pd.DataFrame) -> pd.Series:
     """Labels are ids: "7b" and "7B" are one class."""
     return place.spread(intake.unify(place.table, typed), sessions)
+
+
+def add_covariates(intake: Intake, sessions: pd.DataFrame, places: list[Place]) -> list[str]:
+    """Put each covariate on the sessions, in place, as numbers or else as labels, and return the columns' names."""
+    found = []
+    for name in intake.config.covariates:
+        with intake.findings.collecting():
+            place, column = locate(name, places, "a covariate", (*SESSIONS, "started_at"))
+            if place.key is None and column in intake.config.outcomes:
+                raise InputError(f"{quoted(name)} is given as an outcome and as a covariate.\nKeep one.")
+            text = without_placeholders(place.table.cells[column])
+            if place.read[column].dtype != "str" or column == "onet_code":
+                values = place.as_read(column, sessions)
+            # Nearly all numbers will do, so that a slip is reported and does not turn each number into a group.
+            elif column != "sector" and read_numbers(text).either.count() >= 0.8 * text.count():
+                values = place.spread(place.table.holding(text.to_frame()).numbers(column), sessions)
+            else:
+                values = _labels(intake, place, text, sessions)
+            if values.isna().all():
+                raise InputError(f"No session has a value of the covariate {quoted(name)}.\nFill it in, or remove it.")
+            sessions[column] = values.array
+            found.append(column)
+    return list(dict.fromkeys(found))
+
+
+def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, place: Place) -> dict[str, Measure]:
+    """Put the further outcomes on the runs as numbers, in place, and return each one's settings by its column."""
+    found: dict[str, Measure] = {}
+    for name, given in intake.config.outcomes.items():
+        with intake.findings.collecting():
+            _, column = locate(name, [place], "an outcome", (*SESSIONS[:-1], "started_at"))
+            earlier = found.get(column, Measure(title=place.table.typed.get(column, column)))
+            measure = earlier.model_copy(update=given.model_dump(exclude_unset=True))
+            if column == "score" and given.model_fields_set - {"title"}:
+                raise InputError(f"{quoted(name)} is the score.\nGive its scale as the study's own, not an outcome's.")
+            if column != "score":
+                if "agent_id" not in place.table.cells:
+                    raise InputError(
+                        f"The outcome {quoted(name)} is in a row that holds several agents' sessions.\n"
+                        "Give each session a row of its own, with a column that names the agent."
+                    )
+                sessions[column] = place.spread(_measured(place.table, column, measure), sessions).array
+                if (alone := intake.table("solo")) and len(solo) and (its := column_in(alone, name)):
+                    solo[column] = _measured(alone, its, measure).array
+            found[column] = measure
+    return found
+
+
+def _measured(table: Table, column: str, measure: Measure) -> pd.Series:
+    known = table.holding(without_placeholders(table.cells[column]).to_frame())
+    return read_measure(known, column, measure, ", or correct this outcome's score_range", "%")
+
+
+def traits(table: Table | None, humans: pd.DataFrame) -> pd.DataFrame:
+    """Return the people's columns that are all numbers. Nobody asked for them, so one in doubt is only left out."""
+    people = humans.set_index("human_id")
+    numbers = {name: people[name] for name in people.select_dtypes("number")}
+    for name in people.columns.drop(list(numbers)):
+        if table and name in table.cells and not _CONTACT.fullmatch(name):
+            text = without_placeholders(table.cells[name])
+            quiet = replace(table, cells=text.to_frame(), findings=Findings(table.path))
+            if (values := quiet.numbers(name)).notna().any() and not quiet.findings.problems:
+                numbers[name] = values.groupby(table.cells["human_id"]).first()
+    return pd.DataFrame(numbers, index=people.index, dtype=float)

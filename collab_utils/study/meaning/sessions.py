@@ -1,6 +1,7 @@
 """The tables of sessions and of solo runs, long or wide, and the range that their scores lie in."""
 
 import re
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
-from collab_utils.study.config import Config
+from collab_utils.study.config import Config, Measure
 from collab_utils.study.findings import Findings, listed, quoted, toml_lines
 from collab_utils.study.ids import among
-from collab_utils.study.meaning import Intake, because
+from collab_utils.study.meaning import Intake, because, renamed
+from collab_utils.study.meaning.arms import arm_headers
+from collab_utils.study.meaning.measures import MINUTES, covering, is_unbounded, is_worded, read_measure
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, clock_to_minutes, read_dates, read_numbers
 from collab_utils.study.withdrawn import Withdrawn
@@ -38,7 +41,10 @@ def read_sessions(intake: Intake) -> pd.DataFrame:
     table = intake.open(file, SESSIONS + _TIMES, config.sheet, findings.setting("sheet", "its name"))
     if table.cells.empty:
         raise InputError(f"{shown(file)} has no rows below its header. Add a row for each session.")
-    agents = _agent_columns(table, config.agent_columns)
+    arms = [] if "agent_id" in table.cells or config.agent_columns else arm_headers(table, config)
+    agents = [] if arms and "score" in table.cells else _agent_columns(table, config)
+    if arms and not agents:
+        table = _with_arm(table, arms)
     table = intake.identify(table)
     if table.cells.empty and intake.withdrawn.hashes:
         raise InputError(f"{shown(file)} has only the sessions of people who have withdrawn. Add the others'.")
@@ -78,6 +84,15 @@ def without_placeholders(text: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(["na", "n/a", "#n/a", "nan", "nat", "null", "-", "–", "—"]))
 
 
+def _with_arm(table: Table, arms: list[str]) -> Table:
+    """Take a header such as Condition for the agent's. It comes last of all, after a column for each agent."""
+    if len(arms) > 1:
+        remedy = f"Give {table.findings.setting('columns', {'agent_id': arms[0]})}, or name another."
+        raise InputError(f"{shown(table.path)}: agent_id could be any of {listed(arms)}.\n{remedy}")
+    table.note(f"read {quoted(arms[0])} as agent_id.")
+    return replace(renamed(table, {"agent_id": arms[0]}), typed={**table.typed, "agent_id": arms[0]})
+
+
 def _from_wide(intake: Intake, table: Table, agents: list[str]) -> pd.DataFrame:
     scores = pd.DataFrame({agent: read_scores(table, intake.config, agent) for agent in agents})
     intake.drop(table, because(scores.isna().all(axis="columns"), "no score"), None)
@@ -98,7 +113,7 @@ def _parsed(table: Table) -> pd.DataFrame:
         cells["started_at"] = table.holding(without_placeholders(cells["started_at"]).to_frame()).dates("started_at")
     if "duration_min" in cells:
         minutes = table.holding(clock_to_minutes(without_placeholders(cells["duration_min"])).to_frame())
-        values = cells["duration_min"] = minutes.numbers("duration_min", unit=r"min(?:ute)?s?\.?")
+        values = cells["duration_min"] = minutes.numbers("duration_min", unit=MINUTES)
         table.refuse(values < 0, lambda row: f"duration_min is {values[row]:g}", "Write 0 or more, or leave it empty.")
     return cells
 
@@ -136,9 +151,9 @@ def _suggest_columns(table: Table) -> None:
         table.findings.suggestions.append("\n".join(lines if table.findings.lone else ["[columns]", *lines]))
 
 
-def _agent_columns(table: Table, named: list[str]) -> list[str]:
+def _agent_columns(table: Table, config: Config) -> list[str]:
     """Return the columns that each hold one agent's scores: none, if the table has a row for each session."""
-    cells = table.cells
+    cells, named = table.cells, config.agent_columns
     if named:
         for name in named:
             if not headers.matching(name, cells):
@@ -149,6 +164,7 @@ def _agent_columns(table: Table, named: list[str]) -> list[str]:
         return []
 
     known = {*_ATTRIBUTES.split(), *headers.vocabulary(headers.ROLES, {})}
+    known |= {headers.key(name) for name in [*config.clusters, *config.covariates, *config.outcomes]}
     others = [name for name in cells if headers.key(name) not in known and cells[name].notna().any()]
     others = [name for name in others if not headers.is_summary(name)]
     # Mostly numbers will do, so that a slip in one cell is reported and does not hide an agent.
@@ -193,7 +209,12 @@ def read_scores(table: Table, config: Config, column: str = "score") -> pd.Serie
     advice = f", or give your own range, as in {table.findings.setting('score_range', [0, 1000])}"
     unit, sure = "%|points?|pts?|stars?", "score_range" in config.model_fields_set
     unit += f"|{_OUT_OF}{config.score_range[1]:g}" if sure else ""
-    return table.numbers(column, config.score_range, advice, unit, sure=sure)
+    return read_measure(table, column, score_measure(config), advice, unit, sure)
+
+
+def score_measure(config: Config) -> Measure:
+    own = {name: getattr(config, name) for name in ("unit", "log_scale", "lower_is_better")}
+    return Measure(**own, score_range=None if is_unbounded(config) else config.score_range)
 
 
 def _with_stated_range(config: Config, table: Table, columns: list[str]) -> Config:
@@ -201,6 +222,9 @@ def _with_stated_range(config: Config, table: Table, columns: list[str]) -> Conf
     if "score_range" in config.model_fields_set or not (columns := [name for name in columns if name in table.cells]):
         return config
     cells = pd.Series(pd.concat([table.cells[name] for name in columns]).dropna().unique(), dtype="str")
+    if is_worded(cells):
+        table.note("its scores are passes and fails, read as 1 and 0.")
+        return config.model_copy(update={"score_range": (0, 1)})
     tops = cells.str.extract(rf"{_OUT_OF}(\d{{1,4}})$")[0].dropna().unique()
     if match := _IN_HEADER.search(table.typed.get("score", "")):
         low, high = int(match[1] or 0), int(match[2])
@@ -215,8 +239,8 @@ def _with_stated_range(config: Config, table: Table, columns: list[str]) -> Conf
 
 def _refuse_strays(table: Table, scores: pd.Series, config: Config) -> None:
     """A 44 among ratings of 1 to 5 would pass on the default range, and decide the ranking."""
-    stray = scores > 10
-    if "score_range" not in config.model_fields_set and scores.count() >= 6 and stray.sum() <= 1 + scores.count() / 30:
+    stray, guessed = scores > 10, "score_range" not in config.model_fields_set and not is_unbounded(config)
+    if guessed and scores.count() >= 6 and stray.sum() <= 1 + scores.count() / 30:
         worst, usual = scores.groupby(level=0).max(), scores[~stray].max()
         table.refuse(
             worst > 10,
@@ -229,6 +253,8 @@ def with_range(config: Config, scores: pd.Series, findings: Findings) -> Config:
     """Return the settings with the range in force. A folder's is never guessed: judges may yet add scores to it."""
     if "score_range" in config.model_fields_set or scores.isna().all():
         return config
+    if is_unbounded(config):
+        return config.model_copy(update={"score_range": covering(scores)})
     ends = next((ends for ends in _SHORT_SCALES if ends[0] <= scores.min() and scores.max() <= ends[1]), None)
     if ends is None:
         return config
@@ -242,11 +268,16 @@ def with_range(config: Config, scores: pd.Series, findings: Findings) -> Config:
     return config
 
 
-def mirror(tables: list[pd.DataFrame], config: Config, findings: Findings) -> None:
+def mirror(tables: list[pd.DataFrame], config: Config, findings: Findings, ranged: bool) -> None:
     """Turn the scores of these tables round, in place, so that higher is better everywhere downstream."""
     low, high = config.score_range
     for table in tables:
         table["score"] = low + high - table["score"]
+    if not ranged:
+        findings.notes.append(
+            "Lower scores are better. In the ratings they are turned round, so that higher is better."
+        )
+        return
     findings.notes.append(
         f"Lower scores are better. The leaderboard keeps your scale. In all other results higher is better, "
         f"with {low:g} shown as {high:g} and {high:g} as {low:g}."
