@@ -19,9 +19,10 @@ from collab_utils.grading import panel
 from collab_utils.study import Study
 from collab_utils.study.config import Item
 from collab_utils.study.findings import listed
+from collab_utils.study.meaning.attributes import CHANCES
 from collab_utils.study.names import keys, known_as, mentions
 from collab_utils.study.sectors import sector_code
-from collab_utils.study.tables import write_csv
+from collab_utils.study.tables import headers, write_csv
 from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.parameters import binding
 from collab_utils.workbook.places import SHIPPED, Run
@@ -32,14 +33,16 @@ Load = Callable[[str], pd.DataFrame]  # a table that a notebook handed over; emp
 _ADDRESS = re.compile(r"\w@[\w-]+\.\w|\b\d{1,3}(\.\d{1,3}){3}\b|[0-9a-f]{1,4}::|([0-9a-f]{1,4}:){7}", re.IGNORECASE)
 _PSEUDONYMS = {"session_id": "s", "human_id": "p", "task_id": "t", "grader_id": "g", "work": "w"}
 _TOO_EXACT = 100_000  # an answer this large, on no stated scale, may be a phone number or a time
-_SETTINGS = {"simulated", "assigned", "independent_scores", "planned_sessions", "score_range"}
+_SETTINGS = {"simulated", "assigned", "independent_scores", "planned_sessions", "control", "unit"}
 _MEANINGS = {
     "session_id": "A session or solo run, under a random pseudonym",
     "human_id": "A person, under a random pseudonym",
     "task_id": "A task, under a random pseudonym",
     "grader_id": "Someone who graded work, under a random pseudonym",
     "agent_id": "The agent",
-    "score": "The score, on the range in study.toml. Higher is better",
+    "score": "The score as it was measured. study.toml has its scale",
+    "drawn_with": "The session's chance of being drawn for people to grade",
+    "chance": "The session's chance of being drawn for people to grade. One that is not listed had none",
     "order": "The session's place among that person's, from 1. Ties share their mean",
     "user_turns": "How many messages the person sent",
     "sector": "The NAICS sector's code",
@@ -94,7 +97,7 @@ An empty cell is a missing value. Several responses from one person to one surve
 - Every id of a person, session, task or grader. The pseudonyms are random, and no key to them was kept.
 - Deliverables and their file names, logs, tasks' prompts and reference files.
 - The wording of rubrics and prompts, and every LLM reply, the judges' reasons among them.
-- Dates, times and durations. The order of each person's sessions is kept.
+- Dates, times and durations, other than an outcome or covariate. The order of each person's sessions is kept.
 - Free text, the surveys' own files, and all that their platforms recorded.
 - The study's name and credit, the models' addresses, and the rows that were dropped.
 {withheld}"""
@@ -122,13 +125,13 @@ class Mask:
     def apply(self, table: pd.DataFrame) -> pd.DataFrame:
         """Replace every id, and sort by the new ones: the order of rows could tell who signed up first."""
         ids = [column for column in table if column in _PSEUDONYMS]
-        masked = table.assign(**{column: self._masked(table[column], _PSEUDONYMS[column]) for column in ids})
+        masked = table.assign(**{column: self.masked(table[column], _PSEUDONYMS[column]) for column in ids})
         if "judge" in table:  # a fine-tuned or local model's name may hold its owner's
             risky = {name: self.pseudonym("judge", name) for name in table["judge"].unique() if self.reveals(name)}
             masked["judge"] = table["judge"].replace(risky)
         return masked.sort_values(ids[:1] or table.columns[0], kind="stable", ignore_index=True)
 
-    def _masked(self, ids: pd.Series, kind: str) -> pd.Series:
+    def masked(self, ids: pd.Series, kind: str) -> pd.Series:
         return ids.map(lambda id: self.pseudonym(kind, id), na_action="ignore")
 
 
@@ -195,7 +198,52 @@ def _settings(study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[s
         for file, table in tables.items()
         if file.startswith("surveys/")
     }
-    return study.config.model_dump(include=_SETTINGS, exclude_none=True) | {"items": scales, "surveys": surveys}
+    settings = study.config.model_dump(include=_SETTINGS, exclude_none=True)
+    score, design = study.outcomes["score"], {}
+    for name in ("clusters", "covariates"):
+        design[name] = [_header(study, column) for column in getattr(study.config, name)]
+    scale = {name: getattr(score, name) for name in ("score_range", "lower_is_better", "log_scale")}
+    settings |= {name: value for name, value in (scale | design | {"outcomes": _outcomes(study)}).items() if value}
+    return settings | {"items": scales, "surveys": surveys}
+
+
+def _outcomes(study: Study) -> dict[str, dict[str, Any]]:
+    """Return each further outcome's settings, and the score's title. No title that names someone is kept."""
+    mask, outcomes = Mask(study), {}
+    for column, outcome in study.outcomes.items():
+        own = {} if column == "score" else study.config.outcomes[column].model_dump(exclude_defaults=True)
+        own.pop("title", None)
+        if outcome.title != column and not mask.reveals(outcome.title):
+            own["title"] = outcome.title
+        if own or column != "score":
+            outcomes[column] = own
+    return outcomes
+
+
+def _numbers(study: Study) -> list[str]:
+    """Return the further outcomes, and the covariates that are numbers."""
+    return [*study.outcomes][1:] + [name for name in study.config.covariates if study.sessions[name].dtype == float]
+
+
+def _groups(study: Study) -> list[str]:
+    """Return the columns of labels that the analysis needs, other than the ids."""
+    others = ("session_id", "human_id", "task_id", *_numbers(study))
+    return [column for column in [*study.config.clusters, *study.config.covariates] if column not in others]
+
+
+def _header(study: Study, column: str) -> str:
+    """Pseudonyms under a header such as Date would be refused as dates."""
+    timed = any(headers.candidates(role, [column]) for role in ("started_at", "duration_min"))
+    return f"{column} group" if timed and column in _groups(study) else column
+
+
+def _with_named(study: Study, runs: pd.DataFrame, masked: pd.DataFrame, mask: Mask) -> pd.DataFrame:
+    """Add to masked runs the columns that the settings name: numbers as they are, and labels under pseudonyms."""
+    own = runs.set_axis(mask.masked(runs["session_id"], "s")).loc[masked["session_id"]].reset_index(drop=True)
+    if runs is study.solo:  # of which only the outcomes have been read
+        return masked.join(own.filter([*study.outcomes][1:]).select_dtypes("number"))
+    labels = {_header(study, name): mask.masked(f"{name}:" + own[name].astype("str"), "c") for name in _groups(study)}
+    return masked.assign(**labels, **{name: own[name] for name in _numbers(study)})
 
 
 def _kept_as_typed(tables: Mapping[str, pd.DataFrame]) -> list[str]:
@@ -207,6 +255,7 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
     """Return each table that has something to say, by its file's name. The `panel` of judges made the scores."""
     scores = load("scores").set_index("session_id")["score"]
     sessions, solo = (runs.assign(score=runs["session_id"].map(scores)) for runs in (study.sessions, study.solo))
+    sessions, solo, grades = (t.assign(score=study.outcome("score", t)) for t in (sessions, solo, study.grades))
     people = study.humans[study.humans["human_id"].isin(sessions["human_id"])]
     judgements = load("judgements").filter(["session_id", "judge", "score", "length", "work"])
     tables = {
@@ -214,7 +263,8 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
         "solo.csv": solo[["session_id", "agent_id", "task_id", "score"]],
         "tasks.csv": _tasks(study.tasks),
         "humans.csv": people.filter(["human_id", "experience_years"]),
-        "grades.csv": study.grades[["session_id", "grader_id", "score"]],
+        "grades.csv": grades[["session_id", "grader_id", "score", "drawn_with"]],
+        f"{CHANCES}.csv": study.chances.rename(columns={"drawn_with": "chance"}),
         "benchmarks.csv": study.benchmarks,
         "judgements.csv": judgements.assign(in_panel=judgements["judge"].isin(panel).astype(int)),
         "behaviours.csv": load("behaviour_codes").rename_axis("session_id").reset_index(),
@@ -222,6 +272,9 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
         **{file: _answers(study, name) for name, file in survey_files(study).items()},
     }
     masked = {file: mask.apply(table) for file, table in tables.items() if len(table) and len(table.columns) > 1}
+    for file, runs in {"sessions.csv": study.sessions, "solo.csv": study.solo}.items():
+        if file in masked:
+            masked[file] = _with_named(study, runs, masked[file], mask)
     skills = {
         "truth.csv": study.truth[["kind", "id", "skill"]],
         "released_ratings.csv": study.released_ratings[["kind", "id", "mu", "sigma", "conservative"]],
@@ -293,14 +346,27 @@ def readme(
     changed = {name: value for name, value in parameters.items() if value != defaults[name] and name not in _GRADING}
     remarks = ["The data are simulated."] * study.config.simulated + labels
     if study.config.lower_is_better:
-        remarks.append("Lower scores were better, so each is given as low + high - score.")
-    rows = [(file, column, _meaning(file, column, items)) for file, table in tables.items() for column in table]
+        remarks.append("Lower scores are better.")
+    named = _named_meanings(study)
+    rows = [
+        (file, column, (file in ("sessions.csv", "solo.csv") and named.get(column)) or _meaning(file, column, items))
+        for file, table in tables.items()
+        for column in table
+    ]
     return _README.format(
         remarks="".join(f"\n{remark}\n" for remark in remarks),
         command=" ".join(["collab run FOLDER", *(f"--set {shlex.quote(f'{n}={v}')}" for n, v in changed.items())]),
         parameters=", ".join(f"`{name}={value}`" for name, value in parameters.items()),
         dictionary="\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows),
         withheld="".join(f"- {line}\n" for line in _withheld(study, tables)),
+    )
+
+
+def _named_meanings(study: Study) -> dict[str, str]:
+    return (
+        {_header(study, column): "A group of sessions, under a random pseudonym" for column in _groups(study)}
+        | dict.fromkeys(_numbers(study), "A covariate, which the analysis adjusts for")
+        | dict.fromkeys([*study.outcomes][1:], "A further outcome as it was measured. study.toml has its scale")
     )
 
 
@@ -317,7 +383,9 @@ def _meaning(file: str, column: str, items: Mapping[str, Item]) -> str:
 
 def _withheld(study: Study, tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """Count the other columns without naming them, since a header is free text too."""
-    lines = []
+    lines = ["The labels of clusters, and of covariates that are not numbers."] if _groups(study) else []
+    if len(study.traits.columns.difference(["experience_years"])):
+        lines.append("People's numeric attributes, unless they are covariates. Tests of them cannot be repeated.")
     for name in ("sessions", "solo", "tasks", "humans", "grades"):
         own = getattr(study, name).dropna(axis="columns", how="all")
         if count := len({*own} - {*tables.get(f"{name}.csv", own.columns[:1])}):
