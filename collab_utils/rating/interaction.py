@@ -2,6 +2,9 @@
 
 Tasks are fixed effects here, which leaves two random terms: the person, and the cell of agent and task. The test is of
 the ratio of the restricted likelihoods with and without the cells. A variance cannot be below zero, so its p is halved.
+
+That test takes a noisy agent for one with an edge. So a wild bootstrap, which keeps each session's own noise, also asks
+whether the cells' residuals add up to more than chance, and the larger p is given.
 """
 
 import math
@@ -11,12 +14,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.special import ndtr
+from scipy.special import gammaincc, ndtr
 
 from collab_utils.rating.calibration import Calibrated
+from collab_utils.rating.jackknife import Clustering, Influence
 from collab_utils.rating.mixed import Model, NoFit, indicators, task_codes
+from collab_utils.rating.reml import Solution
 
 MAX_AGENTS, MAX_CELLS = 30, 1_000  # a larger study is judged by its most used agents and tasks
+ROUNDS, AT_ONCE = 500, 20
 
 
 class Interaction(NamedTuple):
@@ -36,7 +42,8 @@ def agent_by_task(fit: Calibrated) -> Interaction:
     design, task = fit.design, task_codes(fit.design.sessions)
     agents = min(len(design.agent_ids), MAX_AGENTS)
     kept = _most_used(design.agent, task >= 0, agents)
-    kept = _most_used(task, kept, MAX_CELLS // agents)
+    kept = np.flatnonzero(_most_used(task, kept, MAX_CELLS // agents))
+    kept = kept[np.lexsort([key[kept] for key in (design.score, design.human, task, design.agent)])]  # for the draws
     agent, task, human = (
         np.unique(level[kept], return_inverse=True)[1] for level in (design.agent, task, design.human)
     )
@@ -65,8 +72,29 @@ def agent_by_task(fit: Calibrated) -> Interaction:
         return undefined("Too few tasks were done by several people with the same agent to tell its edge from noise.")
     suits, gain = full.variances["task"], max(without.solution.deviance - full.solution.deviance, 0)
     variances = fit.variances | full.variances | {"task": max(fit.variances["task"] - suits / agents, 0)}
-    p = float(ndtr(-math.sqrt(gain))) if suits else 1.0
+    p = max(float(ndtr(-math.sqrt(gain))), _wild_p(without.solution, agent, cell)) if suits else 1.0
     return Interaction(math.sqrt(suits), p, variances | {"agent_by_task": suits})
+
+
+def _wild_p(solution: Solution, agent: np.ndarray, cell: np.ndarray) -> float:
+    """Flip the residuals' signs and draw the people afresh. The tail is that of a gamma with the rounds' moments."""
+    layout, rng, cells, n = solution.layout, np.random.default_rng(0), Clustering(cell), len(cell)
+    influence, ratio = Influence(solution, {}, agent), solution.ratios.sum()
+    noise = solution.residuals[:, None] * np.sqrt(influence.solve(Clustering(np.arange(n)), np.ones((n, 1))))
+
+    def share(residuals: np.ndarray) -> np.ndarray:
+        return np.square(cells.totals @ residuals).sum(axis=0) / (np.square(residuals).sum(axis=0) + 1e-300)
+
+    def without_people(y: np.ndarray) -> np.ndarray:
+        return y - layout.z1 @ (ratio * solution.d[:, None] * (layout.z1.T @ y))
+
+    rounds = []
+    for _ in range(ROUNDS // AT_ONCE):
+        people = rng.standard_normal((len(layout.n), AT_ONCE)) * math.sqrt(ratio * solution.noise)
+        y = noise * rng.choice([-1, 1], (n, AT_ONCE)) + layout.z1 @ people
+        rounds.append(share(without_people(y - layout.u @ (solution.k @ (layout.u.T @ without_people(y))))))
+    mean, variance = np.mean(rounds), np.var(rounds)
+    return float(gammaincc(mean**2 / variance, share(solution.residuals) * mean / variance)) if variance else 1.0
 
 
 def _most_used(level: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
