@@ -15,10 +15,10 @@ from matplotlib.figure import Figure
 
 def panels(rows: float, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     """Return a figure with panels side by side, tall enough for so many labelled rows."""
-    return plt.subplots(1, columns, figsize=(7 if columns == 1 else 9, 1.5 + 0.28 * max(rows, 3)), **options)
+    return plt.subplots(1, columns, figsize=(5.5 if columns == 1 else 9, 1.5 + 0.28 * max(rows, 3)), **options)
 
 
-def short(labels: Iterable[object], width: int = 34) -> list[str]:
+def short(labels: Iterable[object], width: int = 26) -> list[str]:
     """Wrap labels to two lines, so that a long name cannot squeeze the plot away."""
     return [textwrap.fill(str(label), width, max_lines=2, placeholder="…") for label in labels]
 

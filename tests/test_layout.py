@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 from projects import ROOT
 
-SHARED = {"_errors", "_files", "_long_steps", "_text"}
+SHARED = {"_errors", "_files", "_long_steps", "_text", "words"}
 MAY_IMPORT = {
     "rating": set(),
     "study": set(),
@@ -26,7 +26,7 @@ MAY_IMPORT = {
     **{name: set() for name in SHARED},
 }
 STUDY_ORDER = [
-    *("ids", "config", "findings", "withdrawn", "model"),  # what every stage uses
+    *("ids", "config", "findings", "withdrawn", "outcomes", "model"),  # what every stage uses
     *("tables", "names", "sectors", "meaning", "surveys", "checks", "loading", "__init__"),
 ]
 
@@ -80,7 +80,7 @@ def test_all_that_a_notebook_uses_or_sets_is_in_the_reference(path):
     cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
     code = "\n".join("".join(cell["source"]) for cell in cells)
     used = re.findall(
-        r"(?<![\w.])(?:nb|llm|rating|grading|stats|plots|published|sectors|planning|workbook)\.(\w+)", code
+        r"(?<![\w.])(?:nb|llm|rating|grading|stats|plots|published|sectors|planning|words|workbook)\.(\w+)", code
     )
     parameters = re.findall(r"^(\w+) =", "".join(cells[0]["source"]), re.MULTILINE) if path.name[0] == "0" else []
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")

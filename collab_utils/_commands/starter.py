@@ -12,6 +12,7 @@ from collab_utils.workbook.places import PLANNER, SHIPPED, Run
 from collab_utils.workbook.runner import run_notebooks, run_planner
 from collab_utils.workbook.sources import numbered
 
+_STUDIES = ("data/example", "data/halie-quiz")
 _IGNORED = """\
 # Studies and their results hold people's data, and so may whatever is uploaded here or beside the notebooks.
 /*
@@ -24,12 +25,14 @@ _IGNORED = """\
 !/data/
 /data/*
 !/data/example/
+!/data/halie-quiz/
 """
 
 
 def init(target: Path) -> tuple[int, int]:
     """Copy what `target` lacks, and overwrite nothing. Returns how many files were copied, and how many left alone."""
-    files = [*SHIPPED.glob("notebooks/*.ipynb"), *(SHIPPED / "data" / "example").rglob("[!.]*")]
+    files = [*SHIPPED.glob("notebooks/*.ipynb")]
+    files += [path for study in _STUDIES for path in (SHIPPED / study).rglob("[!.]*")]
     places = {target / path.relative_to(SHIPPED): path for path in files if path.is_file()}
     new = {place: path for place, path in places.items() if not place.exists() and not place.is_symlink()}
     try:

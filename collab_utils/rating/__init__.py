@@ -9,10 +9,10 @@ from collab_utils.rating.design import linked_groups
 from collab_utils.rating.interaction import agent_by_task
 from collab_utils.rating.kalman import kalman_filter
 from collab_utils.rating.mixed import NoFit
-from collab_utils.rating.planning import power
 from collab_utils.rating.posterior import rate
 from collab_utils.rating.resampling import bootstrap, leave_one_out
 from collab_utils.rating.simulation import simulate
+from collab_utils.rating.study_size import power
 
 __all__ = [
     "NoFit",

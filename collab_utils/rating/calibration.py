@@ -6,7 +6,7 @@ gives the estimates. Their intervals come from `jackknife`, and hold where the m
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -57,6 +57,15 @@ class Calibrated(Fit):
         check_tasks(tasks)
         return replace(self, tasks=_subject(tasks, self.task_count))
 
+    def among(self, agents: Iterable[str]) -> "Calibrated":
+        """Return the same fit with only these agents in the running. The others' sessions still link the people."""
+        kept = self.agents[self.agents["agent_id"].isin(wanted := set(agents))].reset_index(drop=True)
+        if kept.empty:
+            raise NoFit("None of the agents has a session that could be rated.")
+        groups = [[agent for agent in group if agent in wanted] for group in self.groups]
+        kept["rank"] = kept["rank"].rank(method="min").astype(int)
+        return replace(self, agents=kept, groups=[group for group in groups if group])
+
     def contrasts(self, weights: np.ndarray) -> Contrasts:
         """Estimate sums of the agents' skills. Each row has a weight for each agent, in the order of `covariance`."""
         rows = np.hstack([weights, np.outer(weights.sum(axis=1), self._centre)])
@@ -65,7 +74,7 @@ class Calibrated(Fit):
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """Return agent_id, mu, low and high, best first. To compare two agents use `difference`, not the overlap."""
         order = self.covariance.index.get_indexer(self.agents["agent_id"])
-        low, high = self.contrasts(np.eye(len(order))[order]).interval(level)
+        low, high = self.contrasts(np.eye(len(self.covariance))[order]).interval(level)
         return self.agents[["agent_id", "mu"]].assign(low=low, high=high)
 
     def difference(self, a: str, b: str, level: float = 0.95) -> Difference:

@@ -10,6 +10,7 @@ and the degrees of freedom of the top two's gap, and each is as wide as its 95% 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,7 +22,8 @@ from collab_utils._errors import InputError
 from collab_utils.rating.calibration import Calibrated
 from collab_utils.rating.fit import Difference, Fit, check_chance, reach
 from collab_utils.rating.kenward_roger import Contrasts
-from collab_utils.rating.strays import Outcome, Stray, deciding_stray
+from collab_utils.rating.strays import Call, Stray, deciding_stray
+from collab_utils.words import count, joined, number
 
 EARLY = 0.001  # the level of a look before the planned end
 
@@ -69,16 +71,22 @@ class Verdict:
         """Whether the best agent may be called the winner, with no "on these tasks" and no "may be the people's"."""
         return self.decided and self.tasks != "these" and self.unlinked is None
 
-    def sentences(self, leads: str = "leads") -> list[str]:
-        """Say it in plain words: two items of finding, then advice. `leads` follows the best agent's name."""
+    def sentences(self, leads: str = "leads", words: Callable[..., str] | None = None) -> list[str]:
+        """Say it in plain words: two items of finding, then advice.
+
+        `leads` follows the best agent's name. For scores that are not points, `words` puts a gap into words, given
+        it alone or with the ends of its interval.
+        """
         if self.lead is None:
             return [f"{self.best} is the only agent, so there is nothing to compare it with."]
         gap, interval = self._figures(self.lead)
-        if float(gap.replace(",", "")):
+        if words:
+            standing = f"{self.best} {leads}{self._where}. Against {self.runner_up}: {words(*self.lead)}."
+        elif float(gap.replace(",", "")):
             standing = f"{self.best} {leads}, {gap} points ahead of {self.runner_up}{self._where} {interval}."
         else:
             standing = f"{self.best} and {self.runner_up} are level{self._where} {interval}."
-        return [standing, " ".join([*self._finding(), *self._hanging()]), *self._advice()]
+        return [standing, " ".join([*self._finding(words), *self._hanging()]), *self._advice(words)]
 
     @property
     def _where(self) -> str:
@@ -89,10 +97,10 @@ class Verdict:
     def _figures(self, gap: Difference) -> tuple[str, str]:
         margin = gap.high - gap.mean
         scale = margin / 10 if gap.mean < margin / 10 and margin >= 10 else margin  # or a lead would round to none
-        mean, low, high = (_written(value, scale) for value in gap)
+        mean, low, high = (number(value, scale) for value in gap)
         return mean, f"({100 * (1 - self.alpha):g}% interval {low} to {high})"
 
-    def _finding(self) -> list[str]:
+    def _finding(self, words: Callable[..., str] | None) -> list[str]:
         said, new = [], " on new tasks like these" if self.tasks == "new" else ""
         if self._only_early:
             said.append(
@@ -105,9 +113,8 @@ class Verdict:
             outcome = f"ahead{self._where}" if self.tasks == "these" else f"the winner{new}"
             said.append(f"The lead is more than chance would explain{early}, so {self.best} is {outcome}.")
         if self.unlinked_lead is not None:
-            size = (
-                "" if self.unlinked == self.runner_up else ", {} points {},".format(*self._figures(self.unlinked_lead))
-            )
+            size = words(*self.unlinked_lead) if words else "{} points {}".format(*self._figures(self.unlinked_lead))
+            size = "" if self.unlinked == self.runner_up else f", {size},"
             said.append(
                 f"No person links {self.best} with {self.unlinked}, so the gap between them{size} is an association: "
                 "it may be the people's, and not the agents'."
@@ -129,13 +136,13 @@ class Verdict:
         if len(rows) == 1:
             cause, it = f"one stray score, in row {rows[0]}", "it"
         elif rows:
-            cause = f"{len(rows)} stray scores, in rows {_listed([str(row) for row in rows])}"
+            cause = f"{len(rows)} stray scores, in rows {joined(rows)}"
         if best != self.best:
             return [f"The pick hangs on {cause}: without {it}, the pick is {best}."]
         otherwise = f"{best} is clearly ahead" if decided else "the lead could be chance"
         return [f"The verdict hangs on {cause}: without {it}, {otherwise}."]
 
-    def _advice(self) -> list[str]:
+    def _advice(self, words: Callable[..., str] | None) -> list[str]:
         if self.unlinked is not None:
             return [
                 f"The best pick today is {self.best} only if the groups of people are alike.",
@@ -146,19 +153,20 @@ class Verdict:
         if self.decided:
             return said
         if self.loss_if_wrong is not None:
-            loss = _written(self.loss_if_wrong, self.loss_if_wrong)
-            said.append(f"If another agent is better, the likely loss is about {loss} points.")
+            loss = self.loss_if_wrong
+            size = f"lead is {words(loss)}" if words else f"loss is about {number(loss, loss)} points"
+            said.append(f"If another agent is better, {'its' if words else 'the'} likely {size}.")
         if self._only_early:
             return [*said, "Carry on to the planned end, where a lead as clear as this would settle it."]
         if self.more_sessions is None:
             return [*said, "The gap is too small to say how many more sessions would settle it."]
         needs, same = ["new people", *self._also_needs], "; the same tasks will do" if self.tasks else ""
         if self.more_tasks:
-            needs, same = [*needs, f"about {self.more_tasks:,} new task{'s' * (self.more_tasks > 1)}"], ""
+            needs, same = [*needs, f"about {count(self.more_tasks, 'new task')}"], ""
         return [
             *said,
-            f"If the gap is as it looks, roughly {self.more_sessions:,} more sessions would settle it, with a chance "
-            f"of {self.power:.0%}. That takes {_listed(needs)}{same}.",
+            f"If the gap is as it looks, roughly {count(self.more_sessions, 'more session')} would settle it, with a "
+            f"chance of {self.power:.0%}. That takes {joined(needs)}{same}.",
         ]
 
 
@@ -207,10 +215,10 @@ def verdict(
         loss_if_wrong=float(typical(loss[loss > 0])) if loss.any() and unlinked is None else None,
         more_sessions=None if growth is None else _more(len(fit.design.score), growth),
         more_tasks=_more(fit.task_count, growth) if growth and new_tasks else 0,
-        carries=fit.task_count > 1 and _outcome(fit.about("new"), bound)[1] if fit.tasks == "these" else None,
+        carries=fit.task_count > 1 and _call(fit.about("new"), bound)[1] if fit.tasks == "these" else None,
         unlinked=unlinked,
         unlinked_lead=leads.get(unlinked),
-        stray=deciding_stray(fit, partial(_outcome, bound=bound), (best, decided)),
+        stray=deciding_stray(fit, partial(_call, bound=bound), (best, decided)),
         _also_needs=(*needs, *["a sample of their work graded by people"] * (fit.correction is not None)),
         _only_early=not decided and bool(gaps.p.max() < alpha),
     )
@@ -241,10 +249,10 @@ def _order(fit: Fit) -> np.ndarray:
 
 def _leads(fit: Calibrated) -> Contrasts:
     """Return the top agent's lead over each of the others, in the order of the leaderboard."""
-    return fit.contrasts(leads_of(0, len(fit.agents))[:, _order(fit).argsort()])
+    return fit.contrasts(leads_of(0, len(fit.agents)) @ np.eye(len(fit.covariance))[_order(fit)])
 
 
-def _outcome(fit: Calibrated, bound: float) -> Outcome:
+def _call(fit: Calibrated, bound: float) -> Call:
     return fit.agents["agent_id"].tolist()[0], bool(_leads(fit).p.max() < bound)
 
 
@@ -258,7 +266,7 @@ def _draw_skills(fit: Fit, draws: int, seed: int, gaps: Contrasts | None) -> np.
     if gaps is not None:
         widths = gaps.se * reach(0.95, gaps.df) / reach(0.95, gaps.df[0])
         factor[1:] *= (widths / np.linalg.norm(factor[1:], axis=1))[:, None]
-    errors = rng.standard_normal((draws, len(mu))) @ factor.T
+    errors = rng.standard_normal((draws, factor.shape[1])) @ factor.T
     if gaps is not None:
         errors /= np.sqrt(rng.chisquare(round(gaps.df[0], 6), (draws, 1)) / gaps.df[0])
     return mu - mu[0] + errors
@@ -285,15 +293,6 @@ def _growth(fit: Calibrated, gaps: Contrasts, alpha: float, power: float, horizo
     return needed if needed < math.inf else None, new_tasks
 
 
-def _more(count: int, growth: float) -> int:
-    """Return what a count must gain, to two figures."""
-    return int(float(f"{math.ceil(count * (growth - 1)):.2g}"))
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
-def _written(value: float, scale: float) -> str:
-    """Write a number down to the second figure of `scale`, so that ratings of 1 to 5 and of 0 to 100 both read well."""
-    return f"{value:z,.{max(0, 1 - math.floor(math.log10(scale)))}f}"
+def _more(size: int, growth: float) -> int:
+    """Return what a size must gain, to two figures."""
+    return int(float(f"{math.ceil(size * (growth - 1)):.2g}"))

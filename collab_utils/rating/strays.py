@@ -20,7 +20,7 @@ RARE = 0.005  # the chance that normal scores pass the first rule, for each of t
 APART = 2
 MOST_ROWS = 3
 
-Outcome = tuple[str, bool]  # the pick, and whether it is clear of the rest
+Call = tuple[str, bool]  # the pick, and whether it is clear of the rest
 
 
 class Stray(NamedTuple):
@@ -39,8 +39,8 @@ class _Furthest(NamedTuple):
     rare: bool
 
 
-def deciding_stray(fit: Calibrated, outcome: Callable[[Calibrated], Outcome], found: Outcome) -> Stray | None:
-    """Return the strays without which the `outcome` is not the one `found`, if there are any."""
+def deciding_stray(fit: Calibrated, call: Callable[[Calibrated], Call], found: Call) -> Stray | None:
+    """Return the strays without which the `call` is not the one `found`, if there are any."""
     for search, most in ((_row, MOST_ROWS), (_person, 1), (_level, 1)):
         rest, furthest, rows = fit, search(fit), []
         with suppress(NoFit):  # with nothing left to fit, there is nothing to call it a stray from
@@ -49,8 +49,9 @@ def deciding_stray(fit: Calibrated, outcome: Callable[[Calibrated], Outcome], fo
                     break
                 rows += rest.design.sessions.index[furthest.sessions].tolist()
                 rest = calibrate(rest.design.sessions[~furthest.sessions], tasks=fit.tasks or "new", **fit.arguments)
+                rest = rest.among(fit.agents["agent_id"])
                 distance, furthest = furthest.distance, search(rest)
-                if distance > APART * furthest.distance and len(rest.agents) > 1 and (other := outcome(rest)) != found:
+                if distance > APART * furthest.distance and len(rest.agents) > 1 and (other := call(rest)) != found:
                     return Stray(tuple(rows) if search is _row else (), *other)
     return None
 

@@ -25,7 +25,8 @@ from collab_utils.study.meaning.sessions import (
     score_measure,
     with_range,
 )
-from collab_utils.study.model import Outcome, Study, inside
+from collab_utils.study.model import Study, inside
+from collab_utils.study.outcomes import Outcome
 from collab_utils.study.surveys import read_surveys
 from collab_utils.study.withdrawn import read_withdrawn
 

@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import is_hidden, shown
 from collab_utils.study.config import Config, Item
-from collab_utils.study.findings import Findings
 from collab_utils.study.ids import fold, folder_keys, folder_name
+from collab_utils.study.outcomes import Outcome
 
 
 @dataclass(frozen=True)
@@ -29,18 +28,6 @@ class Source:
     sheet: str | None = None
     platform: str | None = None  # the survey tool that exported it
     withdrawn: frozenset[int] = frozenset()  # the rows of people who have withdrawn, which `rows` leaves out
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """Something that was measured in each session."""
-
-    title: str
-    unit: str | None
-    log_scale: bool
-    lower_is_better: bool
-    score_range: tuple[float, float] | None  # None, as for times, costs and counts
-    pass_fail: bool  # its values are the two ends of its range, or 0 and 1
 
 
 @dataclass(frozen=True, repr=False)
@@ -91,9 +78,22 @@ class Study:
         low, high = self.config.score_range
         return (low + high - values).round(13 - math.floor(math.log10(max(-low, high))))  # less the mirror's noise
 
-    def advice(self, name: str, value: Any, *, in_notebook: bool = False) -> str:
-        """Return the words that complete "give ..." for a setting: a line of study.toml, a flag, or a cell's entry."""
-        return Findings(self.path, in_notebook).setting(name, value)
+    def for_rating(self, name: str = "score", runs: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Return the sessions (or other `runs`) that have an outcome, with it as `score` on the model's scale.
+
+        Sessions are labelled by their row in the file. Where people graded a sample that was drawn with known chances,
+        `human_score` and `drawn_with` have each one's mean grade and its chance.
+        """
+        table = self.sessions if runs is None else runs
+        measured = self.outcome(name, table)
+        table = table.assign(score=self.outcomes[name].for_model(measured))
+        if runs is None:
+            rows = next(iter(self.sources.values())).rows["session_id"].dropna().drop_duplicates()
+            table.index = rows.index[pd.Index(rows).get_indexer(table["session_id"])].rename(None)
+            drawn = self.grades[self.grades["drawn_with"].notna() & (name == "score")]
+            drawn = self.for_rating(runs=drawn).groupby("session_id")[["score", "drawn_with"]].mean()
+            table[["human_score", "drawn_with"]] = drawn.reindex(table["session_id"]).to_numpy()
+        return table[measured.notna().to_numpy()]
 
     def file(self, *parts: str) -> Path:
         """Return a path within the study."""

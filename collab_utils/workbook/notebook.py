@@ -20,6 +20,7 @@ from collab_utils._long_steps import connect
 from collab_utils._reading import Reader, log_table
 from collab_utils.grading.llm import LLM
 from collab_utils.study import Study
+from collab_utils.study.findings import Findings
 from collab_utils.study.tables import write_csv
 from collab_utils.workbook import first_release, parameters
 from collab_utils.workbook.figures import render
@@ -30,7 +31,7 @@ from collab_utils.workbook.results import REPORT, Finding
 from collab_utils.workbook.scribe import Scribe
 from collab_utils.workbook.sources import code_of
 
-_ROWS_ON_SCREEN, _ROWS_IN_PRINT = 20, 1_000
+_ROWS_ON_SCREEN, _ROWS_FOLDED, _ROWS_IN_PRINT = 20, 100, 1_000
 _BOX = "max-width:46em;padding:.7em 1em .1em;border-left:4px solid #0072b2;background:rgba(0,114,178,.1)"
 
 Table: TypeAlias = pd.DataFrame | pd.Series
@@ -96,13 +97,17 @@ class Notebook:
         print(text, file=sys.stderr, flush=True)
         self._report(topic, kind="text", text=str(text))
 
-    def answer(self, paragraphs: Iterable[str], topic: str | None = None) -> None:
+    def answer(self, paragraphs: Iterable[str | None], topic: str | None = None) -> None:
         """Show the main finding, set apart. Its first paragraph is in bold."""
         first, *rest = texts = [paragraphs] if isinstance(paragraphs, str) else [text for text in paragraphs if text]
         parts = [f"<b>{html.escape(first)}</b>", *map(html.escape, rest)]
         _show(f'<div style="{_BOX}">{"".join(f"<p>{part}</p>" for part in parts)}</div>', "\n".join(texts))
         for text in texts:
             self._report(topic, kind="text", text=text)
+
+    def advice(self, setting: str, value: Any) -> str:
+        """Return how to give a setting of the study, in the form that fits this run: a flag, or a line to type."""
+        return Findings(self.study.path, self.run.in_notebook).setting(setting, value)
 
     def section(self, topic: str, title: str, place: float = 55) -> None:
         """Give the report a section. Sections go in the order of their places, and the one at 0 heads the page."""
@@ -179,10 +184,12 @@ class Notebook:
         label: str | None = None,
         topic: str | None = None,
         caption: str = "",
+        numbers: Table | None = None,
     ) -> None:
         """Show a figure, or that of an Axes or a seaborn grid, and write it as png and pdf.
 
-        `description` is for readers who cannot see it, and `caption` stands under it in the report.
+        `description` is for readers who cannot see it. In the report, `caption` stands under it, and then the table
+        of its `numbers`, folded away.
         """
         import matplotlib.pyplot as plt
 
@@ -192,7 +199,9 @@ class Notebook:
         if names := self._scribe.claim([f"{_plain(name)}.{suffix}" for suffix in files]):
             for file, content in zip(names, files.values(), strict=True):
                 write_atomic(self.run.out / file, content)
-            self._report(topic, kind="figure", file=names[0], description=description, text=caption or description)
+            table = None if numbers is None else Printed.of(flat(numbers), "", 2, _ROWS_FOLDED)
+            about = {"description": description, "text": caption or description, "inches": figure.get_figwidth()}
+            self._report(topic, kind="figure", file=names[0], table=table, **about)
             self._drawn |= {} if topic else {names[0]: description}
         if not legible:
             self.warn(f"{name}: no installed font has all its characters. Install one that has, such as Noto Sans CJK.")

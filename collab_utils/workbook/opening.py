@@ -21,7 +21,7 @@ from collab_utils.workbook.watch import history
 
 def begin(step: str | None, namespace: dict[str, Any], *, to_root: bool) -> Notebook:
     if step is not None and not (step := str(step).zfill(2))[:2].isdecimal():
-        raise InputError(f'workbook.start takes the number of a notebook, such as "08", and not {step!r}.')
+        raise InputError(f'workbook.start takes the number of a notebook, such as "09", and not {step!r}.')
     root, by_hand, step = project_root(), RUN_VARIABLE not in os.environ, step and step[:2]
     source = _this_notebook(root, step, namespace)
     if to_root and Path.cwd().resolve() != root:
@@ -43,7 +43,7 @@ def begin(step: str | None, namespace: dict[str, Any], *, to_root: bool) -> Note
     if not source.number:
         nb.say(
             f"This notebook is a draft: its files go to {shown(run.out / source.key, root)}, and not into the report. "
-            "To have it run and reported with the others, save it under a name such as 08_mine.ipynb."
+            "To have it run and reported with the others, save it under a name such as 09_mine.ipynb."
         )
     return nb
 

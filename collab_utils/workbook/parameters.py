@@ -51,6 +51,7 @@ _KINDS: dict[str, Any] = {
     "SKILL": Literal["conservative", "mu"],
     "TIE_MARGIN": _NotNegative,
     "ZERO_METHOD": Literal["wilcox", "pratt"],
+    **dict.fromkeys(["FEW_TASKS", "FEW_GRADES", "FEWEST"], _Count),
     "GOOD_R": _Share,
     "POOR_R": _Share,
     **dict.fromkeys(["LIVE", "REGRADE", "COVARIANCE", "COMPARE_RUBRICS"], bool),

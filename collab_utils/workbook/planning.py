@@ -18,14 +18,19 @@ def _path(name: str) -> Path:
     return project_root() / Path(name).expanduser()
 
 
-def pilot_variances(study: str) -> dict[str, float]:
-    """Return the human, task and noise variances that the last run of a study found."""
+def pilot_variances(study: str, *, by_task: bool = False) -> dict[str, float]:
+    """Return the human, task and noise variances that the last run of a study found.
+
+    `by_task` adds agent_by_task, where notebook 08 could test for it.
+    """
     run = Run.of(study).as_before()
     if not (path := run.out / "tables" / "variation.csv").is_file():
         raise InputError(f"{study} has no calibrated rating yet. Run it first: {run.command()}")
+    if by_task and (fuller := path.with_stem("variation_by_task")).is_file():
+        path = fuller
     table = read_table(path)
     found = dict(zip(table.cells["source"], table.numbers("variance"), strict=True))
-    return {"human": found.get("person", 0.0), "task": found.get("task", 0.0), "noise": found["noise"]}
+    return {"human": found.pop("person", 0.0), "task": 0.0} | {name: found[name] for name in found if name != "agent"}
 
 
 def read_list(name: str, column: str, *, or_invent: int) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from html import escape
 from importlib import resources
 from pathlib import Path
 from string import Template
+from urllib.parse import quote
 
 from collab_utils._files import write_atomic
 from collab_utils.study import Study
@@ -13,6 +14,7 @@ from collab_utils.workbook.results import NOTICE, REPORT, Finding, Results
 from collab_utils.workbook.sources import numbered
 
 SIMULATED = "Simulated data: not evidence about real people or agents."
+_SCROLLING = '<div class="wide" tabindex="0">{}</div>\n'
 _UNPLACED = 55  # for a topic that no notebook gave a section
 
 
@@ -36,7 +38,7 @@ def _page(name: str, labels: list[str], said: list[Finding], folder: Path) -> st
     """The section at place 0 is the page's title, and the box under it."""
     sections = {f.topic: Finding(kind="section", text=f.topic, place=_UNPLACED) for f in said if f.topic}
     sections |= {finding.topic: finding for finding in said if finding.kind == "section"}
-    title, lead, body = "Results so far", "", ""
+    title, lead, body, links = "Results so far", "", "", ""
     for topic, section in sorted(sections.items(), key=lambda item: item[1].place):
         own = [finding for finding in said if finding.topic == topic]
         parts = "".join(dict.fromkeys(_part(finding, folder) for finding in own))
@@ -45,24 +47,30 @@ def _page(name: str, labels: list[str], said: list[Finding], folder: Path) -> st
             title, lead = section.text, f'<section class="verdict" aria-label="{escape(topic)}">\n{parts}</section>\n'
         elif parts:
             rest = f'<p class="absent">Not covered: {lacks}.</p>\n' if lacks else ""
-            body += f"<section>\n<h2>{escape(section.text)}</h2>\n{parts}{rest}</section>\n"
+            body += f'<section id="{escape(topic)}">\n<h2>{escape(section.text)}</h2>\n{parts}{rest}</section>\n'
+            links += f'<a href="#{quote(topic)}">{escape(section.text)}</a>\n'
         elif lacks:
-            body += f'<p class="absent">Left out: {escape(section.text.lower())}, since {lacks}.</p>\n'
+            body += f'<p class="absent">{escape(section.text.rstrip("?"))}: left out, since {lacks}.</p>\n'
     page = Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     flags = "".join(f'<p class="flag">{escape(label)}</p>' for label in dict.fromkeys(labels))
-    return page.substitute(title=escape(title), name=escape(name), labels=flags, lead=lead, body=body)
+    return page.substitute(
+        title=escape(title), name=escape(name), labels=flags, lead=lead, links=links, body=body
+    )
 
 
 def _part(finding: Finding, folder: Path) -> str:
     text, picture = escape(finding.text), folder / finding.file
+    table = _SCROLLING.format(finding.table.html()) if finding.table else ""
     if finding.kind == "text":
         part = f"<p>{text}</p>\n"
-    elif finding.table:
-        part = f'<div class="wide" tabindex="0">{finding.table.html()}</div>\n'
+    elif finding.kind == "table":
+        part = table
     elif finding.file and picture.is_file() and picture.resolve().is_relative_to(folder):
         data = base64.b64encode(picture.read_bytes()).decode()
-        image = f'<img alt="{escape(finding.description)}" src="data:image/png;base64,{data}">'
-        part = f"<figure>{image}<figcaption>{text}</figcaption></figure>\n"
+        size = f"--inches:{finding.inches:.3g}"
+        image = f'<img alt="{escape(finding.description)}" style="{size}" src="data:image/png;base64,{data}">'
+        part = f"<figure>{_SCROLLING.format(image)}<figcaption>{text}</figcaption></figure>\n"
+        part += table and f"<details><summary>The numbers</summary>{table}</details>\n"
     else:
         return ""
     return f'<div class="outdated"><small>Out of date</small>\n{part}</div>\n' if finding.outdated else part

@@ -32,6 +32,7 @@ class Finding(BaseModel):
     table: Printed | None = None
     file: str = ""  # of a figure
     description: str = ""
+    inches: float = 7  # its width
     outdated: bool = False
 
 

@@ -20,6 +20,7 @@ OURS = (
     "05_human_factors",
     "06_paper_tables",
     "07_check_the_verdict",
+    "08_did_ai_help",
 )
 _NUMBER = re.compile(r"\d\d?(?!\d)")
 _COPY = re.compile(r"-Copy\d+| copy( \d+)?$| - Copy( \(\d+\))?$")  # as Lab, macOS and Windows name a duplicate

@@ -18,5 +18,5 @@ def test_the_quiz_gives_the_gap_that_lme4_does():
     study = load_study(QUIZ)
     assert (len(study.sessions), len(study.humans), len(study.tasks)) == (3310, 331, 30)
     assert (study.config.control, study.outcomes["score"].pass_fail) == ("No AI", True)
-    skill = rating.calibrate(study.sessions).agents.set_index("agent_id")["SKILLCOL"]
+    skill = rating.calibrate(study.sessions).agents.set_index("agent_id")["mu"]
     assert skill["InstructDavinci"] - skill["No AI"] == pytest.approx(20.17, abs=0.005)

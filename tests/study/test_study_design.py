@@ -9,7 +9,7 @@ import pytest
 
 from collab_utils import InputError, load_study
 from collab_utils.study.config import add_flags, as_flag, overrides
-from collab_utils.study.model import Outcome
+from collab_utils.study.outcomes import Outcome
 
 
 def parsed(flags):
@@ -85,7 +85,6 @@ def test_a_slip_in_a_trial_is_named(lone, change, settings, message):
 def test_an_arm_that_looks_like_a_control_is_pointed_out_and_never_merged(lone):
     study = lone(TRIAL, **TIMED)
     assert (study.config.control, study.likely_control, study.twins) == (None, "No AI", {})
-    assert study.advice("control", "No AI") == '--control "No AI"'
     assert any('give --control "No AI"' in note for note in study.notes)
     assert lone(TRIAL, **TIMED, aliases={"no ai": "Alone"}, control="No AI").config.control == "Alone"
 

@@ -6,7 +6,7 @@ import re
 import pandas as pd
 
 from collab_utils.study.config import Config, Measure
-from collab_utils.study.model import Outcome
+from collab_utils.study.outcomes import Outcome
 from collab_utils.study.tables.cells import Table, clock_to_minutes
 
 MINUTES = r"min(?:ute)?s?\.?"
@@ -55,4 +55,4 @@ def read_measure(table: Table, column: str, measure: Measure, advice: str, suffi
 
 def described(measure: Measure, header: str, values: pd.Series) -> Outcome:
     pass_fail = values.nunique() == 2 and (values.min(), values.max()) in [(0, 1), measure.score_range]
-    return Outcome(**measure.model_dump() | {"title": measure.title or header}, pass_fail=pass_fail)
+    return Outcome(title=measure.title or header, pass_fail=pass_fail, **measure.model_dump(exclude={"title"}))

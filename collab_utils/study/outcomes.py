@@ -1,0 +1,99 @@
+"""An outcome's scale: from what was measured to what the model rates, and back into the study's own units and words.
+
+On the model's scale higher is always better.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from collab_utils.words import number
+
+_TIME = re.compile(r"m?s|sec(ond)?s?|min(ute)?s?|h(ou)?rs?|h|days?|weeks?", re.IGNORECASE)
+_LEVELS = ["mu", "raw", "estimate", "low", "high"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Something that was measured in each session."""
+
+    title: str
+    unit: str | None
+    log_scale: bool
+    lower_is_better: bool
+    score_range: tuple[float, float] | None  # None, as for times, costs and counts
+    pass_fail: bool  # its values are the two ends of its range, or 0 and 1
+
+    @property
+    def heading(self) -> str:
+        """What an axis or a column calls it."""
+        title = self.title[0].upper() + self.title[1:]
+        return f"{title} ({self.unit})" if self.unit and self.unit.lower() not in title.lower() else title
+
+    @property
+    def model_unit(self) -> str:
+        """What a step of the model's scale is."""
+        unit = self.unit or "points"
+        return (f"log {unit}" if self.log_scale else unit) + " saved" * bool(self.lower_is_better and self.unit)
+
+    @property
+    def effect_unit(self) -> str:
+        """What the numbers of `as_effects` are."""
+        return "ratio" if self.log_scale else "percentage points" if self.pass_fail else self.unit or "points"
+
+    @property
+    def is_points(self) -> bool:
+        return self.effect_unit == "points"
+
+    def for_model(self, measured: pd.Series) -> pd.Series:
+        """Take logs of the values as measured, if that is the scale, and then turn them so that higher is better."""
+        return self._turned(np.log(measured) if self.log_scale else measured)
+
+    def as_measured(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return a table of levels (mu or estimate, low and high) in the outcome's own units, within its range."""
+        levels = self._turned(table.filter(_LEVELS))
+        levels = np.exp(levels.clip(upper=700)) if self.log_scale else levels
+        if self.score_range:
+            centre = levels.drop(columns=["low", "high"], errors="ignore").iloc[:, 0]
+            levels = levels.clip(centre.clip(upper=self.score_range[0]), centre.clip(lower=self.score_range[1]), axis=0)
+        return self._put_back(table, levels)
+
+    def as_effects(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return a table of gaps (raw, estimate, low and high) in the outcome's own direction and `effect_unit`."""
+        gaps = table.filter(_LEVELS) * (-1 if self.lower_is_better else 1)
+        if self.log_scale:
+            return self._put_back(table, np.exp(gaps.clip(upper=700)))
+        low, high = self.score_range or (0, 1)
+        return self._put_back(table, gaps * (100 / (high - low) if self.pass_fail else 1))
+
+    def in_words(self, estimate: float, low: float = math.nan, high: float = math.nan) -> str:
+        """Word a gap on the model's scale, as in "33% less time (12 to 49)"."""
+        gap = self.as_effects(pd.DataFrame({"estimate": [estimate], "low": low, "high": high})).iloc[0]
+        mean, low, high = (100 * (gap - 1) if self.log_scale else gap).tolist()
+        scale = abs(mean) if math.isnan(low) else min(mean - low, high - mean, max(abs(mean), 1) * 10)
+        timed = self.log_scale and _TIME.fullmatch(self.unit or "")
+        sides = ("less", "more") if timed or (self.unit and not self.log_scale) else ("lower", "higher")
+        sign, noun = ("%", " time" if timed else "") if self.log_scale else ("", "")
+
+        def size(value: float) -> str:
+            return number(abs(value), scale) if abs(value) < 1e12 else "far"
+
+        said = f"{size(mean)}{sign or ' ' + self.effect_unit} {sides[mean >= 0]}{noun}"
+        if math.isnan(low):
+            return said
+        if low < 0 < high:
+            return f"{said} (from {size(low)}{sign} {sides[0]} to {size(high)}{sign} {sides[1]})"
+        return "{} ({} to {})".format(said, *map(size, sorted([low, high], key=abs)))
+
+    def _turned(self, values: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
+        if not self.lower_is_better:
+            return values
+        return (0 if self.log_scale else sum(self.score_range or [0])) - values
+
+    def _put_back(self, table: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+        if self.lower_is_better:
+            values = values.rename(columns={"low": "high", "high": "low"})
+        return table.assign(**{name: column.to_numpy() for name, column in values.items()})
