@@ -14,6 +14,7 @@ from functools import partial
 from itertools import combinations
 from pathlib import Path
 
+import differences
 import numpy as np
 import pandas as pd
 import worlds
@@ -24,7 +25,7 @@ from collab_utils import rating, stats
 from collab_utils.rating.decision import EARLY
 from collab_utils.rating.kenward_roger import Contrasts
 
-COVERAGE, WORST_PAIR, AMONG_FIVE, BETWEEN_TWO = 0.93, 0.90, 0.02, 0.06
+COVERAGE, WORST_PAIR, AMONG_FIVE, BETWEEN_TWO, FOUND = 0.93, 0.90, 0.02, 0.06, 0.8
 SIZES = {"Paper": (PAPER, 1.07), "Few tasks": (FEW_TASKS, 1.22)}  # with the most that intervals may widen
 SPREADS = {"human_sd": worlds.PERSON, "task_sd": worlds.TASK, "noise_sd": worlds.NOISE}
 
@@ -187,6 +188,22 @@ def two_equal(cells: Cells) -> Iterator[str]:
     yield from table.index[table["Winner"] > BETWEEN_TWO]
 
 
+def by_task_and_person(cells: Cells) -> Iterator[str]:
+    """Five arms at the size with few tasks. What is planted should be found, and nothing else."""
+    trials = {
+        name: (WORLDS[name], 0, None) for name in ("Additive", "Unequal noise", "Pass or fail", "Agent by person")
+    }
+    trials["Agent by task"] = worlds.agent_by_task, 0, "By task"
+    trials["Experts gain 15 points less"] = worlds.additive, 15, "By kind of person"
+    rows = {
+        name: cells.mean(f"Differences, {name}", partial(differences.trial, world, FEW_TASKS, experts_lose=loss))
+        for name, (world, loss, _) in trials.items()
+    }
+    for (name, question), share in show("A difference is reported", rows).stack().items():
+        if share < FOUND if question == trials[name][2] else share > BETWEEN_TWO:
+            yield f"{name}: {question.lower()}"
+
+
 def other_questions(cells: Cells) -> None:
     lifts = {label: cells.mean(f"Lift, {label}", partial(no_lift, size)) for label, (size, _) in SIZES.items()}
     show("A lift is found where there is none", lifts)
@@ -208,7 +225,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder for finished cells; empty it when the code changes")
     cells = Cells(**vars(parser.parse_args()))
-    missed = [*every_world(cells), *two_equal(cells)]
+    missed = [*every_world(cells), *two_equal(cells), *by_task_and_person(cells)]
     other_questions(cells)
     print(f"Missed: {'; '.join(missed)}." if missed else "Every target is met.")
     return int(bool(missed))

@@ -19,9 +19,7 @@ from collab_utils.rating.design import Design
 from collab_utils.rating.fit import Difference, Fit, check_tasks, leaderboard
 from collab_utils.rating.jackknife import Influence, Jackknife
 from collab_utils.rating.kenward_roger import Coefficients, Contrasts
-from collab_utils.rating.mixed import TERMS, Mixed, Model, NoFit, groupings
-
-FEWEST_REPEATING = 5  # people with several sessions, for a reliability
+from collab_utils.rating.mixed import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings
 
 
 @dataclass(frozen=True)

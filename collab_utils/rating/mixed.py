@@ -17,6 +17,7 @@ from collab_utils.rating.kenward_roger import Coefficients
 from collab_utils.rating.reml import EXACT, Layout, Solution, maximise
 
 TERMS = ("human_id", "task_id")
+FEWEST_REPEATING = 5  # people or tasks with several sessions, for anything to be said of how much they differ
 NOUNS = {"human": ("person", "people"), "task": ("task", "tasks")}
 MAX_LEVELS = 3_000  # of the smaller term, whose equations are dense: time grows with the cube of this
 
@@ -71,8 +72,8 @@ class Model:
             notes.append("The noise is estimated at zero: too few sessions repeat a person or a task to measure it.")
         notes += [
             f"The {NOUNS[name][1]} differ no more than chance would make them, so their variance is estimated at zero."
-            for name in self.groups
-            if ratios.get(name) == 0
+            for name, level in self.groups.items()
+            if ratios.get(name) == 0 and (np.bincount(level) > 1).sum() >= FEWEST_REPEATING
         ]
         variances = {name: ratio * solution.noise for name, ratio in ratios.items()} | {"noise": solution.noise}
         return Mixed(Coefficients.of(solution, offset), variances, solution, notes)

@@ -76,7 +76,7 @@ class Outcome:
         scale = abs(mean) if math.isnan(low) else min(mean - low, high - mean, max(abs(mean), 1) * 10)
         timed = self.log_scale and _TIME.fullmatch(self.unit or "")
         sides = ("less", "more") if timed or (self.unit and not self.log_scale) else ("lower", "higher")
-        sign, noun = ("%", " time" if timed else "") if self.log_scale else ("", "")
+        sign, noun = ("%", " time" if timed else f" {self.title}") if self.log_scale else ("", "")
 
         def size(value: float) -> str:
             return number(abs(value), scale) if abs(value) < 1e12 else "far"

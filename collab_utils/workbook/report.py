@@ -38,7 +38,7 @@ def _page(name: str, labels: list[str], said: list[Finding], folder: Path) -> st
     """The section at place 0 is the page's title, and the box under it."""
     sections = {f.topic: Finding(kind="section", text=f.topic, place=_UNPLACED) for f in said if f.topic}
     sections |= {finding.topic: finding for finding in said if finding.kind == "section"}
-    title, lead, body, links = "Results so far", "", "", ""
+    title, lead, body, links, absent = "Results so far", "", "", "", ""
     for topic, section in sorted(sections.items(), key=lambda item: item[1].place):
         own = [finding for finding in said if finding.topic == topic]
         parts = "".join(dict.fromkeys(_part(finding, folder) for finding in own))
@@ -50,12 +50,11 @@ def _page(name: str, labels: list[str], said: list[Finding], folder: Path) -> st
             body += f'<section id="{escape(topic)}">\n<h2>{escape(section.text)}</h2>\n{parts}{rest}</section>\n'
             links += f'<a href="#{quote(topic)}">{escape(section.text)}</a>\n'
         elif lacks:
-            body += f'<p class="absent">{escape(section.text.rstrip("?"))}: left out, since {lacks}.</p>\n'
+            absent += f"<li>{escape(section.text.rstrip('?'))}: {lacks}.</li>\n"
+    body += absent and f'<section class="absent">\n<h2>Left out</h2>\n<ul>\n{absent}</ul>\n</section>\n'
     page = Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     flags = "".join(f'<p class="flag">{escape(label)}</p>' for label in dict.fromkeys(labels))
-    return page.substitute(
-        title=escape(title), name=escape(name), labels=flags, lead=lead, links=links, body=body
-    )
+    return page.substitute(title=escape(title), name=escape(name), labels=flags, lead=lead, links=links, body=body)
 
 
 def _part(finding: Finding, folder: Path) -> str:
