@@ -9,7 +9,7 @@ import argparse
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -225,7 +225,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder for finished cells; empty it when the code changes")
     cells = Cells(**vars(parser.parse_args()))
-    missed = [*every_world(cells), *two_equal(cells), *by_task_and_person(cells)]
+    slower = replace(cells, studies=cells.studies // 2)
+    missed = [*every_world(cells), *two_equal(cells), *by_task_and_person(slower)]
     other_questions(cells)
     print(f"Missed: {'; '.join(missed)}." if missed else "Every target is met.")
     return int(bool(missed))

@@ -87,6 +87,12 @@ def report(results):
     return html.unescape(re.sub(r"data:image[^\"]*", "", (results / "report.html").read_text(encoding="utf-8")))
 
 
+def top(results):
+    """The paragraphs in the box at the top of the report, one to a line."""
+    box = report(results).partition('class="verdict"')[2].partition("</section>")[0]
+    return "\n".join(re.findall("<p>(.*)</p>", box))
+
+
 def manifest(results):
     return json.loads((results / "manifest.json").read_bytes())["notebooks"]
 

@@ -26,7 +26,7 @@ from collab_utils.study.tables import headers, write_csv
 from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.parameters import binding
 from collab_utils.workbook.places import SHIPPED, Run
-from collab_utils.workbook.results import Record
+from collab_utils.workbook.results import Entry
 from collab_utils.workbook.sources import OURS, numbered
 
 Load = Callable[[str], pd.DataFrame]  # a table that a notebook handed over; empty if its step was skipped
@@ -143,7 +143,7 @@ def export(run: Run, target: Path) -> str:
     def load(name: str) -> pd.DataFrame:
         return pd.DataFrame(ledger.load(name))
 
-    records = [ledger.results.records.get(source.key, Record()) for source in ledger.notebooks]
+    records = [ledger.results.records.get(source.key, Entry()) for source in ledger.notebooks]
     ran_with = {name: value for record in records if record.finished for name, value in record.parameters.items()}
     tables = public_tables(study, load, mask, panel(study, load("judgements"), ran_with.get("PANEL", "all")))
     asked = {column for file, table in tables.items() if file.startswith(("surveys/", "humans")) for column in table}

@@ -21,6 +21,7 @@ from collab_utils.rating.posterior import BLOCK, Priors
 
 SHARE = 1_000  # draws that a worker takes at a time, at most
 IN_CACHE = 50_000  # numbers in a batch of draws; larger batches are slower
+SMALL = 10_000  # multiplications in leaving out one group, beyond which groups are taken one at a time
 DENSE = 100  # dense multiplications for each session, beyond which sparse arithmetic is faster
 
 
@@ -35,7 +36,13 @@ class Resampled:
 
     agents: pd.DataFrame
     ranks: pd.DataFrame
-    mean_tau: float
+
+    @functools.cached_property
+    def mean_tau(self) -> float:
+        full = self.agents.set_index("agent_id")["rank"][self.ranks.columns].to_numpy(dtype=float)
+        rows, step = self.ranks.to_numpy(), max(1, BLOCK // len(full) ** 2)
+        taus = np.concatenate([_kendall_tau(rows[i : i + step], full) for i in range(0, len(rows), step)])
+        return float(np.nanmean(taus)) if not np.isnan(taus).all() else np.nan
 
 
 def bootstrap(
@@ -91,6 +98,20 @@ def leave_one_out(
     whole = data.whole
     n_agent, evidence = whole[0] - by_agent(group, len(ids)), whole[2] - by_agent(group, len(ids), data.excess)
 
+    def update(g: int) -> np.ndarray:
+        """Correct the full inverse for the few agents that these people used (Woodbury), without inverting again."""
+        rows = slice(starts[g], starts[g + 1])
+        who = pairs[rows] % humans
+        used = np.flatnonzero(counts[who].any(axis=0))
+        was, now, ridge = counts[who][:, used], (counts[who] - lost[rows])[:, used], data.priors.ridge
+        before, after = (c.T / (c.sum(axis=1) + ridge) for c in (was, now))
+        change, own = before @ was - after @ now - np.diag((was - now).sum(axis=0)), evidence[g].copy()
+        own[used] += before @ totals[who] - after @ (totals[who] - lost_total[rows])
+        near = inverse[used]
+        pull = np.linalg.solve(np.eye(len(used)) + change @ near[:, used], change) @ near
+        shift = solved + (own - whole[2][0])[used] @ near
+        return np.array([shift - (near @ own) @ pull, inverse.diagonal() - (near * pull).sum(axis=0)])
+
     def refit(groups: slice) -> np.ndarray:
         bounds = starts[groups.start : groups.stop + 1]
         rows, firsts = slice(bounds[0], bounds[-1]), bounds[:-1] - bounds[0]
@@ -99,6 +120,11 @@ def leave_one_out(
         now = people(counts[who] - lost[rows], totals[who] - lost_total[rows], firsts)
         return data.ranks(n_agent[groups], whole[1] - was[0] + now[0], evidence[groups] + was[1] - now[1])
 
+    if agents**2 * len(pairs) > SMALL * len(ids):
+        inverse = np.linalg.inv(np.diag(whole[0][0] + data.priors.ridge) - whole[1][0])
+        solved = inverse @ whole[2][0]
+        found = np.array(list(progress(map(update, range(len(ids))), f"Without each {column}", len(ids))))
+        return data.summarise([data.ranked(n_agent, found[:, 0], found[:, 1])], ids)
     step = max(1, BLOCK * len(ids) // (agents**2 * len(pairs)))
     blocks = [slice(first, first + step) for first in range(0, len(ids), step)]
     parts = list(progress(map(refit, blocks), f"Without each {column}", len(blocks)))
@@ -145,14 +171,21 @@ class _Sorted:
 
     def sparse_sums(self, picks: np.ndarray) -> Sums:
         """Return the sums for one set of drawn sessions."""
-        weights = np.bincount(picks, minlength=len(self.excess)).astype(float)
-        starts = np.r_[0, np.bincount(self.human).cumsum()]
-        counts = sparse.csr_array((weights, self.agent, starts), self.shape[::-1])
-        weighted = weights * self.excess
-        shrink = 1 / (np.bincount(self.human, weights) + self.priors.ridge)
-        share = sparse.csr_array((weights * shrink[self.human], self.agent, starts), self.shape[::-1])
-        evidence = np.bincount(self.agent, weighted) - share.T @ np.bincount(self.human, weighted)
-        return np.bincount(self.agent, weights)[None], (counts.T @ share).toarray()[None], evidence[None]
+        (agents, humans), weights = self.shape, np.bincount(picks, minlength=len(self.excess)).astype(float)
+        starts, weighted = self._starts, weights * self.excess
+        counts = sparse.csr_array((weights, self.agent, starts), (humans, agents))
+        shrink = 1 / (np.add.reduceat(weights, starts[:-1]) + self.priors.ridge)
+        evidence = np.bincount(self.agent, weighted) - (shrink * np.add.reduceat(weighted, starts[:-1])) @ counts
+        if agents * humans <= 5 * len(weights):  # then one dense product is several times faster
+            root = counts.toarray() * np.sqrt(shrink)[:, None]
+            shared = root.T @ root
+        else:
+            shared = (counts.T @ (counts * shrink[:, None])).toarray()
+        return np.bincount(self.agent, weights)[None], shared[None], evidence[None]
+
+    @functools.cached_property
+    def _starts(self) -> np.ndarray:
+        return np.r_[0, np.bincount(self.human).cumsum()]
 
     @functools.cached_property
     def _tally(self) -> sparse.csr_array:
@@ -181,8 +214,12 @@ class _Sorted:
         priors, diagonal, precision = self.priors, np.arange(self.shape[0]), -shared
         precision[:, diagonal, diagonal] += n_agent + priors.ridge
         inverse = np.linalg.inv(precision)
-        mu = priors.mu0 + (inverse @ evidence[:, :, None])[:, :, 0]
-        sigma = priors.beta * np.sqrt(inverse[:, diagonal, diagonal])
+        return self.ranked(n_agent, (inverse @ evidence[:, :, None])[:, :, 0], inverse[:, diagonal, diagonal])
+
+    def ranked(self, n_agent: np.ndarray, solution: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+        """Return the ranks from each refit's solution and the diagonal of its inverse."""
+        priors = self.priors
+        mu, sigma = priors.mu0 + solution, priors.beta * np.sqrt(diagonal.clip(0))
         return ranks(np.where(n_agent > 0, mu - priors.k * sigma, np.nan))
 
     def summarise(self, parts: list[np.ndarray], index: pd.Index) -> Resampled:
@@ -199,9 +236,7 @@ class _Sorted:
             }
         order = np.argsort(full, kind="stable")
         agents = pd.DataFrame({name: column[order] for name, column in summary.items()}, copy=False)
-        taus = np.concatenate([_kendall_tau(part, full) for part in parts])
-        mean_tau = float(np.nanmean(taus)) if not np.isnan(taus).all() else np.nan
-        return Resampled(agents, pd.DataFrame(rows, index, self.agent_ids, copy=False), mean_tau)
+        return Resampled(agents, pd.DataFrame(rows, index, self.agent_ids, copy=False))
 
 
 def _draw(data: _Sorted, draws: int, stream: np.random.SeedSequence) -> np.ndarray:

@@ -15,7 +15,7 @@ from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
 
 from collab_utils._long_steps import wait_for
-from collab_utils.workbook.sources import Source, code_of
+from collab_utils.workbook.sources import Saved, code_of
 
 _SLOW_IMPORT = re.compile(r"^(?:from|import) (?:collab_utils|matplotlib|scipy|seaborn|statsmodels)\b[\w ,.]*$", re.M)
 
@@ -37,7 +37,7 @@ class CellFailed(Exception):
 
 
 @contextmanager
-def started(notebook: Source, variables: Mapping[str, str]) -> Iterator[KernelManager]:
+def started(notebook: Saved, variables: Mapping[str, str]) -> Iterator[KernelManager]:
     """Start a kernel for a notebook without waiting for it, and end it on leaving."""
     for name in ("papermill", "traitlets"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -53,7 +53,7 @@ def started(notebook: Source, variables: Mapping[str, str]) -> Iterator[KernelMa
             kernel.shutdown_kernel(now=True)
 
 
-def _warm_up(notebook: Source) -> str:
+def _warm_up(notebook: Saved) -> str:
     """Return a line that imports what a notebook will use, while the notebook before it is still running."""
     lines = [
         "import collab_utils.workbook.opening, pyarrow.parquet",

@@ -16,14 +16,14 @@ from collab_utils._files import digest, shown, write_atomic
 from collab_utils.workbook.inputs import input_hashes
 from collab_utils.workbook.parameters import binding, recorded
 from collab_utils.workbook.places import Run
-from collab_utils.workbook.results import REPORT, Finding, Record, Results
-from collab_utils.workbook.sources import Source, numbered
+from collab_utils.workbook.results import REPORT, Entry, Finding, Results
+from collab_utils.workbook.sources import Saved, numbered
 
 
 class Ledger:
     """`step` says where a draft stands among the numbered notebooks. Without one it stands after them all."""
 
-    def __init__(self, run: Run, source: Source, step: str | None = None) -> None:
+    def __init__(self, run: Run, source: Saved, step: str | None = None) -> None:
         self.run, self.source, self.results = run, source, Results(run.out, run.study)
         self.step, self.notebooks = source.number or step or "99", numbered(run.root)
         self.earlier = [other for other in self.notebooks if (other.number or "") < self.step]
@@ -32,13 +32,13 @@ class Ledger:
         self.basis: tuple[Any, ...] = ()  # what this ledger's results are made from, once it is open
 
     @property
-    def record(self) -> Record:
-        return self.results.records.get(self.source.key, Record())
+    def record(self) -> Entry:
+        return self.results.records.get(self.source.key, Entry())
 
     @property
-    def so_far(self) -> list[Record]:
+    def so_far(self) -> list[Entry]:
         """The records of the earlier notebooks, and of this one."""
-        return [self.results.records.get(source.key, Record()) for source in [*self.earlier, self.source]]
+        return [self.results.records.get(source.key, Entry()) for source in [*self.earlier, self.source]]
 
     # Is it up to date?
 
@@ -78,8 +78,8 @@ class Ledger:
     def _inputs(self) -> dict[str, str]:
         return input_hashes(self.step, self.run)
 
-    def _after(self, earlier: list[Source]) -> str:
-        records = (self.results.records.get(source.key, Record()) for source in earlier)
+    def _after(self, earlier: list[Saved]) -> str:
+        records = (self.results.records.get(source.key, Entry()) for source in earlier)
         return digest([(record.code, binding(record.parameters), record.inputs) for record in records])
 
     # A pass through the notebook
@@ -128,11 +128,11 @@ class Ledger:
             record.outdated = []
 
     @contextmanager
-    def _editing(self) -> Iterator[Record]:
+    def _editing(self) -> Iterator[Entry]:
         """Yield this notebook's record. Afterwards, outdate any others that no longer follow from those before them."""
         try:
             with self.results.editing() as records:
-                yield records.setdefault(self.source.key, Record())
+                yield records.setdefault(self.source.key, Entry())
                 chain = [self._after(self.notebooks[:place]) for place in range(len(self.notebooks) + 1)]
                 expected = {source.key: [after] for source, after in zip(self.notebooks, chain, strict=False)}
                 for key, record in records.items():  # a draft may stand anywhere, and a deleted notebook nowhere
@@ -182,7 +182,7 @@ class Ledger:
             record.finished &= content == before
             if before not in (None, content) and self.source.number:
                 for later in self.notebooks[len(self.earlier) + 1 :]:
-                    self.results.records.get(later.key, Record()).outdate()
+                    self.results.records.get(later.key, Entry()).outdate()
         if content != before:
             write_atomic(path, content)
 
@@ -193,7 +193,7 @@ class Ledger:
         return self.run.out / name
 
 
-def _basis(record: Record) -> tuple[Any, ...]:
+def _basis(record: Entry) -> tuple[Any, ...]:
     return binding(record.parameters), record.inputs, record.after
 
 

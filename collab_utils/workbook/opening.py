@@ -15,7 +15,7 @@ from collab_utils.workbook.figures import use_style
 from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.notebook import Notebook
 from collab_utils.workbook.places import NOTEBOOK_VARIABLE, RUN_VARIABLE, Run, project_root
-from collab_utils.workbook.sources import Source, code_of, every_notebook
+from collab_utils.workbook.sources import Saved, code_of, every_notebook
 from collab_utils.workbook.watch import history
 
 
@@ -48,17 +48,17 @@ def begin(step: str | None, namespace: dict[str, Any], *, to_root: bool) -> Note
     return nb
 
 
-def _this_notebook(root: Path, step: str | None, namespace: dict[str, Any]) -> Source:
+def _this_notebook(root: Path, step: str | None, namespace: dict[str, Any]) -> Saved:
     """A run says which notebook it is, and so does Lab, unless it was renamed since. Else, find the running cell."""
     if name := os.environ.get(NOTEBOOK_VARIABLE):
-        return Source(root / "notebooks" / name)
+        return Saved(root / "notebooks" / name)
     opened = str(namespace.get("__session__") or namespace.get("__vsc_ipynb_file__") or "")
     if opened.endswith(".ipynb"):
         for path in (Path(opened), root / "notebooks" / Path(opened).name):
             if path.is_absolute() and path.is_file():
-                return Source(path.parent.resolve() / path.name)
+                return Saved(path.parent.resolve() / path.name)
     shell, sources = get_ipython(), every_notebook(root)
     holding = [source for source in sources if shell and history(shell)[-1] in code_of([source])]
     same_number = [source for source in sources if step and source.number == step]
     likely = [*(source for source in same_number if source in holding), *holding, *([] if opened else same_number)]
-    return likely[0] if likely else Source(root / "notebooks" / "Untitled.ipynb")
+    return likely[0] if likely else Saved(root / "notebooks" / "Untitled.ipynb")

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter, Validation
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
-from collab_utils.workbook.sources import Source
+from collab_utils.workbook.sources import Saved
 
 # Each notebook that can send has its own. A run sets them all, so a notebook saved with LIVE = True spends nothing.
 CONSENT = {"LIVE": False, "BUDGET": None, "REGRADE": False}
@@ -72,7 +72,7 @@ def checked(name: str, value: Any, like: Any = None) -> Any:
         raise InputError(f"{name} is {value!r}: {remedy.replace('Input should', 'it should')}.") from None
 
 
-def recorded(source: Source, values: Mapping[str, Any]) -> dict[str, Any]:
+def recorded(source: Saved, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return a notebook's parameters among `values`, checked, as the manifest holds them."""
     own = {name: checked(name, values[name]) for name in source.parameters if name in values and name not in CHOICE}
     return json.loads(json.dumps(own, default=repr))
@@ -83,7 +83,7 @@ def binding(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name not in CONSENT}
 
 
-def for_run(sources: list[Source], steps: list[Source], settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def for_run(sources: list[Saved], steps: list[Saved], settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """Return the values to inject into each of `steps`, by its key. papermill itself only warns of a wrong name."""
     for name in settings:
         homes = [source for source in sources if name in source.parameters]
@@ -98,7 +98,7 @@ def for_run(sources: list[Source], steps: list[Source], settings: Mapping[str, A
     return {step.key: injected(step, settings) for step in steps}
 
 
-def injected(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
+def injected(source: Saved, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return those of the settings that a notebook takes, and check the values that its cell gives the rest."""
     wanted = CONSENT | dict(settings)
     try:

@@ -18,7 +18,7 @@ from collab_utils.study.loading import check_study
 from collab_utils.study.model import study_name
 from collab_utils.workbook.parameters import CHOICE, checked
 from collab_utils.workbook.results import Results
-from collab_utils.workbook.sources import OURS, Source
+from collab_utils.workbook.sources import OURS, Saved
 
 FIRST, PLANNER = f"notebooks/{OURS[0]}.ipynb", "notebooks/plan_a_study.ipynb"
 CHECKOUT = Path(__file__).resolve().parents[2]  # only where the package is installed from a clone
@@ -156,7 +156,7 @@ class Run:
 
 def saved_choice(root: Path) -> dict[str, Any]:
     """Return what the saved notebook 01 says of the study to run."""
-    return {name: value for name, value in Source(root / FIRST).parameters.items() if name in CHOICE}
+    return {name: value for name, value in Saved(root / FIRST).parameters.items() if name in CHOICE}
 
 
 def checked_settings(settings: Any) -> dict[str, Any]:

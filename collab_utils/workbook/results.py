@@ -36,7 +36,7 @@ class Finding(BaseModel):
     outdated: bool = False
 
 
-class Record(BaseModel):
+class Entry(BaseModel):
     """One notebook's entry. `outputs` were made with what it lists, and `outdated` files with something older."""
 
     finished: bool = False  # its saved cells ran straight through, so later notebooks may build on it
@@ -71,7 +71,7 @@ class Results:
     def __init__(self, folder: Path, study: Path) -> None:
         self.folder, self.study = folder, study
         self.scratch = folder / "run"
-        self.records: dict[str, Record] = {}
+        self.records: dict[str, Entry] = {}
         self.settings: dict[str, dict[str, Any]] = {}  # for reading the study, by where they were given
         self._text = ""
         self.read()
@@ -85,7 +85,7 @@ class Results:
             if (text := (folder / "manifest.json").read_text(encoding="utf-8")) and text == self._text:
                 return
             manifest = json.loads(text)
-            name, records = manifest["study"], {key: Record(**entry) for key, entry in manifest["notebooks"].items()}
+            name, records = manifest["study"], {key: Entry(**entry) for key, entry in manifest["notebooks"].items()}
         except (OSError, ValueError, LookupError, TypeError):
             found = (path for path in [*folder.glob("*"), *self.scratch.glob("*")] if path != self.scratch)
             if others := sorted(path.name for path in found if not is_litter(path.name) and path.name not in LOCKS):
@@ -103,7 +103,7 @@ class Results:
         self.records, self.settings, self._text = records, manifest.get("settings", {}), text
 
     @contextmanager
-    def editing(self) -> Iterator[dict[str, Record]]:
+    def editing(self) -> Iterator[dict[str, Entry]]:
         """Yield the records as they are on disk, and save what is done to them. Several kernels may be at it."""
         with FileLock(self.scratch / "manifest.lock"):
             self.read()
@@ -129,7 +129,7 @@ class Results:
 
     def handed_over(self, name: str, keys: Iterable[str]) -> pd.DataFrame | None:
         """Return the table that the last of these notebooks to keep one kept under this name."""
-        paths = [self.hand_over(key, name) for key in keys if name in self.records.get(key, Record()).kept]
+        paths = [self.hand_over(key, name) for key in keys if name in self.records.get(key, Entry()).kept]
         return pd.read_parquet(paths[-1]) if paths else None
 
     def remove(self, names: Iterable[str]) -> None:

@@ -20,7 +20,7 @@ from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.places import NOTEBOOK_VARIABLE, PLANNER, RUN_VARIABLE, Run
 from collab_utils.workbook.report import publish
 from collab_utils.workbook.results import Results
-from collab_utils.workbook.sources import Source, numbered
+from collab_utils.workbook.sources import Saved, numbered
 
 SPENT = "spent.json"  # where a notebook's kernel leaves what its calls have cost
 
@@ -33,16 +33,16 @@ class NotebookFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Step:
+class Job:
     """A notebook to run, with the values to inject. One that is only catching up says `why`."""
 
-    source: Source
+    source: Saved
     values: dict[str, Any]
     why: str = ""
     live: bool = False
 
 
-def between(root: Path, first: str | None, last: str | None) -> list[Source]:
+def between(root: Path, first: str | None, last: str | None) -> list[Saved]:
     """Return the notebooks from one number or name to another."""
     sources = numbered(root)
 
@@ -58,62 +58,62 @@ def between(root: Path, first: str | None, last: str | None) -> list[Source]:
     return sources[start : end + 1]
 
 
-def run_notebooks(run: Run, sources: list[Source], settings: Mapping[str, Any], *, remember: bool = True) -> None:
+def run_notebooks(run: Run, sources: list[Saved], settings: Mapping[str, Any], *, remember: bool = True) -> None:
     """Check all that can be checked, then run. Nothing is written until the checks have passed."""
     values = parameters.for_run(numbered(run.root), sources, settings)
     live = parameters.checked("LIVE", settings.get("LIVE", False))
-    asked = [Step(source, values[source.key], live=live) for source in sources]
+    asked = [Job(source, values[source.key], live=live) for source in sources]
     earlier = Ledger(run, sources[0]).earlier
-    with _kernels(run, steps := [*to_catch_up(run, earlier), *asked]) as kernels:
+    with _kernels(run, jobs := [*to_catch_up(run, earlier), *asked]) as kernels:
         _check_priors(asked)
         study = run.load()
         with _alone(run, wait=False):
             print(f"Study: {study.name}{' (simulated)' * study.config.simulated}, {shown(run.study)}", flush=True)
             if remember:
                 run.remember()
-            _run(run, study, steps, kernels)
+            _run(run, study, jobs, kernels)
 
 
-def catch_up(run: Run, study: Study, earlier: list[Source]) -> None:
+def catch_up(run: Run, study: Study, earlier: list[Saved]) -> None:
     """Bring these notebooks up to date, for one that is being run by hand."""
     with _alone(run, wait=True):
-        if steps := to_catch_up(run, earlier):
+        if jobs := to_catch_up(run, earlier):
             print("Bringing earlier notebooks up to date, from stored replies only:", flush=True)
-            with _kernels(run, steps) as kernels:
-                _run(run, study, steps, kernels)
+            with _kernels(run, jobs) as kernels:
+                _run(run, study, jobs, kernels)
 
 
-def to_catch_up(run: Run, earlier: list[Source]) -> list[Step]:
+def to_catch_up(run: Run, earlier: list[Saved]) -> list[Job]:
     """Return the first of these notebooks that is out of date, and those after it. None of them may send."""
-    steps: list[Step] = []
+    jobs: list[Job] = []
     for source in earlier:
         ledger = Ledger(run, source)
-        if why := "it comes next" if steps else ledger.why_stale():
+        if why := "it comes next" if jobs else ledger.why_stale():
             if _in_a_study(source.path.resolve(), run):
                 raise InputError(
                     f"{shown(source.path)} is out of date ({why}), but it lies inside a study, so it is not run "
                     "unasked. Run it yourself, or keep the notebooks and the study in separate folders."
                 )
-            steps.append(Step(source, parameters.injected(source, ledger.carried()), why))
-    return steps
+            jobs.append(Job(source, parameters.injected(source, ledger.carried()), why))
+    return jobs
 
 
 def run_planner(run: Run, settings: dict[str, Any]) -> Path:
     """Run the planner's notebook, and return the executed copy."""
     (run.out / "run").mkdir(parents=True, exist_ok=True)
-    with _kernel(run, step := Step(Source(run.root / PLANNER), settings)) as started:
-        return _execute(run, step.source, settings, started)
+    with _kernel(run, job := Job(Saved(run.root / PLANNER), settings)) as started:
+        return _execute(run, job.source, settings, started)
 
 
 def _in_a_study(path: Path, run: Run) -> bool:
     return any(folder in (run.study, run.root / "data") or (folder / "study.toml").is_file() for folder in path.parents)
 
 
-def _check_priors(steps: list[Step]) -> None:
+def _check_priors(jobs: list[Job]) -> None:
     """Each prior may be sound and the set of them not."""
     from collab_utils.rating.posterior import Priors
 
-    for values in (step.source.parameters | step.values for step in steps):
+    for values in (job.source.parameters | job.values for job in jobs):
         if all(name in values for name in ("MU0", "SIGMA0", "BETA", "K")):
             Priors(*(float(values[name]) for name in ("MU0", "SIGMA0", "BETA", "K")))
 
@@ -137,48 +137,48 @@ def _alone(run: Run, *, wait: bool) -> Iterator[None]:
         lock.release()
 
 
-def _run(run: Run, study: Study, steps: list[Step], kernels: Iterator[KernelManager]) -> None:
+def _run(run: Run, study: Study, jobs: list[Job], kernels: Iterator[KernelManager]) -> None:
     spent = 0.0
     try:
-        for step, started in zip(steps, kernels, strict=True):
-            began, values, ledger = time.perf_counter(), dict(step.values), Ledger(run, step.source)
+        for job, started in zip(jobs, kernels, strict=True):
+            began, values, ledger = time.perf_counter(), dict(job.values), Ledger(run, job.source)
             if values.get("BUDGET") is not None:  # one budget for the whole run
                 values["BUDGET"] = max(0.0, values["BUDGET"] - spent)
-            if not step.why:
+            if not job.why:
                 ledger.forget_typing()
-            ledger.open(step.source.parameters | values, afresh=True)
-            (bill := ledger.results.scratch / step.source.key / SPENT).unlink(missing_ok=True)
-            _execute(run, step.source, values, started)
+            ledger.open(job.source.parameters | values, afresh=True)
+            (bill := ledger.results.scratch / job.source.key / SPENT).unlink(missing_ok=True)
+            _execute(run, job.source, values, started)
             ledger.finish()
             if not run.in_notebook:
                 ledger.sweep()
             spent += json.loads(bill.read_bytes()) if bill.is_file() else 0
-            why = f"  ({step.why})" if step.why and step is steps[0] else ""
-            print(f"  {step.source.name:<30}{time.perf_counter() - began:5.1f} s{why}", flush=True)
+            why = f"  ({job.why})" if job.why and job is jobs[0] else ""
+            print(f"  {job.source.name:<30}{time.perf_counter() - began:5.1f} s{why}", flush=True)
     finally:
         publish(run, study)
 
 
 @contextlib.contextmanager
-def _kernels(run: Run, steps: list[Step]) -> Iterator[Iterator[KernelManager]]:
+def _kernels(run: Run, jobs: list[Job]) -> Iterator[Iterator[KernelManager]]:
     """Give a fresh kernel for each notebook. Starting takes seconds, so one is always started ahead."""
 
     def in_turn(ready: KernelManager) -> Iterator[KernelManager]:
-        for step in steps[1:]:
-            current, ready = ready, alive.enter_context(_kernel(run, step))
+        for job in jobs[1:]:
+            current, ready = ready, alive.enter_context(_kernel(run, job))
             yield current
         yield ready
 
     with contextlib.ExitStack() as alive:
-        yield in_turn(alive.enter_context(_kernel(run, steps[0])))
+        yield in_turn(alive.enter_context(_kernel(run, jobs[0])))
 
 
-def _kernel(run: Run, step: Step) -> contextlib.AbstractContextManager[KernelManager]:
-    variables = {RUN_VARIABLE: run.as_text(in_notebook=run.in_notebook), NOTEBOOK_VARIABLE: step.source.name}
-    return kernel.started(step.source, variables | ({} if step.live else {REPLAY_ONLY: "1"}))
+def _kernel(run: Run, job: Job) -> contextlib.AbstractContextManager[KernelManager]:
+    variables = {RUN_VARIABLE: run.as_text(in_notebook=run.in_notebook), NOTEBOOK_VARIABLE: job.source.name}
+    return kernel.started(job.source, variables | ({} if job.live else {REPLAY_ONLY: "1"}))
 
 
-def _execute(run: Run, source: Source, values: dict[str, Any], started: KernelManager) -> Path:
+def _execute(run: Run, source: Saved, values: dict[str, Any], started: KernelManager) -> Path:
     """Run one notebook into the results' run/ folder."""
     copy = run.out / "run" / source.name
     try:

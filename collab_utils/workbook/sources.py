@@ -37,7 +37,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Source:
+class Saved:
     """A notebook's file, read once when it is first needed. One with no `number` is a draft, which no run includes."""
 
     path: Path
@@ -94,17 +94,17 @@ class Source:
         return values
 
 
-def numbered(root: Path) -> list[Source]:
+def numbered(root: Path) -> list[Saved]:
     """Return the notebooks that a run includes, in order. Where a user's shares a number with ours, ours is first."""
     return [source for source in every_notebook(root) if source.number]
 
 
-def every_notebook(root: Path) -> list[Source]:
-    found = [Source(path) for path in root.glob("notebooks/*.ipynb") if not is_hidden(path.name)]
+def every_notebook(root: Path) -> list[Saved]:
+    found = [Saved(path) for path in root.glob("notebooks/*.ipynb") if not is_hidden(path.name)]
     return sorted(found, key=lambda source: (source.number or "~", source.path.stem not in OURS, source.name))
 
 
-def code_of(sources: list[Source]) -> list[str]:
+def code_of(sources: list[Saved]) -> list[str]:
     """Return the code cells of those notebooks that can be read."""
     cells: list[Cell] = []
     for source in sources:

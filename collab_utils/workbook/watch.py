@@ -15,7 +15,7 @@ from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, Intera
 from collab_utils._errors import InputError
 from collab_utils._files import digest
 from collab_utils.workbook.results import Finding
-from collab_utils.workbook.sources import Cell, Source
+from collab_utils.workbook.sources import Cell, Saved
 
 DATA = "the study or an earlier notebook"  # the one ingredient that is not a parameter
 
@@ -61,7 +61,7 @@ class Watch(ast.NodeTransformer):
 
     def follow(
         self,
-        source: Source,
+        source: Saved,
         ingredients: Callable[[], Mapping[str, Any]],
         before: Callable[[Running], None],
         after: Callable[[Running, bool], None],
@@ -88,7 +88,7 @@ class Watch(ast.NodeTransformer):
     def _before(self, info: ExecutionInfo) -> None:
         with contextlib.suppress(InputError, OSError):  # it may be half saved, or renamed
             if (saved_at := self._source.path.stat().st_mtime_ns) != self._saved_at:
-                self.saved, self._saved_at = Source(self._source.path).cells, saved_at
+                self.saved, self._saved_at = Saved(self._source.path).cells, saved_at
         self.cell = cell = self._running((info.raw_cell or "").strip(), info.cell_id)
         self._lacks.pop(cell.id, None)
         cell.skipped = self._lack_over(cell.id)

@@ -105,8 +105,19 @@ def test_when_agents_differ_by_task_more_tasks_buy_more_than_more_people():
 def test_the_agent_by_task_variance_matches_lme4(pilot):
     edge = 12 * (pilot["agent_id"].map({"a": 1, "b": 2, "c": 3}) * pilot["task_id"].str[1].astype(int) % 4)
     found = rating.agent_by_task(rating.calibrate(pilot.assign(score=pilot["score"] + edge)))
-    assert (found.sd, found.p) == pytest.approx((14.3277234, 0.0840335739), rel=1e-5)
+    assert found.sd == pytest.approx(14.3277234, rel=1e-5)
+    assert found.p >= 0.0840335  # never surer than lme4's likelihood ratio
     assert [found.variances[name] for name in ("human", "noise")] == pytest.approx([154.897281, 119.53116], rel=1e-5)
+
+
+def test_a_noisy_agent_seldom_passes_for_one_with_an_edge():
+    found = []
+    for seed in range(30):
+        sessions = rating.simulate(40, 6, [60] * 4, 8, **SPREADS, shares=[4, 4, 4, 1], seed=seed).sessions
+        rare = sessions["agent_id"] == sessions["agent_id"].value_counts().idxmin()
+        sessions["score"] += rare * np.random.default_rng(seed).normal(0, 50, len(sessions))
+        found.append(rating.agent_by_task(rating.calibrate(sessions)).p < 0.05)
+    assert sum(found) <= 3
 
 
 def test_a_simulated_edge_is_found_in_a_part_of_a_large_study(monkeypatch):

@@ -59,7 +59,7 @@ def test_a_changed_study_outdates_the_results_and_deletes_none(folder):
     assert outputs(results)["tables/agents.csv"] == before["tables/agents.csv"]
     assert "tables/agents.csv" in (results / "OUT-OF-DATE.txt").read_text()
     assert "Out of date" in report(results).partition('class="verdict"')[2].partition("</section>")[0]
-    opened(folder, "07").run()
+    opened(folder, "08").run()
     assert outputs(results).keys() >= before.keys() and "ut of date" not in report(results)
 
 
@@ -129,7 +129,7 @@ def test_a_cell_that_is_run_again_replaces_what_it_said(folder):
     fourth.run(cell := fourth.edit("may explain the differences", "could matter"), cell)
     assert report(folder / "figures/007").count("could matter") == 1
     assert "may explain" not in report(folder / "figures/007")
-    fourth.run(fourth.edit("if not fair", "if fair"))
+    fourth.run(fourth.edit("if not config.assigned", "if config.assigned"))
     assert "could matter" not in report(folder / "figures/007")
 
 

@@ -60,7 +60,10 @@ def test_no_analysis_is_skipped(folder):
     assert re.findall("Skipped: (.*)", said) == [
         "no rubric has been edited since the judges used it.",
         "no judge is retired.",
+        "people have graded no sample that was drawn with known chances.",
         "the study brings no ratings of its own.",
+        "the study's settings name no control.",
+        "that takes a control, and solo runs of the agents.",
     ]
 
 

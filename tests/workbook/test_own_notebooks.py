@@ -12,14 +12,14 @@ from collab_utils import InputError
 START = "import pandas as pd, seaborn as sns\nfrom collab_utils import workbook\nnb = workbook.start({})"
 
 
-def mine(folder, *cells, name="08_mine", **more):
+def mine(folder, *cells, name="09_mine", **more):
     return Kernel(notebook(folder, name, START.format(repr(name[:2]) if name[0].isdigit() else ""), *cells, **more))
 
 
 def test_the_notebook_on_the_start_page_is_run_and_reported(folder):
     page = Kernel(ROOT / "notebooks/start_here.ipynb").notebook.cells[0].source
-    notebook(folder, "08_mine", page.partition("```python")[2].partition("```")[0])
-    assert "08_mine.ipynb" in run(folder, "make", "reproduce", "STUDY=007", "FROM=07", draw=True)
+    notebook(folder, "09_mine", page.partition("```python")[2].partition("```")[0])
+    assert "09_mine.ipynb" in run(folder, "make", "reproduce", "STUDY=007", "FROM=08", draw=True)
     assert "<h2>How the scores spread</h2>\n<figure>" in report(folder / "figures/007")
     assert plt.imread(folder / "figures/007/spread.png").shape[1] > 500
 
@@ -84,11 +84,11 @@ def test_a_table_keeps_its_row_labels(folder):
 
 @pytest.mark.parametrize("first", [True, False])
 def test_a_users_theme_stands(folder, first):
-    theme, start = "import seaborn as sns; sns.set_theme(style='darkgrid')", START.format("'08'")
+    theme, start = "import seaborn as sns; sns.set_theme(style='darkgrid')", START.format("'09'")
     cells = [theme, start] if first else [start, theme, start + " "]
     drawn = "nb.figure(sns.jointplot(x=[1, 2], y=[1, 2]), 'themed')"
     with in_this_process(draw=True):
-        assert "Warning" not in Kernel(notebook(folder, "08_mine", *cells, drawn)).run()
+        assert "Warning" not in Kernel(notebook(folder, "09_mine", *cells, drawn)).run()
     picture = plt.imread(folder / "figures/007/themed.png")
     assert (abs(picture[..., :3] - [0.918, 0.918, 0.949]).max(axis=2) < 0.01).mean() > 0.4  # darkgrid's panel
 
@@ -105,7 +105,7 @@ def test_a_misspelt_name_or_topic_names_the_nearest(folder):
 def test_a_name_that_is_taken_or_is_a_path_overwrites_nothing(folder):
     before = table(folder / "figures/007", "agents")
     own = mine(folder, "nb.table(pd.DataFrame({'a': [1]}), 'agents')", "nb.table(pd.DataFrame({'a': [1]}), '../x')")
-    assert "goes to 08_mine/tables/agents.csv" in own.run(*own.cells[:2])
+    assert "goes to 09_mine/tables/agents.csv" in own.run(*own.cells[:2])
     assert table(folder / "figures/007", "agents").equals(before)
     with pytest.raises(InputError, match="with no folder"):
         own.run(own.cells[2])
@@ -121,5 +121,5 @@ def test_a_result_that_is_no_longer_made_is_removed_by_a_command_and_never_by_a_
     mine(folder, "nb.table(pd.DataFrame({'a': [1]}), 'new')").run()
     assert "tables/old.csv" in (folder / "figures/007/OUT-OF-DATE.txt").read_text()
     assert (folder / "figures/007/tables/old.csv").is_file()
-    run(folder, "make", "reproduce", "STUDY=007", "FROM=08")
+    run(folder, "make", "reproduce", "STUDY=007", "FROM=09")
     assert not [*folder.glob("figures/007/tables/old.*"), *folder.glob("figures/007/OUT*")]

@@ -1,4 +1,4 @@
-"""Public data through all six notebooks, against answers that were computed without this project."""
+"""Public data through all the notebooks, against answers that were computed without this project."""
 
 import shutil
 
@@ -40,7 +40,7 @@ def test_halie_gives_the_same_by_opening_06_alone(halie, tmp_path, in_process):
 def test_halie_gives_its_paired_test(halie):
     paired = table(halie, "solo_paired_test").iloc[0]
     assert paired[["n", "up", "down", "w"]].tolist() == [39, 31, 8, 109]
-    assert paired[["estimate", "p"]].tolist() == pytest.approx([7.1332, 3.248e-05], rel=2e-4)
+    assert paired[["estimate", "p_signed_rank"]].tolist() == pytest.approx([7.1332, 3.248e-05], rel=2e-4)
     assert table(halie, "win_rates").query("version == 'paper'")[["win", "tie", "lose"]].sum().tolist() == [
         216,
         69,
