@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import ROOT, Measured, Row, command, faster, function, in_turns
+from measure import ROOT, Measured, Row, command, faster, function, in_turns, slower
 
 from collab_utils import rating
 from collab_utils.rating import resampling
@@ -88,6 +88,11 @@ def our_leave_one_out() -> Work:
     return lambda: np.vstack([rating.leave_one_out(sessions, column).ranks for column in ("human_id", "task_id")])
 
 
+def without_each_person(size: Size) -> Callable[[], object]:
+    sessions = study(size)
+    return lambda: rating.leave_one_out(sessions, "human_id").agents
+
+
 def dense_leave_one_out() -> Work:
     sessions = study(PAPER)
     groups = [pd.factorize(sessions[column], sort=True)[0] for column in ("human_id", "task_id")]
@@ -150,6 +155,10 @@ def paper_rating() -> Iterator[Row]:
     ]:
         ours, theirs = in_turns(partial(function, fast, repeats=repeats), partial(function, slow, repeats=repeats))
         yield faster(work, ours, "Dense refits", theirs, times, abs(ours.result - theirs.result).max(), 1e-8)
+
+    size = (30_000, 3_000, 300, 165)
+    ours, theirs = in_turns(*(partial(function, work, size, repeats=3) for work in (without_each_person, our_rating)))
+    yield slower("Leave out each of 3,000 people among 300 agents", ours, "One fit", theirs, 50)
 
     ours, tenth = (function(our_rating, (10 * n, n, 20, 1_000), repeats=3) for n in (200_000, 20_000))
     ratio, work = ours.seconds / tenth.seconds, "Rating 2,000,000 sessions, 200,000 people"

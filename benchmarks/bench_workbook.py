@@ -1,26 +1,31 @@
-"""Whole runs: the example beside notebooks that only import, a million sessions, and ten thousand deliverables."""
+"""Whole runs: the example beside notebooks that only import, large studies, and ten thousand deliverables."""
 
 import contextlib
 import io
+import itertools
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import nbformat
 import numpy as np
 import pandas as pd
-from bench_rating import study
+from bench_rating import PAPER, Size, study
 from fake_llm import FakeLLM
-from measure import Measured, Row, command, in_turns
-from projects import project
+from measure import ROOT, Measured, Row, command, function, in_turns, slower
+from projects import opened, project
 from studies import judged, write_gradable
 
-from collab_utils.workbook.places import NOTEBOOKS
-
 PAPERMILL = "import papermill, sys; [papermill.execute_notebook(name, 'out.ipynb') for name in sys.argv[1:]]"
-LIBRARIES = {  # what each notebook comes to load, itself or through the package
+BARE = """\
+import sys, pandas
+from collab_utils import rating
+sessions = pandas.read_csv(sys.argv[1])
+rating.rate(sessions), rating.calibrate(sessions)
+"""
+LIBRARIES = {  # of the notebooks that only import
     "01": "numpy, pandas, scipy.sparse.csgraph, matplotlib.pyplot",
     "02": "numpy, pandas",
     "03": "numpy, pandas, scipy.stats, statsmodels.stats.multitest, matplotlib.pyplot",
@@ -49,17 +54,46 @@ def example() -> Iterator[Row]:
             kernel = {"kernelspec": {"name": "python3", "language": "python", "display_name": "Python 3"}}
             cells = [nbformat.v4.new_code_cell(f"import pydantic, {libraries}")]
             nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), folder / f"{step}.ipynb")
-        for first, work in (("01", "`make reproduce`"), ("04", "`make reproduce FROM=04`")):
-            empty = [f"{step}.ipynb" for step in NOTEBOOKS if step >= first]
-            bare = partial(command, sys.executable, "-c", PAPERMILL, *empty, folder=folder)
-            ours, theirs = in_turns(partial(reproduce, folder, f"FROM={first}"), bare)
-            ratio, beside = ours.seconds / theirs.seconds, f"{len(empty)} notebooks that only import"
-            yield Row(work, ours, beside, theirs, f"{ratio:.2f}× the time", "at most 2×", ratio <= 2)
+        priors = (f"SIGMA0={10 + round}" for round in itertools.count())
+        for first, work, ours, most in [
+            ("01", "`make reproduce`", partial(reproduce, folder), 1.4),
+            ("04", "`make reproduce FROM=04`, a new prior", lambda: reproduce(folder, "FROM=04", next(priors)), 1),
+        ]:
+            empty = [f"{step}.ipynb" for step in LIBRARIES if step >= first]
+            times = in_turns(ours, partial(command, sys.executable, "-c", PAPERMILL, *empty, folder=folder))
+            yield slower(work, times[0], f"{len(empty)} notebooks that only import", times[1], most)
 
 
-def write_large_study(folder: Path) -> None:
-    """A million sessions with start times, solo runs and both surveys, so that few steps are skipped."""
-    rng, sessions = np.random.default_rng(1), study((1_000_000, 100_000, 20, 1_000))
+def redraw(by_slider: bool) -> Callable[[], object]:
+    """Notebook 04's own chart, at the paper's size, with a new prior each time."""
+    import matplotlib.pyplot as plt
+
+    from collab_utils import plots, rating
+    from collab_utils.workbook.figures import use_style
+    from collab_utils.workbook.sliders import sliders
+
+    use_style()
+    names = {"sessions": study(PAPER), "rating": rating, "plots": plots}
+    exec("import seaborn as sns\n" + opened(ROOT, "04").cell("def chart").source, names)
+    priors, values = {"mu0": 0.0, "sigma0": 1.0, "beta": 1.0, "k": 3.0}, itertools.count(2)
+    slider = sliders(names["chart"], priors, None, 100, str, "").children[1]
+
+    def alone() -> None:
+        figure = names["chart"](**priors | {"sigma0": next(values)})
+        figure.savefig(io.BytesIO(), format="png", dpi=150)
+        plt.close(figure)
+
+    return (lambda: setattr(slider, "value", next(values))) if by_slider else alone
+
+
+def slider() -> Iterator[Row]:
+    ours, theirs = in_turns(*(partial(function, redraw, by_slider, repeats=10) for by_slider in (True, False)))
+    yield slower("A slider's redraw, paper's size", ours, "That chart alone", theirs, 1.5)
+
+
+def write_large_study(folder: Path, size: Size) -> None:
+    """Sessions with start times, solo runs and both surveys, so that few steps are skipped."""
+    rng, sessions = np.random.default_rng(1), study(size)
     sessions["score"] = sessions["score"].clip(0, 100).round(1)
     sessions["started_at"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(rng.integers(10**7, size=len(sessions)), "s")
     (folder / "surveys").mkdir(parents=True)
@@ -77,12 +111,20 @@ def write_large_study(folder: Path) -> None:
 
 
 def scale() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = project(Path(scratch))
-        write_large_study(folder / "data/large")
-        ours = reproduce(folder, "STUDY=large")
-        work = "Six notebooks: 1,000,000 sessions, 100,000 people, 20 agents, 1,000 tasks"
-        yield Row(work, ours, "", None, "", "under 10 minutes and 4 GB", ours.seconds < 600 and ours.megabytes < 4096)
+    for size, most in [((1_000_000, 100_000, 20, 1_000), 5), ((75_000, 3_000, 1_100, 165), 10)]:
+        with tempfile.TemporaryDirectory() as scratch:
+            write_large_study((folder := project(Path(scratch))) / "data/large", size)
+            ours = reproduce(folder, "STUDY=large")
+            theirs = command(sys.executable, "-c", BARE, folder / "data/large/sessions.csv")
+            rounds = (folder / "figures/large/tables/bootstrap.md").read_text(encoding="utf-8").split()[2]
+        work = "Every notebook: {:,} sessions, {:,} people, {:,} agents, {:,} tasks".format(*size)
+        row = slower(work, ours, "Reading them and fitting both ratings", theirs, most)
+        small = ours.megabytes < 2048
+        yield row._replace(
+            finding=f"{row.finding}; {rounds} bootstrap rounds",
+            target=f"{row.target}, under 2 GB",
+            met=row.met and small,
+        )
 
 
 def replay() -> Iterator[Row]:

@@ -86,6 +86,14 @@ def in_turns(ours: Callable[[], Measured], theirs: Callable[[], Measured], round
     return [min(side, key=lambda measured: measured.seconds) for side in zip(*pairs, strict=True)]
 
 
+def slower(work: str, ours: Measured, beside: str, theirs: Measured, most: float) -> Row:
+    """Report what a piece of work costs, in multiples of a barer one."""
+    ratio = ours.seconds / theirs.seconds
+    return Row(
+        work, ours, beside, theirs, f"{ratio:.{1 if ratio > 5 else 2}f}× the time", f"at most {most:g}×", ratio <= most
+    )
+
+
 def faster(
     work: str, ours: Measured, beside: str, theirs: Measured | None, times: float, gap: float, within: float
 ) -> Row:

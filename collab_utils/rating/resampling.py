@@ -22,6 +22,7 @@ from collab_utils.rating.posterior import BLOCK, Priors
 SHARE = 1_000  # draws that a worker takes at a time, at most
 IN_CACHE = 50_000  # numbers in a batch of draws; larger batches are slower
 SMALL = 10_000  # multiplications in leaving out one group, beyond which groups are taken one at a time
+FILLED = 5  # pairs of person and agent for each session, below which one dense product beats a sparse one
 DENSE = 100  # dense multiplications for each session, beyond which sparse arithmetic is faster
 
 
@@ -176,7 +177,7 @@ class _Sorted:
         counts = sparse.csr_array((weights, self.agent, starts), (humans, agents))
         shrink = 1 / (np.add.reduceat(weights, starts[:-1]) + self.priors.ridge)
         evidence = np.bincount(self.agent, weighted) - (shrink * np.add.reduceat(weighted, starts[:-1])) @ counts
-        if agents * humans <= 5 * len(weights):  # then one dense product is several times faster
+        if agents * humans <= FILLED * len(weights):
             root = counts.toarray() * np.sqrt(shrink)[:, None]
             shared = root.T @ root
         else:

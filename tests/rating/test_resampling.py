@@ -11,8 +11,9 @@ from collab_utils.rating.resampling import _nameless
 PRIORS = {"mu0": 25.0, "sigma0": 6.0, "beta": 9.0, "k": 2.0}
 
 
-@pytest.mark.parametrize("dense", [0, 100])
-def test_the_bootstrap_matches_a_loop_of_dense_refits(monkeypatch, dense):
+@pytest.mark.parametrize(("dense", "filled"), [(0, 0), (0, 5), (100, 5)])
+def test_the_bootstrap_matches_a_loop_of_dense_refits(monkeypatch, dense, filled):
+    monkeypatch.setattr("collab_utils.rating.resampling.FILLED", filled)
     monkeypatch.setattr("collab_utils.rating.resampling.DENSE", dense)
     sessions = random_sessions(np.random.default_rng(3), n=24, agents=5, humans=8)
     place = _nameless(Design.of(sessions)).human  # the order that the draws refer to
@@ -55,7 +56,9 @@ def test_agents_tied_for_first_share_the_win():
 
 @pytest.mark.parametrize("column", ["human_id", "task_id"])
 @pytest.mark.parametrize("seed", range(5))
-def test_leaving_one_out_matches_a_loop_of_dense_refits(monkeypatch, column, seed):
+@pytest.mark.parametrize("small", [0, 10_000], ids=["by updates", "in batches"])
+def test_leaving_one_out_matches_a_loop_of_dense_refits(monkeypatch, column, seed, small):
+    monkeypatch.setattr("collab_utils.rating.resampling.SMALL", small)
     monkeypatch.setattr("collab_utils.rating.resampling.BLOCK", 100 ** (seed + 1))  # several blocks, and one
     sessions = random_sessions(np.random.default_rng(seed), n=30, agents=5, humans=9)
     expected = {x: agent_ranks(sessions[sessions[column] != x], **PRIORS) for x in sorted(set(sessions[column]))}

@@ -1,5 +1,6 @@
 """Trials with a control, from the file to the top of the report, against answers computed without this project."""
 
+import re
 import shutil
 
 import numpy as np
@@ -43,7 +44,8 @@ def test_conformal_sets_help_on_these_tasks_and_more_on_some(shared, tmp_path):
 
 
 def test_echoes_gives_a_ratio_of_times_as_an_association(shared, tmp_path):
-    flags = ["--column", "score=minutes", "--lower-is-better", "--log-scale", "--unit", "minutes", "--outcome", "codehealth"]
+    flags = ["--column", "score=minutes", "--lower-is-better", "--log-scale", "--unit", "minutes"]
+    flags += ["--outcome", "codehealth"]
     run(project(tmp_path), "collab", "run", str(shared / "data/echoes/echoes.csv"), "--control", "No AI", *flags)
     found = table(results := tmp_path / "figures/echoes", "effects").set_index("outcome")[["estimate", "low", "high"]]
     np.testing.assert_allclose(found, [[0.672, 0.513, 0.880], [0.033, -0.045, 0.111]], atol=0.004)
@@ -96,6 +98,8 @@ def test_times_are_never_points_and_rows_that_lack_a_covariate_are_counted(tmp_p
     flags = ["--lower-is-better", "--log-scale", "--unit", "minutes", "--covariate", "size"]
     run(tmp_path, "collab", "run", "t.csv", *flags, "--set", "DRAWS=10")
     text = report(results := tmp_path / "figures/t")
-    assert top(results).startswith("b is rated best. Against a: 5") and "% less time" in top(results)
+    lead = re.match(r"b is rated best. Against a: (.+)% less time \((.+?) to (.+?)\)", top(results))
+    saved, low, high = map(float, lead.groups())
+    assert low < 100 * (1 - np.exp(-0.7)) < high < saved + 8
     assert " points" not in text
     assert "lack of size: 3 of 80" in text and "fixed before the session" in text

@@ -69,7 +69,8 @@ def test_a_sample_from_the_real_sampler_takes_a_false_winner_away(judged, tmp_pa
     sheet.to_csv(tmp_path / "blind/grades.csv", index=False)
     run(tmp_path, "collab", "sample", "s", "--from", "blind", "--grader", "ann")
 
-    assert "too close to call" in top(results := until_04(tmp_path, "s"))
+    results = until_04(tmp_path, "s")
+    assert "too close to call" in top(results)
     assert "By the judges alone, a is clearly ahead" in report(results)
     both = pd.read_csv(study / "grades.csv").merge(pd.read_csv(study / "sessions.csv"), on="session_id")
     weighted = both.eval("w = 1 / drawn_with").eval("e = w * (score_x - score_y)").groupby("agent_id")[["e", "w"]].sum()
