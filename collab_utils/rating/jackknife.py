@@ -98,7 +98,7 @@ class Influence:
         way, layout = self.ways[name], self.solution.layout
         b = self.solve(way, w)
         d = way.totals @ (b * self.solution.residuals[:, None])
-        work = way.count * (way.count * len(layout.n) + len(layout.utu) ** 2 + layout.c.size)
+        work = way.count * (way.count * max(len(layout.n), 1) + len(layout.utu) ** 2 + layout.c.size)
         if isinstance(name, str) and (way.count <= FEW_CLUSTERS or 20 * work <= EXACT_WORK):
             trace, squares = self._moments(way, b)
             return d, trace, trace**2 / np.maximum(squares, np.finfo(float).tiny)
@@ -175,12 +175,15 @@ class Jackknife:
     ) -> None:
         self.parts = [(model, influence), *([added] if added else [])]
         self.ways = influence.ways
+        self._known: dict[tuple[int, str], Contrasts] = {}  # a verdict and its chances ask for the same gaps
 
     def contrasts(self, rows: np.ndarray, tasks: str = "new") -> Contrasts:
         """Estimate the combination that each row gives, on "new" tasks or on "these"."""
-        step = max(1, BLOCK // len(self.ways["human"].level))
-        found = [self._contrasts(rows[start : start + step], tasks) for start in range(0, len(rows), step)]
-        return Contrasts(*np.hstack(found))
+        if (key := (hash((rows + 0.0).tobytes()), tasks)) not in self._known:
+            step = max(1, BLOCK // len(self.ways["human"].level))
+            found = [self._contrasts(rows[start : start + step], tasks) for start in range(0, len(rows), step)]
+            self._known[key] = Contrasts(*np.hstack(found))
+        return Contrasts(*np.array(self._known[key]))
 
     def _contrasts(self, rows: np.ndarray, tasks: str) -> np.ndarray:
         names = [

@@ -100,7 +100,7 @@ def leave_one_out(
     n_agent, evidence = whole[0] - by_agent(group, len(ids)), whole[2] - by_agent(group, len(ids), data.excess)
 
     def update(g: int) -> np.ndarray:
-        """Correct the full inverse for the few agents that these people used (Woodbury), without inverting again."""
+        """Correct the full inverse for the few agents that these people used (Woodbury). If they are many, invert."""
         rows = slice(starts[g], starts[g + 1])
         who = pairs[rows] % humans
         used = np.flatnonzero(counts[who].any(axis=0))
@@ -108,6 +108,10 @@ def leave_one_out(
         before, after = (c.T / (c.sum(axis=1) + ridge) for c in (was, now))
         change, own = before @ was - after @ now - np.diag((was - now).sum(axis=0)), evidence[g].copy()
         own[used] += before @ totals[who] - after @ (totals[who] - lost_total[rows])
+        if 2 * len(used) > agents:
+            (changed := precision.copy())[np.ix_(used, used)] += change
+            anew = np.linalg.inv(changed)
+            return np.array([anew @ own, anew.diagonal()])
         near = inverse[used]
         pull = np.linalg.solve(np.eye(len(used)) + change @ near[:, used], change) @ near
         shift = solved + (own - whole[2][0])[used] @ near
@@ -122,7 +126,7 @@ def leave_one_out(
         return data.ranks(n_agent[groups], whole[1] - was[0] + now[0], evidence[groups] + was[1] - now[1])
 
     if agents**2 * len(pairs) > SMALL * len(ids):
-        inverse = np.linalg.inv(np.diag(whole[0][0] + data.priors.ridge) - whole[1][0])
+        inverse = np.linalg.inv(precision := np.diag(whole[0][0] + data.priors.ridge) - whole[1][0])
         solved = inverse @ whole[2][0]
         found = np.array(list(progress(map(update, range(len(ids))), f"Without each {column}", len(ids))))
         return data.summarise([data.ranked(n_agent, found[:, 0], found[:, 1])], ids)

@@ -16,6 +16,7 @@ _LATEX = {
 }
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "integer-na")
 _ONE_PAGE = 40  # rows
+_MAX_COLUMNS = 60
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class Printed:
     def of(cls, table: pd.DataFrame, caption: str, digits: int, max_rows: int) -> "Printed":
         if len(table) > max_rows:
             caption = f"{caption} The first {max_rows:,} of {len(table):,} rows.".strip()
-        table = table.head(max_rows).astype(object)
+        if table.shape[1] > _MAX_COLUMNS:
+            caption = f"{caption} The first {_MAX_COLUMNS} of {table.shape[1]:,} columns.".strip()
+        table = table.iloc[:max_rows, :_MAX_COLUMNS].astype(object)
         table = table.loc[:, [not all(isinstance(v, str) and not v for v in column) for column in table.to_numpy().T]]
         header, rows = [str(name) for name in table.columns], table.to_numpy()
         cells = [[_cell(value, name, digits) for value, name in zip(row, header, strict=True)] for row in rows]
