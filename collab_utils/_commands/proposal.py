@@ -21,7 +21,7 @@ ACTIONS = ("copy", "replace", "skip", "done")
 _COLUMNS = ("file", "session_id", "to", "action", "note", "sha256")
 _TEXT = (".json", ".jsonl", ".log", ".md", ".txt")
 _LOG_WORDS = {"chat", "conversation", "log", "transcript"}
-_TOOLS = {"chatgpt", "claude", "claudecode", "codex", "copilot", "cowork", "gemini", "geminicli", "manus"}
+_TOOLS = {"chatgpt", "claude", "claudecode", "codex", "copilot", "cowork", "cursor", "gemini", "geminicli", "manus"}
 _GAP = r"[\s_.,+-]*"
 _FORMATS = {  # the first of these that is in an agent's id says which logs it writes
     "cowork": {"cowork", "claude_code"},  # one of its logs is Claude Code's
@@ -31,6 +31,8 @@ _FORMATS = {  # the first of these that is in an agent's id says which logs it w
     "chatgpt": {"chatgpt_export"},
     "gemini": {"gemini_checkpoint", "gemini_cli", "gemini_logs"},
     "manus": {"manus"},
+    "copilot": {"copilot_cli"},
+    "cursor": {"cursor"},
 }
 _STAGES = {"draft": -1, "old": -1, "wip": -1, "copy": 0, "new": 1, "revised": 1, "updated": 1, "final": 2}
 _VERSION = re.compile(r"(?<![^\W_])v(?:ersion)?[ _]?(\d+)(?![^\W_])|\((\d+)\)", re.IGNORECASE)

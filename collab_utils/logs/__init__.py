@@ -5,7 +5,7 @@ from pathlib import Path
 
 from collab_utils._errors import InputError
 from collab_utils._files import as_typed
-from collab_utils.logs import claude, gemini, interchange, manus, openai
+from collab_utils.logs import claude, copilot, cursor, gemini, interchange, manus, openai
 from collab_utils.logs.credentials import mask
 from collab_utils.logs.source import RawLog
 from collab_utils.logs.transcript import Log, Transcript, clean, listing, one_line, without_colour
@@ -18,6 +18,8 @@ _FORMATS = (
     claude.COWORK,
     claude.CODE,
     openai.CODEX,
+    copilot.EVENTS,
+    cursor.TRANSCRIPT,
     gemini.SESSION,
     gemini.PROMPTS,
     gemini.CHECKPOINT,

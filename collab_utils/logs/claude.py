@@ -9,6 +9,7 @@ from collab_utils.logs.fields import (
     blocks,
     has_media,
     identifier,
+    is_element,
     mapping,
     mappings,
     seconds,
@@ -19,14 +20,20 @@ from collab_utils.logs.fields import (
 )
 from collab_utils.logs.transcript import SUBAGENT_ONLY, Format, Transcript, is_slash_command
 
-_BOOKKEEPING = (
-    *("summary", "system", "progress", "attachment", "queue-operation", "file-history-snapshot", "last-prompt"),
-    *("ai-title", "custom-title", "agent-name", "permission-mode", "pr-link"),
-    *("result", "rate_limit_event", "tool_use_summary", "stream_event"),
-)
+_SESSION_NOTES = ("summary", "queue-operation", "file-history-snapshot")
+_BOOKKEEPING = (*_SESSION_NOTES, "system", "progress", "attachment", "last-prompt", "ai-title", "custom-title")
+_STREAMED = ("result", "rate_limit_event", "tool_use_summary", "stream_event")
 _NOT_TYPED_FLAGS = ("isMeta", "isCompactSummary", "isSynthetic")
 _LOCAL = ("<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<user-memory-input>")
-_NOTICES = ("<task-notification>", "[Request interrupted", "This session is being continued", "Stop hook feedback:")
+_NOTICES = (
+    *("<task-notification>", "<teammate-message", "Another Claude session sent a message"),
+    *("[Request interrupted", "This session is being continued", "Stop hook feedback:"),
+)
+_REFUSAL = re.compile(
+    r"(?:The user doesn't want to|Permission for this tool use was denied).*?(?:the user said|for the rejection):"
+    r"(?P<words>.*?)(?:\n\nNote: The user's next message.*|<system-reminder>.*)?",
+    re.DOTALL,
+)
 _LEADING_CONTEXT = re.compile(
     r"(?:<(system-reminder|ide_opened_file|ide_selection|uploaded_files)>.*?</\1>\s*)+", re.DOTALL
 )
@@ -40,6 +47,8 @@ _CALL = re.compile(r"(?P<name>[A-Z]\w*(?: [A-Z]\w*)?|mcp__[\w-]+|[\w:. -]{1,80} 
 
 
 def _is_code(record: Record) -> bool:
+    if record.get("type") in _SESSION_NOTES:
+        return bool({"sessionId", "leafUuid", "snapshot"} & record.keys())
     return record.get("type") in ("user", "assistant") and "content" in mapping(record.get("message"))
 
 
@@ -74,21 +83,29 @@ class _CodeSession:
         if kind == "assistant":
             self._assistant(message, time)
         elif kind == "user":
-            if not any(record.get(flag) for flag in _NOT_TYPED_FLAGS):
-                self._user(message.get("content"), time)
+            self._user(message.get("content"), record, time)
         elif attachment.get("type") == "queued_command":  # typed while the agent was busy
-            self._user(attachment.get("prompt"), time)
+            self._user(attachment.get("prompt"), attachment, time)
         elif record.get("subtype") == "local_command":
             self.command = None
-        elif kind not in _BOOKKEEPING:
-            self.transcript.skip(kind)
+        elif kind not in (*_BOOKKEEPING, *_STREAMED) and ("sessionId" not in record or "message" in record):
+            self.transcript.skip(kind)  # each version brings new notes on the session, and those hold no message
 
-    def _user(self, content: object, time: float | None) -> None:
-        if any(block.get("type") == "tool_result" for block in blocks(content)):
-            self.transcript.activity(time)
+    def _result(self, block: Record, record: Record, time: float | None) -> None:
+        """What a person says to a question or to a request for permission is kept as the tool's result."""
+        details = mapping(record.get("toolUseResult") or record.get("tool_use_result"))
+        notes = [mapping(note).get("notes") for note in mapping(details.get("annotations")).values()]
+        self.transcript.result(block.get("tool_use_id"), time, [details.get("answers"), notes])
+        if block.get("is_error") and (refusal := _REFUSAL.fullmatch(text_of(block.get("content")))):
+            self.transcript.prompt(refusal["words"], time, commands=True)
+
+    def _user(self, content: object, record: Record, time: float | None) -> None:
+        if results := [block for block in blocks(content) if block.get("type") == "tool_result"]:
+            for block in results:
+                self._result(block, record, time)
             return
         text = "\n".join(filter(None, map(_without_context, texts(content))))
-        if text.startswith(_NOTICES) or not (text or has_media(content)):
+        if not (text or has_media(content)) or not _is_typed(record, text):
             return
         self.command = None
         if text.startswith(("<command-name>", "<command-message>", "<command-args>")):
@@ -112,6 +129,16 @@ class _CodeSession:
                 self.transcript.answer(text_of(block), time)
         usage = mapping(message.get("usage"))
         self.transcript.tokens(total(usage, *_INPUT_TOKENS), total(usage, "output_tokens"), id=message.get("id"))
+
+
+def _is_typed(record: Record, text: str) -> bool:
+    """Go by the record's marks of origin. Only one from before there were any is judged by how its text looks."""
+    origin, source = mapping(record.get("origin")).get("kind"), record.get("promptSource")
+    if any(record.get(flag) for flag in _NOT_TYPED_FLAGS) or origin not in (None, "human") or source == "system":
+        return False
+    if origin or source == "typed" or text.startswith(("<command-", *_LOCAL)):
+        return True
+    return not text.startswith(_NOTICES) and not is_element(text, r"[a-z]+(?:-[a-z]+)*-(?:message|notification)")
 
 
 def _without_context(text: str) -> str:

@@ -4,6 +4,8 @@ Logs have no fixed schema and get damaged, so a value of the wrong type reads as
 value through these functions and need no error handling of their own.
 """
 
+import json
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -61,6 +63,30 @@ def texts(content: object) -> list[str]:
 
 def text_of(content: object) -> str:
     return "\n".join(texts(content)).strip()
+
+
+def parsed(value: object) -> Record:
+    """Return the object that a string of JSON holds, as tools' arguments and results are often stored."""
+    try:
+        return mapping(json.loads(value) if isinstance(value, str) else value)
+    except (ValueError, RecursionError):
+        return {}
+
+
+def leaves(value: object) -> list[str]:
+    """Return every string in a value, in order, however deep it lies."""
+    found, pending = [], [value]
+    while pending:
+        if isinstance(item := pending.pop(), str):
+            found.append(item)
+        elif isinstance(item, dict | list):
+            pending += reversed(item.values() if isinstance(item, dict) else item)
+    return found
+
+
+def is_element(text: str, name: str) -> bool:
+    """Say whether a text opens and closes with tags whose name fits a pattern. Programs wrap their own messages so."""
+    return re.fullmatch(rf"<(?:{name})[ >].*</(?:{name})>", text.strip(), re.DOTALL) is not None
 
 
 def has_media(content: object) -> bool:

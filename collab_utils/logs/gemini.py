@@ -1,5 +1,6 @@
 """Gemini CLI's three logs: its session file, a saved chat, and a project's prompts."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from collab_utils.logs.fields import (
     identifier,
     mapping,
     mappings,
+    parsed,
     seconds,
     string,
     text_of,
@@ -18,7 +20,14 @@ from collab_utils.logs.fields import (
 )
 from collab_utils.logs.transcript import SUBAGENT_ONLY, Format, Transcript
 
-_INJECTED = ("<session_context>", "<state_snapshot>")
+# The format has no mark of origin, so these are the openings of all that the tool's source adds as the user.
+_INJECTED = (
+    *("<session_context>", "<state_snapshot>", "- **Workspace Directories:**", "System: Potential loop detected"),
+    *("Here is the user's editor context", "Here is a summary of changes in the user's editor context"),
+    *("I ran the following shell command:\n```", "User has manually exited Plan Mode."),
+)
+_STEERING = re.compile(r"User steering update:\n<user_input>(.*)</user_input>", re.DOTALL)  # typed while it worked
+_PLAN_FEEDBACK = re.compile(r"Plan rejected\. User feedback: (.*?)(?:\n\nThe plan is stored at.*)?", re.DOTALL)
 _PASTED_FILES = "--- Content from referenced files ---"
 _SET_UP = ("<session_context>", "This is the Gemini CLI")
 
@@ -42,20 +51,52 @@ def _read_session(records: Iterable[Record]) -> Iterator[Transcript]:
         if "projectHash" in record:
             session = sessions.setdefault(identifier(record.get("sessionId")), _Session(record))
         # `$set.messages` and `$rewindTo` drop messages, but what was once sent still counts, so nothing is removed.
-        listed = mappings(mapping(record.get("$set", record)).get("messages"))
-        for message in [record] if "type" in record else listed:
-            session.messages[identifier(message.get("id")) or len(session.messages)] = message
+        if "$set" in record:
+            _restate(session, mapping(record["$set"]))
+        else:
+            for message in [record] if "type" in record else mappings(record.get("messages")):
+                session.messages[identifier(message.get("id")) or len(session.messages)] = message
     return (_transcribe(session) for session in sessions.values() if session.messages)
+
+
+def _restate(session: _Session, update: Record) -> None:
+    """Take what is new in a list of the whole history. After a compression it holds a summary, and copies."""
+    listed = {identifier(message.get("id")): message for message in mappings(update.get("messages"))}
+    gone = {_wording(message) for id, message in session.messages.items() if id not in listed}
+    compressed = any(_wording(message)[1].startswith("<state_snapshot>") for message in listed.values())
+    now = seconds(update.get("lastUpdated"))
+    for id, message in listed.items():
+        is_copy, time = _wording(message) in gone, seconds(message.get("timestamp"))
+        if id not in session.messages:
+            is_typed = message.get("type") == "user" and text_of(message.get("content"))
+            if not is_copy and (is_typed or not (gone and compressed)):
+                session.messages[id] = message
+        elif is_copy and now and time and now - time < 1:  # a copy may be written on a line of its own just before
+            del session.messages[id]
+
+
+def _wording(message: Record) -> tuple[str, str]:
+    return string(message.get("type")), text_of(message.get("content"))
 
 
 def _add_prompt(transcript: Transcript, content: object, time: float | None = None) -> None:
     """Add a message of the user's, if it is the user's and not a tool's result or the program's own context."""
-    if any("functionResponse" in part for part in blocks(content)):
-        transcript.activity(time)
-        return
     text = "\n".join(map(_without_hook_context, texts(content))).strip()
-    if not text.startswith(_INJECTED):
+    has_results = _add_results(transcript, content, time)
+    if steering := _STEERING.match(text):
+        transcript.prompt(steering[1], time)
+    elif not has_results and not text.startswith(_INJECTED):
         transcript.prompt(text.partition(_PASTED_FILES)[0], time, media=has_media(content))
+
+
+def _add_results(transcript: Transcript, content: object, time: float | None) -> bool:
+    results = [mapping(part["functionResponse"]) for part in blocks(content) if "functionResponse" in part]
+    for result in results:
+        output = string(mapping(result.get("response")).get("output"))
+        feedback = _PLAN_FEEDBACK.fullmatch(output)
+        answers = feedback[1] if feedback else output.startswith('{"answers"') and parsed(output)
+        transcript.result(result.get("id"), time, answers)
+    return bool(results)
 
 
 def _without_hook_context(text: str) -> str:
@@ -75,6 +116,7 @@ def _transcribe(session: _Session) -> Transcript:
             transcript.answer(text_of(message.get("content")), time)
             for call in mappings(message.get("toolCalls")):
                 transcript.call(call.get("name"), call.get("args"), seconds(call.get("timestamp")), id=call.get("id"))
+                _add_results(transcript, call.get("result"), seconds(call.get("timestamp")))
             tokens = mapping(message.get("tokens"))
             transcript.tokens(total(tokens, "input", "tool"), total(tokens, "output", "thoughts"))
         elif kind not in ("info", "error", "warning"):

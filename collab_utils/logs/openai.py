@@ -10,22 +10,30 @@ from collab_utils.logs.fields import (
     blocks,
     has_media,
     identifier,
+    is_element,
     mapping,
     mappings,
+    parsed,
     seconds,
     string,
     text_of,
     texts,
     total,
 )
-from collab_utils.logs.transcript import Format, Transcript
+from collab_utils.logs.transcript import SUBAGENT_ONLY, Format, Transcript
 
 _WRAPPERS = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
-_SILENT_ITEMS = ("reasoning", "ghost_snapshot", "compaction", "compaction_summary")
-_INJECTED = (
-    *("# AGENTS.md instructions", "<environment_context>", "<user_instructions>", "<skill>", "<recommended_plugins>"),
-    *("<user_shell_command>", "<turn_aborted>", "<subagent_notification>"),
+_SILENT_ITEMS = (
+    "reasoning",
+    "ghost_snapshot",
+    "compaction",
+    "compaction_summary",
+    "context_compaction",
+    "agent_message",
 )
+_INJECTED = ("# AGENTS.md instructions", "<environment_context>", "<user_instructions>", "<skill>", "<turn_aborted>")
+_ENTITY = re.compile('\ue200\\w*entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue201]*\ue201')  # shown as its name
+_CITATION = re.compile(" ?(?:\ue200[^\ue200\ue201]*\ue201|【[\\d:]+†[^】]*】)|[\ue200-\ue206]")
 _MEDIA_TAG = re.compile(r"</?(?:image|audio)(?: name=.*)?>")  # blocks of their own, around each attachment
 _EDITOR_REQUEST = re.compile(r"^## My request for Codex:", re.MULTILINE)
 
@@ -40,19 +48,33 @@ def _is_codex(record: Record) -> bool:
 def _read_codex(records: Iterable[Record]) -> Iterator[Transcript]:
     """Read a rollout file in its bare, wrapped or paginated form.
 
-    Wrapped files tell everything twice, as model items and as events for the screen. Only the items are in every form,
-    so the conversation comes from them, and the events give nothing but tokens.
+    Wrapped files tell everything twice: as items for the model, and as events for the screen. Only the items are in
+    every form, so the conversation comes from them. But the program writes user items too, and only those that a person
+    sent have an event. So the events are the prompts, unless the log has lost most of them.
     """
     transcript = Transcript()
     usage: Record = {}
-    for record in records:
+    from_items, from_events = set[int](), set[int]()  # the positions of the prompts that each gave
+    for number, record in enumerate(records):
         kind, payload, time = record.get("type"), mapping(record.get("payload")), seconds(record.get("timestamp"))
+        item, before = mapping(payload.get("item")), len(transcript.events)
         if kind == "response_item":
             _add_item(transcript, payload, time)
+            if payload.get("role") == "user" and len(transcript.events) > before:
+                from_items.add(before)
+        elif kind == "session_meta" and not number and "subagent" in mapping(payload.get("source")):
+            transcript.unusable = SUBAGENT_ONLY
+        elif payload.get("type") == "user_message" or item.get("type") == "UserMessage":
+            content = item.get("content") or payload.get("message")
+            media = has_media(content) or bool(payload.get("images") or payload.get("local_images"))
+            transcript.prompt(_request(text_of(content)), time, media=media)
+            from_events.update(range(before, len(transcript.events)))
         elif payload.get("type") == "token_count":
             usage = mapping(mapping(payload.get("info")).get("total_token_usage")) or usage  # a running total
-        elif kind and kind not in _WRAPPERS:
+        elif kind and "payload" not in record:
             _add_item(transcript, record, time)
+    doubles = from_items if 2 * len(from_events) >= len(from_items) else from_events
+    transcript.events = [event for n, event in enumerate(transcript.events) if n not in doubles]
     transcript.tokens(total(usage, "input_tokens"), total(usage, "output_tokens"))
     yield transcript
 
@@ -68,14 +90,23 @@ def _add_item(transcript: Transcript, item: Record, time: float | None) -> None:
         arguments = item.get("arguments") or item.get("input") or item.get("action")
         transcript.call(item.get("name") or kind.removesuffix("_call"), arguments, time, id=item.get("call_id"))
     elif kind.endswith("_output"):
-        transcript.activity(time)
+        output = string(item.get("output"))
+        transcript.result(item.get("call_id"), time, output.startswith('{"answers"') and parsed(output))
     elif kind not in _SILENT_ITEMS:
         transcript.skip(kind)
 
 
 def _typed(content: object) -> str:
-    kept = [text for text in texts(content) if not (text.lstrip().startswith(_INJECTED) or _MEDIA_TAG.fullmatch(text))]
-    return _EDITOR_REQUEST.split("\n".join(kept), maxsplit=1)[-1]
+    def injected(text: str) -> bool:
+        return (
+            text.lstrip().startswith(_INJECTED) or is_element(text, r"[a-z]+_\w+") or bool(_MEDIA_TAG.fullmatch(text))
+        )
+
+    return _request("\n".join(text for text in texts(content) if not injected(text)))
+
+
+def _request(text: str) -> str:
+    return _EDITOR_REQUEST.split(text, maxsplit=1)[-1]
 
 
 def _is_export(record: Record) -> bool:
@@ -102,7 +133,7 @@ def _chat(chat: Record) -> Transcript:
         elif role == "assistant" and message.get("recipient") not in ("all", None):
             transcript.call(message["recipient"], text, time)
         elif role == "assistant":
-            transcript.answer(text, time)
+            transcript.answer(_CITATION.sub("", _ENTITY.sub(r"\1", text)), time)
         elif role == "tool":
             transcript.activity(time)
         elif role != "system":

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from collab_utils.logs.credentials import mask
-from collab_utils.logs.fields import Record, identifier, string
+from collab_utils.logs.fields import Record, identifier, leaves, parsed, string
 
 NO_TEXT = "[no text]"  # stands for a prompt that was only an image or a file
 CALL_WIDTH = 160
 SUBAGENT_ONLY = "This is the log of a sub-agent, which no person spoke to. Use the log of the main session."
+_ASKING = ("AskUserQuestion", "ask_user", "request_user_input", "exit_plan_mode")  # a person answers these tools
 _SLASH_COMMAND = re.compile(r"/[^\s/]+(?:\s|$)")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _SPEAKER_LABEL = re.compile(r"\n(?=User:|Agent:)")
@@ -37,7 +38,7 @@ class Log:
 
 
 class Event(NamedTuple):
-    kind: Literal["prompt", "answer", "call"]
+    kind: Literal["prompt", "choice", "answer", "call"]
     text: str
     time: float | None
 
@@ -55,6 +56,7 @@ class Transcript:
     start: float | None = None  # only for a format that times the session but not its prompts
     end: float | None = None
     _call_ids: set[str] = field(default_factory=set)
+    _offered: dict[str, list[str]] = field(default_factory=dict)  # the texts of each question that is still open
     _usage: dict[object, tuple[int | None, int | None]] = field(default_factory=dict)
     _skipped: Counter[str] = field(default_factory=Counter)
 
@@ -77,7 +79,17 @@ class Transcript:
             if key in self._call_ids:
                 return
             self._call_ids.add(key)
+            if name in _ASKING:
+                self._offered[key] = leaves(parsed(arguments))
         self.events.append(Event("call", one_line(f"{string(name) or 'tool'} {_spell(arguments)}", CALL_WIDTH), time))
+
+    def result(self, id: object, time: float | None, answers: object = None) -> None:
+        """Note a call's result. If the call was a question, typed `answers` are a prompt, and picked ones are not."""
+        self.activity(time)
+        if (offered := self._offered.get(key := identifier(id))) is not None and (given := leaves(answers)):
+            del self._offered[key]
+            picked = all(a in offered or set(a.split(", ")) <= set(offered) for a in given)
+            self.events.append(Event("choice" if picked else "prompt", "\n".join(given), time))
 
     def activity(self, time: float | None) -> None:
         """Note that the session was still going at `time`, as a tool's result shows."""
@@ -164,7 +176,7 @@ def _spell(arguments: object) -> str:
 
 
 def _render(event: Event) -> str:
-    label = {"prompt": "User:", "answer": "Agent:", "call": "Agent: [tool call]"}[event.kind]
+    label = {"prompt": "User:", "choice": "User: [chose]", "answer": "Agent:", "call": "Agent: [tool call]"}[event.kind]
     # A pasted transcript is indented, or its lines would pass for turns of this one.
     return label + " " + _SPEAKER_LABEL.sub("\n  ", event.text)
 

@@ -38,6 +38,14 @@ def gemini(id, kind, content, time=0, **fields):
     return {"id": id, "timestamp": at(time), "type": kind, "content": content} | fields
 
 
+def copilot(kind, time=0, **data):
+    return {"type": kind, "timestamp": at(time), "data": data}
+
+
+def cursor(role, *content):
+    return {"role": role, "message": {"content": list(content)}}
+
+
 def typed(session, message, time=0):
     return {"sessionId": session, "messageId": time, "type": "user", "message": message, "timestamp": at(time)}
 
@@ -74,6 +82,18 @@ EXCHANGE = {
         codex("function_call", 2, call_id="c", **_CALL),
         codex("function_call_output", 3, call_id="c", output="leeks"),
         codex("message", 10, role="assistant", content=[text(REPLY, "output_text")]),
+    ],
+    "copilot_cli": [
+        copilot("user.message", 1, content=ASK, transformedContent=f"<current_datetime/>{ASK}"),
+        copilot("assistant.message", 2, toolRequests=[_CALL | {"toolCallId": "c"}]),
+        copilot("tool.execution_start", 2, toolCallId="c", toolName="look"),
+        copilot("assistant.message", 10, content=REPLY),
+        copilot("session.info", 99, message="Saved."),
+    ],
+    "cursor": [
+        cursor("user", text(f"<open_files>menu.txt</open_files>\n<user_query>\n{ASK}\n</user_query>")),
+        cursor("assistant", tool_use("c"), text(REPLY)),
+        {"type": "turn_ended", "status": "success"},
     ],
     "gemini_cli": [
         GEMINI_HEADER,

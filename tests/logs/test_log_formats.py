@@ -19,7 +19,7 @@ from logs.log_examples import (
     typed,
 )
 
-UNTIMED = {"gemini_checkpoint", "openai_messages", "collabskill"}
+UNTIMED = {"cursor", "gemini_checkpoint", "openai_messages", "collabskill"}
 
 
 @pytest.mark.parametrize("name", EXCHANGE)
