@@ -1,6 +1,7 @@
 """Writing a file whole or not at all, and naming and hashing files."""
 
 import builtins
+import errno
 import hashlib
 import json
 import os
@@ -8,7 +9,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,19 @@ def write_atomic(path: Path, content: str | bytes, *, durable: bool = False) -> 
     draft = path.with_name(draft_name())
     try:
         with draft.open("wb") as file:
+            with suppress(FileNotFoundError, PermissionError):  # a new file, or a disk that has no permissions
+                shutil.copymode(path, draft)  # first, so that private content is never open to others
+                if hasattr(os, "chown"):
+                    os.chown(draft, -1, (old := path.stat()).st_gid)
+                    os.chown(draft, old.st_uid, -1)
             file.write(content.encode("utf-8", errors="backslashreplace") if isinstance(content, str) else content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        error.filename, error.filename2 = shown(path), None  # a full disk names no file, and other errors the draft
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -97,5 +106,9 @@ def new_folder(target: Path) -> Iterator[Path]:
         if target.exists():
             target.rmdir()
         draft.rename(target)
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            error.filename, error.filename2 = shown(target), None
+        raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)

@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Literal
 
 from collab_utils.documents import limits
 from collab_utils.documents.limits import Allowance, Unreadable
+from collab_utils.documents.worker import bounded
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-READER_VERSION = 1  # raise it whenever a reader would show a judge more than before
+READER_VERSION = 2  # raise it whenever a reader would show a judge more than before
 Status = Literal["ok", "empty", "unreadable", "missing"]
 # Control characters and lone surrogates show nothing, and the second kind cannot be sent as UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -215,14 +216,14 @@ def _draw(reading: Reading, offer: Offer) -> Picture | None:
     label = f"{reading.name}, {offer.kind} {offer.number}" if offer.kind else reading.name
     # A scan or an image file is the work itself, so damage to it fails the file. A bad figure is only left out.
     with (reading if offer.need is Need.ONLY_VIEW else Reading(label)).guarded():
-        return _encode(label, offer.draw())
+        return bounded(_encode, label, offer.draw)
     return None
 
 
-def _encode(label: str, image: "Image") -> Picture:
+def _encode(label: str, draw: Callable[[], "Image"]) -> Picture:
     from PIL import Image, ImageOps
 
-    image = ImageOps.exif_transpose(image)
+    image = ImageOps.exif_transpose(draw())
     if image.mode.startswith("I"):  # converting 16-bit grey would clip nearly all of it to white
         image = image.convert("I").point(lambda level: level / 256).convert("L")
     image = image.convert("RGBA")

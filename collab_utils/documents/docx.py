@@ -19,12 +19,12 @@ from collab_utils.documents.office import (
     tag,
     value,
 )
+from collab_utils.documents.symbols import as_signs, telling_bullet
 from collab_utils.documents.textual import page_text, text_of
 from collab_utils.documents.walker import Walker, offer_pictures
 
 _STORY = re.compile(r"word/(document|header|footer|footnotes|endnotes)\d*\.xml")
 _LIVE_FIELD = re.compile(r"\s*(DATE|TIME|REF|FILENAME|AUTHOR|LASTSAVEDBY|INCLUDE(TEXT|PICTURE)|DDE(AUTO)?)\b", re.I)
-_SYMBOLS = {"F0FC": "✓", "F0FB": "✗", "F0FE": "☒", "F0FD": "☒", "F0A8": "☐", "F06F": "☐", "F0E0": "→"}  # in Wingdings
 _LEVELS = 9
 _NUMERALS = ("m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i")
 _ROMAN = dict(zip(_NUMERALS, (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1), strict=True))
@@ -106,7 +106,8 @@ class _WordWalker(Walker):
         if self._styles.has(node, "vanish"):
             self.reading.leave_out("hidden text left out")
             return ""
-        text = self.inside(node, part)
+        font = attribute(find(node, "rPr/rFonts"), "ascii")
+        text = "".join(as_signs(self.text(child, part), font if tag(child) == "t" else "") for child in node)
         if value(node, "rPr/vertAlign") == "superscript" and text.strip("-−").isdecimal():
             text = f"^{text}"  # or ten to the sixth would read 106
         return f"~~{text}~~" if self._styles.has(node, "strike") or self._styles.has(node, "dstrike") else text
@@ -133,8 +134,8 @@ class _WordWalker(Walker):
 
 def _symbol(node: Element) -> str:
     code = attribute(node, "char").upper()
-    known = _SYMBOLS.get(code) if attribute(node, "font") == "Wingdings" else None
-    return known or (chr(int(code, 16)) if re.fullmatch("[0-9A-C][0-9A-F]{3}", code) else "[symbol]")
+    sign = as_signs(chr(int(code, 16)), attribute(node, "font")) if re.fullmatch("[0-9A-F]{2,4}", code) else ""
+    return sign if sign and not "\ud800" <= sign <= "\uf8ff" else "[symbol]"
 
 
 def _accept_changes(root: Element) -> bool:
@@ -236,7 +237,9 @@ class _Styles:
             named = levels.get(str(index))
             return _spell(counts.get(index, int(value(named, "start", "1"))), value(named, "numFmt"))
 
-        return "-" if value(level, "numFmt") == "bullet" else re.sub(r"%(\d)", spelt, value(level, "lvlText")[:100])
+        if value(level, "numFmt") == "bullet":
+            return telling_bullet(value(level, "lvlText"), attribute(find(level, "rPr/rFonts"), "ascii")) or "-"
+        return re.sub(r"%(\d)", spelt, value(level, "lvlText")[:100])
 
 
 def _spell(number: int, style: str) -> str:

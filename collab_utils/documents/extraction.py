@@ -14,6 +14,7 @@ from collab_utils.documents import libreoffice, limits
 from collab_utils.documents.contents import Document, Reading, Status, choose, printable, read_image
 from collab_utils.documents.limits import Archive, Unreadable, is_link, name_of, refuse_locked
 from collab_utils.documents.textual import is_text, read_notebook, read_page, read_plain, read_unknown
+from collab_utils.documents.worker import bounded
 
 _SUFFIXES = {
     "docx": "docx docm dotx",
@@ -94,7 +95,15 @@ def _read_file(reading: Reading, load: Callable[[], bytes], depth: int) -> Itera
         elif (name := _identify(reading.name, data)) == "zip":
             yield from _read_zip(data, reading, depth + 1)
         else:
-            _reader(name)(data, reading)
+            read = bounded(_read_as, name, data, reading)
+            vars(reading.allowance).update(vars(read.allowance))
+            vars(reading).update(vars(read), allowance=reading.allowance)
+
+
+def _read_as(kind: str, data: bytes, reading: Reading) -> Reading:
+    with reading.guarded():
+        _reader(kind)(data, reading)
+    return reading
 
 
 def _read_zip(data: bytes, reading: Reading, depth: int) -> Iterator[Reading]:

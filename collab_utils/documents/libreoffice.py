@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from collab_utils.documents import limits
 
-_USUAL_PLACES = (
+PLACES: tuple[str, ...] = (
     "soffice",
     "libreoffice",
     "/Applications/LibreOffice.app/Contents/MacOS/soffice",
@@ -41,7 +40,6 @@ _SETTINGS = (
     ("Office.Calc/Formula/Load", "OOXMLRecalcMode", "0"),  # always
     ("Setup/L10N", "ooSetupSystemLocale", "en-US"),  # or text made by formulas would follow the computer's language
 )
-_SLOTS = threading.BoundedSemaphore(2)  # each run takes a core and hundreds of MB, however many threads ask
 
 
 class NotConverted(Exception):
@@ -55,14 +53,14 @@ class NotInstalled(NotConverted):
 
 
 def program() -> str | None:
-    return next(filter(None, map(shutil.which, _USUAL_PLACES)), None)
+    return next(filter(None, map(shutil.which, PLACES)), None)
 
 
 def convert(load: Callable[[], bytes], suffix: str, target: str) -> bytes:
     """Convert a file to `target`, a suffix with optional filter settings. It is loaded only if LibreOffice is there."""
     if (soffice := program()) is None:
         raise NotInstalled
-    with _SLOTS, TemporaryDirectory(prefix="collab-", ignore_cleanup_errors=True) as temporary:
+    with TemporaryDirectory(prefix="collab-", ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary)
         source = folder / f"work.{suffix}"
         source.write_bytes(load())

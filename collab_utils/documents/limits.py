@@ -23,6 +23,8 @@ PIXELS = 80_000_000
 PICTURES = 20
 PICTURE_SIDE = 1568
 LIBREOFFICE_SECONDS = 120
+SECONDS = 120  # of processor time, to read one file or to draw one picture
+MEMORY_BYTES = 1_500 * MB
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 
 

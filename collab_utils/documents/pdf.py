@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -15,7 +14,6 @@ from collab_utils.documents import limits
 from collab_utils.documents.contents import Need, Reading, numbered
 from collab_utils.documents.limits import Unreadable
 
-_PDFIUM = threading.Lock()  # pdfium is not thread-safe, even across documents
 _UNMAPPED = re.compile("[\x00\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")  # from fonts that do not name their letters
 _LINE_END_HYPHEN = re.compile("[\x02\ufffe]")
 _CURVES_IN_A_FIGURE = 20  # rules and table borders have at most five segments each
@@ -59,19 +57,17 @@ def offer_pages(data: bytes, kind: str, reading: Reading) -> None:
 
 @contextmanager
 def _opened(data: bytes) -> Iterator[pdfium.PdfDocument]:
-    """Open and close under the lock. Left to the garbage collector, closing could happen in any thread."""
-    with _PDFIUM:
-        try:
-            pdf = pdfium.PdfDocument(data)
-        except pdfium.PdfiumError:
-            locked = raw.FPDF_GetLastError() in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY) and b"/Encrypt" in data
-            raise Unreadable("it is locked with a password" if locked else "it is corrupt (not a whole PDF)") from None
-        with closing(pdf):
-            if len(pdf) > limits.PDF_PAGES:
-                raise Unreadable(f"it is over the limit of {limits.PDF_PAGES:,} pages")
-            if pdf.get_formtype() == raw.FORMTYPE_ACRO_FORM:
-                pdf.init_forms()
-            yield pdf
+    try:
+        pdf = pdfium.PdfDocument(data)
+    except pdfium.PdfiumError:
+        locked = raw.FPDF_GetLastError() in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY) and b"/Encrypt" in data
+        raise Unreadable("it is locked with a password" if locked else "it is corrupt (not a whole PDF)") from None
+    with closing(pdf):
+        if len(pdf) > limits.PDF_PAGES:
+            raise Unreadable(f"it is over the limit of {limits.PDF_PAGES:,} pages")
+        if pdf.get_formtype() == raw.FORMTYPE_ACRO_FORM:
+            pdf.init_forms()
+        yield pdf
 
 
 def _pages(pdf: pdfium.PdfDocument) -> Iterator[tuple[int, pdfium.PdfPage]]:

@@ -1,10 +1,12 @@
 """Paragraphs, tables, pictures, charts and equations, which Word, Excel and PowerPoint store in much the same way."""
 
+import re
 from collections.abc import Callable
 
 from collab_utils.documents import libreoffice
 from collab_utils.documents.contents import Figures, Reading, table_row, with_address
 from collab_utils.documents.office import Element, Part, attribute, find, find_all, relation, tag, value, words
+from collab_utils.documents.symbols import as_signs, telling_bullet
 
 _DATA = {"cat": "categories", "val": "values", "xVal": "x", "yVal": "y", "bubbleSize": "sizes"}
 _EQUATIONS = {
@@ -13,7 +15,6 @@ _EQUATIONS = {
     "sSub": "{e}_({sub})",
     "sSubSup": "{e}_({sub})^({sup})",
     "sPre": "_({sub})^({sup}){e}",
-    "rad": "{deg}√({e})",
     "func": "{fName}({e})",
     "limLow": "{e}_({lim})",
     "limUpp": "{e}^({lim})",
@@ -67,10 +68,13 @@ class Walker:
     def paragraph(self, node: Element, part: Part) -> str:
         text = self.inside(node, part)
         level = min(int(attribute(find(node, "pPr"), "lvl", "0")), 8)
-        return f"{'  ' * level}{text}\n" if text.strip() else ""
+        char, font = attribute(find(node, "pPr/buChar"), "char"), attribute(find(node, "pPr/buFont"), "typeface")
+        bullet = f"{sign} " if (sign := telling_bullet(char, font)) else ""
+        return f"{'  ' * level}{bullet}{text}\n" if text.strip() else ""
 
     def run(self, node: Element, part: Part) -> str:
-        text = self.inside(node, part)
+        text = as_signs(self.inside(node, part), attribute(find(node, "rPr/latin"), "typeface"))
+        text = as_signs(text, attribute(find(node, "rPr/sym"), "typeface"), only_private=True)
         if attribute(find(node, "rPr"), "strike") in ("sngStrike", "dblStrike"):
             text = f"~~{text}~~"
         return self.linked(text, part.address(relation(find(node, "rPr/hlinkClick"))))
@@ -167,8 +171,16 @@ def _equation(node: Element | None) -> str:
     match tag(node):
         case "t":
             return node.text or ""
+        case "f" if value(node, "fPr/type") == "noBar":
+            return f"{_equation(find(node, 'num'))} choose {_equation(find(node, 'den'))}"
+        case "rad":
+            body, degree = (_equation(find(node, slot)) for slot in ("e", "deg"))
+            return f"({body})^(1/({degree}))" if degree else f"√({body})"
         case name if name in _EQUATIONS:
-            return _EQUATIONS[name].format_map({slot: _equation(find(node, slot)) for slot in _SLOTS})
+            slots = {slot: _equation(find(node, slot)) for slot in _SLOTS}
+            if name.startswith("s") and not _is_one_term(find(node, "e"), slots["e"]):
+                slots["e"] = f"({slots['e']})"
+            return _EQUATIONS[name].format_map(slots)
         case "nary":
             low, high, body = (_equation(find(node, slot)) for slot in ("sub", "sup", "e"))
             return f"{value(node, 'naryPr/chr', '∫')}_({low})^({high}) {body}"
@@ -182,6 +194,12 @@ def _equation(node: Element | None) -> str:
         case "mr":
             return ", ".join(map(_equation, node))
     return "".join(map(_equation, node))
+
+
+def _is_one_term(base: Element | None, text: str) -> bool:
+    """Say whether an exponent after this text would be read as belonging to all of it."""
+    parts = [tag(child) for child in ([] if base is None else base) if not tag(child).endswith("Pr")]
+    return parts in (["d"], ["sSub"], ["acc"]) or len(text) < 2 or bool(re.fullmatch(r"[\w.]+", text))
 
 
 def offer_pictures(copy: Callable[[], bytes], suffix: str, figures: Figures, reading: Reading) -> None:

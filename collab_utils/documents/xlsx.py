@@ -17,7 +17,8 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, to_exc
 from collab_utils.documents import libreoffice, limits
 from collab_utils.documents.contents import Reading
 from collab_utils.documents.limits import Allowance, Unreadable
-from collab_utils.documents.office import Element, Package, Part, attribute, find, find_all, relation, tag
+from collab_utils.documents.office import Element, Package, Part, attribute, find, find_all, relation, tag, value
+from collab_utils.documents.symbols import as_signs, is_symbolic
 from collab_utils.documents.walker import Walker
 
 _PRINT_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z&])')  # fonts, colours, sizes, and the rest
@@ -131,6 +132,9 @@ class _CellReader:
             str(index): codes.get(int(node.get("numFmtId", 0)), "General")[:_LONGEST_FORMAT]
             for index, node in enumerate(find_all(styles, "cellXfs/xf"))
         }
+        fonts = {str(index): value(font, "name") for index, font in enumerate(find_all(styles, "fonts/font"))}
+        used = (fonts.get(node.get("fontId"), "") for node in find_all(styles, "cellXfs/xf"))
+        self._symbol_fonts = {str(index): font for index, font in enumerate(used) if is_symbolic(font)}
         from_1904 = attribute(find(book.root, "workbookPr"), "date1904") in ("1", "true")
         self.epoch = MAC_EPOCH if from_1904 else WINDOWS_EPOCH
 
@@ -145,8 +149,10 @@ class _CellReader:
                 column = coordinate_to_tuple(node.get("r"))[1] if node.get("r") else column + 1
                 children = {tag(child): child for child in node}
                 stored = children["v"].text if "v" in children else None
-                value = _rich_text(children["is"]) if "is" in children else self._value(node, stored)
-                cell = _Cell(row, column, value, "", stored == "0")
+                text = _rich_text(children["is"]) if "is" in children else self._value(node, stored)
+                if text and node.get("t", "n") != "n" and (font := self._symbol_fonts.get(node.get("s"))):
+                    text = as_signs(text, font)
+                cell = _Cell(row, column, text, "", stored == "0")
                 if "f" in children:
                     cell = cell._replace(formula=_formula(children["f"], cell.address, shared))
                 if cell.value or cell.formula:
@@ -232,9 +238,11 @@ def _formatted(number: Decimal, code: str) -> str | None:
     whole, decimals = digits["whole"] or "", digits["decimals"] or ""
     size = abs(number).scaleb(2 * tokens.count("%") - 3 * len(digits["thousands"]))
     size = size.quantize(Decimal(1).scaleb(-len(decimals)), ROUND_HALF_UP)
-    front, _, back = format(size, ",f" if "," in whole else "f").partition(".")
-    back = back.rstrip("0").ljust(decimals.count("0"), "0")
-    figure = front.zfill(whole.count("0")) + (f".{back}" if back else "")
+    front, _, back = format(size, "f").partition(".")
+    # A 0 in the format fills its own place, and every place between it and the point.
+    front = front.zfill(len(whole.replace(",", "").lstrip("#?")))
+    back = back.rstrip("0").ljust(len(decimals.rstrip("#?")), "0")
+    figure = (re.sub(r"\B(?=(\d{3})+$)", ",", front) if "," in whole else front) + (f".{back}" if back else "")
     text = "".join(figure if token == slots[0] else _literal(token) for token in tokens).strip()
     # A negative section may rely on colour alone, which text cannot show.
     return f"-{text}" if number < 0 and not (own_sign and re.search("[-−(]", text)) else text

@@ -116,3 +116,14 @@ def test_an_xml_entity_cannot_pull_in_a_file(read, tmp_path, name, make, part):
     document = read(name, data)
     assert_refused(document, "DOCTYPE")
     assert "private" not in document.text
+
+
+@pytest.mark.parametrize(
+    ("limit", "amount", "reason"), [("SECONDS", 1, "limit of 1 s"), ("MEMORY_BYTES", 200_000_000, "200 MB of memory")]
+)
+def test_a_file_that_would_take_the_machine_is_given_up_and_the_next_is_read(read, monkeypatch, limit, amount, reason):
+    monkeypatch.setattr(limits, limit, amount)
+    paths = "0 0 m 9 9 l 5 0 l S\n" * 3_000_000
+    document = read("work.zip", zipped({"a.pdf": pdf(paths), "b.txt": b"still here"}))
+    assert_refused(document, reason)
+    assert document.warnings[0].startswith("work.zip/a.pdf") and document.text.endswith("still here")

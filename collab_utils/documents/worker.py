@@ -1,0 +1,128 @@
+"""A second process that does the reading, so that a file which takes too much time or memory can be given up on."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import psutil
+
+from collab_utils.documents import libreoffice, limits
+from collab_utils.documents.limits import MB, Unreadable
+
+T = TypeVar("T")
+_SLOTS = threading.BoundedSemaphore(2)  # each job may take a core and the whole limit, however many threads ask
+_IDLE: dict[int, list["_Worker"]] = defaultdict(list)  # by process, since a fork must not share its parent's pipes
+
+
+def bounded(job: Callable[..., T], *arguments: Any) -> T:
+    """Return what a job does, or raise what it does. Past a limit, raise `Unreadable`."""
+    with _SLOTS:
+        try:
+            worker = _IDLE[os.getpid()].pop()
+        except IndexError:
+            worker = _Worker()
+        if not worker.is_fit():
+            worker.end()
+            worker = _Worker()
+        try:
+            result, error = worker.ask(job, arguments)
+        except BaseException:
+            worker.end()
+            raise
+        _IDLE[os.getpid()].append(worker)
+    if error:
+        raise error
+    return result
+
+
+class _Worker:
+    def __init__(self) -> None:
+        start = f"from {__name__} import serve; serve({os.getpid()})"
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-c", start],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=tempfile.gettempdir(),
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
+        )
+        assert self._child.stdin and self._child.stdout
+        self._to, self._from = self._child.stdin, self._child.stdout
+        try:
+            self._process = psutil.Process(pickle.load(self._from))  # on Windows, the child is only a launcher
+        except EOFError:
+            raise ImportError("The process that reads documents did not start. Install the workbook again.") from None
+        self._verdict = "it is corrupt (its reader crashed)"
+
+    def is_fit(self) -> bool:
+        """What an earlier file left in memory must not count against the next."""
+        return self._child.poll() is None and self._process.memory_info().rss < limits.MEMORY_BYTES / 4
+
+    def ask(self, job: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, Exception | None]:
+        settings = {name: value for name, value in vars(limits).items() if name.isupper()}
+        done = threading.Event()
+        threading.Thread(target=self._watch, args=[done, self._seconds()], daemon=True).start()
+        try:
+            pickle.dump((settings, libreoffice.program(), job, arguments), self._to)
+            self._to.flush()
+            return pickle.load(self._from)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise Unreadable(self._verdict) from None
+        finally:
+            done.set()
+
+    def _seconds(self) -> float:
+        """Processor time, so that a busy machine fails no file."""
+        return sum(self._process.cpu_times()[:2])
+
+    def _watch(self, done: threading.Event, start: float) -> None:
+        with suppress(psutil.Error):
+            while not done.wait(0.05):
+                if self._process.memory_info().rss > limits.MEMORY_BYTES:
+                    self._verdict = f"reading it goes over the limit of {limits.MEMORY_BYTES / MB:,.0f} MB of memory"
+                elif self._seconds() - start > limits.SECONDS:
+                    self._verdict = f"reading it goes over the limit of {limits.SECONDS} s"
+                else:
+                    continue
+                self._process.kill()
+                return
+
+    def end(self) -> None:
+        with suppress(psutil.Error):
+            for process in [*self._process.children(recursive=True), self._process]:
+                process.kill()
+        with suppress(OSError):
+            self._child.communicate()
+
+
+def serve(parent: int) -> None:
+    """Do jobs under the asker's limits and with its LibreOffice, until it has gone."""
+
+    def end_with_parent() -> None:
+        psutil.Process(parent).wait()
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the asker decides what Ctrl-C ends
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not get among the replies
+    reply: Any = os.getpid()
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            pickle.dump(reply, replies)
+            replies.flush()
+            settings, soffice, job, arguments = pickle.load(sys.stdin.buffer)
+            vars(limits).update(settings)
+            libreoffice.PLACES = (soffice,) if soffice else ()
+            try:
+                reply = job(*arguments), None
+            except Exception as error:  # only its kind is told, and not every error can be pickled
+                plain = isinstance(error, Unreadable | ImportError)
+                reply = None, error if plain else Unreadable(f"it is corrupt ({type(error).__name__})")
