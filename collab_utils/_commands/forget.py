@@ -27,7 +27,7 @@ from collab_utils._files import DRAFT, digest_file, shown, write_atomic
 from collab_utils._text import decode
 from collab_utils.documents import files_in
 from collab_utils.study import Study
-from collab_utils.study.findings import quoted
+from collab_utils.study.findings import listed, quoted
 from collab_utils.study.loading import check_study
 from collab_utils.study.names import key
 from collab_utils.study.withdrawn import record_path
@@ -64,6 +64,10 @@ def forget(
     with _locked([study / "replies", *(each.scratch for each in ours)]):
         leaver = Leaver(study, person, overrides)
         steps = list(_steps(leaver, _results_of(study, results)[0], remarks))
+        if twins := leaver.twins():
+            remarks.append(
+                f"These may be the same person, and stay unless you forget them too: {listed(twins, _SHOWN)}."
+            )
         if not confirm("\n".join([f"To forget {quoted(person)}, this will erase:", *_listed(steps), *remarks])):
             return None
         for step in steps:

@@ -2,10 +2,12 @@
 
 import functools
 import json
+import re
 import shutil
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ import tomli_w
 from pydantic import ValidationError
 
 from collab_utils._commands.proposal import Upload, proposal_path, read_proposal, write_proposal
-from collab_utils._commands.row_removal import erase
+from collab_utils._commands.row_removal import erase, require_erasable
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import as_json, shown, write_atomic
 from collab_utils._reading import Reader, session_logs
@@ -23,12 +25,13 @@ from collab_utils.grading.judging import deliverables, judge_questions, runs_of
 from collab_utils.grading.rubrics import read_rubrics
 from collab_utils.grading.store import Record
 from collab_utils.study import Study, load_study
+from collab_utils.study.checks import may_be_one_person
 from collab_utils.study.findings import Findings, quoted
 from collab_utils.study.ids import fold, folder_keys
 from collab_utils.study.loading import assemble
 from collab_utils.study.meaning import Intake
 from collab_utils.study.model import folders_in
-from collab_utils.study.names import Directory, keys, known_as, mentions
+from collab_utils.study.names import Directory, key, keys, known_as, mentions
 from collab_utils.study.tables import headers, read_table, tables_in
 from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 
@@ -87,6 +90,16 @@ class Leaver:
     def is_named_in(self, text: str) -> bool:
         return self.directory.names_a_stranger(text, lambda name: self.record.has("name", name))
 
+    def twins(self) -> list[str]:
+        """Return the people who stay, and who may be them under another spelling. Only the user can tell."""
+        ids = {id for source in self.after.sources.values() for id in source.rows["human_id"].dropna()}
+
+        def is_near(id: str, name: str) -> bool:
+            is_typo = not re.search(r"\d", name) and SequenceMatcher(None, key(id), key(name)).ratio() > 0.85
+            return is_typo or may_be_one_person(id, name)
+
+        return sorted(id for id in ids if any(is_near(id, name) for name in self.names))
+
     def folders(self) -> list[Path]:
         parent = self.after.file("sessions")
         return [parent / name for name in folders_in(parent).values() if self.owns(name)]
@@ -104,8 +117,8 @@ class Leaver:
         return (
             self.earlier.adding("person", [person])
             .adding("session", (spelling for id in sessions for spelling in _spellings(id)))
-            .adding("name", (key for name in self.names for key in keys(name, "human_id")))
-            .adding("name", (key for id in sessions for key in keys(id, "session_id")))
+            .adding("name", (each for name in self.names for each in keys(name, "human_id")))
+            .adding("name", (each for id in sessions for each in keys(id, "session_id")))
         )
 
 
@@ -125,6 +138,7 @@ def row_steps(leaver: Leaver) -> Iterator[Step]:
         tables |= {path: _rows_in_other_table(path, leaver) for path in unread if not path.is_symlink()}
     for path, (rows, sheet) in reversed(tables.items()):
         if rows:
+            require_erasable(path)
             yield Step(f"rows of {shown(path)}: {len(rows):,}", functools.partial(_erase, path, rows, sheet))
 
 

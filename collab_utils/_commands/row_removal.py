@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from lxml import etree
 from openpyxl.formula.translate import Translator
-from openpyxl.utils.cell import range_boundaries
+from openpyxl.utils.cell import get_column_letter, range_boundaries
 
 from collab_utils._text import decode, encoding_of
 from collab_utils.documents.contents import Reading
@@ -24,6 +24,14 @@ from collab_utils.study.tables.text_files import JSON
 
 _GAP = re.compile(r"[\s,:]*")
 _PARSER = etree.XMLParser(resolve_entities=False)
+
+
+def require_erasable(path: Path) -> None:
+    with opened(path) as (kind, _):
+        if kind == "other workbook":
+            raise BadTable(
+                "can be read but not written. Nothing was erased.\nSave it as .xlsx, and delete the old file."
+            )
 
 
 def erase(path: Path, rows: Set[int], sheet: str | None) -> bytes:
@@ -151,6 +159,7 @@ def _from_workbook(data: bytes, rows: Set[int], sheet_name: str | None) -> bytes
         entry = next(entry for entry in find_all(book.root, "sheets/sheet") if entry.get("name") == sheet_name)
         sheet = book.follow(relation(entry))
         _unshare_formulas(edit(sheet))
+        _hand_down_merged_cells(edit(sheet), rows)
         number = 0
         for row in find_all(edit(sheet), "sheetData/row"):
             if (number := int(row.get("r", number + 1))) in rows:
@@ -171,6 +180,20 @@ def _unshare_formulas(sheet: Element) -> None:
         else:
             formula.text = first[formula.get("si")].translate_formula(cell).removeprefix("=")
         formula.attrib.clear()
+
+
+def _hand_down_merged_cells(sheet: Element, rows: Set[int]) -> None:
+    """A merged cell's value is stored in its first row, and must outlive that row if others share it."""
+    lines = {row.get("r"): row for row in find_all(sheet, "sheetData/row")}
+    for merge in find_all(sheet, "mergeCells/mergeCell"):
+        left, top, _, bottom = range_boundaries(merge.get("ref"))
+        heir = next((number for number in range(top, bottom + 1) if number not in rows and str(number) in lines), top)
+        letter, line = get_column_letter(left), lines.get(str(heir), [])
+        for cell in sheet.findall(f".//{{*}}c[@r='{letter}{top}']") if heir != top else []:
+            cell.set("r", f"{letter}{heir}")
+            others = [other for other in line if other.get("r") != cell.get("r")]
+            line[:] = sorted([cell, *others], key=lambda each: range_boundaries(each.get("r"))[0])
+            merge.set("ref", f"{letter}{heir}:{merge.get('ref').partition(':')[2]}")
 
 
 def _drop_attachments(sheet: Part, rows: Set[int], edit: Callable[[Part], Element]) -> None:

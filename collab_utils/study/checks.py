@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import combinations
 
 import pandas as pd
@@ -52,8 +53,8 @@ def _twin_agents(intake: Intake, runs: pd.DataFrame) -> dict[str, str]:
     twins = agent_twins(counts.index.drop(unaided).tolist())
     for a, b in combinations(unaided[:EXAMPLES], 2):
         if key(a) == key(b):
-            intake.findings.notes.append(
-                f"{quoted(a)} and {quoted(b)} are counted as two arms. If one, spell them alike."
+            intake.findings.guess(
+                None, f"{quoted(a)} and {quoted(b)} are counted as two arms.", "If one, spell them alike."
             )
     for rare, common in list(twins.items())[: 2 * EXAMPLES]:
         intake.findings.notes.append(
@@ -67,6 +68,7 @@ def _twin_agents(intake: Intake, runs: pd.DataFrame) -> dict[str, str]:
 
 def _twin_people(intake: Intake, sessions: pd.DataFrame) -> None:
     for a, b in _person_twins(sessions["human_id"].dropna().unique().tolist())[: 2 * EXAMPLES]:
+        intake.findings.report(None, "Some names are so alike that they may be one person's. Each counts as a person.")
         intake.findings.notes.append(
             f"{quoted(a)} and {quoted(b)} are counted as two people. If one, spell them alike."
         )
@@ -103,15 +105,26 @@ def agent_twins(commonest_first: Sequence[str]) -> dict[str, str]:
 
 
 def _person_twins(people: Sequence[str]) -> list[tuple[str, str]]:
-    """Return pairs such as María López and Maria, or Tom Becker and Tom B. Codes and addresses are never twins."""
     if len(people) > _MOST:
         return []
-    words = {name: found for name in sorted(people) if not re.search(r"[\d@]", name) and (found := names.words(name))}
-    return [(a, b) for a, b in combinations(words, 2) if _shortens(words[a], words[b])]
+    return [(a, b) for a, b in combinations(sorted(people), 2) if may_be_one_person(a, b)]
 
 
-def _shortens(a: list[str], b: list[str]) -> bool:
-    return a[0] == b[0] and all(x in (y, y[0]) or y == x[0] for x, y in zip(a[1:], b[1:], strict=False))
+def may_be_one_person(a: str, b: str) -> bool:
+    """As are María López and Maria, Tom Becker and Tom B., or P1 and P01. Other codes and addresses never are."""
+    if re.search(r"[\d@]", a + b):
+        return not a.isdigit() and _unpadded(a) == _unpadded(b)
+    first, second = _words(a), _words(b)
+    shortened = (x in (y, y[0]) or y == x[0] for x, y in zip(first[1:], second[1:], strict=False))
+    return bool(first and second) and (sorted(first) == sorted(second) or (first[0] == second[0] and all(shortened)))
+
+
+_words = lru_cache(_MOST)(names.words)
+
+
+@lru_cache(_MOST)
+def _unpadded(code: str) -> str:
+    return re.sub(r"(?<!\d)0+(?=\d)", "", names.key(code))
 
 
 def _alike(a: str, b: str) -> bool:

@@ -38,7 +38,12 @@ SAMPLING_OPTIONS = (
 )
 _AGENCY = ["H1", "H2", "H3", "H4", "H5"]  # the Human Agency Scale: at H1 the agent works alone
 _PAIRS = {"columns": "--column", "aliases": "--alias"}
-_REPEATED = {"agent_columns": "--agent-column", "clusters": "--cluster", "covariates": "--covariate"}
+_REPEATED = {
+    "agent_columns": "--agent-column",
+    "clusters": "--cluster",
+    "covariates": "--covariate",
+    "missing": "--missing",
+}
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -176,6 +181,7 @@ class Config(Section):
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    missing: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = []
     grading: Grading = Grading()
     items: dict[str, Item] = {}
     surveys: dict[str, Survey] = {}
@@ -303,6 +309,7 @@ class Overrides(TypedDict, total=False):
     sheet: str | None
     decimal: str | None
     date_order: str | None
+    missing: list[str] | None
     assigned: bool | None
     clusters: list[str] | None
     control: str | None
@@ -329,6 +336,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook that holds the sessions")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , where 1,234 could be either")
     add("--date-order", choices=["dmy", "mdy"], help="day or month first, where 01/02/2026 could be either")
+    add("--missing", action="append", metavar="MARK", help="one more mark for no answer, such as -99; repeatable")
     add("--assigned", action="store_true", default=None, help="people were given their agents, and did not choose")
     column: dict[str, Any] = {"action": "append", "metavar": "COLUMN"}
     add("--cluster", dest="clusters", help="groups that share their luck, such as classes; repeatable", **column)

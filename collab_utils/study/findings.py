@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,6 +23,7 @@ class Findings:
     in_notebook: bool = False  # whether the user is at a notebook, and not at a terminal
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)  # the notes that shape the result, in words that name no person
     suggestions: list[str] = field(default_factory=list)
 
     def problem(self, message: str) -> None:
@@ -41,6 +42,15 @@ class Findings:
 
     def note(self, file: Path, text: str) -> None:
         self.notes.append(f"{self.label(file)}: {text}")
+
+    def guess(self, file: Path | None, text: str, details: str = "") -> None:
+        """Note something that the report must say too. `details` may quote cells, and stay out of the report."""
+        self.notes.append(f"{self.report(file, text)} {details}".strip())
+
+    def report(self, file: Path | None, text: str) -> str:
+        if (text := f"{self.label(file)}: {text}" if file else text) not in self.guesses:
+            self.guesses.append(text)
+        return text
 
     def label(self, file: Path) -> str:
         """Return a file's name within the study, which stays the same when the study moves."""
@@ -76,6 +86,11 @@ def quoted(text: str) -> str:
     """Return a cell as a message shows it: short, on one line, and with nothing that a terminal would obey."""
     text = text if len(text) <= 80 else f"{text[:77]}..."
     return '"' + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text) + '"'
+
+
+def in_rows(rows: Sequence[int]) -> str:
+    more = f" and {len(rows) - EXAMPLES:,} more" if len(rows) > EXAMPLES else ""
+    return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:EXAMPLES]))}{more}"
 
 
 def listed(texts: Iterable[str], most: int = EXAMPLES) -> str:

@@ -151,6 +151,7 @@ def assemble(intake: Intake) -> Study:
         dropped=pd.concat([excluded, intake.dropped()], ignore_index=True),
         notes=findings.notes,
         sources=intake.sources,
+        guesses=findings.guesses,
         twins=twins,
         chances=chances,
         outcomes=outcomes,

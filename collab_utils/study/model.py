@@ -50,6 +50,7 @@ class Study:
     dropped: pd.DataFrame  # file, row, id, reason
     notes: list[str]  # what was assumed or doubted
     sources: dict[str, Source] = field(default_factory=dict)  # each file that was read, named as in `read`
+    guesses: list[str] = field(default_factory=list)  # the notes that shape the result, naming no person
     twins: dict[str, str] = field(default_factory=dict)  # an agent's name that may be another's, and that other
     # session_id, drawn_with: every run that `collab sample` could have drawn. Any other had no chance
     chances: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["session_id", "drawn_with"]))

@@ -53,9 +53,7 @@ def _page(name: str, labels: list[str], said: list[Finding], folder: Path) -> st
             body += f'<p class="absent">{escape(section.text.rstrip("?"))}: left out, since {lacks}.</p>\n'
     page = Template(resources.files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     flags = "".join(f'<p class="flag">{escape(label)}</p>' for label in dict.fromkeys(labels))
-    return page.substitute(
-        title=escape(title), name=escape(name), labels=flags, lead=lead, links=links, body=body
-    )
+    return page.substitute(title=escape(title), name=escape(name), labels=flags, lead=lead, links=links, body=body)
 
 
 def _part(finding: Finding, folder: Path) -> str:

@@ -143,7 +143,7 @@ def test_one_pass_finds_every_problem_and_caps_each_kind(folder):
         {
             "sessions.csv": "session_id,Wer,agent_id,score\n" + "".join(f"s{i % 8},h,a,bad\n" for i in range(9)),
             "solo.csv": "session_id,agent_id,task_id,score\ns1,a,t,101\n",
-            "tasks.csv": "task_id,onet_code\nt,Nov-11\n",
+            "study.toml": 'surveys.pre.columns.trust = "trust"',
             "humans.csv": "human_id\nh\n",
             "humans.json": [],
             "surveys/pre.csv": "human_id,trust\nh,9\n",
@@ -156,13 +156,12 @@ def test_one_pass_finds_every_problem_and_caps_each_kind(folder):
         'row 6: score is "bad", which is not a number.\nThe same goes for 4 more: row 7, 8, 9, 10.',
         "score is 101",
         "also a session with a person",
-        "not an O*NET-SOC code",
         "only one can be read",
         "trust is 9",
     ]
-    assert [part in problem for part, problem in zip(expected, report.problems, strict=True)] == [True] * 8
+    assert [part in problem for part, problem in zip(expected, report.problems, strict=True)] == [True] * 7
     assert report.study is None
-    assert report.text().endswith("cannot run: 8 problems.")
+    assert report.text().endswith("cannot run: 7 problems.")
     assert tomllib.loads(report.findings.suggestions[0])["columns"] == {"human_id": "Wer"}
     with pytest.raises(InputError) as error:
         load_study(path)

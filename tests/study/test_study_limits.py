@@ -35,9 +35,9 @@ def test_a_file_over_a_limit_is_refused_within_a_cap_on_memory(tmp_path, monkeyp
     pq.write_table(pa.table({"a": repeated}), tmp_path / "bomb.parquet", store_schema=False)
     pq.write_table(pa.table({"a": pa.nulls(ROWS + 1)}), tmp_path / "long.parquet")
     files = {
-        "wide.csv": "," * COLUMNS,
-        "ragged.csv": "a\n" * 20_000 + ("," * 4_000 + "\n") * 2,
-        "endless.csv": "," * (CELLS + 1),
+        "wide.csv": "," * COLUMNS + "x",
+        "ragged.csv": "a\n" * 20_000 + ("," * 4_000 + "x\n") * 2,
+        "endless.csv": "," * (CELLS + 1) + "x",
         "deep.json": "[" * 100_000,
         "study/study.toml": "#" * 2 * MB,
     }

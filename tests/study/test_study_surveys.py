@@ -117,3 +117,42 @@ def test_a_platforms_row_id_is_never_the_person_and_the_suggested_lines_work(fol
     (lines,) = report.findings.suggestions
     assert list(tomllib.loads(lines)["surveys"]["pre"]["columns"]) == ["human_id", "trust"]
     assert load_study(folder({"study.toml": lines})).survey("pre").to_dict() == {"trust": {"P01": 6}}
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        "record_id,redcap_event_name,pid,trust,a_complete,hours,b_complete\n1,intake,P01,5,2,,\n1,exit,P01,,,3,2\n",
+        "Record ID,Event Name,pid,Trust,Complete?\n1,Intake,P01,5,Complete\n1,Exit,P01,2,Complete\n",
+        "id,submitdate,lastpage,pid,trust\n1,2026-05-04 09:05:00,3,P01,5\n2,,1,P02,2\n3,,1,P01,1\n",
+        "Response ID,Date Submitted,Status,pid,trust\n1,2026-05-04,Complete,P01,5\n2,2026-05-05,Partial,P01,1\n",
+        "Submit Date (UTC),pid,trust\n2026-05-05 09:00,P01,5\n2026-05-04 09:00,P01,1\n",
+        "Timestamp,pid,trust,Comments\n2026-05-04,P01,5,\n2026-05-05,P01,,I forgot to say\n",
+        "Respondent ID,End Date,Trust,pid\n,,Response,Open-Ended Response\n101,2026-05-04,5,P01\n",
+        "Respondent ID,End Date,Trust\n,2026-05-04,1\nP01,2026-05-04,5\n",
+        "EndDate,Finished,pid,trust\n2026-05-04,1,P01,5\n2026-05-04,1,P02,-99\n",
+    ],
+)
+def test_no_later_form_retry_or_code_takes_an_answers_place(folder, export):
+    assert load_study(folder({"surveys/pre.csv": export})).survey("pre")["trust"].dropna().to_dict() == {"P01": 5}
+
+
+def test_a_survey_that_loses_every_row_says_why(folder):
+    files = {"surveys/pre.csv": "record_id,mood,a_complete\nP01,6,0\n"}
+    study = load_study(folder(files | {"study.toml": 'surveys.pre.columns = {human_id = "record_id", mood = "mood"}'}))
+    assert study.guesses == ["surveys/pre.csv: every row was left out (unfinished: 1)."]
+    assert not any("free text" in note for note in study.notes)
+
+
+def test_a_code_for_no_answer_on_an_open_scale_is_doubted(folder):
+    path = folder(
+        {"surveys/pre.csv": "pid,hours\nP01,6\nP02,999\n", "study.toml": 'surveys.pre.columns.hours = "hours"'}
+    )
+    assert any('give missing = ["999"]' in guess for guess in load_study(path).guesses)
+    assert load_study(path, missing=["999"]).survey("pre")["hours"].count() == 1
+
+
+def test_a_question_is_suggested_only_for_an_item_whose_scale_its_answers_fit(folder):
+    export = "pid,Why do you trust it?,Trust out of 100,Your code word\nP01,It is quick,80,pear\n"
+    (lines,) = check_study(folder({"surveys/pre.csv": export})).findings.suggestions
+    assert load_study(folder({"study.toml": lines})).survey("pre").to_dict() == {"trust_out_of_100": {"P01": 80}}

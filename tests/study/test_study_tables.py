@@ -8,7 +8,8 @@ from studies import write
 
 from collab_utils import InputError, load_study
 from collab_utils.study.tables import read_table, write_csv
-from collab_utils.study.tables.cells import Table, possible_orders, read_dates
+from collab_utils.study.tables.cells import Table
+from collab_utils.study.tables.dates import possible_orders, read_dates
 
 CLEAN = "human_id,agent_id,score\n007,Zoë,85.5\nNA,b,70\n"
 EUROPEAN = "human_id;agent_id;score\r\n007;Zoë;85,5\r\nNA;b;70\r\n"
@@ -61,7 +62,7 @@ def test_an_untidy_table_gives_what_a_clean_one_does(lone, name):
         ("t.csv", 'human_id,agent_id,score\nh,a,1\nh,"a,2\nh,a,3\n', "unclosed quote in row 3"),
         ("t.csv", "human_id,agent_id,score\nh,a,85,5\n", "row 2: more cells than headers"),
         ("t.csv", "human_id,agent_id,score,score\nh,a,1,2\n", 'two columns named "score"'),
-        ("t.csv", 'Title\n\nhuman_id,agent_id,score\n"h\n1",a,1\nh,a,n/a\n', 'row 5: score is "n/a"'),
+        ("t.csv", 'Title\n\nhuman_id,agent_id,score\n"h\n1",a,1\nh,a,bad\n', 'row 5: score is "bad"'),
         ("t.csv", "Person,Tool,Grade,Rating\nh,a,1,2\n", '"Grade", "Rating".\nGive --column score=Grade'),
         ("t.csv", "Person,Werkzeug,Punkte,Dauer\nh,a,1,2\n", "--column agent_id=.*--agent-column Punkte"),
         ("t.csv", "Person,a,b\nh,1,2\ni,good,3\n", 'row 3: a is "good"'),
@@ -126,8 +127,8 @@ def test_one_moment_is_read_from_all_its_spellings():
 def test_the_order_of_day_and_month_comes_from_the_column_or_the_user(lone):
     assert possible_orders(pd.Series(["01/02/2026", "01/13/2026 9:00"])) == ["mdy"]
     table = "human_id,agent_id,score,Date,Minutes\nh,a,50,01/02/2026,1:30:00\nh,b,60,NA,32 min\n"
-    with pytest.raises(InputError, match=r"row 2.*\nGive --date-order dmy or --date-order mdy"):
-        lone(table)
+    assert lone(table).sessions["started_at"].isna().all()
+    assert any("Give --date-order dmy or --date-order mdy" in note for note in lone(table).notes)
     sessions = lone(table, date_order="mdy").sessions
     assert sessions["started_at"].tolist() == [pd.Timestamp("2026-01-02"), pd.NaT]
     assert sessions["duration_min"].tolist() == [90, 32]

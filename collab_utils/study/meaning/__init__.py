@@ -8,14 +8,17 @@ import pandas as pd
 
 from collab_utils._files import shown
 from collab_utils.study.config import Config
-from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
+from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted
 from collab_utils.study.ids import Spellings, fold, fold_all, look_up
 from collab_utils.study.model import Source, inside
 from collab_utils.study.tables import cut, headers, open_grid, tables_in, the_one
-from collab_utils.study.tables.cells import Table
+from collab_utils.study.tables.cells import Table, read_numbers
+from collab_utils.study.tables.grid import Grid
+from collab_utils.study.tables.summaries import summary_rows
 from collab_utils.study.withdrawn import Withdrawn
 
 _UNIFIED = ("session_id", "human_id", "agent_id", "task_id", "grader_id", "occupation")
+_DITTO = r"""(?i)-?["“”„〃″]+-?|['’]{2}|,,|\^+|ditto|same( as above)?|as above"""
 DROPPED = {"file": "str", "row": "int64", "id": "str", "reason": "str"}
 _NO_GUESSING = ("human_id", "agent_id", "task_id", "grader_id", "score")  # a wrong choice changes the results
 
@@ -28,6 +31,7 @@ class Intake:
         self.files = tables_in(path)
         self.sources: dict[str, Source] = {}
         self.tables: dict[Path, Table] = {}  # as typed, for the columns that a setting names
+        self.summaries: dict[Path, pd.DataFrame] = {}  # the rows that were dropped as such, under the file's headers
         self.counts: dict[str, int] = {}
         self.headers_met: set[str] = set()
         self.aliases_met: set[str] = set()
@@ -49,8 +53,14 @@ class Intake:
         """Read a table, with our names for the columns that play these roles. Its ids are still as typed."""
         named = {role: h for role, h in self.config.columns.items() if role in roles or role not in headers.ROLES}
         known = headers.vocabulary(roles, named) | {"id"}
-        grid = open_grid(file, known, self.findings, sheet, sheet_hint)
-        table = self.adopt(cut(file, grid, headers.header_row(grid, known), self.findings))
+        subject = "human_id" if "human_id" in roles else roles[0]
+        own = headers.vocabulary([subject], {role: h for role, h in named.items() if role == subject})
+        grid = open_grid(file, known, self.findings, sheet, sheet_hint, own if subject == "human_id" else set())
+        row, names = headers.joined_header(grid, headers.header_row(grid, known))
+        if not headers.recognised(names, own | {"id"}) and (corner := _blank_corner(grid, row, names)) is not None:
+            names[corner] = subject
+            self.findings.guess(file, f"read column {corner + 1}, which has no header, as {subject}.")
+        table = self.adopt(cut(file, grid, row, self.findings, names))
         self.headers_met.update(table.cells)
 
         placed = {role: found[0] for role, h in named.items() if (found := headers.matching(h, table.cells))}
@@ -70,15 +80,21 @@ class Intake:
 
     def adopt(self, table: Table) -> Table:
         """Put a table under the study's settings, count its rows and drop those that are not data."""
-        table = replace(table, decimal=self.config.decimal, date_order=self.config.date_order)
+        config = self.config
+        table = replace(table, decimal=config.decimal, date_order=config.date_order, missing=tuple(config.missing))
         self.counts[self.findings.label(table.path)] = len(table.cells)
-        reasons = pd.Series(headers.furniture(table.cells), dtype="str")
-        return self.drop(table, reasons.reindex(table.cells.index), None) if len(reasons) else table
+        table = self.drop(table, pd.Series(headers.furniture(table.cells), dtype="str"), None)
+        sure, doubted = summary_rows(table.cells)
+        if doubted:
+            table.guess(f"counted as data, though it may be a summary: {in_rows(doubted)}. If it is one, delete it.")
+        self.summaries[table.path] = table.cells.loc[sure]
+        return self.drop(table, pd.Series("summary row", index=sure, dtype="str"), None)
 
     def identify(self, table: Table, platform: str | None = None) -> Table:
         """Trim every cell, spell ids as the rest of the study does, and record whose each row is."""
         if "human_id" in table.cells:
             table = self.without_withdrawn(table, table.cells["human_id"])
+            self._without_withdrawn_summaries(table)
         cells = {
             name: self.unify(table, column) if name in _UNIFIED else column.str.strip()
             for name, column in table.cells.items()
@@ -94,6 +110,14 @@ class Intake:
         self._withdrawn_rows[table.path] = frozenset(gone.index[gone])
         return self.drop(table, because(gone, "withdrawn"), None)
 
+    def _without_withdrawn_summaries(self, table: Table) -> None:
+        """A person's own subtotal is theirs to have erased."""
+        summaries = self.summaries.get(table.path, pd.DataFrame())
+        if (header := table.header("human_id")) in summaries:
+            gone = self.withdrawn.among("person", summaries[header])
+            self._withdrawn_rows[table.path] = self._withdrawn_rows.get(table.path, frozenset()) | {*gone.index[gone]}
+            self.summaries[table.path] = summaries[~gone]
+
     def record(self, table: Table, owners: pd.DataFrame, platform: str | None = None) -> None:
         rows = owners.reindex(columns=["human_id", "session_id"]).astype("str").rename_axis("row")
         withdrawn = self._withdrawn_rows.get(table.path, frozenset())
@@ -102,11 +126,20 @@ class Intake:
     def unify(self, table: Table, typed: pd.Series) -> pd.Series:
         typed = self._aliased(table, typed) if typed.name == "agent_id" and self.config.aliases else typed
         ids = self._spellings.unify(typed)
+        if typed.name in _UNIFIED[:-1]:
+            table.refuse(
+                ids.str.fullmatch(_DITTO),
+                lambda row: f"{typed.name} is {quoted(ids[row])}, which is a ditto mark",
+                "Write the name itself in every row, so that sorting or erasing a row changes no other.",
+            )
         if (changed := typed.notna() & (ids != typed)).any():
             pairs = pd.DataFrame({"typed": typed, "read": ids})[changed].drop_duplicates()
             examples = ", ".join(f"{quoted(a)} as {quoted(b)}" for a, b in pairs.head(EXAMPLES).to_numpy())
             more = f" and {len(pairs) - EXAMPLES:,} more" if len(pairs) > EXAMPLES else ""
-            table.note(f"{typed.name} differs only in case or outer spaces, so read {examples}{more}.")
+            table.guess(
+                f"spellings of {typed.name} that differ only in case or outer spaces are one.",
+                f"Read {examples}{more}.",
+            )
         return ids
 
     def _aliased(self, table: Table, typed: pd.Series) -> pd.Series:
@@ -120,7 +153,8 @@ class Intake:
 
     def drop(self, table: Table, reasons: pd.Series, id_column: str | None) -> Table:
         """Drop the rows that have a reason."""
-        reasons = reasons.dropna()
+        if (reasons := reasons.dropna()).empty:
+            return table
         ids = table.cells.loc[reasons.index, id_column] if id_column else None
         if ids is not None and id_column == "session_id":
             ids = ids.mask(self.withdrawn.among("session", ids))
@@ -135,6 +169,17 @@ class Intake:
         read = pd.DataFrame(self.counts.items(), columns=["file", "rows"]).astype({"file": "str", "rows": int})
         lost = read["file"].map(self.dropped()["file"].value_counts()).fillna(0).astype(int)
         return read.assign(kept=read["rows"] - lost)
+
+
+def _blank_corner(grid: Grid, row: int, names: list[str]) -> int | None:
+    """Return the column left of the headers, if it names the rows. Beside agents' names, numbers only count them."""
+    position = names.index(next(filter(None, names), "")) - 1
+    if position < 0 or (column := grid.cells[position][grid.cells.index > row]).isna().all():
+        return None
+    is_index = headers.candidates("agent_id", names) and read_numbers(column).either.count() == column.nunique() == len(
+        column
+    )
+    return None if is_index else position
 
 
 def because(unwanted: pd.Series, reason: str) -> pd.Series:
@@ -162,7 +207,7 @@ def guess_columns(
             if headers.key(options[0]) != headers.key(role):
                 guessed.append(f"{quoted(options[0])} as {role}")
     if guessed:
-        table.note(f"read {', '.join(guessed)}.")
+        table.guess(f"read {', '.join(guessed)}.")
     return placed
 
 

@@ -1,6 +1,7 @@
 """The optional tables, which say more about the tasks, people, sessions and agents that the runs name."""
 
 import re
+from operator import methodcaller
 from pathlib import Path
 
 import pandas as pd
@@ -9,30 +10,29 @@ from collab_utils.study.config import Item
 from collab_utils.study.findings import listed, quoted, toml_key
 from collab_utils.study.ids import among, fold, look_up
 from collab_utils.study.meaning import Intake, because, renamed
-from collab_utils.study.meaning.sessions import read_scores, without_placeholders
+from collab_utils.study.meaning.measures import JOINT, without_labels
+from collab_utils.study.meaning.sessions import read_scores
 from collab_utils.study.sectors import MAJOR_GROUPS
 from collab_utils.study.tables import headers, read_table
 from collab_utils.study.tables.cells import Table, read_numbers
 
 CHANCES = "sample_chances"  # the table in which `collab sample` records its draws
-_NO_ANSWER = {"n/a", "na", "nan", "not applicable", "prefer not to say", "prefer not to answer"}
 _YEARS = "%|years?|yrs?"
-_CODE = r"(?P<code>[+-]?\d+)"
-_JOINT = r"\s*[-‐-―−:=.)(]\s*"
-# A letter must follow, or the band "3 - 5 years" would pass for a 3.
-_NUMBERED = [re.compile(rf"{_CODE}{_JOINT}[^\W\d].*"), re.compile(rf"\D.*\({_CODE}\)")]
-_EXPLAINED = re.compile(rf"(?P<label>[a-z]\d){_JOINT}.+")  # as in "H3: equal partners"
+_EXPLAINED = re.compile(rf"(?P<label>[a-z]\d){JOINT}.+")  # as in "H3: equal partners"
 
 
 def read_tasks(intake: Intake, file: Path) -> pd.DataFrame:
     table = _keyed(intake, file, "task_id", "occupation", "sector", "source", "onet_code")
-    return table.cells.assign(onet_code=_onet_codes(table)) if "onet_code" in table.cells else table.cells
+    if "onet_code" in table.cells:
+        return table.cells.assign(onet_code=table.optional("onet_code", _onet_codes))
+    return table.cells
 
 
 def read_humans(intake: Intake, file: Path, experience: Item) -> pd.DataFrame:
     table = _keyed(intake, file, "human_id", "occupation", "experience_years")
     if "experience_years" in table.cells:
-        return table.cells.assign(experience_years=answers(table, "experience_years", experience))
+        years = table.optional("experience_years", lambda own: answers(own, "experience_years", experience))
+        return table.cells.assign(experience_years=years)
     return table.cells
 
 
@@ -77,11 +77,11 @@ def read_benchmarks(intake: Intake, file: Path, sessions: pd.DataFrame) -> pd.Da
     table = intake.drop(
         table, because(~among(table.cells["agent_id"], sessions["agent_id"]), "no such agent"), "agent_id"
     )
-    results = table.holding(table.cells.drop(columns="agent_id").apply(without_placeholders).astype("str"))
-    words = [name for name, text in results.cells.items() if text.count() and not read_numbers(text).either.count()]
+    results = table.cells.drop(columns="agent_id")
+    words = [name for name, text in results.items() if text.count() and not read_numbers(text).either.count()]
     if words:
         table.note(f"not read, as they hold no numbers: {listed(words)}.")
-    numbers = {name: results.numbers(name) for name in results.cells if name not in words}
+    numbers = {name: table.optional(name, methodcaller("numbers", name)) for name in results if name not in words}
     return pd.DataFrame({"agent_id": table.cells["agent_id"], **numbers})
 
 
@@ -131,7 +131,7 @@ def _complete(table: Table, *required: str) -> Table:
 
 def _onet_codes(table: Table) -> pd.Series:
     """Return the onet_code column in full form. The form and the major group are checked, not the list of codes."""
-    typed = table.cells["onet_code"]
+    typed = table.cells["onet_code"].mask(table.is_mark)
     codes = typed.str.replace("[‐-―−]", "-", regex=True).str.replace(r"^(\d\d-\d{4})$", r"\1.00", regex=True)
     valid = codes.str.fullmatch(r"\d\d-\d{4}\.\d\d") & codes.str[:2].isin(list(MAJOR_GROUPS))
     table.refuse(
@@ -146,7 +146,7 @@ def answers(table: Table, name: str, item: Item) -> pd.Series:
     """Return one item's answers as numbers, whether they were typed as numbers, as labels or as both."""
     typed = table.cells[name]
     coded = _coded(typed, item)
-    unknown = coded.notna() & read_numbers(coded, _YEARS).either.isna()
+    unknown = coded.notna() & read_numbers(coded, _YEARS).either.isna() & ~table.is_mark(coded)
     section = f"[items.{toml_key(name)}] in study.toml"
     scale = f"one of its labels ({listed(item.labels, 11)})" if item.labels else "a number"
     table.refuse(
@@ -159,27 +159,23 @@ def answers(table: Table, name: str, item: Item) -> pd.Series:
     return numbers.numbers(name, item.ends, f", or give your own range under {section}", _YEARS)
 
 
-def is_numeric(typed: pd.Series) -> bool:
+def is_numeric(table: Table, name: str) -> bool:
     """Say whether a column holds answers, and all of them are numbers."""
-    coded = _coded(typed, Item()).dropna()
+    coded = without_labels(table.cells[name].mask(table.is_mark)).dropna()
     return len(coded) > 0 and read_numbers(coded, _YEARS).either.notna().all()
 
 
 def _coded(typed: pd.Series, item: Item) -> pd.Series:
-    """Return each answer's number as text, NaN for no answer, and the answer itself where it has no number."""
+    """Return each answer's number as text, and the answer itself where it has no number."""
     codes = {_plain(label): str(code) for code, label in enumerate(item.labels or [], start=1)}
 
-    def code(answer: str) -> str | None:
+    def code(answer: str) -> str:
         if (plain := _plain(answer)) in codes:  # the whole label: "Disagree" holds "agree"
             return codes[plain]
-        if plain in _NO_ANSWER:
-            return None
-        if match := _NUMBERED[0].fullmatch(plain) or _NUMBERED[1].fullmatch(plain):
-            return match["code"]
         return codes.get(match["label"], answer) if (match := _EXPLAINED.fullmatch(plain)) else answer
 
     distinct = typed.dropna().drop_duplicates()
-    return look_up(typed, distinct, distinct.map(code))
+    return without_labels(look_up(typed, distinct, distinct.map(code)))
 
 
 def _plain(label: str) -> str:

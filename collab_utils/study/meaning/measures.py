@@ -2,14 +2,19 @@
 
 import math
 import re
+from collections.abc import Callable
 
 import pandas as pd
 
 from collab_utils.study.config import Config, Measure
 from collab_utils.study.outcomes import Outcome
-from collab_utils.study.tables.cells import Table, clock_to_minutes
+from collab_utils.study.tables.cells import NO_ANSWER, Table, clock_to_minutes, read_numbers
 
 MINUTES = r"min(?:ute)?s?\.?"
+JOINT = r"\s*[-‐-―−:=.)(]\s*"
+_CODE = r"([+-]?\d+(?:[.,]\d+)?)"
+# A letter must follow, or the band "3 - 5 years" would pass for a 3.
+_LABELLED = re.compile(rf"{_CODE}{JOINT}[^\W\d]{{2}}.*|\D.*\({_CODE}\)", re.DOTALL)
 _PASSED = dict.fromkeys(["true", "yes", "pass", "passed"], 1) | dict.fromkeys(["false", "no", "fail", "failed"], 0)
 
 
@@ -25,15 +30,37 @@ def covering(scores: pd.Series) -> tuple[float, float]:
 
 def is_worded(text: pd.Series) -> bool:
     """Say whether a column is of passes and fails, some of them in words. One "no" among ratings is a slip."""
-    distinct = set(pd.Series(text.dropna().unique(), dtype="str").str.strip().str.lower())
+    distinct = set(pd.Series(text.dropna().unique(), dtype="str").str.strip().str.lower()) - set(NO_ANSWER)
     return bool(distinct & _PASSED.keys()) and all(cell in ("0", "1") or cell[:1].isalpha() for cell in distinct)
 
 
-def read_measure(table: Table, column: str, measure: Measure, advice: str, suffix: str, sure: bool = True) -> pd.Series:
+def without_labels(text: pd.Series) -> pd.Series:
+    """Keep the number of an answer such as "3 - OK" or "Agree (4)"."""
+    distinct = pd.Series(text.dropna().unique(), dtype="str")
+    matches = map(_LABELLED.fullmatch, distinct[distinct.str.contains("[^0-9.,]")].str.strip().unique())
+    codes = {match[0]: match[1] or match[2] for match in matches if match}
+    return text.str.strip().map(codes).fillna(text).astype("str") if codes else text
+
+
+def as_numbers(text: pd.Series) -> pd.Series:
+    """Read a column loosely, to see what it holds: NaN where a cell could be no score."""
+    return read_numbers(without_labels(text), r"%|/ ?\d+").either
+
+
+def read_measure(
+    table: Table,
+    column: str,
+    measure: Measure,
+    advice: str | Callable[[pd.Series], str],
+    suffix: str,
+    sure: bool = True,
+) -> pd.Series:
     """Return a column as numbers. `suffix` is a pattern for what may follow one, besides the measure's own unit."""
     if column not in table.cells:
         return table.numbers(column)
-    typed = text = table.cells[column]
+    typed = table.cells[column]
+    if not (text := without_labels(typed)).equals(typed):
+        table.guess("a score that has a label beside it is read as its number.")
     if is_worded(text):
         ends = measure.score_range or (0, 1)
         codes = {word: repr(float(ends[passed])) for word, passed in (_PASSED | {"0": 0, "1": 1}).items()}

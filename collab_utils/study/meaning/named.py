@@ -11,7 +11,7 @@ from collab_utils.study.config import Measure
 from collab_utils.study.findings import Findings, listed, quoted
 from collab_utils.study.meaning import Intake
 from collab_utils.study.meaning.measures import read_measure
-from collab_utils.study.meaning.sessions import SESSIONS, without_placeholders
+from collab_utils.study.meaning.sessions import SESSIONS
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, read_numbers
 
@@ -91,7 +91,7 @@ def add_covariates(intake: Intake, sessions: pd.DataFrame, places: list[Place]) 
             place, column = locate(name, places, "a covariate", (*SESSIONS, "started_at"))
             if place.key is None and column in intake.config.outcomes:
                 raise InputError(f"{quoted(name)} is given as an outcome and as a covariate.\nKeep one.")
-            text = without_placeholders(place.table.cells[column])
+            text = place.table.cells[column].mask(place.table.is_mark)
             if place.read[column].dtype != "str" or column == "onet_code":
                 values = place.as_read(column, sessions)
             # Nearly all numbers will do, so that a slip is reported and does not turn each number into a group.
@@ -130,8 +130,7 @@ def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, pla
 
 
 def _measured(table: Table, column: str, measure: Measure) -> pd.Series:
-    known = table.holding(without_placeholders(table.cells[column]).to_frame())
-    return read_measure(known, column, measure, ", or correct this outcome's score_range", "%")
+    return read_measure(table, column, measure, ", or correct this outcome's score_range", "%")
 
 
 def traits(table: Table | None, humans: pd.DataFrame) -> pd.DataFrame:
@@ -140,8 +139,7 @@ def traits(table: Table | None, humans: pd.DataFrame) -> pd.DataFrame:
     numbers = {name: people[name] for name in people.select_dtypes("number")}
     for name in people.columns.drop(list(numbers)):
         if table and name in table.cells and not _CONTACT.fullmatch(name):
-            text = without_placeholders(table.cells[name])
-            quiet = replace(table, cells=text.to_frame(), findings=Findings(table.path))
+            quiet = replace(table, findings=Findings(table.path))
             if (values := quiet.numbers(name)).notna().any() and not quiet.findings.problems:
                 numbers[name] = values.groupby(table.cells["human_id"]).first()
     return pd.DataFrame(numbers, index=people.index, dtype=float)

@@ -1,31 +1,29 @@
 """The tables of sessions and of solo runs, long or wide, and the range that their scores lie in."""
 
+import math
 import re
 from dataclasses import replace
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
 import pandas as pd
 
-from collab_utils._errors import InputError, did_you_mean
+from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.study.config import Config, Measure
-from collab_utils.study.findings import Findings, listed, quoted, toml_lines
-from collab_utils.study.ids import among
-from collab_utils.study.meaning import Intake, because, renamed
+from collab_utils.study.findings import Findings, listed, quoted
+from collab_utils.study.ids import among, fold
+from collab_utils.study.meaning import Intake, because, renamed, slips, wide
 from collab_utils.study.meaning.arms import arm_headers
-from collab_utils.study.meaning.measures import MINUTES, covering, is_unbounded, is_worded, read_measure
-from collab_utils.study.tables import headers
-from collab_utils.study.tables.cells import Table, clock_to_minutes, read_dates, read_numbers
-from collab_utils.study.withdrawn import Withdrawn
+from collab_utils.study.meaning.measures import MINUTES, as_numbers, covering, is_unbounded, is_worded, read_measure
+from collab_utils.study.meaning.suggestions import suggest_columns
+from collab_utils.study.model import folders_in
+from collab_utils.study.tables.cells import Table, clock_to_minutes
 
 SESSIONS = ("session_id", "human_id", "agent_id", "task_id", "score")
 SOLO = ("session_id", "agent_id", "task_id", "score")
 _TIMES = ("started_at", "duration_min")
-_ATTRIBUTES = (
-    "# age best comment comments count department diff difference duration email experience gender group id index max "
-    "min n name no note notes order rank remark remarks role round row session sex team time week winner year years"
-)
 _SHORT_SCALES = [(1, 5), (0, 1), (0, 5), (1, 7), (1, 10), (0, 10)]  # the likelier first
 _IN_HEADER = re.compile(r"[(\[] ?(?:(\d{1,4}) ?(?:-|–|to) ?|out of |/ ?)(\d{1,4})(?: stars| points)? ?[)\]]", re.I)
 _OUT_OF = r"(?:/|out of) ?"
@@ -42,7 +40,7 @@ def read_sessions(intake: Intake) -> pd.DataFrame:
     if table.cells.empty:
         raise InputError(f"{shown(file)} has no rows below its header. Add a row for each session.")
     arms = [] if "agent_id" in table.cells or config.agent_columns else arm_headers(table, config)
-    agents = [] if arms and "score" in table.cells else _agent_columns(table, config)
+    agents, statistics = ([], []) if arms and "score" in table.cells else wide.agent_columns(table, config)
     if arms and not agents:
         table = _with_arm(table, arms)
     table = intake.identify(table)
@@ -50,18 +48,29 @@ def read_sessions(intake: Intake) -> pd.DataFrame:
         raise InputError(f"{shown(file)} has only the sessions of people who have withdrawn. Add the others'.")
     table.require("human_id")
     config = intake.config = _with_stated_range(config, table, agents or ["score"])
+    slips.doubt_split_numbers(table, agents or ["score"])
+    copies, typed = slips.copies(table), table.cells
+    if "session_id" in typed:
+        table = intake.drop(table, pd.Series("duplicate", index=copies, dtype="str"), "session_id")
+    elif (intake.path / "sessions").is_dir():
+        table.note("folders go by the order of its rows. Add a session_id column before you sort or delete any.")
     if agents:
-        sessions = _from_wide(intake, table, agents)
+        sessions = _from_wide(intake, table, agents, statistics)
     else:
         table.require("agent_id", *(["score"] if findings.lone and "score" not in table.cells else []))
-        _suggest_columns(table)
+        suggest_columns(table, config)
         sessions = _parsed(table).assign(score=read_scores(table, config))
-    _refuse_strays(table, sessions["score"], config)
-    if "session_id" not in sessions and (intake.path / "sessions").is_dir():
-        table.note("folders go by the order of its rows. Add a session_id column before you sort or delete any.")
-    sessions = _completed(sessions, SESSIONS, "", intake.withdrawn)
-    scoreless = table.cells.index.difference(sessions.index)
-    intake.record(table, pd.concat([sessions, table.cells.loc[scoreless]]).sort_index() if agents else sessions)
+    sessions, numbered = _completed(intake, table, sessions, SESSIONS, agents + statistics)
+    others = typed.loc[typed.index.difference(numbered.index)]
+    intake.record(table, pd.concat([numbered, others]).sort_index(kind="stable") if len(others) else numbered)
+
+    if "session_id" not in typed and len(copies):  # one that has work of its own is no copy
+        has_work = sessions["session_id"].map(fold).isin(folders_in(intake.path / "sessions"))
+        copies = copies.difference(sessions.index[has_work]).intersection(sessions.index)
+        intake.drop(table, pd.Series("duplicate", index=copies, dtype="str"), None)
+        sessions = sessions.drop(index=copies)
+    sessions = sessions[~sessions["agent_id"].isin(statistics)] if statistics else sessions
+    slips.refuse_strays(table, sessions["score"], config)
     return sessions
 
 
@@ -69,7 +78,7 @@ def read_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> pd.DataFram
     table = intake.identify(intake.open(file, SOLO + _TIMES))
     table.require("agent_id", "task_id")
     solo = _parsed(table).assign(score=read_scores(table, intake.config))
-    solo = _completed(solo, SOLO, "solo-", intake.withdrawn)
+    solo, _ = _completed(intake, table, solo, SOLO, [])
     table.refuse(
         among(solo["session_id"], sessions["session_id"]),
         lambda row: f"session_id {quoted(solo.at[row, 'session_id'])} is also a session with a person",
@@ -79,27 +88,26 @@ def read_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> pd.DataFram
     return solo
 
 
-def without_placeholders(text: pd.Series) -> pd.Series:
-    """Blank what R and people write for "unknown". Never for a score or an id, where it could hide a loss."""
-    return text.mask(text.str.lower().isin(["na", "n/a", "#n/a", "nan", "nat", "null", "-", "–", "—"]))
-
-
 def _with_arm(table: Table, arms: list[str]) -> Table:
     """Take a header such as Condition for the agent's. It comes last of all, after a column for each agent."""
     if len(arms) > 1:
         remedy = f"Give {table.findings.setting('columns', {'agent_id': arms[0]})}, or name another."
         raise InputError(f"{shown(table.path)}: agent_id could be any of {listed(arms)}.\n{remedy}")
-    table.note(f"read {quoted(arms[0])} as agent_id.")
+    table.guess(f"read {quoted(arms[0])} as agent_id.")
     return replace(renamed(table, {"agent_id": arms[0]}), typed={**table.typed, "agent_id": arms[0]})
 
 
-def _from_wide(intake: Intake, table: Table, agents: list[str]) -> pd.DataFrame:
+def _from_wide(intake: Intake, table: Table, agents: list[str], statistics: list[str]) -> pd.DataFrame:
+    """Return a session for each score, and for now for each cell of the `statistics`, which take a number too."""
     scores = pd.DataFrame({agent: read_scores(table, intake.config, agent) for agent in agents})
     intake.drop(table, because(scores.isna().all(axis="columns"), "no score"), None)
-    _doubt_last_row(table, scores)
-    sessions = _stacked(_parsed(table).drop(columns=agents), scores)
-    if sessions.empty:
+    if not scores.count().any():
         raise InputError(f"{shown(table.path)} has no score under {listed(agents)}. Fill some in.")
+    slips.doubt_last_row(table, scores)
+    if statistics:
+        scores = scores.join(table.cells[statistics].apply(as_numbers))
+        scores = scores[[name for name in table.cells if name in scores]]
+    sessions = wide.stacked(_parsed(table).drop(columns=agents), scores)
     return sessions.assign(agent_id=intake.unify(table, sessions["agent_id"]).array)
 
 
@@ -110,106 +118,63 @@ def _parsed(table: Table) -> pd.DataFrame:
         table.require("session_id")
         table.unique("session_id")
     if "started_at" in cells:
-        cells["started_at"] = table.holding(without_placeholders(cells["started_at"]).to_frame()).dates("started_at")
+        cells["started_at"] = table.optional("started_at", lambda own: own.dates("started_at"))
     if "duration_min" in cells:
-        minutes = table.holding(clock_to_minutes(without_placeholders(cells["duration_min"])).to_frame())
-        values = cells["duration_min"] = minutes.numbers("duration_min", unit=MINUTES)
-        table.refuse(values < 0, lambda row: f"duration_min is {values[row]:g}", "Write 0 or more, or leave it empty.")
+        cells["duration_min"] = table.optional("duration_min", _minutes)
     return cells
 
 
-def _completed(runs: pd.DataFrame, first: tuple[str, ...], prefix: str, withdrawn: Withdrawn) -> pd.DataFrame:
-    """Return runs with the `first` columns in front, numbered if the file gives no ids.
+def _minutes(table: Table) -> pd.Series:
+    values = table.holding(table.cells.apply(clock_to_minutes)).numbers("duration_min", unit=MINUTES)
+    table.refuse(values < 0, lambda row: f"duration_min is {values[row]:g}", "Write 0 or more, or leave it empty.")
+    return values
 
-    A withdrawn session's number stays unused, or the later ones would move up into other people's folders and grades.
+
+def _completed(
+    intake: Intake, table: Table, runs: pd.DataFrame, first: tuple[str, ...], columns: list[str]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return runs with the `first` columns in front, numbered if the file gives no ids, and whose each number is.
+
+    Folders and grades go by these numbers, so none may move. A withdrawn session's stays unused. So does that of a
+    summary row which has all that a session needs: one for each of the `columns`, if each agent has its own.
     """
+    owners = runs.reindex(columns=["human_id", "session_id"])
     if "session_id" not in runs:
-        numbers = prefix + pd.Series(range(1, len(runs) + 1)).astype("str")
-        if withdrawn.hashes:
-            free = (id for n in count(1) if not withdrawn.has("session", id := f"{prefix}{n}"))
-            numbers = pd.Series(islice(free, len(runs)), dtype="str")
-        runs = runs.assign(session_id=numbers.array)
+        summaries, prefix = intake.summaries[table.path], "" if "human_id" in first else "solo-"
+        ids = {
+            role: summaries[table.header(role)] for role in ("human_id", "agent_id") if table.header(role) in summaries
+        }
+        unused = pd.DataFrame(ids).dropna().reindex(columns=["human_id"])
+        if len(unused):
+            unused = unused.loc[
+                unused.index.repeat(summaries.loc[unused.index, columns].count(axis="columns") if columns else 1)
+            ]
+            owners = pd.concat([owners, unused]).sort_index(kind="stable")
+        numbers = prefix + pd.Series(range(1, len(owners) + 1)).astype("str")
+        if intake.withdrawn.hashes:
+            free = (id for n in count(1) if not intake.withdrawn.has("session", id := f"{prefix}{n}"))
+            numbers = pd.Series(islice(free, len(owners)), dtype="str")
+        owners = owners.assign(session_id=numbers.array)
+        runs = runs.assign(session_id=owners["session_id"].drop(unused.index).array)
     runs = runs.reindex(columns=[*first, *runs.columns.drop(list(first), errors="ignore")])
-    return runs.astype({name: "str" for name in first if name != "score"})
-
-
-def _suggest_columns(table: Table) -> None:
-    """Offer a line of study.toml for each of our columns that is missing while a spare one could be it."""
-    if {"human_id", "agent_id", "task_id", "score"} <= set(table.cells):
-        return
-    spare = table.cells.drop(columns=[*SESSIONS, *_TIMES], errors="ignore").head(1000).dropna(axis="columns", how="all")
-    numeric = [name for name in spare if read_numbers(spare[name]).either.count() == spare[name].count()]
-    text = [name for name in spare if name not in numeric and read_dates(spare[name], "dmy").isna().any()]
-    offers = {"human_id": text, "agent_id": text, "task_id": text, "score": numeric}
-    lines = []
-    for role, options in offers.items():
-        if options and role not in table.cells:
-            choice = {role: options.pop(0)}
-            line = table.findings.setting("columns", choice) if table.findings.lone else toml_lines(choice)
-            lines.append(f"{line}  # or {listed(options)}" if options else line)
-    if lines:
-        table.findings.suggestions.append("\n".join(lines if table.findings.lone else ["[columns]", *lines]))
-
-
-def _agent_columns(table: Table, config: Config) -> list[str]:
-    """Return the columns that each hold one agent's scores: none, if the table has a row for each session."""
-    cells, named = table.cells, config.agent_columns
-    if named:
-        for name in named:
-            if not headers.matching(name, cells):
-                problem = f"has no column {quoted(name)}, which is given as an agent's.{did_you_mean(name, cells)}"
-                raise InputError(f"{shown(table.path)} {problem}")
-        return list(dict.fromkeys(headers.matching(name, cells)[0] for name in named))
-    if "agent_id" in cells or "human_id" not in cells:
-        return []
-
-    known = {*_ATTRIBUTES.split(), *headers.vocabulary(headers.ROLES, {})}
-    known |= {headers.key(name) for name in [*config.clusters, *config.covariates, *config.outcomes]}
-    others = [name for name in cells if headers.key(name) not in known and cells[name].notna().any()]
-    others = [name for name in others if not headers.is_summary(name)]
-    # Mostly numbers will do, so that a slip in one cell is reported and does not hide an agent.
-    numeric = [name for name in others if 2 * read_numbers(cells[name]).either.count() >= cells[name].count()]
-    if len(numeric) < 2:
-        return []
-    # Other text may be the agents' names under a header that we do not know, and the numbers anything at all.
-    if numeric != others or "score" in cells or cells.filter(["human_id", "task_id", "started_at"]).duplicated().any():
-        setting = table.findings.setting
-        raise InputError(
-            f"{shown(table.path)} has no column agent_id. Its other columns are {listed(others, 30)}.\n"
-            f"If one names the agent, give {setting('columns', {'agent_id': 'its header'})}. "
-            f"If each agent has a column of scores, give {setting('agent_columns', numeric[:10])}."
-        )
-    table.note(
-        f"read {listed(numeric, 30)} as agents, each with a column of scores. "
-        f"If one is not, list those that are, as in {table.findings.setting('agent_columns', numeric[:2])}."
-    )
-    return numeric
-
-
-def _doubt_last_row(table: Table, scores: pd.DataFrame) -> None:
-    """A row of means can go by any label, and would count as one more person who agrees with all the others."""
-    if (
-        len(scores) > 3
-        and ((scores.iloc[:-1].mean() - (last := scores.iloc[-1])).abs() < 0.051).all()
-        and any(last % 1)
-    ):
-        table.note(f"row {last.name} holds the means of the rows above it. If it is not a person's, delete it.")
-
-
-def _stacked(shared: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
-    """Return a session for each score, row by row, with the row's `shared` cells. The index is still the row."""
-    long = scores.rename_axis(columns="agent_id").stack().dropna().rename("score").reset_index("agent_id")
-    sessions = shared.loc[long.index].assign(agent_id=long["agent_id"].astype("str").array, score=long["score"].array)
-    if "session_id" in sessions:
-        sessions["session_id"] = sessions["session_id"].array + "-" + sessions["agent_id"].array
-    return sessions
+    return runs.astype({name: "str" for name in first if name != "score"}), owners
 
 
 def read_scores(table: Table, config: Config, column: str = "score") -> pd.Series:
-    advice = f", or give your own range, as in {table.findings.setting('score_range', [0, 1000])}"
+    advice = partial(_own_range, table, config)
     unit, sure = "%|points?|pts?|stars?", "score_range" in config.model_fields_set
     unit += f"|{_OUT_OF}{config.score_range[1]:g}" if sure else ""
     return read_measure(table, column, score_measure(config), advice, unit, sure)
+
+
+def _own_range(table: Table, config: Config, scores: pd.Series) -> str:
+    def round_up(size: float) -> int:
+        return 10 ** math.ceil(math.log10(max(size, 1)))
+
+    low, high = config.score_range
+    ends = [low if scores.min() >= low else 0 if scores.min() >= 0 else -round_up(-scores.min())]
+    ends += [high if scores.max() <= high else round_up(scores.max())]
+    return f", or give your own range, as in {table.findings.setting('score_range', [round(end) for end in ends])}"
 
 
 def score_measure(config: Config) -> Measure:
@@ -223,7 +188,7 @@ def _with_stated_range(config: Config, table: Table, columns: list[str]) -> Conf
         return config
     cells = pd.Series(pd.concat([table.cells[name] for name in columns]).dropna().unique(), dtype="str")
     if is_worded(cells):
-        table.note("its scores are passes and fails, read as 1 and 0.")
+        table.guess("its scores are passes and fails, read as 1 and 0.")
         return config.model_copy(update={"score_range": (0, 1)})
     tops = cells.str.extract(rf"{_OUT_OF}(\d{{1,4}})$")[0].dropna().unique()
     if match := _IN_HEADER.search(table.typed.get("score", "")):
@@ -233,20 +198,8 @@ def _with_stated_range(config: Config, table: Table, columns: list[str]) -> Conf
     if low >= high:
         return config
     setting = table.findings.setting("score_range", [low, high])
-    table.note(f"its scores are said to run from {low} to {high}, which is as if you gave {setting}.")
+    table.guess(f"its scores are said to run from {low} to {high}.", f"That is as if you gave {setting}.")
     return config.model_copy(update={"score_range": (low, high)})
-
-
-def _refuse_strays(table: Table, scores: pd.Series, config: Config) -> None:
-    """A 44 among ratings of 1 to 5 would pass on the default range, and decide the ranking."""
-    stray, guessed = scores > 10, "score_range" not in config.model_fields_set and not is_unbounded(config)
-    if guessed and scores.count() >= 6 and stray.sum() <= 1 + scores.count() / 30:
-        worst, usual = scores.groupby(level=0).max(), scores[~stray].max()
-        table.refuse(
-            worst > 10,
-            lambda row: f"a score is {worst[row]:g}, while nearly all are {usual:g} or less",
-            f"Correct it, or if it is right, give {table.findings.setting('score_range', [0, 100])}.",
-        )
 
 
 def with_range(config: Config, scores: pd.Series, findings: Findings) -> Config:
@@ -261,10 +214,10 @@ def with_range(config: Config, scores: pd.Series, findings: Findings) -> Config:
     fact = f"All scores lie from {ends[0]} to {ends[1]}"
     if findings.lone:
         setting = findings.setting("score_range", [0, 100])
-        findings.notes.append(f"{fact}, so that is taken as their range. If it is not, give yours, as in {setting}.")
+        findings.guess(None, f"{fact}, so that is taken as their range.", f"If it is not, give yours, as in {setting}.")
         return config.model_copy(update={"score_range": ends})
     setting = findings.setting("score_range", list(ends))
-    findings.notes.append(f"{fact}, yet the range is taken as 0 to 100. If it is not, give {setting}.")
+    findings.guess(None, f"{fact}, yet the range is taken as 0 to 100.", f"If it is not, give {setting}.")
     return config
 
 

@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,19 +12,19 @@ import pandas as pd
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
 from collab_utils.study.config import Item, Survey
-from collab_utils.study.findings import listed, quoted, toml_key, toml_lines
-from collab_utils.study.ids import among, fold, look_up
+from collab_utils.study.findings import Findings, listed, quoted, toml_key, toml_lines
+from collab_utils.study.ids import among, fold, fold_all, look_up
 from collab_utils.study.meaning import Intake, because, guess_columns
 from collab_utils.study.meaning.attributes import answers, is_numeric
 from collab_utils.study.model import inside
-from collab_utils.study.surveys.platforms import SIGNS, Platform, recognise
+from collab_utils.study.surveys.platforms import EVENT, SIGNS, Platform, recognise
 from collab_utils.study.tables import cut, headers, open_grid, tables_in, the_one
-from collab_utils.study.tables.cells import Table, possible_orders, read_dates
+from collab_utils.study.tables.cells import Table
+from collab_utils.study.tables.dates import possible_orders, read_dates
 
 OCCASIONS = ("session_id", "task_id", "agent_id")  # a survey with one of these is filled in more than once
 IDS = ("human_id", *OCCASIONS)
 _CUES = {  # words that make a question worth suggesting for a built-in item
-    "human_id": r"\b(id|code|name|e-?mail)\b",
     "llm_familiarity": "(llm|language model).*fam|familiar.*(llm|language model)",
     "llm_work_usage": "how often",
     "experience_years": "years",
@@ -62,6 +64,7 @@ def _read_survey(
     platform, header_rows, header = recognise(grid, known)
     export = cut(file, grid, header_rows[0], intake.findings, header.names)
     export = intake.adopt(export.holding(export.cells[export.cells.index > header_rows[-1]]))
+    export = replace(export, missing=(*export.missing, *platform.missing))
 
     wording = {
         column: text for column, text in zip(header.names, header.questions, strict=True) if column in export.cells
@@ -69,7 +72,7 @@ def _read_survey(
     if (person := intake.config.columns.get("human_id")) and headers.matching(person, export.cells):
         intake.headers_met.add(person)
         survey = survey.model_copy(update={"columns": {"human_id": person} | survey.columns})
-    placed = _place(export, name, survey, wording, platform, items)
+    placed = _place(export, name, survey, wording, platform, items, sessions)
     table = export.holding(pd.DataFrame({ours: export.cells[theirs] for ours, theirs in placed.items()}))
     table = _with_people(intake.identify(table), sessions)
     intake.record(table, table.cells, platform.name)
@@ -82,11 +85,20 @@ def _read_survey(
     unusable["no_id"] = table.cells["human_id"].isna()
     for reason, rows in unusable.items():
         table = intake.drop(table, because(rows[table.cells.index], reason), "human_id")
-    table = intake.drop(table, because(_superseded(table, export, platform), "duplicate"), "human_id")
+    events = export.cells[[column for column in own if re.fullmatch(EVENT, headers.key(column))]]
+    table = intake.drop(table, because(_superseded(table, export, platform, events), "duplicate"), "human_id")
     if sessions["human_id"].notna().any():  # or else the sessions could not be read, and the answers are still checked
         strangers = ~among(table.cells["human_id"], sessions["human_id"])
         table = intake.drop(table, because(strangers, "no session"), "human_id")
-    return _by_person(table, items)
+    if table.cells.empty and len(export.cells):
+        reasons = intake.dropped().query("file == @label", local_dict={"label": intake.findings.label(file)})["reason"]
+        why = ", ".join(f"{reason}: {count:,}" for reason, count in reasons.value_counts().items())
+        table.guess(
+            f"every row was left out ({why}).",
+            "A response counts if it is marked complete, and its person has a session.",
+        )
+    numbers = _numbers(table, items, {*survey.columns, *intake.config.items})
+    return _by_person(table, numbers, name if len(events.columns) else None)
 
 
 def _with_people(table: Table, sessions: pd.DataFrame) -> Table:
@@ -98,12 +110,13 @@ def _with_people(table: Table, sessions: pd.DataFrame) -> Table:
     return table.holding(table.cells.assign(human_id=people))
 
 
-def _superseded(table: Table, export: Table, platform: Platform) -> pd.Series:
+def _superseded(table: Table, export: Table, platform: Platform, events: pd.DataFrame) -> pd.Series:
     """Mark all but the latest of a person's responses, or of their responses about one session."""
-    keys = table.cells.filter(IDS)
+    ids = table.cells.filter(IDS)
+    keys = ids.join(events)
     rivals = keys.duplicated(keep=False)
-    if len(keys.columns) > 1:  # responses that do not say what they are about may be about different things
-        rivals &= keys.drop(columns="human_id").notna().any(axis="columns")
+    if len(ids.columns) > 1:  # responses that do not say what they are about may be about different things
+        rivals &= ids.drop(columns="human_id").notna().any(axis="columns")
     if not rivals.any():
         return rivals
 
@@ -113,25 +126,52 @@ def _superseded(table: Table, export: Table, platform: Platform) -> pd.Series:
     if len(orders) > 1 and platform.date_order:
         orders = [platform.date_order]
     times = [read_dates(text[keys.index[rivals]], order) for order in orders]
-    in_turn = [each.sort_values(kind="stable", na_position="first").index for each in times]
+    # A response that answers none of our items replaces no other.
+    answered = table.cells.drop(columns=ids.columns).notna().any(axis="columns")[rivals]
+    turns = [pd.DataFrame({"answered": answered, "time": each}) for each in times]
+    in_turn = [each.sort_values(["answered", "time"], na_position="first").index for each in turns]
     verdicts = [keys.loc[rows].duplicated(keep="last").reindex(keys.index, fill_value=False) for rows in in_turn]
     table.refuse_date_order(text, verdicts[0] != verdicts[-1])  # the order matters only if it changes who is kept
     if times[0].isna().any():
         people = keys.loc[times[0].index[times[0].isna()], "human_id"].unique()
-        table.note(f"{listed(people)} answered twice, not always with a time. Where none tells, the lower row is kept.")
+        table.guess("of two responses that no time tells apart, the lower row is kept.", f"See {listed(people)}.")
     return verdicts[0]
 
 
-def _by_person(table: Table, items: dict[str, Item]) -> pd.DataFrame:
-    cells = table.cells
+def _numbers(table: Table, items: dict[str, Item], asked_for: set[str]) -> pd.DataFrame:
+    """Return the answers. An item that only its header suggested never blocks the study."""
+    cells, numbers = table.cells, {}
     unlisted = [name for name in cells if name not in items and name not in IDS]
-    if free_text := [name for name in unlisted if not is_numeric(cells[name])]:
+    if free_text := [n for n in unlisted if not is_numeric(table, n) and cells[n].mask(table.is_mark).notna().any()]:
         table.note(f"left out as free text: {listed(free_text, 10)}. To code one, give its labels under [items].")
-    names = [name for name in [*items, *unlisted] if name in cells and name not in free_text]
-    numbers = pd.DataFrame({name: answers(table, name, items.get(name, Item())) for name in names}, index=cells.index)
-    if cells["human_id"].duplicated().any():
-        table.note("has several responses from a person, about different sessions, so each item is their mean.")
-    return numbers.groupby(cells["human_id"]).mean()
+    for name in (name for name in [*items, *unlisted] if name in cells and name not in free_text):
+        read = partial(answers, name=name, item=items.get(name, Item()))
+        numbers[name] = read(table) if name in asked_for else table.optional(name, read)
+        if (
+            cells[name].mask(table.is_mark).count() - numbers[name].count() > max(1, len(cells) / 20)
+            and name not in asked_for
+        ):
+            table.guess(f"{name} is left out altogether, since its answers seem to be on another scale.")
+            del numbers[name]
+    return pd.DataFrame(numbers, index=cells.index).drop(
+        columns=[n for n in unlisted if cells[n].isna().all()], errors="ignore"
+    )
+
+
+def _by_person(table: Table, numbers: pd.DataFrame, with_events: str | None) -> pd.DataFrame:
+    """`with_events` is the survey's name, if its export has a row for each event."""
+    people = numbers.groupby(table.cells["human_id"])
+    if with_events and len(table.cells.columns.intersection(IDS)) == 1:
+        which = "first" if fold(with_events) == "pre" else "last"
+        if people.count().gt(1).any(axis=None):
+            table.guess(
+                f"has an item at several events, and each person's {which} answer counts.",
+                "To have another, export that event alone.",
+            )
+        return people.agg(which)
+    if table.cells["human_id"].duplicated().any():
+        table.guess("has several responses from a person, about different sessions, so each item is their mean.")
+    return people.mean()
 
 
 def _place(
@@ -141,6 +181,7 @@ def _place(
     wording: Mapping[str, str],
     platform: Platform,
     items: Mapping[str, Item],
+    sessions: pd.DataFrame,
 ) -> dict[str, str]:
     """Return the column of each id and item. A column goes by its name, and by its question's `wording`."""
     uses = Counter(wording.values())
@@ -174,7 +215,11 @@ def _place(
 
     if unread := {header: wording[header] for text, header in free().items() if text == header}:
         table.note(f"not read, as study.toml names no item for them: {listed(unread, 10)}.")
-        table.findings.suggestions.append("\n".join([section, *_suggestions(unread, placed)]))
+        if lines := _suggestions(table, unread, placed, items, sessions["human_id"]):
+            given = [toml_lines(survey.columns)] * bool(survey.columns)
+            table.findings.suggestions.append(
+                "\n".join([section + "  # in place of its columns" * len(given), *given, *lines])
+            )
     if "human_id" not in placed and "session_id" not in placed:
         raise InputError(
             f"{shown(table.path)} has no column human_id. Its columns are {listed(table.cells, 30)}.\n"
@@ -183,15 +228,25 @@ def _place(
     return placed
 
 
-def _suggestions(unread: Mapping[str, str], placed: Mapping[str, str]) -> list[str]:
-    """Return a line for each unread column: under a built-in item that its wording hints at, or a name of its own."""
+def _suggestions(
+    table: Table, unread: Mapping[str, str], placed: Mapping[str, str], items: Mapping[str, Item], people: pd.Series
+) -> list[str]:
+    """Return a line for each unread column that would read: as the person, as the item it hints at, or as numbers."""
+
+    def fits(header: str, item: str) -> bool:
+        if item == "human_id":
+            return among(fold_all(table.cells[header].dropna()), fold_all(people)).mean() >= 0.5
+        trial = replace(table, findings=Findings(table.path))
+        return answers(trial, header, items.get(item, Item())).notna().any() and not trial.findings.problems
+
     taken = set(placed)
     lines: list[str] = []
     for header, text in unread.items():
         words = " ".join(re.findall(r"[^\W_]+", text[:300].lower()))
         hinted = [item for item, cue in _CUES.items() if re.search(cue, words)]
-        options = [*hinted, "_".join(words.split()[-4:])]
-        item = next((name for name in options if name and name not in taken), f"item_{len(lines) + 1}")
-        taken.add(item)
-        lines.append(toml_lines({item: header}) + (f"  # {quoted(text)}" if text != header else ""))
+        own = [name for name in ["_".join(words.split()[-4:])] if name and name not in IDS]
+        options = ["human_id", *hinted, *own, f"item_{len(lines) + 1}"]
+        if item := next((name for name in options if name not in taken and fits(header, name)), None):
+            taken.add(item)
+            lines.append(toml_lines({item: header}) + (f"  # {quoted(text)}" if text != header else ""))
     return lines

@@ -37,6 +37,8 @@ class Platform:
     header: Callable[[list[str], list[list[str]]], Header] = _one_row
     flags: Callable[[pd.DataFrame], dict[str, pd.Series]] = _no_flags  # from its own columns to rows, by reason
     date_order: str | None = None
+    missing: tuple[str, ...] = ()  # its own marks for no answer
+    depth: int = 1  # the fewest rows of headers by which it is known
 
     def owns(self, header: str) -> bool:
         return re.fullmatch(self.own, key(header)) is not None
@@ -80,7 +82,11 @@ def _qualtrics_flags(own: pd.DataFrame) -> dict[str, pd.Series]:
 
 def _surveymonkey_header(names: list[str], below: list[list[str]]) -> Header:
     respondent = [key(name) for name in names].index("respondentid")
-    if not below or below[0][respondent]:
+    parts = zip(names, below[0], strict=True) if below else []
+    is_split = any(
+        key(name) == "collectorid" or key(part).endswith("response") or (part and not name) for name, part in parts
+    )
+    if not below or below[0][respondent] or not is_split:
         return Header(names, names)
     joined, stem = [], ""
     for name, part in zip(names, below[0], strict=True):
@@ -101,24 +107,43 @@ def _redcap_flags(own: pd.DataFrame) -> dict[str, pd.Series]:
     }
 
 
+def _limesurvey_flags(own: pd.DataFrame) -> dict[str, pd.Series]:
+    submitted = _column(own, "submitdate").fillna(_column(own, "datesubmitted"))
+    return {"unfinished": submitted.isna() | submitted.isin(["n", "0", "no"])}
+
+
+def _plain_flags(own: pd.DataFrame) -> dict[str, pd.Series]:
+    partial = _column(own, "status").isin(["partial", "incomplete", "in progress", "abandoned"])
+    return {"unfinished": partial | _column(own, "finished").isin(["0", "false"])}
+
+
 _QUALTRICS_OWN = (
     "startdate|enddate|status|ipaddress|progress|durationinseconds|finished|recordeddate|responseid|responseset|name"
     "|recipient.*|emailaddress|external(data)?reference|location.*|distributionchannel|userlanguage|qrecaptchascore"
 )
+_MONKEY_OWN = r"respondentid|collectorid|startdate|enddate|ipaddress|emailaddress|firstname|lastname|customdata\d*"
+_SENT = "(date|(date|time)?submi(t|tted|ssion)(at|date|time)?|(finished|completed|ended)at|end(date|time))(utc)?"
+EVENT = "(redcap)?(eventname|repeatinstrument)"  # a person has a row for each, with other forms filled in
 _REDCAP_OWN = r"recordid|redcap.*|surveyidentifier|eventname|repeatinst.*|.*timestamp\d*|.*complete\d*"
 
 _PLATFORMS = [
-    Platform(
-        "surveymonkey",
-        ("respondentid", "collectorid"),
-        r"respondentid|collectorid|startdate|enddate|ipaddress|emailaddress|firstname|lastname|customdata\d*",
-        "enddate",
-        _surveymonkey_header,
-        date_order="mdy",
+    *(
+        Platform("surveymonkey", signature, _MONKEY_OWN, "enddate", _surveymonkey_header, date_order="mdy", depth=depth)
+        for signature, depth in [(("respondentid", "collectorid"), 1), (("respondentid",), 2)]
     ),
     *(
-        Platform("qualtrics", signature, _QUALTRICS_OWN, "enddate", _qualtrics_header, _qualtrics_flags)
+        Platform(
+            "qualtrics", signature, _QUALTRICS_OWN, "enddate", _qualtrics_header, _qualtrics_flags, missing=("-99",)
+        )
         for signature in [("enddate", "responseid|finished|status"), ("v1", "v8", "v9", "v10")]
+    ),
+    Platform(
+        "limesurvey",
+        ("submitdate|datesubmitted", "lastpage|startlanguage"),
+        "id|responseid|submitdate|datesubmitted|lastpage|startlanguage|seed|startdate|datestarted|datestamp"
+        "|datelastaction|ipaddr(ess)?|refurl|referrerurl",
+        "submitdate|datesubmitted",
+        flags=_limesurvey_flags,
     ),
     Platform(
         "microsoft_forms",
@@ -135,9 +160,18 @@ _PLATFORMS = [
     ),
     Platform("google_forms", ("timestamp",), "timestamp", "timestamp"),
 ]
-_PLAIN = Platform(None, (), "date|submittedat|finishedat", "date|submittedat|finishedat")
+_PLAIN = Platform(None, (), f"{_SENT}|status|finished", _SENT, flags=_plain_flags)
 
-SIGNS = {"respondentid", "collectorid", "enddate", "responseid", "completiontime", "recordid", "timestamp"}
+SIGNS = {
+    "respondentid",
+    "collectorid",
+    "enddate",
+    "responseid",
+    "completiontime",
+    "recordid",
+    "timestamp",
+    "submitdate",
+}
 
 
 def recognise(grid: Grid, known: Set[str]) -> tuple[Platform, list[int], Header]:
@@ -151,7 +185,8 @@ def recognise(grid: Grid, known: Set[str]) -> tuple[Platform, list[int], Header]
             if all(any(re.fullmatch(pattern, k) for k in keys) for pattern in platform.signature):
                 rows = [number for number in head if number >= start][:3]
                 header = platform.header(head[start], [head[number] for number in rows[1:]])
-                return platform, rows[: header.depth], _numbered(header)
+                if header.depth >= platform.depth:
+                    return platform, rows[: header.depth], _numbered(header)
     return _PLAIN, [plain], _numbered(Header(head[plain], head[plain]))
 
 

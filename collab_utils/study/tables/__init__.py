@@ -13,10 +13,10 @@ from collab_utils._files import shown, write_atomic
 from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
 from collab_utils.study.ids import fold
 from collab_utils.study.model import visible
-from collab_utils.study.tables.binary_files import read_parquet, read_workbook
-from collab_utils.study.tables.cells import Table
+from collab_utils.study.tables.binary_files import read_other_workbook, read_parquet, read_workbook
+from collab_utils.study.tables.cells import Table, read_numbers
 from collab_utils.study.tables.grid import FILE_BYTES, BadTable, Grid, check_bytes
-from collab_utils.study.tables.headers import header_row, likeliest_sheets, matching, vocabulary
+from collab_utils.study.tables.headers import ROLES, header_row, key, likeliest_sheets, matching, recognised, vocabulary
 from collab_utils.study.tables.text_files import read_delimited, read_json
 
 # Text that a spreadsheet would run as a formula is written behind a ', and read back without it.
@@ -26,9 +26,10 @@ _KINDS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], "delimited"),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
     **dict.fromkeys([".xlsx", ".xlsm"], "workbook"),
+    **dict.fromkeys([".xls", ".ods"], "delimited"),  # unless the content says that it is a workbook
     ".parquet": "parquet",
 }
-_FOREIGN = (".xls", ".xlsb", ".ods", ".numbers", ".sav", ".dta", ".rds")
+_FOREIGN = (".xlsb", ".numbers", ".sav", ".dta", ".rds")
 _SUFFIXES = (*_KINDS, *_FOREIGN)  # a foreign table is found too, so as to be refused and not overlooked
 
 
@@ -42,46 +43,71 @@ def read_table(path: Path, columns: Mapping[str, str] | None = None) -> Table:
     return table.holding(table.cells.rename(columns=ours))
 
 
-def open_grid(path: Path, known: Set[str], findings: Findings, sheet: str | None = None, hint: str = "") -> Grid:
-    """Read a file's cells: from the given sheet, or the one named as the file is, or the one with `known` headers."""
+def open_grid(
+    path: Path,
+    known: Set[str],
+    findings: Findings,
+    sheet: str | None = None,
+    hint: str = "",
+    needed: Set[str] = frozenset(),
+) -> Grid:
+    """Read a file's cells: from the given sheet, or the one named as the file is, or the one with `known` headers.
+
+    `needed` are the headers of the column that the table cannot do without.
+    """
 
     def choose(tops: dict[str, Grid]) -> str:
         if sheet is not None and not matching(sheet, tops):
             problem = f"has no sheet {quoted(sheet)}. Its sheets are {listed(tops, 30)}."
             raise InputError(f"{shown(path)} {problem}{did_you_mean(sheet, tops)}")
-        names = matching(sheet or path.stem, tops) or likeliest_sheets(tops, known) or list(tops)[:1]
+        names = matching(sheet or path.stem, tops) or likeliest_sheets(tops, known, needed) or list(tops)[:1]
         if len(names) > 1:
-            remedy = f"Give {hint}." if hint else f"Rename the right one to {quoted(path.stem)}."
-            raise InputError(f"{shown(path)} has several sheets that could be the table: {listed(names)}.\n{remedy}")
+            top, remedy = tops[names[0]], f"Give {hint}." if hint else f"Rename the right one to {quoted(path.stem)}."
+            header = top.head()[header_row(top, known)]
+            lacking = [role for role in ("human_id", "agent_id") if not recognised(header, vocabulary([role], {}))]
+            named = known - vocabulary(ROLES, {}) - {"id"}
+            is_part = lacking and recognised(header, vocabulary(["score"], {})) and not recognised(header, named)
+            if needed and "agentid" in known and is_part:
+                kind = "Person" if "human_id" in lacking else "Agent"
+                raise InputError(
+                    f"{shown(path)} seems to have a sheet for each {kind.lower()}: {listed(names)}. Only one is read.\n"
+                    f"Copy all their rows to one sheet, and add a column {kind} with the name of each row's old sheet."
+                )
+            problem = f"has several sheets that could be the table: {listed(names)}."
+            raise InputError(f"{shown(path)} {problem}\n{remedy} If each holds a part, copy all to one sheet.")
         if sheet is None and (others := [n for n, top in tops.items() if n != names[0] and not top.cells.empty]):
+            findings.report(path, f"read the sheet {quoted(names[0])}, and no other.")
             findings.note(path, f"read the sheet {quoted(names[0])}, and not {listed(others)}.")
         return names[0]
 
+    books = {"workbook": read_workbook, "other workbook": read_other_workbook}
     readers = {"delimited": read_delimited, "json": read_json, "parquet": read_parquet}
     with opened(path) as (kind, data):
-        grid = read_workbook(data, choose) if kind == "workbook" else readers[kind](data)
+        grid = books[kind](data, choose) if kind in books else readers[kind](data)
     if grid.cells.empty:
         raise InputError(f"{shown(path)} is empty. Its first row must name the columns.")
     for note in grid.notes:
-        findings.note(path, note)
+        findings.guess(path, note)
     return grid
 
 
 def cut(path: Path, grid: Grid, header: int, findings: Findings, names: list[str] | None = None) -> Table:
     """Return what lies below a grid's header row, under that row's names or else the given ones."""
-    names = [re.sub(_GUARDED, r"\1", name) for name in names or grid.head()[header]]
+    typed = names = [re.sub(_GUARDED, r"\1", name) for name in names or grid.head()[header]]
     if not any(names):
         raise InputError(f"{shown(path)} has no header. Its first row must name the columns.")
-    _refuse_twins(path, names)
     body = grid.cells[grid.cells.index > header]
+    names = _told_apart(names, body)
+    _refuse_twins(path, names)
     named = [position for position, name in enumerate(names) if name]
     cells = pd.DataFrame({names[position]: _unguarded(body[position]) for position in named})
     table = Table(path, cells.dropna(how="all"), findings, grid.separator, grid.sheet)
 
     if header != grid.cells.index[0]:
-        table.note(f"took row {header} as the header, and passed over what is above it.")
-    unnamed = body.drop(columns=named).notna()
+        table.guess(f"took row {header} as the header, and passed over what is above it.")
+    unnamed = body.drop(columns=[position for position, name in enumerate(typed) if name]).notna()
     if grid.separator:  # a separator inside a cell pushes the rest of its row to the right
+        _refuse_swallowed_rows(table, body, grid.separator)
         table.refuse(
             unnamed.loc[:, unnamed.columns > named[-1]].any(axis="columns"),
             lambda _: "more cells than headers",
@@ -89,8 +115,46 @@ def cut(path: Path, grid: Grid, header: int, findings: Findings, names: list[str
         )
         unnamed = unnamed.loc[:, unnamed.columns < named[-1]]
     if len(unread := unnamed.columns[unnamed.any()]):
-        table.note(f"not read, for want of a header: column {', '.join(str(i + 1) for i in unread[:EXAMPLES])}.")
+        table.guess(f"not read, for want of a header: column {', '.join(str(i + 1) for i in unread[:EXAMPLES])}.")
     return table
+
+
+def _told_apart(names: list[str], body: pd.DataFrame) -> list[str]:
+    """A second column of one name is passed over if it says nothing new, and numbered if it is only more remarks."""
+    result, first = list(names), dict[str, int]()
+    for position, name in enumerate(names):
+        if name and (earlier := first.setdefault(name, position)) != position:
+            if (column := body[position]).isna().all() or column.equals(body[earlier]):
+                result[position] = ""
+            elif key(name) not in vocabulary(ROLES, {}) and read_numbers(column).either.isna().all():
+                result[position] = f"{name} #{names[: position + 1].count(name)}"
+    return result
+
+
+def _refuse_swallowed_rows(table: Table, body: pd.DataFrame, separator: str) -> None:
+    """Two stray quotes make one cell of all between them. It differs from a long remark in that its lines are rows."""
+    broken = pd.Series(False, index=body.index)
+    for _, column in body.items():
+        broken |= column.str.contains("\n", regex=False)
+    if not broken.any():
+        return
+    others = body[~broken].head(1000)
+    seen = [set(column.dropna()) for _, column in others.items()]
+    numeric = [read_numbers(column).either.notna().any() for _, column in others.items()]
+
+    def is_row(line: str) -> bool:
+        cells = zip(fields := line.split(separator), seen, numeric, strict=False)
+        fits = [
+            cell in known or (number and bool(re.fullmatch(r" ?-?[\d.,]+%?", cell))) for cell, known, number in cells
+        ]
+        return abs(len(fields) - len(table.cells.columns)) <= 2 and sum(fits) >= max(2, sum(map(bool, fields)) // 3)
+
+    rows = body[broken].head(1000).fillna("").apply(lambda row: separator.join(row).split("\n"), axis="columns")
+    table.refuse(
+        rows.map(lambda lines: sum(map(is_row, lines)) > 1),
+        lambda row: f"a quote opens here and closes {len(rows[row]) - 1} lines below, so those rows are in one cell",
+        'Delete the stray quotes, or write each as "" in a cell that is in quotes.',
+    )
 
 
 def _refuse_twins(path: Path, names: list[str]) -> None:
@@ -135,8 +199,14 @@ def opened(path: Path) -> Iterator[tuple[str, bytes]]:
 
 def _kind(path: Path, data: bytes) -> str:
     """Trust the content before the suffix: people rename a workbook to .csv to "convert" it."""
-    if (suffix := path.suffix.lower()) in _FOREIGN or data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise BadTable("is in a format that is not read, or is locked with a password.\nSave it as .xlsx or .csv.")
+    if (suffix := path.suffix.lower()) in _FOREIGN:
+        raise BadTable("is in a format that is not read.\nSave it as .xlsx or .csv.")
+    if (
+        data.startswith(b"\xd0\xcf\x11\xe0")
+        or b"opendocument.spreadsheet" in data[:100]
+        or (suffix, data[:2]) == (".ods", b"PK")
+    ):
+        return "other workbook"
     if data.startswith(b"PK\x03\x04"):
         return "workbook"
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):

@@ -1,10 +1,7 @@
 """A table's text cells, and how a column of them reads as numbers or dates, in the ways that people type those."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,27 +10,17 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
+from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted
+from collab_utils.study.tables.dates import possible_orders, read_dates
 
 # What a Japanese or Chinese keyboard types, and a typesetter's minus.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 _GAP = "[ \u00a0\u202f\u2009'’]"  # between thousands, whatever the decimal mark
-_ISO = (
-    r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[+-][0-9]{2}:[0-9]{2})?)?"
+NO_ANSWER = (
+    *("na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "#null!", "#div/0!", "-", "--", "–", "—", ".", "?"),
+    *("missing", "no answer", "not applicable", "prefer not to say", "prefer not to answer"),
 )
-_TIME = re.compile(
-    r"(?:,? at |,? |t)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?[a-z]{0,5} ?(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
-)
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d{4})(\d\d)(\d\d)")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
-_NAMED = [
-    re.compile(rf"{_DAY}[ -](?P<month>[a-z]{{3,9}})\.?,?[ -](?P<year>\d{{4}}|\d\d)"),
-    re.compile(rf"(?P<month>[a-z]{{3,9}})\.? {_DAY},? (?P<year>\d{{4}})"),
-]
-_MONTHS = "january february march april may june july august september october november december"
+_CODES = (-9, -77, -88, -98, -99, -999, -9999, 77, 88, 98, 99, 999, 9999)  # what surveys often put for no answer
 
 
 class Readings(NamedTuple):
@@ -72,6 +59,8 @@ class Table:
     sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    missing: tuple[str, ...] = ()  # the study's own marks for no answer
+    faulty: set[int] | None = None  # while an optional column is read, the rows that would have been refused
     typed: Mapping[str, str] = field(default_factory=dict)  # the file's own header for each column that we renamed
 
     def holding(self, cells: pd.DataFrame) -> Self:
@@ -80,12 +69,33 @@ class Table:
     def note(self, text: str) -> None:
         self.findings.note(self.path, text)
 
+    def guess(self, text: str, details: str = "") -> None:
+        self.findings.guess(self.path, text, details)
+
+    def header(self, column: str) -> str:
+        return self.typed.get(column, column)
+
+    def is_mark(self, text: pd.Series) -> pd.Series:
+        """Say for each cell whether it means "no answer". An id never does: NA may be a person."""
+        marks = [mark.strip().lower() for mark in (*NO_ANSWER, *self.missing)]
+        return text.str.strip().str.lower().isin([*marks, *(mark + "." for mark in marks)])
+
+    def optional(self, column: str, read: Callable[[Self], pd.Series]) -> pd.Series:
+        """Read a column that the study can do without. What would be refused is left blank, with a note."""
+        faulty: set[int] = set()
+        values = read(replace(self, cells=self.cells[[column]], faulty=faulty))
+        return values.mask(values.index.isin(list(faulty))) if faulty else values
+
     def fault(self, row: int, problem: str, remedy: str) -> InputError:
         return InputError(f"{shown(self.path)}, row {row}: {problem}.\n{remedy}")
 
     def refuse(self, bad: pd.Series, problem: Callable[[int], str], remedy: str) -> None:
         """Report the first few of the rows marked `bad`, and how many others there are."""
-        if len(rows := bad.index[bad]):
+        if len(rows := bad.index[bad]) and self.faulty is not None:
+            self.faulty.update(rows)
+            summary = f"{quoted(self.header(self.cells.columns[0]))} is not read in {in_rows(rows)}."
+            self.guess(summary, f"In row {rows[0]}, {problem(rows[0])}. {remedy}")
+        elif len(rows):
             lines = [f"{shown(self.path)}, row {row}: {problem(row)}." for row in rows[:EXAMPLES]]
             others = ", ".join(map(str, rows[EXAMPLES:40])) + (" and so on" if len(rows) > 40 else "")
             more = [f"The same goes for {len(rows) - EXAMPLES:,} more: row {others}."] if others else []
@@ -105,7 +115,10 @@ class Table:
                 )
 
     def _refuse_blanks(self, column: str) -> None:
-        self.refuse(self.cells[column].isna(), lambda _: f"{column} is empty", "Fill it in, or delete the row.")
+        blank = (text := self.cells[column]).isna()
+        if not column.endswith("id") and read_numbers(text.head(100)).either.notna().any():
+            blank |= self.is_mark(text)
+        self.refuse(blank, lambda _: f"{column} is empty", "Fill it in, or delete the row.")
 
     def unique(self, column: str) -> None:
         """Refuse a table in which two rows have the same value in this column."""
@@ -120,19 +133,24 @@ class Table:
         self,
         column: str,
         ends: tuple[float, float] | None = None,
-        advice: str = "",
+        advice: str | Callable[[pd.Series], str] = "",
         unit: str = "%",
         *,
         sure: bool = True,
     ) -> pd.Series:
-        """Return a column as numbers. A blank is NaN, and anything else that is not a number is refused.
+        """Return a column as numbers. No answer is NaN, and anything else that is not a number is refused.
 
         Unless we are `sure` of the `ends`, nobody is told to write a number between them.
+        `advice` ends the message about numbers outside them, and may depend on the numbers.
         """
         if column not in self.cells:
             return pd.Series(np.nan, index=self.cells.index, name=column)
         text = self.cells[column].str.strip()
         values = self._settle(text, read_numbers(text, unit), ends)
+        codes = read_numbers(pd.Series(self.missing, dtype="str")).either.dropna() if self.missing else []
+        if len(marks := text[values.isin(codes) | self._marks_among(text, values)]):
+            self.guess(f"{listed(marks.unique())} is read as no answer.", f"See {column}, {in_rows(marks.index)}.")
+            text, values = text.drop(marks.index).reindex(text.index), values.drop(marks.index).reindex(text.index)
         wanted = f"a number from {ends[0]:g} to {ends[1]:g}" if ends else "a number"
         formulas = text.str.startswith("=")
         self.refuse(
@@ -155,13 +173,25 @@ class Table:
                     lambda row: f"{column} is {text[row]} among percentages, so it may mean {100 * values[row]:g}%",
                     "Write it with a % sign.",
                 )
-        if ends:
+        if ends and (outside := values.notna() & ~values.between(*ends)).any():
+            advice = advice(values) if callable(advice) else advice
+            if values[outside].isin(_CODES).all() and not outside[values.notna()].all():
+                advice += f". If it means no answer, give {self._as_missing(values[outside])}"
             self.refuse(
-                values.notna() & ~values.between(*ends),
-                lambda row: f"{column} is {text[row]}, which is out of range",
-                f"Write {wanted}{advice}.",
+                outside, lambda row: f"{column} is {text[row]}, which is out of range", f"Write {wanted}{advice}."
             )
+        elif not ends and (odd := values.isin(_CODES)).any() and (rest := values[~odd].dropna()).ge(0).all():
+            far = odd & ((values < 0) | (values > 5 * rest.max()))
+            if far.any() and len(rest):
+                doubt = f"{quoted(self.header(column))} has {values[far].iloc[0]:g}, which is counted as a number."
+                self.guess(f"{doubt} If it means no answer, give {self._as_missing(values[far])}.")
         return values
+
+    def _marks_among(self, text: pd.Series, values: pd.Series) -> pd.Series:
+        return self.is_mark(text[text.notna() & values.isna()]).reindex(text.index, fill_value=False)
+
+    def _as_missing(self, codes: pd.Series) -> str:
+        return self.findings.setting("missing", [*self.missing, *(f"{code:g}" for code in codes.unique())])
 
     def _settle(self, text: pd.Series, readings: Readings, ends: tuple[float, float] | None) -> pd.Series:
         """Choose between 1.234 and 1234 by the setting, the other cells, the range or the format, in that order."""
@@ -170,7 +200,7 @@ class Table:
             doubtful &= ~pointed
         mark = self.decimal or readings.evident_mark()
         if mark == "," and not self.decimal:
-            self.note(f"{text.name} is read with a decimal comma.")
+            self.guess(f"{text.name} is read with a decimal comma.")
         if mark:
             return readings.either.mask(doubtful & (mark == ","), readings.comma)
         if ends and max(map(abs, ends)) < 1000:
@@ -183,14 +213,14 @@ class Table:
         return readings.either
 
     def dates(self, column: str) -> pd.Series:
-        """Return a column as times. A blank is NaT, and anything else that is not a date is refused."""
+        """Return a column as times. No answer is NaT, and anything else that is not a date is refused."""
         text = self.cells[column]
         orders = [self.date_order] if self.date_order else possible_orders(text)
         times = read_dates(text, orders[0])
         if len(orders) > 1:
             self.refuse_date_order(text, times.notna() & (times != read_dates(text, orders[1])))
         self.refuse(
-            text.notna() & times.isna(),
+            text.notna() & times.isna() & ~self._marks_among(text, times),
             lambda row: f"{column} is {quoted(text[row])}, which is not a date, or not in the order of the others",
             "Write it as 2026-03-14 or 2026-03-14 09:30, or leave the cell empty.",
         )
@@ -233,77 +263,3 @@ def clock_to_minutes(text: pd.Series) -> pd.Series:
 
     clocks = text.str.fullmatch("[0-9]{1,4}:[0-5][0-9]:[0-5][0-9]")
     return text.mask(clocks, text[clocks].map(minutes)) if clocks.any() else text
-
-
-def read_dates(text: pd.Series, order: str) -> pd.Series:
-    """Return a column as times, NaT where a cell is no date. `order`, dmy or mdy, is for dates such as 01/02/2026.
-
-    A time with an offset becomes UTC, and any other stays as written.
-    """
-    codes, distinct = text.str.strip().factorize(use_na_sentinel=False)
-    typed = pd.Series(distinct, dtype="str")
-    iso = typed.str.fullmatch(_ISO)
-    times = pd.to_datetime(typed.where(iso), format="ISO8601", errors="coerce", utc=True)
-    times = times.dt.tz_localize(None).dt.as_unit("us")
-    if (other := typed.notna() & ~iso).any():
-        times[other] = pd.array([_moment(cell, order) for cell in typed[other].tolist()], dtype="datetime64[us]")
-    return pd.Series(times.to_numpy()[codes], index=text.index, name=text.name)
-
-
-def possible_orders(text: pd.Series) -> list[str]:
-    """Return both orders if nothing in the column tells them apart and the choice matters, or else the one to use."""
-    days = text.str.strip().str.replace("[ T,].*", "", regex=True).dropna().unique().tolist()
-    pairs = [(int(m[1]), m[2], int(m[3])) for m in map(_YEAR_LAST.fullmatch, days) if m]
-    day_first, month_first = sum(a > 12 for a, _, _ in pairs), sum(b > 12 for _, _, b in pairs)
-    if day_first or month_first:
-        return ["dmy" if day_first >= month_first else "mdy"]
-    # Those who write dates with dots put the day first.
-    return ["dmy", "mdy"] if any(a != b and mark != "." for a, mark, b in pairs) else ["dmy"]
-
-
-def _moment(cell: str, order: str) -> datetime | None:
-    if len(cell) > 60:
-        return None
-    cell = " ".join(cell.lower().split())
-    try:
-        if not (time := _TIME.search(cell)):
-            return _day(cell, order) or _serial(cell)
-        hour = int(time["hour"])
-        if time["half"] and hour <= 12:
-            hour = hour % 12 + 12 * (time["half"] == "p")
-        if not (day := _day(cell[: time.start()], order)):
-            return None
-        moment = day.replace(hour=hour, minute=int(time["minute"]), second=int(time["second"] or 0))
-        if not time["sign"]:
-            return moment
-        offset = timedelta(hours=int(time["hours"]), minutes=int(time["minutes"] or 0))
-        return moment - offset if time["sign"] == "+" else moment + offset
-    except (ValueError, OverflowError):  # the 31st of April, or 25 o'clock
-        return None
-
-
-@lru_cache(maxsize=4096)
-def _day(text: str, order: str) -> datetime | None:
-    text = _WEEKDAY.sub("", text)
-    if match := _YEAR_FIRST.fullmatch(text):
-        year, month, day = map(int, filter(None, match.groups()))
-    elif match := _YEAR_LAST.fullmatch(text):
-        year, first, second = int(match[4]), int(match[1]), int(match[3])
-        day, month = (first, second) if order == "dmy" else (second, first)
-    elif match := _NAMED[0].fullmatch(text) or _NAMED[1].fullmatch(text):
-        year, day = int(match["year"]), int(match["day"])
-        month = next((n for n, name in enumerate(_MONTHS.split(), start=1) if name.startswith(match["month"])), 0)
-    else:
-        return None
-    return datetime(year + 2000 * (year < 100), month, day)
-
-
-def _serial(text: str) -> datetime | None:
-    """Read a spreadsheet's count of days, or a program's of seconds or milliseconds: in our era they never overlap."""
-    count = float(text.replace(",", "."))
-    if 25_569 <= count < 80_000:
-        return datetime(1899, 12, 30) + timedelta(seconds=round(count * 86_400))
-    for per_second in (1, 1000):
-        if 1e9 <= count / per_second < 4e9:
-            return datetime(1970, 1, 1) + timedelta(seconds=count / per_second)
-    return None

@@ -23,6 +23,7 @@ CELLS = 50_000_000
 Row = tuple[int, Sequence[str]]  # its number, and its cells
 NAMES_ROW = 0  # where a format that has names and no header row puts them, so that its records count from 1
 HEAD_ROWS = 50  # how far down a header may be
+_NARROW = CELLS // ROWS  # so many columns are within every limit
 _BATCH = 300  # rows held as Python objects at a time
 
 
@@ -61,6 +62,13 @@ class Grid:
         return {int(n): [" ".join(cell.split()) for cell in row] for n, row in zip(top.index, rows, strict=True)}
 
 
+def trimmed(cells: Sequence[str]) -> Sequence[str]:
+    end = len(cells)
+    while end > 1 and not cells[end - 1].strip():
+        end = end - 1 if end < 64 or any(cells[end - 64 : end]) else end - 63
+    return cells[:end]
+
+
 def from_rows(rows: Iterable[Row]) -> pd.DataFrame:
     """Pack rows of any lengths into columns a batch at a time, minding the limits before memory is spent."""
     numbers = array("q")  # in a list, the garbage collector would walk them over and over
@@ -69,6 +77,9 @@ def from_rows(rows: Iterable[Row]) -> pd.DataFrame:
     rows = iter(rows)
     while batch := list(islice(rows, _BATCH)):
         batch_numbers, cells = zip(*batch, strict=True)
+        # A spreadsheet may write thousands of empty columns at the right.
+        if max(map(len, cells)) > max(_NARROW, len(columns)):
+            cells = tuple(map(trimmed, cells))
         width = max(len(columns), *map(len, cells))
         check_shape(len(numbers) + len(batch), width)
         columns += [[pa.nulls(len(numbers), pa.large_string())] for _ in range(width - len(columns))]

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Set
+from itertools import compress
 
 import pandas as pd
 
@@ -30,12 +31,7 @@ _SYNONYMS = {
 _ID_ENDINGS = ("", "id", "name", "code", "number", "no", "used")
 _SCALE = re.compile(r"\s*[(\[].*[)\]]$")  # as in "Score (0-100)"
 ROLES = tuple(_SYNONYMS)
-_STATISTIC = (
-    "total|totals|subtotal|sum|average|averages|avg|mean|means|median|overall"
-    "|durchschnitt|mittelwert|gesamt|summe|moyenne|promedio|totale|gemiddelde|合計|平均"
-)
-_OF_WHAT = "grand|team|group|column|all|of|the|per|tool|agent|scores?|ratings?|grades?|marks?"
-_SUMMARY = re.compile(f"({_OF_WHAT})*(({_STATISTIC})({_OF_WHAT})*){{1,3}}")
+_DERIVED = re.compile("summar|pivot|chart|overview|totals|average|stat(istic)?s")  # in a sheet's name
 _UNIT = re.compile(r"[(\[].*[)\]]|%|min(ute)?s?|points|pts|years|:?-+:?")  # dashes also rule off a Markdown header
 
 
@@ -77,11 +73,6 @@ def _tiers(role: str) -> list[set[str]]:
     return [{key(role)}, likely, possible]
 
 
-def is_summary(label: str) -> bool:
-    """Say whether a row or column is labelled like "Team average", and not like "Sum Lee"."""
-    return bool(_SUMMARY.fullmatch(key(label[:60])))
-
-
 def recognised(row: list[str], known: Set[str]) -> int:
     return len({key(cell) for cell in row if cell} & known)
 
@@ -108,14 +99,30 @@ def header_row(grid: Grid, known: Set[str]) -> int:
     return max(filter(stands_out, head), key=merit)
 
 
-def likeliest_sheets(tops: dict[str, Grid], known: Set[str]) -> list[str]:
-    """Return the sheets whose headers are best known. Three headers make a table, and a fourth is no better."""
-    merit = {
-        name: min(3, max(recognised(row, known) for row in top.head().values()))
-        for name, top in tops.items()
-        if not top.cells.empty
-    }
-    return [name for name in merit if merit[name] == max(merit.values())]
+def joined_header(grid: Grid, number: int) -> tuple[int, list[str]]:
+    """Return the header's last row and its names. Where a heading spans columns, a second row tells them apart."""
+    head = grid.head()
+    if len(set(filled := list(filter(None, head[number])))) < len(filled):
+        for top in (n for n in (number, number - 1) if n in head and n + 1 in head):
+            pairs = list(zip(head[top], head[top + 1], strict=True))
+            split = [pair for pair in pairs if all(pair) and pair[0] != pair[1]]
+            is_header = any(a == b != "" for a, b in pairs) or not all(a and b for a, b in pairs)
+            if is_header and 1 < len(split) == len(set(split)) and not any(b[0].isdigit() for _, b in split):
+                telling = [len(set(parts)) > 1 for parts in zip(*split, strict=True)]
+                return top + 1, [" ".join(compress(p, telling)) if p in split else p[0] or p[1] for p in pairs]
+    return number, head[number]
+
+
+def likeliest_sheets(tops: dict[str, Grid], known: Set[str], needed: Set[str]) -> list[str]:
+    """Return the sheets that have a `needed` header and the best-known others. Three make a table."""
+
+    def merit(name: str) -> tuple[bool, bool, bool, int]:
+        hits, has_needed = max((recognised(row, known), recognised(row, needed) > 0) for row in heads[name])
+        return has_needed, hits >= 3, not _DERIVED.search(name.lower()), min(3, hits)
+
+    heads = {name: top.head().values() for name, top in tops.items() if not top.cells.empty}
+    merits = {name: merit(name) for name in heads}
+    return [name for name in merits if merits[name] == max(merits.values())]
 
 
 def furniture(cells: pd.DataFrame) -> dict[int, str]:
@@ -126,13 +133,7 @@ def furniture(cells: pd.DataFrame) -> dict[int, str]:
         return [(n, [cell.strip() for cell in row if cell]) for n, row in zip(rows.index, texts, strict=True)]
 
     found = {n: "units row" for n, row in filled(cells.head(1)) if all(_UNIT.fullmatch(cell) for cell in row)}
-    for number, row in reversed(filled(cells.tail(5))):
-        if row == ["```"]:
-            found[number] = "code fence"
-        elif row and is_summary(row[0]) and not any(cell[:1].isalpha() for cell in row[1:]):
-            found[number] = "summary row"
-        else:
-            break
+    found |= {n: "code fence" for n, row in filled(cells.tail(1)) if row == ["```"]}
     repeats = cells  # files that were joined end to end keep their headers
     for name in cells.columns:
         repeats = repeats[repeats[name].str.strip() == name]

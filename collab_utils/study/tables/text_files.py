@@ -35,7 +35,9 @@ def read_delimited(data: bytes) -> Grid:
     if text.count("\0", 0, 1000) > 20:
         raise BadTable("is not text.\nSave it as .csv or .xlsx.")
     separator = separator_of(text)
-    check_shape(0, 0, cells=text.count(separator))  # one endless row would be built before it is counted
+    if text.count(separator) > grid.CELLS:  # one endless row would be built before it is counted
+        text = re.sub("(?m)(?<!{0}){0}{{2,}}+$".format(re.escape(separator)), "", text)
+        check_shape(0, 0, cells=text.count(separator))
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")  # a quarter of StringIO's memory
     return Grid(from_rows(delimited_rows(lines, separator, is_padded(text, separator))), separator, notes=notes)
 

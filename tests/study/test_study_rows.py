@@ -1,0 +1,186 @@
+"""Every row of a sheet is a session, or is listed with a reason, and no session's number moves."""
+
+import io
+import stat
+
+import openpyxl
+import pytest
+from studies import write
+
+from collab_utils import InputError, load_study
+from collab_utils._commands.forget import forget
+
+HEAD, PEOPLE = "Person,Claude,Copilot\n", ["Ann,80,70\n", "Bob,72,78\n", "Cy,85,74\n", "Di,79,69\n", "Ed,76,73\n"]
+WIDE = HEAD + "".join(PEOPLE)
+LONG = "Person,Agent,Score\nAnn,a,80\nBob,a,72\nCy,a,85\nAnn,b,70\nBob,b,78\nCy,b,75\n"
+SHORT = "Name,a,b\nAnn,5,3\nBob,4,3\nCy,4,2\nDee,5,4\n"
+TIMED = "Person,Agent,Score,Date\nAnn,a,80,{0}\nAnn,b,70,{0}\nAnn,a,80,{0}\nBob,a,60,{0}\n"
+
+
+def triples(study):
+    return study.sessions[["human_id", "agent_id", "score"]].to_numpy().tolist()
+
+
+def reasons(study):
+    return dict(zip(study.dropped["row"], study.dropped["reason"], strict=True))
+
+
+def as_xlsx(rows, *merges):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in merges:
+        book.active.merge_cells(cells)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("clean", "at", "rows"),
+    [
+        (WIDE, 6, "Mean,78.4,72.8\nMin,72,69\nMax,85,78\n"),
+        (WIDE, 1, "Max,85,78\nMin,72,69\n"),
+        (WIDE, 6, "Max,85,78\n"),
+        (WIDE, 6, ",,\nAVG:,78,73\nStd. Dev.,4.83,3.56\nn,5,5\nMedian,79,73\nSum,392,364\nRange,13,9\n"),
+        (WIDE, 3, "Subtotal,152,148\n"),
+        (WIDE, 6, "Class average,78.4,72.8\n"),
+        (WIDE, 6, "Mean,77.1,71.9\nMin,60,65\nMax,85,80\n"),  # from before someone's row was deleted
+        (WIDE, 6, "Average,=AVERAGE(B2:B6),=AVERAGE(C2:C6)\n"),
+        (SHORT, 5, "Mean,4.5,3\nMax,5,4\n"),
+        (LONG, 7, "Mean,a,79\nMean,b,74.3\nMin,a,72\nMin,b,70\nMax,a,85\nMax,b,78\n"),
+        (LONG, 4, "Average,,79\n"),
+        (LONG, 7, "Ann,Average,75\nBob,Average,75\nCy,Average,80\n"),
+        (LONG, 7, "a total,,237\nb total,,223\nGrand Total,,460\n"),
+        (LONG, 7, ",Mean,76.67\n"),
+    ],
+)
+def test_summary_rows_are_listed_and_not_counted_wherever_they_stand(lone, clean, at, rows):
+    lines = clean.splitlines(keepends=True)
+    study = lone("".join([*lines[:at], rows, *lines[at:]]))
+    assert triples(study) == triples(lone(clean))
+    assert list(reasons(study).values()) == ["summary row"] * len(rows.replace(",,\n", "").splitlines())
+
+
+@pytest.mark.parametrize(
+    ("table", "people"),
+    [
+        (WIDE + "Max,81,75\n", {"Max"}),
+        (WIDE + "Min,60,55\nMax,95,90\n", {"Min", "Max"}),
+        (WIDE + "Max,95,90\nMean,81.2,75.7\n", {"Max"}),
+        (WIDE + "Mean,78.4,72.8\nMax,60,65\n", {"Max"}),
+        (WIDE + "Max Weber,85,78\nSD,75,71\nSum,70,80\n", {"Max Weber", "SD", "Sum"}),
+        (SHORT + "Max,5,4\n", {"Max"}),
+        (SHORT + "Max,5,4\nAverage,4.6,3.2\n", {"Max"}),
+        (LONG + "Max,a,85\nMax,b,71\n", {"Max"}),
+    ],
+)
+def test_a_person_may_be_called_max(lone, table, people):
+    assert set(lone(table).humans["human_id"]) - {"Ann", "Bob", "Cy", "Di", "Dee", "Ed"} == people
+
+
+def test_a_row_in_doubt_is_kept_and_said_in_the_report(lone):
+    assert any("may be a summary: row 6" in guess for guess in lone(SHORT + "Max,5,4\n").guesses)
+    tasks = "Person,Agent,Task,Score\nAnn,a,Average speed,4\nAnn,a,memo,4\nAnn,a,plan,4\nBob,b,memo,3\n"
+    assert len(lone(tasks).sessions) == 4
+
+
+@pytest.mark.parametrize("time", ["2026-03-02 10:01", "3/2/2026 9:05 AM"])
+def test_a_row_pasted_twice_counts_once_and_keeps_its_number_unused(lone, time):
+    study = lone(TIMED.format(time))
+    assert (study.sessions["session_id"].tolist(), reasons(study)) == (["1", "2", "4"], {4: "duplicate"})
+
+
+@pytest.mark.parametrize("time", ["2026-03-02", "2026-03-02 00:00:00", ""])
+def test_a_repeat_without_a_time_of_day_is_kept_and_flagged(lone, time):
+    study = lone(TIMED.format(time))
+    assert len(study.sessions) == 4 and any("same session as row 4" in guess for guess in study.guesses)
+
+
+def test_a_copy_with_its_id_goes_and_one_with_work_of_its_own_stays(lone, folder):
+    row = "s1,Ann,a,80,2026-03-02 10:01\n"
+    assert len(lone(f"session_id,Person,Agent,Score,Date\n{row}{row}").sessions) == 1
+    path = folder({"sessions.csv": TIMED.format("2026-03-02 10:01"), "sessions/3/log.txt": "hi"})
+    assert len(load_study(path).sessions) == 4
+
+
+def test_what_is_no_session_still_takes_its_number(lone):
+    assert lone(f"{HEAD}Ann,80,70\nBob,72,78\nMean,76,74\nCy,85,74\n").sessions["session_id"].tolist() == [*"123478"]
+    study = lone("Person,a,SD,b,Mean\nAnn,80,7.1,70,75\nBob,72,4.2,78,75\n")
+    assert study.sessions[["session_id", "agent_id"]].agg("".join, axis=1).tolist() == ["1a", "3b", "4a", "6b"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TIMED.format("2026-03-02 10:01") + "Cy,b,65,\n",
+        "Person,a,b,SD\nAnn,80,70,7.1\nBob,72,78,4.2\nCy,85,74,7.8\nMean,79,74,6.4\nMin,72,70,4.2\nMax,85,78,7.8\n",
+        "Person,Agent,Score\nAnn,a,80\nAnn,b,71\nAnn,Mean,75.5\nBob,a,60\nBob,b,71\nBob,Mean,65.5\n",
+    ],
+)
+def test_forgetting_someone_moves_no_other_number_and_makes_no_person(tmp_path, table):
+    path = write(tmp_path, {"t.csv": table}) / "t.csv"
+    before = load_study(path).sessions.query("human_id != 'Ann'")
+    forget(path, "Ann", confirm=bool, results=[])
+    columns = ["session_id", "human_id", "score"]
+    assert load_study(path).sessions[columns].to_numpy().tolist() == before[columns].to_numpy().tolist()
+    assert "Ann" not in path.read_text(encoding="utf-8")
+
+
+def test_forgetting_keeps_the_mode_and_lists_a_near_twin(tmp_path):
+    path = write(tmp_path, {"t.csv": "Person,Agent,Score\nZoë Ng,a,80\nZoe Ng,b,70\nBob,a,72\n"}) / "t.csv"
+    path.chmod(0o600)
+    mode = stat.S_IMODE(path.stat().st_mode)
+    said = forget(path, "Zoë Ng", confirm=lambda plan: '"Zoe Ng"' in plan, results=[])
+    assert 'forget them too: "Zoe Ng".' in said and stat.S_IMODE(path.stat().st_mode) == mode
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ('Person,Agent,Score,Notes\nA,a,1,ok\nA,b,2,"slow\nB,a,3,ok\nB,b,4,27"\nC,b,4,ok\n', "row 3: a quote opens"),
+        ('Person,Agent,Score\nA,a,1\n",b,2\n",c,3\nB,b,4\nB,c,4\n', "row 3: a quote opens"),
+        ('Person,Agent,Score\nA,a,1\n"""",b,2\n', "row 3: human_id .* ditto mark"),
+        ("Person,Agent,Score\nA,a,1\nB,〃,2\n", "row 3: agent_id .* ditto mark"),
+    ],
+)
+def test_a_quote_or_a_ditto_mark_is_named(lone, table, message):
+    with pytest.raises(InputError, match=message):
+        lone(table)
+
+
+def test_a_remark_may_have_lines_and_commas(lone):
+    table = 'Person,Agent,Score,Notes\nA,a,1,"Good.\nSlow, odd, costly, but right\n1,2"\nB,a,3,ok\n'
+    assert len(lone(table).sessions) == 2
+
+
+def test_a_decimal_comma_between_commas_is_named_in_the_report(lone):
+    table = "Person,Agent,Score,Notes\nAnn,a,7,5\nAnn,b,8\n"
+    assert any("7,5 in row 2" in guess and "decimal comma" in guess for guess in lone(table).guesses)
+    assert not any("comma" in guess for guess in lone(table.replace("Notes", "Minutes").replace(",5", ",45")).guesses)
+
+
+@pytest.mark.parametrize(
+    ("rows", "merges"),
+    [
+        ([["Person", "Agent", "Score"], ["Ann", "a", 80], [None, "b", 70]], ["A2:A3"]),
+        ([["Pilot"], ["Person", "Score"], [None, "a", "b"], ["Ann", 80, 70]], ["A1:C1", "A2:A3", "B2:C2"]),
+        ([["Person", "a", "b"], [None, "Score", "Score"], ["Ann", 80, 70]], ["A1:A2"]),
+        ([["Person", None, "a", "b"], ["Ann", None, 80, 70], [None]], ["A1:B1", "A2:B3", "C2:C3", "D2:D3"]),
+    ],
+)
+def test_a_merged_cells_value_holds_for_all_its_cells(lone, rows, merges):
+    assert triples(lone(as_xlsx(rows, *merges), "t.xlsx")) == [["Ann", "a", 80], ["Ann", "b", 70]]
+
+
+def test_a_merged_cell_outlives_the_erasure_of_its_first_row(tmp_path):
+    rows = [["Agent", "Person", "Score"], ["a", "Ann", 80], [None, "Bob", 70], [None, "Cy", 60]]
+    path = write(tmp_path, {"t.xlsx": as_xlsx(rows, "A2:A4")}) / "t.xlsx"
+    forget(path, "Ann", confirm=bool, results=[])
+    assert triples(load_study(path)) == [["Bob", "a", 70], ["Cy", "a", 60]]
+
+
+def test_empty_columns_at_the_right_count_towards_no_limit(lone, monkeypatch):
+    padded = WIDE.replace("\n", "," * 16_381 + "\n")
+    assert triples(lone(padded)) == triples(lone(WIDE))
+    monkeypatch.setattr("collab_utils.study.tables.grid.CELLS", 1000)
+    assert triples(lone(padded)) == triples(lone(WIDE))
