@@ -64,7 +64,7 @@ def _from_delimited(data: bytes, rows: Set[int]) -> bytes:
                 pending.append(line)
                 yield line
 
-        for number, _ in text_files.delimited_rows(lines(), separator, text_files.is_padded(decoded, separator)):
+        for (number,), _ in text_files.delimited_rows(lines(), separator, text_files.is_padded(decoded, separator), 1):
             if number not in rows:
                 kept += pending
             pending.clear()

@@ -67,7 +67,7 @@ def _twin_agents(intake: Intake, runs: pd.DataFrame) -> dict[str, str]:
 
 
 def _twin_people(intake: Intake, sessions: pd.DataFrame) -> None:
-    for a, b in _person_twins(sessions["human_id"].dropna().unique().tolist())[: 2 * EXAMPLES]:
+    for a, b in _person_twins(sessions["human_id"].dropna().unique()[: _MOST + 1].tolist())[: 2 * EXAMPLES]:
         intake.findings.report(None, "Some names are so alike that they may be one person's. Each counts as a person.")
         intake.findings.notes.append(
             f"{quoted(a)} and {quoted(b)} are counted as two people. If one, spell them alike."

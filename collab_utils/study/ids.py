@@ -44,6 +44,12 @@ def fold_all(ids: pd.Series) -> pd.Series:
     return folded
 
 
+def with_ids(table: pd.DataFrame, *names: str) -> pd.DataFrame:
+    """Return a table with a column of blank text for each of these that it lacks."""
+    blank = pd.array(pa.nulls(len(table), pa.large_string()), dtype="str")
+    return table.assign(**{name: blank for name in names if name not in table})
+
+
 def among(ids: pd.Series, known: pd.Series) -> pd.Series:
     """Return `ids.isin(known)`, for which pandas would make a Python object of every known id."""
     return look_up(ids, known, known).notna()

@@ -9,7 +9,7 @@ import pandas as pd
 from collab_utils._files import shown
 from collab_utils.study.config import Config
 from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted
-from collab_utils.study.ids import Spellings, fold, fold_all, look_up
+from collab_utils.study.ids import Spellings, fold, fold_all, look_up, with_ids
 from collab_utils.study.model import Source, inside
 from collab_utils.study.tables import cut, headers, open_grid, tables_in, the_one
 from collab_utils.study.tables.cells import Table, read_numbers
@@ -18,7 +18,21 @@ from collab_utils.study.tables.summaries import summary_rows
 from collab_utils.study.withdrawn import Withdrawn
 
 _UNIFIED = ("session_id", "human_id", "agent_id", "task_id", "grader_id", "occupation")
-_DITTO = r"""(?i)-?["“”„〃″]+-?|['’]{2}|,,|\^+|ditto|same( as above)?|as above"""
+_DITTO = (
+    *'"“”„〃″^',
+    "''",
+    "’’",
+    '""',
+    ",,",
+    '-"-',
+    "^^",
+    "ditto",
+    "Ditto",
+    "same",
+    "Same",
+    "Same as above",
+    "same as above",
+)
 DROPPED = {"file": "str", "row": "int64", "id": "str", "reason": "str"}
 _NO_GUESSING = ("human_id", "agent_id", "task_id", "grader_id", "score")  # a wrong choice changes the results
 
@@ -119,7 +133,7 @@ class Intake:
             self.summaries[table.path] = summaries[~gone]
 
     def record(self, table: Table, owners: pd.DataFrame, platform: str | None = None) -> None:
-        rows = owners.reindex(columns=["human_id", "session_id"]).astype("str").rename_axis("row")
+        rows = with_ids(owners, "human_id", "session_id")[["human_id", "session_id"]].astype("str").rename_axis("row")
         withdrawn = self._withdrawn_rows.get(table.path, frozenset())
         self.sources[self.findings.label(table.path)] = Source(table.path, rows, table.sheet, platform, withdrawn)
 
@@ -128,7 +142,7 @@ class Intake:
         ids = self._spellings.unify(typed)
         if typed.name in _UNIFIED[:-1]:
             table.refuse(
-                ids.str.fullmatch(_DITTO),
+                ids.isin(_DITTO),
                 lambda row: f"{typed.name} is {quoted(ids[row])}, which is a ditto mark",
                 "Write the name itself in every row, so that sorting or erasing a row changes no other.",
             )

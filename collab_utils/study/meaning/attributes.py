@@ -8,7 +8,7 @@ import pandas as pd
 
 from collab_utils.study.config import Item
 from collab_utils.study.findings import listed, quoted, toml_key
-from collab_utils.study.ids import among, fold, look_up
+from collab_utils.study.ids import among, fold, look_up, with_ids
 from collab_utils.study.meaning import Intake, because, renamed
 from collab_utils.study.meaning.measures import JOINT, without_labels
 from collab_utils.study.meaning.sessions import read_scores
@@ -125,8 +125,7 @@ def _keyed(intake: Intake, file: Path, key: str, *others: str) -> Table:
 def _complete(table: Table, *required: str) -> Table:
     """Refuse a table that lacks these columns, and stand blanks in for them so that the rest is still checked."""
     table.require(*required)
-    blank = pd.Series(index=table.cells.index, dtype="str")
-    return table.holding(table.cells.assign(**{name: blank for name in required if name not in table.cells}))
+    return table.holding(with_ids(table.cells, *required))
 
 
 def _onet_codes(table: Table) -> pd.Series:

@@ -7,13 +7,15 @@ from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.study.config import Config, Measure
 from collab_utils.study.findings import Findings, listed, quoted
-from collab_utils.study.ids import among, fold
+from collab_utils.study.ids import among, fold, with_ids
 from collab_utils.study.meaning import Intake, because, renamed, slips, wide
 from collab_utils.study.meaning.arms import arm_headers
 from collab_utils.study.meaning.measures import MINUTES, as_numbers, covering, is_unbounded, is_worded, read_measure
@@ -61,7 +63,7 @@ def read_sessions(intake: Intake) -> pd.DataFrame:
         suggest_columns(table, config)
         sessions = _parsed(table).assign(score=read_scores(table, config))
     sessions, numbered = _completed(intake, table, sessions, SESSIONS, agents + statistics)
-    others = typed.loc[typed.index.difference(numbered.index)]
+    others = typed[~typed.index.isin(numbered.index)]
     intake.record(table, pd.concat([numbered, others]).sort_index(kind="stable") if len(others) else numbered)
 
     if "session_id" not in typed and len(copies):  # one that has work of its own is no copy
@@ -150,13 +152,13 @@ def _completed(
                 unused.index.repeat(summaries.loc[unused.index, columns].count(axis="columns") if columns else 1)
             ]
             owners = pd.concat([owners, unused]).sort_index(kind="stable")
-        numbers = prefix + pd.Series(range(1, len(owners) + 1)).astype("str")
+        numbers = prefix + pd.Series(pa.array(np.arange(1, len(owners) + 1)).cast(pa.large_string()), dtype="str")
         if intake.withdrawn.hashes:
             free = (id for n in count(1) if not intake.withdrawn.has("session", id := f"{prefix}{n}"))
             numbers = pd.Series(islice(free, len(owners)), dtype="str")
         owners = owners.assign(session_id=numbers.array)
         runs = runs.assign(session_id=owners["session_id"].drop(unused.index).array)
-    runs = runs.reindex(columns=[*first, *runs.columns.drop(list(first), errors="ignore")])
+    runs = with_ids(runs, *first[:-1]).reindex(columns=[*first, *runs.columns.drop(list(first), errors="ignore")])
     return runs.astype({name: "str" for name in first if name != "score"}), owners
 
 

@@ -18,9 +18,9 @@ def copies(table: Table) -> pd.Index:
     cells = table.cells
     if cells.empty or ("session_id" in cells and cells["session_id"].is_unique):
         return cells.index[:0]
+    same = cells.duplicated()
     keys = cells.filter(["human_id", "agent_id", "task_id", "started_at"])
-    cells = cells[keys.duplicated(keep=False)] if len(keys.columns) else cells
-    repeats = cells[cells.duplicated(list(keys)) if len(keys.columns) else cells.duplicated()]
+    repeats = cells[keys.duplicated() if "started_at" in cells else same]
     timed = pd.Series(False, index=repeats.index)
     for name, text in repeats.items():
         if (clocks := text[text.str.contains(":", regex=False)]).size:
@@ -28,7 +28,7 @@ def copies(table: Table) -> pd.Index:
             timed |= (times > times.dt.normalize()).reindex(timed.index, fill_value=False)
             if "started_at" in cells and headers.key(name) in ("time", "timeofday", "startedat"):
                 timed |= text.str.fullmatch(_CLOCK)
-    same = cells.duplicated()[repeats.index]
+    same = same[repeats.index]
     if len(alike := repeats.index[same != timed]):
         table.guess(
             f"an earlier row looks like the same session as {in_rows(alike)}. All are counted.",

@@ -30,7 +30,7 @@ def counts_rows(numbers: pd.Series) -> bool:
 
 def suggest_columns(table: Table, config: Config) -> None:
     """Offer a column for each of ours that is missing, such that all the offers can be taken together."""
-    cells, chosen, lines = table.cells.head(5000), {}, []
+    cells, chosen, lines = table.cells.head(5000), dict[str, str](), []
     for role in (role for role in ("human_id", "agent_id", "score", "task_id") if role not in table.cells):
         spare = [name for name in cells if name not in (*headers.ROLES, *chosen.values()) and cells[name].notna().any()]
         options = [name for name in spare if _could_be(role, name, cells, table, config)]

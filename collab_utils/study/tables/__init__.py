@@ -106,8 +106,9 @@ def cut(path: Path, grid: Grid, header: int, findings: Findings, names: list[str
     if header != grid.cells.index[0]:
         table.guess(f"took row {header} as the header, and passed over what is above it.")
     unnamed = body.drop(columns=[position for position, name in enumerate(typed) if name]).notna()
-    if grid.separator:  # a separator inside a cell pushes the rest of its row to the right
+    if grid.separator and grid.has_more_lines:
         _refuse_swallowed_rows(table, body, grid.separator)
+    if grid.separator:  # a separator inside a cell pushes the rest of its row to the right
         table.refuse(
             unnamed.loc[:, unnamed.columns > named[-1]].any(axis="columns"),
             lambda _: "more cells than headers",

@@ -41,7 +41,9 @@ def read_dates(text: pd.Series, order: str) -> pd.Series:
 
 def possible_orders(text: pd.Series) -> list[str]:
     """Return both orders if nothing in the column tells them apart and the choice matters, or else the one to use."""
-    days = text.str.strip().str.replace("[ T,].*", "", regex=True).dropna().unique().tolist()
+    days = (
+        text[~text.str.match("[0-9]{4}")].str.strip().str.replace("[ T,].*", "", regex=True).dropna().unique().tolist()
+    )
     pairs = [(int(m[1]), m[2], int(m[3])) for m in map(_YEAR_LAST.fullmatch, days) if m]
     day_first, month_first = sum(a > 12 for a, _, _ in pairs), sum(b > 12 for _, _, b in pairs)
     if day_first or month_first:

@@ -21,10 +21,11 @@ ROWS = 5_000_000
 COLUMNS = 5_000
 CELLS = 50_000_000
 Row = tuple[int, Sequence[str]]  # its number, and its cells
+Batch = tuple[Sequence[int], Sequence[Sequence[str]]]  # some rows' numbers, and their cells
 NAMES_ROW = 0  # where a format that has names and no header row puts them, so that its records count from 1
 HEAD_ROWS = 50  # how far down a header may be
 _NARROW = CELLS // ROWS  # so many columns are within every limit
-_BATCH = 300  # rows held as Python objects at a time
+BATCH = 300  # rows held as Python objects at a time
 
 
 class BadTable(Exception):
@@ -54,6 +55,7 @@ class Grid:
     separator: str | None = None  # None for the formats that store numbers as numbers
     sheet: str | None = None
     notes: tuple[str, ...] = ()
+    has_more_lines: bool = False  # than rows, as a text file has when a cell in quotes runs over several
 
     def head(self) -> dict[int, list[str]]:
         """Return the rows that may be the header, with single spaces between words and "" for a blank."""
@@ -70,21 +72,27 @@ def trimmed(cells: Sequence[str]) -> Sequence[str]:
 
 
 def from_rows(rows: Iterable[Row]) -> pd.DataFrame:
-    """Pack rows of any lengths into columns a batch at a time, minding the limits before memory is spent."""
+    rows = iter(rows)
+    batches = iter(lambda: list(islice(rows, BATCH)), [])
+    return from_batches(([number for number, _ in batch], [cells for _, cells in batch]) for batch in batches)
+
+
+def from_batches(batches: Iterable[Batch], *, may_swell: bool = True) -> pd.DataFrame:
+    """Pack rows of any lengths into columns, minding the limits before memory is spent.
+
+    Rows `may_swell` beyond their file where it stores a text once for many cells.
+    """
     numbers = array("q")  # in a list, the garbage collector would walk them over and over
     columns: list[list[pa.Array]] = []
     size = 0
-    rows = iter(rows)
-    while batch := list(islice(rows, _BATCH)):
-        batch_numbers, cells = zip(*batch, strict=True)
+    for batch_numbers, batch in batches:
         # A spreadsheet may write thousands of empty columns at the right.
-        if max(map(len, cells)) > max(_NARROW, len(columns)):
-            cells = tuple(map(trimmed, cells))
-        width = max(len(columns), *map(len, cells))
-        check_shape(len(numbers) + len(batch), width)
+        if (width := max(map(len, batch))) > max(_NARROW, len(columns)):
+            width = max(map(len, batch := list(map(trimmed, batch))))
+        check_shape(len(numbers) + len(batch), width := max(width, len(columns)))
         columns += [[pa.nulls(len(numbers), pa.large_string())] for _ in range(width - len(columns))]
-        for chunks, texts in zip_longest(columns, zip_longest(*cells, fillvalue=""), fillvalue=[""] * len(batch)):
-            size += sum(map(len, texts))
+        for chunks, texts in zip_longest(columns, zip_longest(*batch, fillvalue=""), fillvalue=[""] * len(batch)):
+            size += sum(map(len, texts)) if may_swell else 0
             check_bytes(size, UNPACKED_BYTES, " or more as text")
             try:
                 chunks.append(pa.array(texts, pa.large_string()))
@@ -97,7 +105,8 @@ def from_rows(rows: Iterable[Row]) -> pd.DataFrame:
 def from_columns(columns: list[pa.ChunkedArray], numbers: Sequence[int]) -> pd.DataFrame:
     def cleaned(column: pa.ChunkedArray) -> pd.api.extensions.ExtensionArray:
         column = column.combine_chunks()
-        return pd.array(pc.if_else(pc.equal(pc.utf8_trim_whitespace(column), ""), None, column), dtype="str")
+        blank = pc.or_(pc.utf8_is_space(column), pc.equal(pc.binary_length(column), 0))
+        return pd.array(pc.if_else(blank, None, column) if blank.true_count else column, dtype="str")
 
     cells = pd.DataFrame(dict(enumerate(map(cleaned, columns))), index=np.asarray(numbers, dtype="int64"))
     return cells.dropna(how="all")

@@ -81,7 +81,7 @@ def summary_rows(cells: pd.DataFrame) -> tuple[list[int], list[int]]:
             fits = others
             break
 
-    sure, doubted = [], []
+    sure, doubted = list[int](), list[int]()
     for group in labelled:
         fit, label = fits.get(group, Agreement.NONE), group.label
         beside = {row + step for row in group.rows for step in (-2, -1, 1, 2)}

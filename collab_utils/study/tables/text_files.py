@@ -11,7 +11,7 @@ from typing import Any
 
 from collab_utils._text import STRAY_BYTE, decode, encoding_of
 from collab_utils.study.tables import grid
-from collab_utils.study.tables.grid import BadTable, Grid, Row, check_bytes, check_shape, from_rows
+from collab_utils.study.tables.grid import BadTable, Batch, Grid, Row, check_bytes, check_shape, from_batches, from_rows
 
 _SEPARATORS = ",\t;|"
 _SAMPLE = 1_000_000  # characters
@@ -39,26 +39,32 @@ def read_delimited(data: bytes) -> Grid:
         text = re.sub("(?m)(?<!{0}){0}{{2,}}+$".format(re.escape(separator)), "", text)
         check_shape(0, 0, cells=text.count(separator))
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")  # a quarter of StringIO's memory
-    return Grid(from_rows(delimited_rows(lines, separator, is_padded(text, separator))), separator, notes=notes)
+    cells = from_batches(delimited_rows(lines, separator, is_padded(text, separator), grid.BATCH), may_swell=False)
+    return Grid(cells, separator, notes=notes, has_more_lines=text.count("\n", 0, -1) >= len(cells))
 
 
-def delimited_rows(lines: Iterable[str], separator: str, padded: bool) -> Iterator[Row]:
+def delimited_rows(lines: Iterable[str], separator: str, padded: bool, at_once: int) -> Iterator[Batch]:
     csv.field_size_limit(max(csv.field_size_limit(), grid.FILE_BYTES))  # the default is less than a long prompt
-    number = 0
+    # Strict, or else a quote that never closes would swallow the rows below it without a word.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
+    first, rows = 1, list[list[str]]()
     try:
-        # Strict, or else a quote that never closes would swallow the rows below it without a word.
-        for number, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True), 1):
-            yield number, row
+        while True:
+            rows.extend(islice(reader, at_once))  # which keeps the rows before an error
+            if not rows:
+                return
+            yield range(first, first + len(rows)), rows
+            first, rows = first + len(rows), []
     except csv.Error as error:
         raise BadTable(
-            f"has a stray or unclosed quote in row {number + 1} ({error}).\n"
+            f"has a stray or unclosed quote in row {first + len(rows)} ({error}).\n"
             'Put the whole cell in quotes, and write a quote inside it as "".'
         ) from None
 
 
 def is_padded(text: str, separator: str) -> bool:
     """Say whether spaces come between a separator and an opening quote."""
-    return re.search(f'{re.escape(separator)} +"(?!")', text) is not None
+    return '"' in text and re.search(f'{re.escape(separator)} +"(?!")', text) is not None
 
 
 def separator_of(text: str) -> str:
