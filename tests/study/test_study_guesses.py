@@ -86,7 +86,8 @@ def test_the_guesses_name_no_person(lone):
         "Person,x,y\np,85,0.6\nq,70,0.7\n",
         "Person,Speed,Accuracy\np,4,3\nq,5,4\n",
         "Person,Task 1,Task 2\np,4,3\nq,5,4\n",
-        "Person,a,b,a minus b (gap)\np,80,70,10\nq,75,60,15\n",
+        "Person,a,b,Gain\np,80,70,10\nq,75,60,15\nr,90,50,40\n",
+        "Person,a,b,Ø\np,80,70,75\nq,75,61,68\nr,90,50,70\n",
     ],
 )
 def test_columns_that_are_not_one_measure_are_not_taken_for_agents(lone, table):
@@ -94,7 +95,9 @@ def test_columns_that_are_not_one_measure_are_not_taken_for_agents(lone, table):
         lone(table)
 
 
-@pytest.mark.parametrize("rows", ["p,90,8\nq,85,15\n", "p,5,1\nq,5,1\n", "p,1,0\nq,0,1\n"])
+@pytest.mark.parametrize(
+    "rows", ["p,90,8\nq,85,15\n", "p,5,1\nq,5,1\n", "p,1,0\nq,0,1\n", "p,pass,fail\nq,Pass,pass\n"]
+)
 def test_an_agent_may_be_far_behind(lone, rows):
     assert len(lone("Person,a,b\n" + rows).sessions) == 4
 

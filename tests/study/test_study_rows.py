@@ -80,11 +80,13 @@ def test_a_person_may_be_called_max(lone, table, people):
 
 def test_a_row_in_doubt_is_kept_and_said_in_the_report(lone):
     assert any("may be a summary: row 6" in guess for guess in lone(SHORT + "Max,5,4\n").guesses)
+    assert any("summary: row 8" in guess for guess in lone(WIDE + "Mean,78.4,72.8\n95% CI,6,4.4\n").guesses)
+    assert any("row 7 holds the means" in guess for guess in lone(WIDE + "M,78.4,72.8\nWins,4,1\n").guesses)
     tasks = "Person,Agent,Task,Score\nAnn,a,Average speed,4\nAnn,a,memo,4\nAnn,a,plan,4\nBob,b,memo,3\n"
     assert len(lone(tasks).sessions) == 4
 
 
-@pytest.mark.parametrize("time", ["2026-03-02 10:01", "3/2/2026 9:05 AM"])
+@pytest.mark.parametrize("time", ["2026-03-02 10:01", "3/2/2026 9:05 AM", "46083.4174"])
 def test_a_row_pasted_twice_counts_once_and_keeps_its_number_unused(lone, time):
     study = lone(TIMED.format(time))
     assert (study.sessions["session_id"].tolist(), reasons(study)) == (["1", "2", "4"], {4: "duplicate"})
@@ -156,6 +158,7 @@ def test_a_remark_may_have_lines_and_commas(lone):
 def test_a_decimal_comma_between_commas_is_named_in_the_report(lone):
     table = "Person,Agent,Score,Notes\nAnn,a,7,5\nAnn,b,8\n"
     assert any("7,5 in row 2" in guess and "decimal comma" in guess for guess in lone(table).guesses)
+    assert any("decimal comma" in guess for guess in lone("Person,a,b,Notes\nAnn,7,5,8\nBob,6,9\n").guesses)
     assert not any("comma" in guess for guess in lone(table.replace("Notes", "Minutes").replace(",5", ",45")).guesses)
 
 

@@ -105,7 +105,7 @@ def _from_wide(intake: Intake, table: Table, agents: list[str], statistics: list
     intake.drop(table, because(scores.isna().all(axis="columns"), "no score"), None)
     if not scores.count().any():
         raise InputError(f"{shown(table.path)} has no score under {listed(agents)}. Fill some in.")
-    slips.doubt_last_row(table, scores)
+    slips.doubt_last_rows(table, scores)
     if statistics:
         scores = scores.join(table.cells[statistics].apply(as_numbers))
         scores = scores[[name for name in table.cells if name in scores]]

@@ -23,7 +23,7 @@ def copies(table: Table) -> pd.Index:
     repeats = cells[keys.duplicated() if "started_at" in cells else same]
     timed = pd.Series(False, index=repeats.index)
     for name, text in repeats.items():
-        if (clocks := text[text.str.contains(":", regex=False)]).size:
+        if (clocks := text if name == "started_at" else text[text.str.contains(":", regex=False)]).size:
             times = read_dates(clocks, "dmy").fillna(read_dates(clocks, "mdy"))
             timed |= (times > times.dt.normalize()).reindex(timed.index, fill_value=False)
             if "started_at" in cells and headers.key(name) in ("time", "timeofday", "startedat"):
@@ -52,11 +52,12 @@ def doubt_split_numbers(table: Table, columns: list[str]) -> None:
                 table.guess(f"{score[row]},{beside[row]} in row {row} is read as {read}. {remedy}")
 
 
-def doubt_last_row(table: Table, scores: pd.DataFrame) -> None:
+def doubt_last_rows(table: Table, scores: pd.DataFrame) -> None:
     """A row of means can go by any label, and would count as one more person who agrees with all the others."""
-    last = scores.iloc[-1]
-    if len(scores) > 3 and ((scores.iloc[:-1].mean() - last).abs() < 0.051).all() and any(last % 1):
-        table.guess(f"row {last.name} holds the means of the rows above it. If it is not a person's, delete it.")
+    for at in range(max(3, len(scores) - 5), len(scores)):
+        row = scores.iloc[at]
+        if ((scores.iloc[:at].mean() - row).abs() < 0.051).all() and (any(row % 1) or row.min() > 10):
+            table.guess(f"row {row.name} holds the means of the rows above it. If it is not a person's, delete it.")
 
 
 def refuse_strays(table: Table, scores: pd.Series, config: Config) -> None:

@@ -11,7 +11,7 @@ from collab_utils.study import names
 from collab_utils.study.config import Config
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.meaning.arms import arm_headers
-from collab_utils.study.meaning.measures import as_numbers, is_unbounded
+from collab_utils.study.meaning.measures import as_numbers, is_unbounded, is_worded
 from collab_utils.study.meaning.suggestions import ATTRIBUTES, counts_rows, is_remarks
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table
@@ -19,7 +19,7 @@ from collab_utils.study.tables.summaries import label_of
 
 _MEASURE = re.compile(
     r"accuracy|speed|time|min(ute)?s|hours|seconds|cost|errors?|bugs|satisfaction|ease|confidence|trust|id|number"
-    r"|delta|gap|change|diff(erence)?|rank|average|avg|mean|total|sd|stdev|unnamed"
+    r"|delta|gap|change|diff(erence)?|rank|average|avg|mean|total|sd|stdev|unnamed|age|years|experience"
 )
 _OCCASION = re.compile(r"(task|q|question|item|week|day|round|trial|session|rater|judge|grader)\d+")
 _PRODUCT = re.compile("claude|copilot|gemini|gpt|codex|cursor|manus|llama|mistral|deepseek|grok|perplexity")
@@ -42,13 +42,16 @@ def agent_columns(table: Table, config: Config) -> tuple[list[str], list[str]]:
 
     known = {*ATTRIBUTES, *headers.vocabulary(headers.ROLES, {})}
     known |= {headers.key(name) for name in [*config.clusters, *config.covariates, *config.outcomes]}
-    answers = {n: text[text.notna() & ~table.is_mark(text)] for n, text in cells.items() if headers.key(n) not in known}
+    unknown = [name for name in cells if headers.key(name) not in known and not is_remarks(name)]
+    answers = {name: cells[name].mask(table.is_mark).dropna() for name in unknown}
+    if all(map(is_worded, answers.values())):
+        answers = {name: pd.Series("1", text.index, "str") for name, text in answers.items()}
     numbers = {name: as_numbers(text).dropna() for name, text in answers.items()}
     # Mostly numbers will do, so that a slip in one cell is reported and does not hide an agent.
     numeric = [name for name in answers if 0 < len(answers[name]) <= 2 * len(numbers[name])]
     statistics = {name: label.kinds for name in answers if (label := label_of(name)) and not label.rest}
     agents = [name for name in numeric if name not in statistics]
-    words = [n for n in answers if len(answers[n]) and n not in (*numeric, *statistics) and not is_remarks(n)]
+    words = [n for n in answers if len(answers[n]) and n not in (*numeric, *statistics)]
     if len(agents) < 2:
         return [], []
 
@@ -56,6 +59,8 @@ def agent_columns(table: Table, config: Config) -> tuple[list[str], list[str]]:
     if "agent_id" in cells or _holds_products(cells["human_id"], agents):
         if doubt or words or "score" in cells:
             return [], []
+        if all(_PRODUCT.search(name.lower()) for name in agents):
+            raise InputError(f"{shown(table.path)} has a column for each agent.\nWrite Person over the people's names.")
         raise InputError(
             f"{shown(table.path)} seems to have a row for each agent, and a column for each person.\n"
             "Turn it round: copy it, paste it transposed into a new sheet, and write Person in the top left cell."
@@ -97,7 +102,23 @@ def _why_not_agents(table: Table, numbers: dict[str, pd.Series], config: Config)
         is_rating = high.max() <= 10 and not (low % 1).any()
         if is_code or counts_rows(low) or (on_less and not is_rating and not stated):
             return f", and {quoted(name)} is on another scale than {quoted(other)}"
+    if derived := _derived(pd.DataFrame(numbers).head(100).dropna().iloc[:, :12]):
+        return f", and {quoted(derived)} is worked out from the others"
     return ""
+
+
+def _derived(numbers: pd.DataFrame) -> str | None:
+    """Return a column that is the others' mean or sum, or the difference of two. A few ratings may be so by chance."""
+    if numbers.shape[1] < 3 or len(numbers) < (3 if numbers.max(axis=None) > 10 else 6):
+        return None
+    for name in reversed(numbers.columns):
+        rest = numbers.drop(columns=name)
+        formulas = [rest.mean(axis="columns"), rest.sum(axis="columns")]
+        formulas += [rest[a] - rest[b] for a, b in permutations(rest, 2)]
+        if numbers[name].nunique() > 2 and any((numbers[name] - each).abs().lt(0.051).all() for each in formulas):
+            # With three agents at steady gaps, as in an invented sheet, the middle one is the mean of the others.
+            return name if numbers.diff(axis="columns").nunique().max() > 1 else None
+    return None
 
 
 def _holds_products(people: pd.Series, agents: list[str]) -> bool:

@@ -98,6 +98,8 @@ def summary_rows(cells: pd.DataFrame) -> tuple[list[int], list[int]]:
             sure += group.rows
         elif fit is Agreement.EXACT or not (label.rest or (label.may_be_name and "mean" not in label.kinds)):
             doubted += group.rows
+    if sure and len(below := cells.index[cells.index > max(sure)]) <= 3 and len(below) < len(cells) / 2:
+        doubted += below.tolist()  # such as "95% CI", under the statistics that we know
     return sorted(set(sure)), sorted(set(doubted) - set(sure))
 
 
