@@ -17,7 +17,7 @@ from collab_utils._commands.import_uploads import import_folder
 from collab_utils._reading import Reader
 from collab_utils.grading.judging import judge_questions
 from collab_utils.grading.rubrics import read_rubrics
-from collab_utils.workbook.results import Record, Results
+from collab_utils.workbook.results import Entry, Results
 
 SESSIONS = """session_id,human_id,agent_id,task_id,score,conversation
 quixwick-1,Quixwick,Quixwick's Codex,t1,10,Mine
@@ -82,7 +82,7 @@ def study(project):
 
     results = Results(project / "figures" / "pilot", study)
     with results.editing() as records:
-        records["01"] = Record(finished=True, outputs=["tables/humans.csv"])
+        records["01"] = Entry(finished=True, outputs=["tables/humans.csv"])
     write(results.folder, dict.fromkeys(["tables/humans.csv", "run/cache/a.json", "run/01/logs.parquet"], "Quixwick"))
     saved = notebook("Study: pilot (data/pilot).")
     write(project / "notebooks", {"mine.ipynb": saved, ".ipynb_checkpoints/mine-checkpoint.ipynb": saved})

@@ -78,6 +78,11 @@ def test_a_person_may_be_called_max(lone, table, people):
     assert set(lone(table).humans["human_id"]) - {"Ann", "Bob", "Cy", "Di", "Dee", "Ed"} == people
 
 
+def test_a_summary_is_found_under_headers_that_a_setting_names(lone):
+    table = LONG.replace("Person", "Wer") + "Mean,a,79\nMean,b,74.3\n"
+    assert len(lone(table, columns={"human_id": "Wer"}).sessions) == 6
+
+
 def test_a_row_in_doubt_is_kept_and_said_in_the_report(lone):
     assert any("may be a summary: row 6" in guess for guess in lone(SHORT + "Max,5,4\n").guesses)
     assert any("summary: row 8" in guess for guess in lone(WIDE + "Mean,78.4,72.8\n95% CI,6,4.4\n").guesses)

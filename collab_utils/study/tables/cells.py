@@ -122,7 +122,8 @@ class Table:
 
     def unique(self, column: str) -> None:
         """Refuse a table in which two rows have the same value in this column."""
-        values = self.cells[column].dropna()
+        if (values := self.cells[column].dropna()).is_unique:
+            return
         self.refuse(
             values.duplicated(),
             lambda row: f"{column} {quoted(values[row])} is also in row {values.eq(values[row]).idxmax()}",

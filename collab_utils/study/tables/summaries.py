@@ -112,9 +112,9 @@ class _Group(NamedTuple):
 
 
 def _labelled(cells: pd.DataFrame) -> list[_Group]:
-    """A label is the first thing in its row, or stands where a person, an agent or a task would."""
+    """A label stands where a person, an agent or a task would, or comes first in a row that names no person."""
     ids = {name for role in ("human_id", "agent_id", "task_id") for name in headers.candidates(role, cells)}
-    found, blank_so_far = [], pd.Series(True, index=cells.index)
+    found, blank_so_far = [], cells[headers.candidates("human_id", cells)].isna().all(axis="columns")
     for name, column in cells.items():
         texts = column if name in ids or blank_so_far.all() else column[blank_so_far]
         blank_so_far &= column.isna()
