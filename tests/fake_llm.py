@@ -13,13 +13,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 def text_of(request):
     """What the user's message says."""
-    content = request["messages"][-1]["content"]
+    content = next(message["content"] for message in request["messages"] if message["role"] == "user")
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
 
 
 def verdict(request):
     """A valid answer to a request, as a dict."""
-    text, fields = text_of(request), request["response_format"]["json_schema"]["schema"]["properties"]
+    text = text_of(request)
+    fields = {name: {"properties": {}} for name in re.findall(r"^(criterion_\d+): ", text, re.MULTILINE)}
+    fields = (
+        request["response_format"]["json_schema"]["schema"]["properties"] if "response_format" in request else fields
+    )
     if "guidance" in fields:
         criterion = {
             "description": "It is right.",
@@ -77,6 +81,9 @@ class FakeLLM(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def answer(self, request):
+        return self.respond(request) or completion(verdict(request))
+
     def handle_error(self, *_):
         """Clients are killed and time out on purpose."""
 
@@ -94,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         request |= {"_time": time.monotonic(), "_authorization": self.headers["Authorization"], "_path": self.path}
         self.server.requests.append(request)
         time.sleep(self.server.delay)
-        status, body, headers = self.server.respond(request) or completion(verdict(request))
+        status, body, headers = self.server.answer(request)
         if status is None:
             self.close_connection = True
             return

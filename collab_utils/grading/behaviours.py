@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -55,26 +56,18 @@ def behaviour_questions(study: Study, reader: Reader) -> dict[str, list[Question
     if not (behaviours := _BEHAVIOUR.findall(prompt)):
         raise InputError("prompts/behaviours.md lists no behaviour. Give each a line: - `name`: Does the user ...?")
     system = _BEHAVIOUR.sub("", prompt).strip()
-    calls = [dict(some) for some in in_calls(model, behaviours)]
     sharing: dict[tuple[str, str | None], list[str]] = {}
     for session_id, log in logs.items():
         sharing.setdefault((log.hash, log.conversation), []).append(session_id)
-    return {
-        session_id: [
-            Question(
-                "behaviours",
-                model,
-                system,
-                {"log": log.hash, "conversation": log.conversation, "behaviours": asked},
-                functools.partial(_material, model, log, reader),
-                yes_no_request("Behaviours", asked),
-                dict.fromkeys(asked, YesNo),
-                sessions=sharing[log.hash, log.conversation],
-            )
-            for asked in calls
-        ]
-        for session_id, log in logs.items()
-    }
+
+    def ask(log: LogFile, some: Sequence[tuple[str, str]]) -> Question:
+        asked, material = dict(some), functools.partial(_material, model, log, reader)
+        inputs = {"log": log.hash, "conversation": log.conversation, "behaviours": asked}
+        request, fields = yes_no_request("Behaviours", asked), dict.fromkeys(asked, YesNo)
+        sessions = sharing[log.hash, log.conversation]
+        return Question("behaviours", model, system, inputs, material, request, fields, sessions=sessions)
+
+    return {session_id: in_calls(model, behaviours, functools.partial(ask, log)) for session_id, log in logs.items()}
 
 
 def _material(model: ModelSpec, file: LogFile, reader: Reader) -> Material:

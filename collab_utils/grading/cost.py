@@ -2,59 +2,84 @@
 
 import asyncio
 import functools
-import importlib.util
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from collab_utils.grading.questions import Material, Question
+from collab_utils.documents import Picture
+from collab_utils.grading import tokens
 from collab_utils.study.config import ModelSpec
 
 REPLY_CAP = 16_000  # tokens. Under a budget every reply needs a limit; reasoning counts towards it.
-_PICTURE, _PICTURE_AT_MOST = 1_500, 50_000  # tokens; a few models charge thirty times what most do
+_CACHE_WRITE = 1.25  # times the price of input, where the list does not say
+
+
+class Usage(NamedTuple):
+    """One call's tokens. Those read from a cache and those written to it are part of `input`."""
+
+    input: int
+    output: int
+    cached: int = 0
+    written: int = 0
 
 
 @functools.cache
 def _price_list() -> dict[str, dict[str, Any]]:
-    """Read the list that litellm ships, without the seconds that importing it takes."""
-    spec = importlib.util.find_spec("litellm")
-    path = Path(spec.origin if spec and spec.origin else "").parent / "model_prices_and_context_window_backup.json"
+    path = tokens.shipped("model_prices_and_context_window_backup.json")
     return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
-def _listing(model: ModelSpec) -> dict[str, Any]:
+def listing(model: ModelSpec) -> dict[str, Any]:
+    """Return what litellm's list says of a model."""
     provider, _, name = model.model.partition("/")
-    unprefixed = _price_list().get(name, {})
+    unprefixed = _price_list().get(name.removeprefix("responses/"), {})
     same_provider = unprefixed.get("litellm_provider", "").startswith(provider)
     return _price_list().get(model.model) or (unprefixed if same_provider else {})
 
 
-def price(model: ModelSpec, input_tokens: int = 0) -> tuple[float, float] | None:
-    """Return the dollars for a token read and a token written, or None where unknown.
+def caches_by_mark(model: ModelSpec) -> bool:
+    """Gemini caches by itself. For a mark, litellm would rent storage there by the hour."""
+    sells_writes = listing(model).get("cache_creation_input_token_cost") or model.model.startswith("anthropic/")
+    return bool(sells_writes) and "gemini" not in model.model
 
-    Some models charge more for both once a prompt is long. A study's own price cannot undercut the listed one.
+
+def price(model: ModelSpec, input_tokens: int = 0) -> tuple[float, float, float, float] | None:
+    """Return the dollars for a token of input, of output, read from a cache and written to it. None where unknown.
+
+    Some models charge more once a prompt is long. A study's own price cannot undercut the listed one.
     """
-    own = (model.price.input / 1e6, model.price.output / 1e6) if model.price else None
-    listing, names = _listing(model), ("input_cost_per_token", "output_cost_per_token")
-    if (own and model.api_base) or not all(name in listing for name in names):
-        return own
+    listed = listing(model)
 
-    def rate(name: str, floor: float) -> float:
-        tiers = (re.fullmatch(rf"{name}_above_(\d+)k_tokens", key) for key in listing)
-        return max(floor, listing[name], *(listing[t[0]] for t in tiers if t and input_tokens > 1000 * int(t[1])))
+    def rate(name: str) -> float | None:
+        tiers = (re.fullmatch(rf"{name}_above_(\d+)k_tokens", key) for key in listed if key.startswith(name))
+        higher = (listed[tier[0]] for tier in tiers if tier and input_tokens > 1000 * int(tier[1]))
+        return max([listed[name], *higher]) if name in listed else None
 
-    floors = own or (0.0, 0.0)
-    return rate(names[0], floors[0]), rate(names[1], floors[1])
+    read, write = rate("input_cost_per_token"), rate("output_cost_per_token")
+    cached, written = rate("cache_read_input_token_cost"), rate("cache_creation_input_token_cost")
+    factors = (cached / read if cached and read else 1, written / read if written and read else _CACHE_WRITE)
+    if model.price:
+        floors = (0, 0) if model.api_base else (read or 0, write or 0)
+        read, write = max(floors[0], model.price.input / 1e6), max(floors[1], model.price.output / 1e6)
+    return None if read is None or write is None else (read, write, read * factors[0], read * factors[1])
 
 
-def cost_of(model: ModelSpec, input_tokens: int | None, output_tokens: int | None) -> float | None:
-    """Return one call's cost at list price, before any discount for cached input."""
-    if input_tokens is None or output_tokens is None or (rates := price(model, input_tokens)) is None:
+def cost_of(model: ModelSpec, usage: Usage | None) -> float | None:
+    """Return one call's cost at list price."""
+    if usage is None or (rates := price(model, usage.input)) is None:
         return None
-    return input_tokens * rates[0] + output_tokens * rates[1]
+    counts = (max(0, usage.input - usage.cached - usage.written), *usage[1:])
+    return sum(count * rate for count, rate in zip(counts, rates, strict=True))
+
+
+def saving(model: ModelSpec, usage: Usage | None) -> float | None:
+    """Return how much less a call cost than it would have with no cache. A write makes that negative."""
+    if usage is None or not (usage.cached or usage.written):
+        return 0.0
+    plain, paid = cost_of(model, Usage(usage.input, usage.output)), cost_of(model, usage)
+    return None if plain is None or paid is None else plain - paid
 
 
 def total(costs: Sequence[float | None]) -> float | None:
@@ -63,28 +88,25 @@ def total(costs: Sequence[float | None]) -> float | None:
 
 
 def reply_cap(model: ModelSpec) -> int:
-    return int(
-        model.settings.get("max_tokens") or min(REPLY_CAP, _listing(model).get("max_output_tokens") or REPLY_CAP)
-    )
+    return int(model.settings.get("max_tokens") or min(REPLY_CAP, listing(model).get("max_output_tokens") or REPLY_CAP))
 
 
-def likely_tokens(question: Question, material: Material) -> tuple[int, int]:
-    """Guess a call's tokens read and written: four characters a token, and a short paragraph for each answer."""
-    read = len(question.instructions + material.text + question.request) // 4 + _PICTURE * len(material.pictures)
-    return read, min(reply_cap(question.model), (300 if question.kind == "rubrics" else 100) * len(question.fields))
+def worst_cost(model: ModelSpec, text: str, pictures: Sequence[Picture], thinking: int = 0) -> float:
+    """Return the most that a call can cost: a token for every byte, all written to a cache, and the longest reply.
 
-
-def worst_cost(question: Question, material: Material, extra: str) -> float:
-    """Return the most that a call can cost. No tokenizer makes more tokens than there are bytes."""
-    text = question.instructions + material.text + question.request + extra + json.dumps(question.schema)
-    read = len(text.encode(errors="replace")) + 1_000 + _PICTURE_AT_MOST * len(material.pictures)
-    return cost_of(question.model, read, reply_cap(question.model)) or 0.0
+    `thinking` is what the model wrote in earlier steps, which a provider may read again without showing it.
+    """
+    read = len(text.encode(errors="replace")) + 1_000 + thinking
+    read += sum(tokens.at_most(picture, model.model) for picture in pictures)
+    return max(cost_of(model, Usage(read, reply_cap(model), 0, written)) or 0.0 for written in (0, read))
 
 
 def dollars(amount: float | None) -> str:
     """Write a cost. An unknown one is not $0.00, and nor is a small one."""
     if amount is None or amount != amount:
         return "unknown"
+    if amount < 0:
+        return f"−{dollars(-amount)}" if amount <= -0.005 else "$0.00"
     return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
@@ -98,6 +120,10 @@ class Budget:
     def __post_init__(self) -> None:
         self._held: list[float] = []
         self._settled = asyncio.Event()
+
+    def cap(self, model: ModelSpec) -> int | None:
+        """Return the limit that the budget puts on a reply, where the study gives none."""
+        return None if self.limit is None or "max_tokens" in model.settings else reply_cap(model)
 
     async def reserve(self, amount: float) -> bool:
         """Wait for room. False means that there is none even with nothing else in flight."""

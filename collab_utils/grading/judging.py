@@ -13,10 +13,10 @@ import pandas as pd
 
 from collab_utils._files import digest
 from collab_utils._reading import Files, Reader
-from collab_utils.grading.llm import LLM, Answer
+from collab_utils.grading.answers import InvalidReply
+from collab_utils.grading.llm import LLM, Answer, joined
 from collab_utils.grading.questions import (
     CannotAsk,
-    InvalidReply,
     Material,
     Points,
     Question,
@@ -100,11 +100,10 @@ def _gather(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[[list[Questio
             totals.append(row | _outcome(_why_unasked(study, run["session_id"], run["task_id"], rubrics)))
             continue
         task, files, rubric = asked[0].inputs["task"], asked[0].inputs["files"], rubrics[run["task_id"]]
-        parts = [answers[question.key] for question in asked]
-        worst = min(parts, key=lambda part: (part.status == "ok", part.status != "failed"))
-        total = row | _outcome(worst, _telling_names(files, run)) | {"work": work_id(task, files)}
-        if worst.status == "ok":
-            verdicts = [verdict for part in parts for verdict in part.fields.values()]
+        answer = joined([answers[question.key] for question in asked], map(str, range(len(rubric.criteria()))))
+        total = row | _outcome(answer, _telling_names(files, run)) | {"work": work_id(task, files)}
+        if answer.status == "ok":
+            verdicts = answer.fields.values()
             total["score"] = min(max(100 * sum(verdict.points for verdict in verdicts) / rubric.available, 0), 100)
             criteria += [
                 (*row.values(), c["category"], c["description"], verdict.points, c["points"], verdict.reason)
@@ -181,25 +180,15 @@ def _questions(
     files = dataclasses.replace(files, pictures=model.images)
     material = functools.partial(_material, model, prompt, files, reader)
     advice = {} if model.per_criterion else rubric.advice()
-    questions = []
-    for criteria in in_calls(model, rubric.criteria()):
+
+    def ask(criteria: Sequence[dict[str, Any]]) -> Question:
         named = {f"criterion_{number}": criterion for number, criterion in enumerate(criteria, start=1)}
         inputs = {"task": prompt, "files": files.hashes, "criteria": criteria, "advice": advice}
-        fields, check = dict.fromkeys(named, Points), functools.partial(_check, named)
-        questions.append(
-            Question(
-                "judgements",
-                model,
-                system,
-                inputs,
-                material,
-                _request(named, advice, model.per_criterion),
-                fields,
-                files,
-                check,
-            )
-        )
-    return questions
+        request, fields = _request(named, advice, model.per_criterion), dict.fromkeys(named, Points)
+        check = functools.partial(_check, named)
+        return Question("judgements", model, system, inputs, material, request, fields, files, check)
+
+    return in_calls(model, rubric.criteria(), ask)
 
 
 def _material(model: ModelSpec, prompt: str, files: Files, reader: Reader) -> Material:

@@ -3,9 +3,9 @@
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -14,8 +14,10 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils._reading import Reader, reader_version
 from collab_utils.grading import cost, provider
+from collab_utils.grading.answers import InvalidReply
+from collab_utils.grading.batches import Batch, batches, likely_usage
 from collab_utils.grading.provider import connection, destination
-from collab_utils.grading.questions import CannotAsk, InvalidReply, Question
+from collab_utils.grading.questions import CannotAsk, Question
 from collab_utils.grading.sending import Sender
 from collab_utils.grading.store import Record, Store
 from collab_utils.study import Study
@@ -54,43 +56,64 @@ class LLM:
         self._live = live
 
     def ask(self, questions: Sequence[Question], *, regrade: bool = False) -> dict[str, Answer]:
-        """Return an answer for each key. `regrade` also asks again where today's readers would show more."""
+        """Return an answer for each key.
+
+        `regrade` also asks again after a refusal or a cut-off reply, and where a model could now be shown more.
+        """
         if not questions:
             return {}
         self.before_asking()
-        distinct, kind = list({question.key: question for question in questions}.values()), questions[0].kind
+        distinct, kind = _distinct(questions), questions[0].kind
+        blocked: dict[str, Answer] = {}
         with self._turn():
-            store = Store(self.study, kind)
-            records = {question.key: store.standing(question.keys()) for question in distinct}
-            outdated = {q.key for q in distinct if (record := records[q.key]) and _outdated(q, record)}
-            wanted = [q for q in distinct if not records[q.key] or (regrade and q.key in outdated)]
-            blocked, sendable = self._plan(wanted)
-            if self.live and sendable:
-                self._send(sendable, store)
-                records |= {question.key: store.standing(question.keys()) for question in sendable}
-                outdated -= {q.key for q in sendable if (record := records[q.key]) and not _outdated(q, record)}
-        if outdated:
-            offer = " REGRADE=1 with LIVE=1 asks again." if kind == "judgements" else ""
-            _tell(f"{len(outdated):,} stored {kind} saw less of their files than can be read now. They stand.{offer}")
-        answers = {question.key: self._answer(question, records[question.key], store) for question in distinct}
-        return answers | {key: answer for key, answer in blocked.items() if not records[key]}
+            store, seen = Store(self.study, kind), set[str]()
+            outdated, hopeless = [], 0
+            # A question that is refused as too large leaves two new ones for the next round.
+            while calls := _distinct(call for q in distinct for call in _calls(q, store) if call.key not in seen):
+                seen |= {call.key for call in calls}
+                wanted = []
+                for call in calls:
+                    if record := store.standing(call.keys()):
+                        outdated += [call] * (stale := _outdated(call, record))
+                        wanted += [call] * (stale and regrade)
+                    elif regrade or not self._would_fail_again(call, store):
+                        wanted.append(call)
+                    else:
+                        hopeless += 1
+                if (sendable := self._plan(wanted, blocked)) and self.live:
+                    self._send(sendable, store)
+        offer = " REGRADE=1 with LIVE=1 asks again." if kind == "judgements" else ""
+        if count := sum(_outdated(call, record) for call in outdated if (record := store.standing(call.keys()))):
+            _tell(f"{count:,} stored {kind} saw less of their files than can be read now. They stand.{offer}")
+        if hopeless and self.live:
+            remedy = offer or f" Delete their failed-*.json in {shown(store.folder)} to ask again."
+            _tell(f"{hopeless:,} calls for {kind} were refused or cut off before, and are not repeated.{remedy}")
+        return {question.key: self._answer(question, store, blocked) for question in distinct}
 
     def stored(self, questions: Sequence[Question]) -> dict[str, Answer]:
         """Return what the store has, without a word about what it lacks."""
         if not questions:
             return {}
         store = Store(self.study, questions[0].kind)
-        return {q.key: self._answer(q, store.standing(q.keys()), store) for q in {q.key: q for q in questions}.values()}
+        return {question.key: self._answer(question, store, {}) for question in _distinct(questions)}
 
     def usage(self) -> pd.DataFrame:
-        """Return, for each model, the tokens and cost of the stored replies that were used, failures included."""
-        paid = [
-            record.model_dump() for records in self._used.values() for record in records if record.reply is not None
-        ]
-        table = pd.DataFrame(paid, columns=["model", "input_tokens", "output_tokens", "cost_usd"])
+        """Return, for each model, the tokens and cost of the stored replies that were used, failures included.
+
+        `cached_tokens` are the input that came from the provider's cache, and `saved` is net of writing to it.
+        """
+        paid = [record for records in self._used.values() for record in records if record.reply is not None]
+        counts, sums = ["input_tokens", "output_tokens", "cached_tokens"], {"cost_usd": "cost", "saved_usd": "saved"}
+        table = pd.DataFrame(map(vars, paid), columns=["model", *counts, *sums])
         by_model = table.set_index("model").astype(float).groupby("model")
-        totals = by_model.sum(skipna=False).astype({"input_tokens": "Int64", "output_tokens": "Int64"})
-        return totals.assign(replies=by_model.size(), cost=totals.pop("cost_usd").map(cost.dollars)).reset_index()
+        totals = by_model.sum(skipna=False).astype(dict.fromkeys(counts, "Int64")).assign(replies=by_model.size())
+        totals = totals.assign(**{name: totals[column].map(cost.dollars) for column, name in sums.items()})
+        return totals[["input_tokens", "output_tokens", "replies", "cost", "cached_tokens", "saved"]].reset_index()
+
+    def _would_fail_again(self, question: Question, store: Store) -> bool:
+        """A reply that was cut off at the budget's limit may yet be whole without one."""
+        final = [failure for failure in store.failures(question.key) if failure.final]
+        return any(failure.cap in (None, self.budget.cap(question.model)) for failure in final)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -114,22 +137,21 @@ class LLM:
         finally:
             lock.release()
 
-    def _plan(self, wanted: list[Question]) -> tuple[dict[str, Answer], list[Question]]:
+    def _plan(self, wanted: list[Question], blocked: dict[str, Answer]) -> list[Batch]:
         """Set aside what cannot be asked, and say how many calls the rest are, where they go and what they cost."""
-        blocked, sendable, tokens = {}, [], defaultdict(list)
+        sendable, usage = [], defaultdict(list)
         self.reader.prefetch(question.files for question in wanted if question.files and not question.model.retired)
-        for question in wanted:
-            if question.model.retired:
-                blocked[question.key] = Answer("retired", "this model is retired, and has no stored reply")
-                continue
+        for batch in batches(wanted):
             try:
-                tokens[question.model.model].append(cost.likely_tokens(question, question.material()))
-                sendable.append(question)
+                if batch[0].model.retired:
+                    raise CannotAsk("retired", "this model is retired, and has no stored reply")
+                usage[batch[0].model.model] += likely_usage(batch)
+                sendable.append(batch)
             except CannotAsk as reason:
-                blocked[question.key] = Answer(reason.status, str(reason))
+                blocked |= dict.fromkeys((question.key for question in batch), Answer(reason.status, str(reason)))
         if self.live and sendable:
             provider.load()  # it reads a .env file, which may say where the calls go
-        for model in {question.model.model: question.model for question in sendable}.values():
+        for model in {batch[0].model.model: batch[0].model for batch in sendable}.values():
             if self.live:
                 connection(model)
             if self.live and self.budget.limit is not None and cost.price(model) is None:
@@ -137,25 +159,23 @@ class LLM:
                     f"{model.model} has no known price, so BUDGET cannot be kept. Nothing was sent.\nIn study.toml "
                     "give it price = { input = 1.25, output = 10 }, in dollars a million tokens (0 for a local model)."
                 )
-            read, written = map(sum, zip(*tokens[model.model], strict=True))
-            estimate = cost.dollars(cost.total([cost.cost_of(model, *call) for call in tokens[model.model]]))
-            calls = (
-                f"{len(tokens[model.model]):,} calls for {sendable[0].kind} to {model.model} at {destination(model)}"
-            )
-            lead = "Sending" if self.live else "Not sent without LIVE=1:"
-            _tell(f"{lead} {calls}. About {read + written:,} tokens; estimated cost {estimate}.")
-        return blocked, sendable
+            likely = usage[model.model]
+            estimate = cost.dollars(cost.total([cost.cost_of(model, call) for call in likely]))
+            calls = f"{len(likely):,} calls for {wanted[0].kind} to {model.model} at {destination(model)}"
+            lead, count = "Sending" if self.live else "Not sent without LIVE=1:", sum(sum(u[:2]) for u in likely)
+            _tell(f"{lead} {calls}. About {count:,} tokens; estimated cost {estimate}.")
+        return sendable
 
-    def _send(self, questions: list[Question], store: Store) -> None:
+    def _send(self, sendable: list[Batch], store: Store) -> None:
         sender = Sender(store, self.budget, self.study.config.grading)
         try:
-            sender.send(questions)
+            sender.send(sendable)
         finally:
-            for model in sorted({record.model for record in sender.records}):
-                paid = [record for record in sender.records if record.model == model and record.reply is not None]
+            for model in sorted({record.model for record in sender.paid}):
+                paid = [record for record in sender.paid if record.model == model]
                 tokens = sum((record.input_tokens or 0) + (record.output_tokens or 0) for record in paid)
                 spent = cost.dollars(cost.total([record.cost_usd for record in paid]))
-                _tell(f"{model}: {len(paid):,} replies stored, {tokens:,} tokens, cost {spent}.")
+                _tell(f"{model}: {len(paid):,} replies, {tokens:,} tokens, cost {spent}.")
             if sender.broken_off:
                 _tell(f"Calls that timed out or broke off: {sender.broken_off:,}. They may be charged besides.")
         if sender.over_budget:
@@ -165,9 +185,13 @@ class LLM:
                 "at worst, which is more than is left. Run again with more, or lower the model's max_tokens."
             )
 
-    def _answer(self, question: Question, record: Record | None, store: Store) -> Answer:
-        failures = store.failures(question.key)
+    def _answer(self, question: Question, store: Store, blocked: dict[str, Answer]) -> Answer:
+        record, failures = store.standing(question.keys()), store.failures(question.key)
         self._used[question.key] = [*failures, record] if record else failures
+        if record is None and question.key in blocked:
+            return blocked[question.key]
+        if record is None and any(failure.split for failure in failures):
+            return joined([self._answer(half, store, blocked) for half in question.halves()], question.fields)
         if record is None:
             if failures:
                 return Answer("failed", failures[-1].failure or "", warnings=failures[-1].warnings)
@@ -177,6 +201,27 @@ class LLM:
         except InvalidReply as fault:
             path = shown(store.paths(record.key)[0])
             raise InputError(f"{path} has been changed: {fault}.\nRestore it, or delete it to ask again.") from None
+
+
+def joined(parts: Sequence[Answer], names: Iterable[str]) -> Answer:
+    """Make one answer of those to a question's parts, with its fields under these `names`. It needs every part."""
+    worst = min(parts, key=lambda part: (part.status == "ok", part.status != "failed"))
+    if worst.status != "ok":
+        return worst
+    values = [value for part in parts for value in part.fields.values()]
+    warnings = list(dict.fromkeys(warning for part in parts for warning in part.warnings))
+    return replace(worst, fields=dict(zip(names, values, strict=True)), warnings=warnings)
+
+
+def _distinct(questions: Iterable[Question]) -> list[Question]:
+    return list({question.key: question for question in questions}.values())
+
+
+def _calls(question: Question, store: Store) -> list[Question]:
+    """Return the question, or its parts if it was too large. A stored reply to the whole comes first."""
+    if not any(failure.split for failure in store.failures(question.key)) or store.standing(question.keys()):
+        return [question]
+    return [call for half in question.halves() for call in _calls(half, store)]
 
 
 def _outdated(question: Question, record: Record) -> bool:

@@ -1,53 +1,51 @@
-"""One call through litellm: where it goes, and what its failure means. No other module imports litellm.
+"""One call through litellm: where it goes, and what comes back. No other module imports litellm.
 
 A study may come from a stranger, so an address that only the study names never gets a provider's key.
 """
 
 import asyncio
 import base64
-import email.utils
+import copy
 import functools
+import json
 import os
 import re
 import threading
-import time
 import warnings
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
 from collab_utils._errors import InputError
+from collab_utils.grading import cost, faults
 from collab_utils.grading.questions import Material
-from collab_utils.logs import mask
 from collab_utils.study.config import ModelSpec
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _KEY_IS_ONLY_SECRET = ("openai", "hosted_vllm", "llamafile", "lm_studio", "ollama", "ollama_chat")
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|(?<!took )(?<!taking )too long|too many tokens|exceeds the maximum number", re.I
-)
-_FLAGGED = re.compile(r"moderation|flagged|content[ _](policy|filter)", re.I)
-_NO_KEY = re.compile(r"api[ _-]?key|credentials", re.I)
-_NO_MODEL = re.compile(r"provider not provided|invalid model|model.{0,80}(not found|does not exist)", re.I)
-_NO_SCHEMA = re.compile(r"response_format|invalid schema|compiled grammar|too complex|too many states", re.I)
 _KEY_LIKE = re.compile(r"(?=.*\d).{8,}|.{20,}", re.S)
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
+
+Message = dict[str, Any]
 
 
-class Refused(Exception):
-    """The provider will not answer this question, though it may answer others."""
+@dataclass(frozen=True)
+class Request:
+    """What one call sends. It has a schema or tools, since Gemini refuses both together."""
 
+    instructions: str
+    material: Material
+    question: str
+    schema: dict[str, Any] | None = None
+    tools: Sequence[dict[str, Any]] = ()
+    exchange: Sequence[Message] = ()  # what the model and its tools have said since
+    shared: bool = False  # other calls start with the same instructions and material
+    goes_on: bool = False  # the next call may start with all of this one
 
-class Busy(Exception):
-    """Worth another try: a rate limit, a time-out or a fault at the server."""
-
-    def __init__(self, reason: str, wait: float | None = None, *, billable: bool = False, reached: bool = True) -> None:
-        super().__init__(reason)
-        self.wait, self.billable, self.reached = wait, billable, reached
-
-
-class RateLimited(Busy):
-    """The account is sending too fast."""
+    @property
+    def text(self) -> str:
+        rest = json.dumps([self.schema, self.tools, self.exchange], ensure_ascii=False)
+        return self.instructions + self.material.text + self.question + rest
 
 
 @dataclass(frozen=True)
@@ -55,8 +53,9 @@ class Completion:
     text: str
     finish_reason: str | None
     model: str | None
-    input_tokens: int | None
-    output_tokens: int | None
+    usage: cost.Usage | None
+    refusal: str | None = None  # why the model or its provider declined, in their words
+    message: Message = field(default_factory=dict)  # as the next call of an exchange must repeat it
 
 
 def _provider(model: ModelSpec) -> str:
@@ -103,7 +102,8 @@ def connection(model: ModelSpec) -> dict[str, str]:
 @functools.cache
 def load() -> Any:
     """Import litellm, which takes seconds."""
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")  # or the import downloads a price list
+    for download in ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS"):  # lists that it would otherwise fetch from GitHub
+        os.environ.setdefault(f"LITELLM_LOCAL_{download}", "True")
     warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier")  # pydantic on litellm's types; no user can act on it
     import litellm
 
@@ -123,37 +123,90 @@ def _event_loop_of(process: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
-def messages(instructions: str, material: Material, request: str) -> list[dict[str, Any]]:
-    content: Any = f"{material.text}\n\n{request}"
-    if material.pictures:
-        content = [{"type": "text", "text": material.text}]
-        for picture in material.pictures:
-            url = f"data:{picture.media_type};base64,{base64.b64encode(picture.data).decode()}"
-            content.append({"type": "text", "text": f"A picture from those files, also data: {picture.label}"})
-            content.append({"type": "image_url", "image_url": {"url": url}})
-        content.append({"type": "text", "text": request})
-    return [{"role": "system", "content": instructions}, {"role": "user", "content": content}]
+def messages(model: ModelSpec, request: Request) -> list[Message]:
+    """Put what calls share first, and mark its end where the provider caches only what is marked."""
+    material, marks = request.material, cost.caches_by_mark(model)
+    start: list[dict[str, Any]] = [{"type": "text", "text": material.text}]
+    for picture in material.pictures:
+        url = f"data:{picture.media_type};base64,{base64.b64encode(picture.data).decode()}"
+        start.append({"type": "text", "text": f"A picture from those files, also data: {picture.label}"})
+        start.append({"type": "image_url", "image_url": {"url": url}})
+    content: Any = [
+        *(_marked(start) if marks and request.shared else start),
+        {"type": "text", "text": request.question},
+    ]
+    if not material.pictures and not (marks and (request.shared or request.tools)):
+        content = f"{material.text}\n\n{request.question}"
+    sent = [{"role": "system", "content": request.instructions}, {"role": "user", "content": content}]
+    sent += copy.deepcopy(request.exchange)  # litellm edits what it is given
+    if marks and request.goes_on and not _takes_cache_mode(model):
+        sent[-1]["content"] = _marked(sent[-1]["content"])
+    return sent
 
 
-async def complete(model: ModelSpec, sent: list[dict[str, Any]], schema: dict[str, Any], **options: Any) -> Completion:
-    """Make exactly one request. Raises Busy, Refused, or InputError where every other call would fail alike."""
+def _marked(content: Any) -> list[dict[str, Any]]:
+    *earlier, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [*earlier, last | {"cache_control": {"type": "ephemeral"}}]
+
+
+def _takes_cache_mode(model: ModelSpec) -> bool:
+    """OpenAI's newer models charge for writing each whole prompt to the cache, unless told to heed marks alone."""
+    return _provider(model) in ("", "openai") and bool(cost.listing(model).get("supports_prompt_cache_breakpoint"))
+
+
+async def complete(model: ModelSpec, request: Request, **options: Any) -> Completion:
+    """Make exactly one request. Raises one of `faults`, or InputError where every other call would fail alike."""
     arguments = {**connection(model), **options, **model.settings}
-    form = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
+    if request.schema:
+        form = {"name": "answer", "strict": True, "schema": request.schema}
+        arguments["response_format"] = {"type": "json_schema", "json_schema": form}
+    if request.tools:
+        arguments["tools"] = copy.deepcopy(list(request.tools))
+    if _takes_cache_mode(model):
+        arguments["extra_body"] = {"prompt_cache_options": {"mode": "implicit" if request.goes_on else "explicit"}}
     try:
-        response = await load().acompletion(model.model, sent, response_format=form, max_retries=0, **arguments)
+        response = await load().acompletion(model.model, messages(model, request), max_retries=0, **arguments)
     except Exception as error:  # litellm raises its own errors, its providers' and plain ones
-        raise _meaning(error, model) from None
+        fault = faults.meaning(error, without_secrets(str(error)), model)
+        raise stopped(model, fault) if isinstance(fault, faults.Stop) else fault from None
     if not response.choices:
-        raise Busy("the server answered with no reply", billable=True)
-    choice, usage = response.choices[0], getattr(response, "usage", None)
-    calls = choice.message.tool_calls or []
-    # Where a provider has no JSON mode, litellm asks for a tool call instead.
-    text = "\n".join(call.function.arguments for call in calls) if calls else choice.message.content or ""
-    counted = usage is not None and usage.prompt_tokens  # litellm reports a missing count as 0
-    tokens = (usage.prompt_tokens, usage.completion_tokens) if usage and counted else (None, None)
-    return Completion(
-        without_secrets(text.encode(errors="replace").decode()), choice.finish_reason, response.model, *tokens
-    )
+        raise faults.Busy("the server answered with no reply", billable=True)
+    return _completion(response, with_tools=bool(request.tools))
+
+
+def stopped(model: ModelSpec, fault: faults.Stop) -> InputError:
+    problem, said, remedy = fault.args
+    if isinstance(fault, faults.KeyRefused) and connection(model).get("api_key"):
+        problem, remedy = (
+            "the server wants a key",
+            "Yours was held back. Name the host in COLLAB_ALLOW_HOSTS to send it.",
+        )
+    return InputError(f"{model.model} at {destination(model)}: {problem}.\nThe error was: {said}\n{remedy}")
+
+
+def _completion(response: Any, *, with_tools: bool) -> Completion:
+    choice, counts, usage = response.choices[0], getattr(response, "usage", None), None
+    said = json.dumps(choice.message.model_dump(exclude_none=True), ensure_ascii=False, default=str)
+    message = json.loads(without_secrets(said.encode(errors="replace").decode()))
+    text, extras = message.get("content") or "", message.get("provider_specific_fields") or {}
+    if message.get("tool_calls") and not with_tools:  # where a provider has no JSON mode, litellm asks for a tool call
+        text = "\n".join(call["function"]["arguments"] for call in message["tool_calls"])
+    if counts is not None and counts.prompt_tokens:  # litellm reports a missing count as 0
+        cache = (
+            getattr(counts.prompt_tokens_details, name, 0) or 0 for name in ("cached_tokens", "cache_write_tokens")
+        )
+        usage = cost.Usage(counts.prompt_tokens, counts.completion_tokens, *cache)
+    refusal = message.get("refusal") or extras.get("refusal")
+    if not refusal and choice.finish_reason == "content_filter":
+        why = extras | (getattr(choice, "provider_specific_fields", None) or {})
+        words = [why[name] for name in ("block_reason", "native_finish_reason", "finish_message") if why.get(name)]
+        refusal = ", ".join(["stopped by the provider's content filter", *words])
+    if response.id.startswith("resp_") and choice.finish_reason == "stop" and not text:  # OpenAI's /responses
+        refusal = refusal or "it gave no answer, and litellm does not pass on its words"
+    message.pop("refusal", None)
+    if not any(extras.values()):
+        message.pop("provider_specific_fields", None)
+    return Completion(text, choice.finish_reason, response.model, usage, refusal, message)
 
 
 def without_secrets(text: str) -> str:
@@ -162,69 +215,3 @@ def without_secrets(text: str) -> str:
         if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and _KEY_LIKE.fullmatch(os.environ[name]):
             text = text.replace(os.environ[name], "[masked]")
     return text
-
-
-def _meaning(error: Exception, model: ModelSpec) -> Exception:
-    litellm, status = load(), getattr(error, "status_code", None)
-    said = mask(without_secrets(str(error))).partition("\nTraceback")[0]
-    said = re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception\w* - )+", "", " ".join(said.split()))[:400]
-
-    def stop(problem: str, remedy: str) -> InputError:
-        return InputError(f"{model.model} at {destination(model)}: {problem}.\nThe error was: {said}\n{remedy}")
-
-    if isinstance(error, litellm.Timeout):
-        return Busy("the call timed out", billable=True)
-    causes = " ".join(type(cause).__name__ for cause in _chain(error))
-    answered = "StatusError" in causes  # litellm also gives a status to its own complaints, such as of a missing key
-    if answered and status is not None and status >= 500 and not _TOO_LONG.search(said):
-        return Busy(f"server error: {said}", _retry_after(error))
-    if status == 402 or _NO_CREDIT.search(said):
-        return stop("the account has no credit", "Add credit and run again. Stored replies are kept.")
-    if status == 429:
-        return RateLimited(f"rate limit: {said}", _retry_after(error))
-    if status == 403 and _FLAGGED.search(said):
-        return Refused(f"the provider refused the request: {said}")
-    if status in (401, 403) or _NO_KEY.search(said):
-        if connection(model).get("api_key"):
-            return stop(
-                "the server wants a key", "Yours was held back. Name the host in COLLAB_ALLOW_HOSTS to send it."
-            )
-        return stop("the key is missing or was refused", "Set the provider's key variable, such as OPENAI_API_KEY.")
-    if status == 404 or _NO_MODEL.search(said):
-        return stop("no such model", "Correct the name in study.toml (provider/model), or mark a judge retired = true.")
-    if isinstance(error, litellm.ContextWindowExceededError) or status == 413 or _TOO_LONG.search(said):
-        return Refused("too long for this model's context. Use a larger model, or set its max_chars to shorten it")
-    if status in (400, 422):
-        if rejected := [name for name in model.settings if name in said]:
-            return stop(f"it rejects the setting {rejected[0]}", "Remove that from its settings in study.toml.")
-        if isinstance(error, litellm.UnsupportedParamsError) or _NO_SCHEMA.search(said):
-            return stop("it does not take this JSON schema", "For a long rubric, set its per_criterion = true.")
-        return Refused(f"the provider refused the request: {said}")
-    if "ConnectError" in causes:
-        return Busy("the server could not be reached", reached=False)
-    # A server that answered with an error charges nothing. If the line broke, it may have done the work.
-    return Busy(f"server error: {said}", _retry_after(error), billable=not answered)
-
-
-def _chain(error: BaseException | None) -> list[BaseException]:
-    chain: list[BaseException] = []
-    while error is not None and error not in chain:
-        chain.append(error)
-        error = error.__cause__ or error.__context__
-    return chain
-
-
-def _retry_after(error: Exception) -> float | None:
-    """Return the seconds that the server asked us to wait, as a number or a date, or as Gemini does in the body."""
-    if delay := re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", str(error)):
-        return float(delay[1]) + 1  # it is rounded down
-    headers = getattr(error, "litellm_response_headers", None) or getattr(
-        getattr(error, "response", None), "headers", {}
-    )
-    if not (value := headers.get("retry-after")):
-        return None
-    try:
-        return float(value)
-    except ValueError:
-        date = email.utils.parsedate_tz(value)
-        return email.utils.mktime_tz(date) - time.time() if date else None

@@ -3,9 +3,8 @@
 import copy
 import itertools
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import resources
 from typing import Any, Literal, TypeVar
@@ -17,15 +16,12 @@ from collab_utils._files import digest, write_atomic
 from collab_utils._reading import Files
 from collab_utils._text import decode, readings
 from collab_utils.documents import Picture
+from collab_utils.grading.answers import InvalidReply, json_object
 from collab_utils.study import Study
 from collab_utils.study.config import ModelSpec
 
 KEY_VERSION = 1
 T = TypeVar("T")
-
-
-class InvalidReply(ValueError):
-    """A reply that is not, as a whole, an answer to its question."""
 
 
 class CannotAsk(Exception):
@@ -80,6 +76,7 @@ class Question:
     files: Files | None = None  # the documents that `material` reads, so that many can be read at once
     check: Callable[[dict[str, Any]], None] = field(default=lambda answer: None)
     sessions: list[str] = field(default_factory=list)  # whose work or log it is about
+    halves: Callable[[], list["Question"]] = list  # the same question in two parts, if it has more than one item
 
     @property
     def file_hashes(self) -> list[str]:
@@ -114,8 +111,8 @@ class Question:
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
     def parse(self, reply: str) -> dict[str, Any]:
-        """Return the reply's fields. Prose is never searched for a verdict, and a fragment is never repaired."""
-        found = _json_object(reply)
+        """Return the reply's fields, if all of them are valid."""
+        found = json_object(reply)
         if missing := [name for name in self.fields if name not in found]:
             raise InvalidReply(f"the reply leaves out {', '.join(missing)}")
         if extra := [name for name in found if name not in self.fields]:
@@ -144,34 +141,16 @@ def _plain(schema: Any, definitions: dict[str, Any] | None = None) -> Any:
     return {key: _plain(value, definitions) for key, value in schema.items() if key not in ("$defs", "title")}
 
 
-def _json_object(reply: str) -> dict[str, Any]:
-    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            raise InvalidReply("the reply gives one field twice")
-        return found
+def in_calls(model: ModelSpec, items: Sequence[T], ask: Callable[[Sequence[T]], Question]) -> list[Question]:
+    """Return one question about all the items, or one about each if the model takes them `per_criterion`."""
 
-    text = reply.strip()
-    if text.startswith("<think>"):  # some local servers leave a model's reasoning in front of its answer
-        text = text.partition("</think>")[2].strip()
-    if fenced := re.fullmatch(r"```(?i:json)?(.*?)(?:```)?", text, re.DOTALL):
-        text = fenced[1].strip()
-    if not text.startswith("{"):
-        raise InvalidReply(f"the reply is not a JSON object: {text[:80]!r}" if text else "the reply is empty")
-    try:
-        found = json.loads(text, object_pairs_hook=once_each, strict=False)
-        # Half of an escaped emoji is valid JSON, and no text that could be written to a file.
-        return json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
-    except InvalidReply:
-        raise
-    except (ValueError, RecursionError) as error:
-        ran_out = isinstance(error, json.JSONDecodeError) and (error.pos >= len(text) - 8 or "Unterm" in error.msg)
-        whole = isinstance(error, json.JSONDecodeError) and error.msg == "Extra data"
-        raise InvalidReply("the reply is cut off" if ran_out and not whole else "the reply is not valid JSON") from None
+    def about(some: Sequence[T], sessions: list[str] | None = None) -> Question:
+        whole, middle = ask(some), len(some) // 2
+        sessions = whole.sessions if sessions is None else sessions
+        parts = [some[:middle], some[middle:]] if middle else []
+        return replace(whole, sessions=sessions, halves=lambda: [about(part, sessions) for part in parts])
 
-
-def in_calls(model: ModelSpec, items: Sequence[T]) -> list[Sequence[T]]:
-    """Return all the items for one call, or one for each call if the model takes them `per_criterion`."""
-    return [[item] for item in items] if model.per_criterion else [items]
+    return [about([item]) for item in items] if model.per_criterion else [about(items)]
 
 
 def fence(name: str, text: str) -> str:

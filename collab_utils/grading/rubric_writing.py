@@ -5,7 +5,7 @@ No deliverable is ever opened here.
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from pydantic import FiniteFloat
 from collab_utils._files import as_json, digest, write_atomic
 from collab_utils._reading import Files, Reader
 from collab_utils._text import readings
+from collab_utils.grading.answers import InvalidReply
 from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import (
     CannotAsk,
-    InvalidReply,
     Material,
     Question,
     Strict,
@@ -189,24 +189,29 @@ def compare_rubrics(llm: LLM, generated: Mapping[str, Rubric], official: Mapping
     for task_id in sorted(generated.keys() & official.keys()):
         ours, theirs = _lines(generated[task_id]), _lines(official[task_id])
         for measure, items, whole in (("recall", theirs, ours), ("precision", ours, theirs)):
-            material = functools.partial(Material, "# The whole rubric\n\n" + "\n".join(f"- {line}" for line in whole))
-            for some in in_calls(model, items):
-                named = {f"criterion_{number}": line for number, line in enumerate(some, start=1)}
-                request, fields = yes_no_request("Criteria from the other rubric", named), dict.fromkeys(named, YesNo)
-                inputs, system = {"rubric": whole, "criteria": some}, instructions(llm.study, "coverage")
-                asked.append(
-                    (task_id, measure, named, Question("coverage", model, system, inputs, material, request, fields))
-                )
+            questions = _matching(model, instructions(llm.study, "coverage"), items, whole)
+            asked += [(task_id, measure, question) for question in questions]
 
     answers, rows = llm.ask([question for *_, question in asked]), []
-    for task_id, measure, named, question in asked:
+    for task_id, measure, question in asked:
         answer = answers[question.key]
-        for name, line in named.items():
+        for name, line in zip(question.fields, question.inputs["criteria"], strict=True):
             label = answer.fields.get(name)
             rows.append(
                 (task_id, measure, line, *((label.result == "yes", label.reason) if label else (None, answer.reason)))
             )
     return pd.DataFrame(rows, columns=_MATCHES).astype({"matched": float})
+
+
+def _matching(model: ModelSpec, system: str, items: list[str], whole: list[str]) -> list[Question]:
+    material = functools.partial(Material, "# The whole rubric\n\n" + "\n".join(f"- {line}" for line in whole))
+
+    def ask(some: Sequence[str]) -> Question:
+        named = {f"criterion_{number}": line for number, line in enumerate(some, start=1)}
+        request, fields = yes_no_request("Criteria from the other rubric", named), dict.fromkeys(named, YesNo)
+        return Question("coverage", model, system, {"rubric": whole, "criteria": some}, material, request, fields)
+
+    return in_calls(model, items, ask)
 
 
 def _lines(rubric: Rubric) -> list[str]:

@@ -3,14 +3,15 @@
 import asyncio
 import contextlib
 import datetime
+import math
 import random
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent import futures
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from tqdm import tqdm
 
@@ -18,9 +19,11 @@ from collab_utils._errors import InputError
 from collab_utils._files import digest, shown
 from collab_utils._long_steps import wait_for
 from collab_utils._reading import reader_version
-from collab_utils.grading import cost, provider
-from collab_utils.grading.provider import Completion, destination
-from collab_utils.grading.questions import InvalidReply, Material, Question
+from collab_utils.grading import cost, faults, provider
+from collab_utils.grading.answers import InvalidReply
+from collab_utils.grading.batches import Batch, in_order
+from collab_utils.grading.provider import Completion, Request, destination
+from collab_utils.grading.questions import Material, Question
 from collab_utils.grading.store import Record, Store
 from collab_utils.study.config import Grading
 
@@ -40,28 +43,55 @@ class _Line:
     tried: asyncio.Event = field(default_factory=asyncio.Event)
     answers: int = 0
     quiet_until: float = 0.0
+    too_many: float = math.inf  # the fewest fields in a schema that was refused as too large
     failures: dict[str, str] = field(default_factory=dict)  # why each material has failed since the last valid reply
 
 
-class _Fault(NamedTuple):
-    reason: str
-    mendable: bool = True  # by asking again
+@dataclass
+class _Job:
+    question: Question
+    material: Material
+    line: _Line
+    shared: bool  # it is one of a batch
+    cached: asyncio.Event  # set once a call of that batch has been answered, or never will be
+
+    def record(self, **outcome: Any) -> Record:
+        return Record(
+            key=self.question.key,
+            time=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+            model=self.question.model.model,
+            reader=reader_version(),
+            material=self.material.digest,
+            length=self.material.length,
+            warnings=list(self.material.warnings),
+            files=self.question.file_hashes,
+            sessions=sorted(set(self.question.sessions)),
+            **outcome,
+        )
+
+
+class _NotSent(Exception):
+    """The run is stopping, or the budget has no room."""
+
+
+class _Failed(Exception):
+    """There is no valid reply in this run. The reason has been stored."""
 
 
 class Sender:
     def __init__(self, store: Store, budget: cost.Budget, settings: Grading) -> None:
         self.store, self.budget, self.settings = store, budget, settings
-        self.records: list[Record] = []
+        self.paid: list[Record] = []  # one for each call that was answered
         self.over_budget: list[float] = []  # the most that each call which was held back could have cost
         self.broken_off = 0  # calls that brought no reply, and may be charged for all that
         self._lines: dict[str, _Line] = defaultdict(_Line)
         self._stop = asyncio.Event()
         self._writer = futures.ThreadPoolExecutor(1)  # so that no call waits while another's reply reaches the disk
 
-    def send(self, questions: Sequence[Question]) -> None:
+    def send(self, batches: list[Batch]) -> None:
         """Ask each question. On Ctrl-C or a fatal error no call starts, and those in flight are still stored."""
         loop = provider.event_loop()
-        sending = asyncio.run_coroutine_threadsafe(self._send(questions), loop)
+        sending = asyncio.run_coroutine_threadsafe(self._send(batches), loop)
         try:
             wait_for(sending)
         except KeyboardInterrupt:
@@ -76,17 +106,20 @@ class Sender:
             self._writer.shutdown()
         sending.result()
 
-    async def _send(self, questions: Sequence[Question]) -> None:
-        queue = iter(questions)
-        with tqdm(desc=self.store.folder.name, total=len(questions), unit="call", file=sys.stderr) as bar:
-            workers = [self._work(queue, bar) for _ in range(self.settings.concurrency)]
+    async def _send(self, batches: list[Batch]) -> None:
+        asked = in_order(batches, self.settings.concurrency)
+        queue, cached = iter(asked), {batch[0].key: asyncio.Event() for batch in batches}
+        with tqdm(desc=self.store.folder.name, total=len(asked), unit="call", file=sys.stderr) as bar:
+            workers = [self._work(queue, cached, bar) for _ in range(self.settings.concurrency)]
             errors = await asyncio.gather(*workers, return_exceptions=True)
         for error in filter(None, errors):
             raise error
 
-    async def _work(self, queue: Iterator[Question], bar: tqdm) -> None:
-        for question in queue:
-            line = self._lines[question.model.model]
+    async def _work(self, queue: Iterator[tuple[Question, Batch]], cached: dict[str, asyncio.Event], bar: tqdm) -> None:
+        for question, batch in queue:
+            line, ahead = self._lines[question.model.model], cached[batch[0].key]
+            if question is not batch[0]:
+                await ahead.wait()
             if line.opened:  # a wrong key or name comes back at once, so by waiting for one call it costs one request
                 await _wait(line.tried, FIRST_CALL_S)
                 line.tried.set()
@@ -94,71 +127,93 @@ class Sender:
             try:
                 if self._stop.is_set():
                     return
-                await self._take(question, line)
+                await self._take(_Job(question, question.material(), line, len(batch) > 1, ahead))
             except Exception:
                 self._stop.set()
                 raise
             finally:
                 line.tried.set()
+                ahead.set()
             bar.update()
 
-    async def _take(self, question: Question, line: _Line) -> None:
+    async def _take(self, job: _Job) -> None:
         """Ask, unless the model is failing everything. Work that failed in an earlier run is no sign of that."""
-        if len(line.failures) >= FAILURES_IN_A_ROW:
-            *_, last = line.failures.values()
+        question, failures = job.question, job.line.failures
+        if len(failures) >= FAILURES_IN_A_ROW:
+            *_, last = failures.values()
             raise InputError(
-                f"{question.model.model} failed on {len(line.failures)} pieces of work in a row: {last}.\n"
+                f"{question.model.model} failed on {len(failures)} pieces of work in a row: {last}.\n"
                 "Sending has stopped, and stored replies are kept. Run again once that is mended."
             )
-        material, new = question.material(), not self.store.failures(question.key)
+        new = not self.store.failures(question.key)
         try:
-            failure = await self._ask(question, material, line)
-        except provider.Refused as refusal:  # of this work alone
-            return await self._keep(_record_of(question, material, failure=str(refusal)))
-        if failure and new:
-            line.failures[material.digest] = failure
-        return None
+            await self._ask(job)
+            failures.clear()
+        except (_Failed, faults.Refused) as fault:
+            if isinstance(fault, faults.Refused):
+                await self._keep(job.record(failure=str(fault)))
+            if new and isinstance(fault, _Failed | faults.Unexplained):
+                failures[job.material.digest] = str(fault)
+        except faults.SchemaTooLarge as fault:
+            if not question.halves():
+                stop = faults.Stop("it does not take this JSON schema", str(fault), "Choose a model that does.")
+                raise provider.stopped(question.model, stop) from None
+            await self._keep(job.record(failure="too many items for one call, so it is asked in parts", split=True))
+        except _NotSent:
+            return
 
-    async def _ask(self, question: Question, material: Material, line: _Line) -> str | None:
-        """Try until there is a valid reply, and return why not if the tries run out."""
-        correction, invalid, busy, answers = "", 0, 0, line.answers
+    async def _ask(self, job: _Job) -> None:
+        """Try until there is a valid reply."""
+        question = job.question
+        first = request = Request(
+            question.instructions, job.material, question.request, question.schema, shared=job.shared
+        )
+        for tries in range(1, INVALID_TRIES + 1):
+            reply, record = await self._answer(job, request)
+            fault = _invalid(reply, question)
+            await self._keep(record.model_copy(update={"failure": fault}))
+            if fault is None:
+                return
+            if tries == INVALID_TRIES:
+                raise _Failed(fault)
+            # At temperature 0 the same question would get the same reply.
+            correction = f"\n\nYour last answer was not accepted: {fault}. Answer anew."
+            request = replace(first, question=first.question + correction)
+
+    async def _answer(self, job: _Job, request: Request) -> tuple[Completion, Record]:
+        """Get one whole reply, waiting out a busy server."""
+        model, line, busy, answers = job.question.model, job.line, 0, job.line.answers
         while True:
             try:
-                outcome = await self._call(question, material, correction, line)
-            except provider.Busy as trouble:
-                if isinstance(trouble, provider.RateLimited) and line.answers > answers:
+                reply, record = await self._call(job, request)
+                break
+            except faults.Busy as trouble:
+                if isinstance(trouble, faults.RateLimited) and line.answers > answers:
                     busy, answers = 0, line.answers  # others are getting through, so this call's turn will come
                 busy += 1
                 if not trouble.reached and not line.answers and busy > 1:
-                    where = f"{question.model.model} at {destination(question.model)}"
+                    where = f"{model.model} at {destination(model)}"
                     raise InputError(f"{where} could not be reached.\nIs its server running?") from None
                 if busy == BUSY_TRIES:
-                    await self._keep(_record_of(question, material, failure=f"{trouble} ({busy} tries)"))
-                    return str(trouble)
-                await self._back_off(question, line, trouble, busy)
-                continue
-            if outcome is None:
-                return None
-            record, fault = outcome
-            line.answers += 1
-            await self._keep(record)
-            if fault is None:
-                line.failures.clear()
-                return None
-            invalid += 1
-            if invalid == INVALID_TRIES or not fault.mendable:
-                return fault.reason
-            # At temperature 0 the same question would get the same reply.
-            correction = f"\n\nYour last answer was not accepted: {fault.reason}. Answer anew."
+                    await self._keep(job.record(failure=f"{trouble} ({busy} tries)"))
+                    raise _Failed(str(trouble)) from None
+                await self._back_off(job.question, line, trouble, busy)
+        line.answers += 1
+        job.cached.set()
+        self.paid.append(record)
+        if fault := _beyond_mending(reply, job.material, self.budget.cap(model)):
+            await self._keep(record.model_copy(update=fault))
+            raise _Failed(fault["failure"])
+        return reply, record
 
     async def _wait_for(self, line: _Line) -> bool:
         while (pause := line.quiet_until - time.monotonic()) > 0 and not self._stop.is_set():
             await _wait(self._stop, pause)
         return not self._stop.is_set()
 
-    async def _back_off(self, question: Question, line: _Line, fault: provider.Busy, tries: int) -> None:
+    async def _back_off(self, question: Question, line: _Line, fault: faults.Busy, tries: int) -> None:
         if fault.wait is None:
-            patience = 4 if isinstance(fault, provider.RateLimited) else 1  # enough to outlast a per-minute limit
+            patience = 4 if isinstance(fault, faults.RateLimited) else 1  # enough to outlast a per-minute limit
             await _wait(self._stop, patience * FIRST_WAIT_S * 2 ** (tries - 1) * random.uniform(1, 1.5))
         elif fault.wait > LONGEST_WAIT_S:
             minutes = f"{fault.wait / 60:,.0f} minutes"
@@ -166,50 +221,49 @@ class Sender:
         else:  # a rate limit is the account's, so every call to this model waits
             line.quiet_until = max(line.quiet_until, time.monotonic() + fault.wait)
 
-    async def _call(
-        self, question: Question, material: Material, correction: str, line: _Line
-    ) -> tuple[Record, _Fault | None] | None:
-        """Make one request within the budget. None means that it was not made."""
-        model, schema = question.model, question.schema
-        sent = provider.messages(question.instructions, material, question.request + correction)
+    async def _call(self, job: _Job, request: Request) -> tuple[Completion, Record]:
+        """Make one request within the budget."""
+        model, line, size = job.question.model, job.line, len(job.question.fields) if request.schema else 0
         options: dict[str, Any] = {"timeout": self.settings.timeout_s}
+        reserved = 0.0
         if self.budget.limit is not None:
             options["max_tokens"] = cost.reply_cap(model)
+            reserved = cost.worst_cost(model, request.text, job.material.pictures)
+        if size >= line.too_many:
+            raise faults.SchemaTooLarge("as for an earlier call")
         if not await self._wait_for(line):
-            return None
-        if not await self.budget.reserve(reserved := cost.worst_cost(question, material, correction)):
+            raise _NotSent
+        if not await self.budget.reserve(reserved):
             self.over_budget.append(reserved)
-            return None
+            raise _NotSent
         paid: float | None = 0.0
         try:
             if not await self._wait_for(line):  # again, as the wait for room in the budget may have been long
-                return None
+                raise _NotSent
             paid = None  # unknown, should the call be abandoned
-            reply = await provider.complete(model, sent, schema, **options)
-            paid = cost.cost_of(model, reply.input_tokens, reply.output_tokens)
-        except provider.Busy as fault:
+            reply = await provider.complete(model, request, **options)
+            paid = cost.cost_of(model, reply.usage)
+        except faults.Busy as fault:
             paid = None if fault.billable else 0.0
             self.broken_off += fault.billable
             raise
-        except (provider.Refused, InputError):
+        except (faults.Refused, faults.SchemaTooLarge, InputError) as fault:
             paid = 0.0
+            if isinstance(fault, faults.SchemaTooLarge) and size:
+                line.too_many = min(line.too_many, size)
             raise
         finally:
             self.budget.settle(reserved, paid)
-        found = _fault_in(reply, question, material)
-        record = _record_of(
-            question,
-            material,
+        counts = dict(zip(("input_tokens", "output_tokens", "cached_tokens"), reply.usage or (), strict=False))
+        return reply, job.record(
             answered_by=reply.model,
             reply=reply.text,
             finish_reason=reply.finish_reason,
-            failure=found and found.reason,
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
             cost_usd=paid,
-            sent=digest([sent, schema]),
+            saved_usd=cost.saving(model, reply.usage),
+            sent=digest([request.text, job.material.digest]),
+            **counts,
         )
-        return record, found
 
     async def _keep(self, record: Record) -> None:
         try:
@@ -219,7 +273,6 @@ class Sender:
                 f"A reply could not be stored in {shown(self.store.folder)}: {error.strerror}.\n"
                 "Sending has stopped, and earlier replies are safe. Make room and run again."
             ) from None
-        self.records.append(record)
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:
@@ -228,33 +281,24 @@ async def _wait(event: asyncio.Event, seconds: float) -> None:
             await event.wait()
 
 
-def _fault_in(reply: Completion, question: Question, material: Material) -> _Fault | None:
-    if reply.finish_reason == "length":  # with no text at all, the model spent its tokens on reasoning
-        return _Fault("the reply is cut off at the token limit, max_tokens", mendable=bool(reply.text.strip()))
-    if reply.finish_reason == "content_filter":
-        return _Fault("the provider's content filter stopped the reply")
+def _beyond_mending(reply: Completion, material: Material, cap: int | None) -> dict[str, Any]:
+    """Return what to record of a reply that asking again would only repeat."""
+    if reply.refusal:
+        return {"failure": f"refused: {reply.refusal}", "final": True}
+    if reply.finish_reason == "length":
+        advice = "Raise the model's max_tokens, or set its per_criterion"
+        return {"failure": f"the reply is cut off at the token limit. {advice}", "final": True, "cap": cap}
     # Some local servers drop the start of a long prompt without a word. A word is at least a token.
     words = sum(any(map(str.isalnum, word)) for word in material.text.split())
-    if reply.input_tokens and words > 2_000 and reply.input_tokens < 0.8 * words:
-        read = f"the server read only {reply.input_tokens:,} tokens of {words:,} words"
-        return _Fault(f"{read}, so its context is too small", mendable=False)
+    if reply.usage and words > 2_000 and reply.usage.input < 0.8 * words:
+        read = f"the server read only {reply.usage.input:,} tokens of {words:,} words"
+        return {"failure": f"{read}, so its context is too small"}
+    return {}
+
+
+def _invalid(reply: Completion, question: Question) -> str | None:
     try:
         question.parse(reply.text)
     except InvalidReply as fault:
-        return _Fault(str(fault))
+        return str(fault)
     return None
-
-
-def _record_of(question: Question, material: Material, **outcome: Any) -> Record:
-    return Record(
-        key=question.key,
-        time=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
-        model=question.model.model,
-        reader=reader_version(),
-        material=material.digest,
-        length=material.length,
-        warnings=list(material.warnings),
-        files=question.file_hashes,
-        sessions=sorted(set(question.sessions)),
-        **outcome,
-    )

@@ -28,7 +28,12 @@ class Record(BaseModel):
     failure: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int = 0  # of the input, those read from the provider's cache
     cost_usd: float | None = None
+    saved_usd: float | None = 0.0  # by that cache, less what writing to it cost
+    final: bool = False  # the same call would fail again, and be paid for again
+    cap: int | None = None  # the limit that BUDGET set, if the reply was cut off there
+    split: bool = False  # the question was too large, and its halves are asked in its place
     sent: str = ""  # a digest of the messages and the schema
     reader: str = ""  # which version of the file readers made the material
     material: str = ""  # a digest of what they made

@@ -70,6 +70,8 @@ class ModelSpec(Section):
     settings: dict[str, int | FiniteFloat | str] = {}
     per_criterion: bool = False
     images: bool = False
+    tools: bool = False
+    references: bool = False
     max_chars: int | None = Field(default=None, ge=200)
     price: Price | None = None
     retired: bool = False
@@ -112,6 +114,13 @@ class Grading(Section):
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"names {twice[0]} twice. List each model once")
         return judges
+
+    @field_validator("rubric_model", "behaviour_model")
+    @classmethod
+    def _no_judge(cls, model: ModelSpec | None) -> ModelSpec | None:
+        if model and (model.tools or model.references):
+            raise ValueError("has tools or references, which only a judge takes. Remove them")
+        return model
 
 
 class Item(Section):

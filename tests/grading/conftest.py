@@ -2,6 +2,7 @@ import os
 
 import pytest
 from fake_llm import FakeLLM
+from fake_providers import MODELS, Hosted
 
 
 @pytest.fixture(autouse=True)
@@ -15,4 +16,13 @@ def no_waiting_and_no_real_keys(monkeypatch):
 @pytest.fixture
 def server():
     with FakeLLM() as server:
+        yield server
+
+
+@pytest.fixture
+def hosted(monkeypatch):
+    for name in MODELS:
+        monkeypatch.setenv(f"{name.upper()}_API_KEY", "for-the-imitation")
+    monkeypatch.setenv("COLLAB_ALLOW_HOSTS", "127.0.0.1")
+    with Hosted() as server:
         yield server

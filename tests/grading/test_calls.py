@@ -72,8 +72,6 @@ def test_calls_run_at_once(tmp_path, server):
     [
         (error(401, f"Incorrect API key provided: {KEY}"), "the key is missing or was refused"),
         (error(404, "The model `judge` does not exist"), "no such model"),
-        (error(429, "insufficient_quota"), "no credit"),
-        (error(400, "The compiled grammar is too large"), "per_criterion = true"),
         (error(429, Retry_After="86400"), "pause of 1,440 minutes"),
         (error(400, "Unsupported value: 'temperature' does not support 0"), "openai/judge.*rejects the setting temp"),
     ],
@@ -154,8 +152,10 @@ def test_under_a_budget_every_reply_has_a_limit(tmp_path, server):
 @pytest.mark.parametrize("read", [1_000, 300_000])
 def test_prices_are_litellms(name, read):
     expected = sum(provider.load().cost_per_token(name, prompt_tokens=read, completion_tokens=300))
-    assert cost.cost_of(ModelSpec(model=name), read, 300) == pytest.approx(expected)
-    assert cost.cost_of(ModelSpec(model=name, price={"input": 0, "output": 0}), read, 300) == pytest.approx(expected)
+    assert cost.cost_of(ModelSpec(model=name), cost.Usage(read, 300)) == pytest.approx(expected)
+    assert cost.cost_of(ModelSpec(model=name, price={"input": 0, "output": 0}), cost.Usage(read, 300)) == pytest.approx(
+        expected
+    )
 
 
 ANSWER = json.dumps({"criterion_1": {"reason": "", "points": 60}, "criterion_2": {"reason": "", "points": 5}})
@@ -202,4 +202,4 @@ def test_other_providers_own_interfaces_get_the_schema_and_one_request_a_try(tmp
     assert '"required": ["criterion_1", "criterion_2"]' in json.dumps(last)
     assert re.search(r'"(media|mime)_type": "image/png"', json.dumps(last))
     (record,) = (json.loads(path.read_text()) for path in study.glob("replies/judgements/*"))
-    assert record["cost_usd"] == pytest.approx(cost.cost_of(ModelSpec(model=name), 100, 20))
+    assert record["cost_usd"] == pytest.approx(cost.cost_of(ModelSpec(model=name), cost.Usage(100, 20)))

@@ -57,7 +57,7 @@ def test_a_model_that_fails_everything_stops_the_run(tmp_path, server, response,
         judged(study)
     assert len(server.requests) == 2 + FAILURES_IN_A_ROW * tries
     server.respond = lambda request: None
-    assert judged(study)["score"].tolist() == [100] * 20
+    assert judged(study, regrade=True)["score"].tolist() == [100] * 20
 
 
 def test_work_that_always_fails_does_not_block_the_rest_for_good(tmp_path, server):

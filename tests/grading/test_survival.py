@@ -139,7 +139,7 @@ def test_a_thousand_judgements_against_a_server_that_fails_three_calls_in_ten(tm
     assert (totals["score"] - totals.index % 101).abs().max() < 1e-9
     assert set(totals.loc[totals["score"].isna(), "status"]) <= {"failed"}
     for _ in range(4):
-        totals = judged(study) if totals["score"].isna().any() else totals
+        totals = judged(study, regrade=True) if totals["score"].isna().any() else totals
     assert totals["score"].tolist() == expected(1000)
     assert valid == Counter(range(1000))
     assert 0.26 < 1 - 1000 / len(server.requests) < 0.34

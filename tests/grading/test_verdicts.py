@@ -26,6 +26,25 @@ VALID = {
     "a fence in the reason": completion(f"```\n{reply(reason='see ```code```')}\n```"),
     "tool arguments": completion(None, "tool_calls", tool_calls=tool_calls(reply())),
     "after reasoning": completion(f"<think>Perhaps {reply(80)}</think>\n{reply()}"),
+    **{
+        f"after thinking marked {marks}": completion(marks.format(f"Perhaps\n{reply(80)}\nor not.", reply()))
+        for marks in [
+            "{}</think>{}",
+            "<thinking>{}</thinking>\n```json\n{}\n```",
+            "<think>The work says </think>. {}</think>{}",
+            "<reasoning>{}</reasoning><answer>{}</answer>",
+            "<seed:think>{}</seed:think>{}",
+            "[THINK]{}[/THINK]{}",
+            "◁think▷{}◁/think▷{}",
+            "<|begin_of_thought|>{}<|end_of_thought|><|begin_of_solution|>{}<|end_of_solution|>",
+            "<|START_THINKING|>{}<|END_THINKING|><|START_RESPONSE|>{}<|END_RESPONSE|>",
+            "<|channel|>analysis<|message|>{}<|end|><|start|>assistant<|channel|>final<|message|>{}<|return|>",
+            "<|channel>thought\n{}<channel|>{}",
+            "Here is my thought process:\n{}\nHere is my response:\n{}",
+        ]
+    },
+    "thinking in a field of its own": completion(reply(), reasoning_content=reply(80)),
+    "a mark of thinking in the reason": completion(reply(reason="It ends with </think> oddly.")),
     "half an emoji": completion(reply(reason="ok \ud83d")),
     "partial credit": completion(reply(5.5, 2.5)),
 }
@@ -37,6 +56,8 @@ INVALID = {
     "only the last brace cut off": (completion(reply()[:-1]), "cut off"),
     "whole, but labelled length": (completion(reply(), "length"), "cut off"),
     "filtered": (completion(reply(), "content_filter"), "content filter"),
+    "thinking that never ends": (completion(f"<think>{reply()}"), "not a JSON object"),
+    "a verdict in the thinking alone": (completion(f"<think>{reply()}</think>"), "empty"),
     "too many points": (completion(reply(81)), "outside 0 to 80"),
     "negative points": (completion(reply(-1)), "outside 0 to 80"),
     "points as text": (completion(reply("8")), "points is '8'"),
@@ -68,7 +89,7 @@ def test_anything_else_is_a_failure_with_a_reason_and_replays_as_one(tmp_path, s
         assert totals["score"].isna().all()
         assert totals.at[0, "status"] == "failed"
         assert reason in totals.at[0, "reason"]
-    assert len(server.requests) == INVALID_TRIES
+    assert len(server.requests) == (1 if "length" in str(response) or case == "filtered" else INVALID_TRIES)
 
 
 def test_the_model_is_told_what_was_wrong_and_the_next_live_run_tries_again(tmp_path, server):

@@ -1,0 +1,38 @@
+"""Questions that start alike. The first goes ahead, so that the rest find that start in the provider's cache."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+
+from collab_utils.grading import cost, tokens
+from collab_utils.grading.cost import Usage
+from collab_utils.grading.questions import Question
+
+Batch = list[Question]
+_SHORTEST_CACHED = 1_024  # tokens
+
+
+def batches(questions: Iterable[Question]) -> list[Batch]:
+    """A provider puts the schema in front of the prompt, so questions with other fields share nothing."""
+    alike: dict[tuple[object, ...], Batch] = defaultdict(list)
+    for question in questions:
+        alike[question.model.model, question.material, *question.fields].append(question)
+    return list(alike.values())
+
+
+def in_order(all_batches: list[Batch], at_once: int) -> list[tuple[Question, Batch]]:
+    """Move each first question a round of calls ahead: the rest then need not wait, and the cache has not expired."""
+    asked = [(question, batch) for batch in all_batches for question in batch]
+    turns = [place - (at_once - 1) * (question is batch[0]) for place, (question, batch) in enumerate(asked)]
+    return [asked[place] for place in sorted(range(len(asked)), key=turns.__getitem__)]
+
+
+def likely_usage(batch: Batch) -> list[Usage]:
+    """Guess each call's tokens, with a short paragraph for each answer. Raises CannotAsk."""
+    first, material = batch[0], batch[0].material()
+    start = sum(map(tokens.in_text, (json.dumps(first.schema), first.instructions, material.text)))
+    start += sum(map(tokens.in_picture, material.pictures))
+    reply = min(cost.reply_cap(first.model), (300 if first.kind == "rubrics" else 100) * len(first.fields))
+    cached = start if len(batch) > 1 and start >= _SHORTEST_CACHED else 0
+    calls = [Usage(start + tokens.in_text(question.request), reply, cached) for question in batch]
+    return [calls[0]._replace(cached=0, written=cached if cost.caches_by_mark(first.model) else 0), *calls[1:]]

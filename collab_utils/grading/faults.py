@@ -1,0 +1,154 @@
+"""What a failed call means: trouble with the account (stop), with this work (fail it), or of the moment (wait).
+
+The server's own status and codes decide. Its words come second: providers use one sentence for unlike things.
+"""
+
+import contextlib
+import email.utils
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from collab_utils.logs import mask
+from collab_utils.study.config import ModelSpec
+
+
+def _words(pattern: str) -> Callable[[str], object]:
+    return re.compile(pattern, re.IGNORECASE).search
+
+
+_no_credit = _words(r"insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|credits are depleted")
+# Gemini lists the quotas that were exceeded. One of 0 a minute means that the account's plan lacks the model.
+_used_up = _words(r"usage limits?\b|spend(ing)?[ _](cap|limit)|budget_exceeded|PerDay|\blimit: 0\b")
+_of_the_account = _words(r"\b(account|organi[sz]ation|workspace|billing|subscription|quota)\b|FAILED_PRECONDITION")
+_too_big = _words(r"request[ _]too[ _]large")
+_too_long = _words(
+    r"context[ _](length|size|window)|(?<!took )(?<!taking )too long|too many tokens|exceeds the maximum number"
+)
+_flagged = _words(r"moderation|flagged|content[ _](policy|filter)")
+_no_key = _words(r"api[ _-]?key|credentials")
+_no_model = _words(r"provider not provided|invalid model|model.{0,80}(not found|does not exist)")
+_large_schema = _words(r"compiled grammar|too many states|schema.*(too (complex|large|many)|exceeds|limit of)")
+_no_schema = _words(r"response_format|invalid schema")
+_no_tools = _words(r"support.{0,30}\b(tools|tool use|function calling)\b|\btool(s| choice)\b.{0,30}(requires|support)")
+
+
+class Stop(Exception):
+    """Every other call would fail alike. Its arguments are the problem, the server's words and the remedy."""
+
+
+class KeyRefused(Stop):
+    """The remedy depends on whether the user's key was sent at all."""
+
+
+class Refused(Exception):
+    """The provider will not answer this question, though it may answer others."""
+
+
+class Unexplained(Refused):
+    """Nothing shows that the refusal is about the work, so a run of them is taken to be about the account."""
+
+
+class SchemaTooLarge(Exception):
+    """The provider may answer the same question in parts."""
+
+
+class Busy(Exception):
+    """Worth another try: a rate limit, a time-out or a fault at the server."""
+
+    def __init__(self, reason: str, wait: float | None = None, *, billable: bool = False, reached: bool = True) -> None:
+        super().__init__(reason)
+        self.wait, self.billable, self.reached = wait, billable, reached
+
+
+class RateLimited(Busy):
+    """The account is sending too fast."""
+
+
+def meaning(error: Exception, text: str, model: ModelSpec) -> Exception:
+    """Sort one of litellm's errors, whose `text` has been cleared of keys."""
+    chain = list(_chain(error))
+    causes = {kind.__name__ for cause in chain for kind in type(cause).__mro__}
+    if "Timeout" in causes:
+        return Busy("the call timed out", billable=True)
+    # litellm rewrites statuses, drops codes, and gives a status to its own complaints too. The answer is further down.
+    answers = [getattr(cause, "response", None) for cause in chain if "StatusError" in _family(cause)]
+    answer = answers[-1] if answers else None
+    status = getattr(error if answer is None else answer, "status_code", None)
+    said = mask(text).partition("\nTraceback")[0]
+    said = re.sub(r"^(litellm\.\w+: |\w+Error: |\w+Exception\w* - )+", "", " ".join(said.split()))
+    body, said = f"{said} {_body(answer)}", said[:400]
+    too_long = Refused("too long for this model. Use a larger one, or set its max_chars to shorten the work")
+
+    if _no_tools(body) and model.tools:
+        return Stop(
+            "it does not take tools", said, "Remove tools = true from study.toml, or turn them on at the server."
+        )
+    if answer is not None and (answer.status_code >= 500 or status in (408, 409)):
+        return too_long if _too_long(said) else Busy(f"server error: {said}", _retry_after(answer, body))
+    if status == 402 or _no_credit(body):
+        return Stop("the account has no credit", said, "Add credit and run again. Stored replies are kept.")
+    if _used_up(body):
+        remedy = "Raise it with the provider, or run again when it resets. Stored replies are kept."
+        return Stop("the account has reached a limit", said, remedy)
+    if status == 413 or _too_big(body):  # OpenAI's is a 429, which no wait would cure
+        return Refused(f"{too_long}. The provider said: {said}")
+    if status == 429:
+        return RateLimited(f"rate limit: {said}", _retry_after(answer, body))
+    if status in (400, 403) and _flagged(body):
+        return Refused(f"the provider refused the request: {said}")
+    if status == 401 or _no_key(said):
+        return KeyRefused("the key is missing or was refused", said, "Set its variable, such as OPENAI_API_KEY.")
+    if status == 404 or _no_model(said):
+        remedy = "Correct the name in study.toml (provider/model), or mark a judge retired = true."
+        return Stop("no such model", said, remedy)
+    if status in (400, 422) and _large_schema(body):
+        return SchemaTooLarge(said)
+    if "ContextWindowExceededError" in causes or _too_long(body):
+        return too_long
+    if status == 403 or (status in (400, 422) and _of_the_account(body)):
+        return KeyRefused("the account may not use it", said, "See to that with the provider, and run again.")
+    if status in (400, 422):
+        if rejected := [name for name in model.settings if name in said]:
+            return Stop(f"it rejects the setting {rejected[0]}", said, "Remove that from its settings in study.toml.")
+        if "UnsupportedParamsError" in causes or _no_schema(said):
+            return Stop("it does not take a JSON schema", said, "Choose a model that does.")
+        return Unexplained(f"the provider refused the request: {said}")
+    if any("ConnectError" in name for name in causes):
+        return Busy("the server could not be reached", reached=False)
+    # A server that answered with an error charges nothing. If the line broke, it may have done the work.
+    return Busy(f"server error: {said}", _retry_after(answer, body), billable=answer is None)
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen: list[BaseException] = []
+    while error is not None and error not in seen:
+        seen.append(error)
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _family(error: BaseException) -> str:
+    """Name an error's classes, unless it is one of litellm's own, which carry a response that it made up."""
+    kinds = type(error).__mro__
+    return "" if kinds[0].__module__ == "litellm.exceptions" else " ".join(kind.__name__ for kind in kinds)
+
+
+def _body(answer: Any) -> str:
+    with contextlib.suppress(AttributeError, RuntimeError):  # none came, or it was never read
+        return str(answer.text)
+    return ""
+
+
+def _retry_after(answer: Any, body: str) -> float | None:
+    """Return the seconds that the server asked us to wait, as a number or a date, or as Gemini does in the body."""
+    if delay := re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", body):
+        return float(delay[1]) + 1  # it is rounded down
+    if not (value := getattr(answer, "headers", {}).get("retry-after")):
+        return None
+    try:
+        return float(value)
+    except ValueError:
+        date = email.utils.parsedate_tz(value)
+        return email.utils.mktime_tz(date) - time.time() if date else None
