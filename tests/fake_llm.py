@@ -8,6 +8,7 @@ import json
 import re
 import threading
 import time
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -53,6 +54,17 @@ def completion(content, finish_reason="stop", tokens=(100, 20), **message):
         {"id": "1", "object": "chat.completion", "created": 1, "model": "fake", "choices": [choice], "usage": usage},
         {},
     )
+
+
+def using(*calls):
+    """A 200 response that asks for tools, each given by its name and its arguments."""
+    functions = [{"name": name, "arguments": json.dumps(arguments)} for name, arguments in calls]
+    asked = [{"id": f"call_{uuid.uuid4().hex[:9]}", "type": "function", "function": each} for each in functions]
+    return completion("I will look.", "tool_calls", tool_calls=asked)
+
+
+def results_in(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "tool"]
 
 
 def error(status, message="Something went wrong.", **headers):

@@ -75,11 +75,12 @@ def write_gradable(folder, works, judges, settings="", rubric=RUBRIC):
     return write(folder, files | ({"rubrics/t.json": rubric} if rubric else {}))
 
 
-def judged(folder, live=True, budget=None, cache=None, **options):
+def judged(folder, live=True, budget=None, cache=None, allow_code=False, **options):
     """Grade a study as notebook 03 does, and return a row for each session and judge."""
     from collab_utils import grading, load_study
     from collab_utils._reading import Reader
     from collab_utils.grading.llm import LLM
 
     study = load_study(folder)
-    return grading.judge(LLM(study, live, budget, Reader(cache)), grading.read_rubrics(study), **options).totals
+    llm = LLM(study, live, budget, Reader(cache), allow_code=allow_code)
+    return grading.judge(llm, grading.read_rubrics(study), **options).totals

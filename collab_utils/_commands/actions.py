@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"--set {setting} gives no value. Write it as --set {setting}=VALUE.")
         settings[name.strip()] = value.strip()
     settings |= {"LIVE": True} if args.live else {}
+    settings |= {"ALLOW_CODE": True} if args.allow_code else {}
     settings |= {"BUDGET": args.budget} if args.budget is not None else {}
 
     sources = runner.between(project_root(), args.first, args.last)

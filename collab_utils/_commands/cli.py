@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--until", dest="last", metavar="02", help="the last notebook to run")
     run.add_argument("--live", action="store_true", help="send the LLM calls whose replies are missing")
     run.add_argument("--budget", metavar="USD", help="the most that a live run may spend")
+    run.add_argument("--allow-code", action="store_true", help="let a judge with tools run Python, in a sandbox")
     run.add_argument("--out", type=Path, metavar="DIR", help="where results go (default: figures/STUDY)")
     run.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster for the long steps")
     add_flags(run)

@@ -9,6 +9,7 @@ from collab_utils.grading.cost import Usage
 from collab_utils.grading.questions import Question
 
 Batch = list[Question]
+LIKELY_STEPS = 3  # of a judge with tools
 _SHORTEST_CACHED = 1_024  # tokens
 
 
@@ -35,4 +36,11 @@ def likely_usage(batch: Batch) -> list[Usage]:
     reply = min(cost.reply_cap(first.model), (300 if first.kind == "rubrics" else 100) * len(first.fields))
     cached = start if len(batch) > 1 and start >= _SHORTEST_CACHED else 0
     calls = [Usage(start + tokens.in_text(question.request), reply, cached) for question in batch]
-    return [calls[0]._replace(cached=0, written=cached if cost.caches_by_mark(first.model) else 0), *calls[1:]]
+    calls[0] = calls[0]._replace(cached=0, written=cached if cost.caches_by_mark(first.model) else 0)
+    if first.toolbox:  # each further step reads the last one's prompt again, and about a page more
+        page = min(material.length, first.toolbox.page) // 4
+        further = [
+            Usage(c.input + n * page, 100, c.input + (n - 1) * page) for c in calls for n in range(1, LIKELY_STEPS)
+        ]
+        return calls + further
+    return calls

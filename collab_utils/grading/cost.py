@@ -92,10 +92,7 @@ def reply_cap(model: ModelSpec) -> int:
 
 
 def worst_cost(model: ModelSpec, text: str, pictures: Sequence[Picture], thinking: int = 0) -> float:
-    """Return the most that a call can cost: a token for every byte, all written to a cache, and the longest reply.
-
-    `thinking` is what the model wrote in earlier steps, which a provider may read again without showing it.
-    """
+    """Return the most that a call can cost: a token for every byte, all written to a cache, and the longest reply."""
     read = len(text.encode(errors="replace")) + 1_000 + thinking
     read += sum(tokens.at_most(picture, model.model) for picture in pictures)
     return max(cost_of(model, Usage(read, reply_cap(model), 0, written)) or 0.0 for written in (0, read))

@@ -13,9 +13,10 @@ import pandas as pd
 from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils._reading import Reader, reader_version
-from collab_utils.grading import cost, provider
+from collab_utils.grading import cost, provider, sandbox, tools
 from collab_utils.grading.answers import InvalidReply
-from collab_utils.grading.batches import Batch, batches, likely_usage
+from collab_utils.grading.batches import LIKELY_STEPS, Batch, batches, likely_usage
+from collab_utils.grading.exchange import STEPS
 from collab_utils.grading.provider import connection, destination
 from collab_utils.grading.questions import CannotAsk, Question
 from collab_utils.grading.sending import Sender
@@ -35,14 +36,25 @@ class Answer:
     warnings: Sequence[str] = ()
     length: int | None = None
     time: str | None = None
+    record: Record | None = None
 
 
 class LLM:
-    """The one way to a model. Nothing is sent unless `live`, and then only what the store lacks."""
+    """The one way to a model. Nothing is sent unless `live`, and then only what the store lacks.
+
+    A judge with tools may run Python only if the user has chosen to `allow_code`, and there is a sandbox.
+    """
 
     def __init__(
-        self, study: Study, live: bool = False, budget: float | None = None, reader: Reader | None = None
+        self,
+        study: Study,
+        live: bool = False,
+        budget: float | None = None,
+        reader: Reader | None = None,
+        *,
+        allow_code: bool = False,
     ) -> None:
+        self.allow_code = allow_code
         self.study, self.live, self.budget, self.reader = study, live, cost.Budget(budget), reader or Reader()
         self.before_asking: Callable[[], None] = lambda: None  # may refuse, if consent has been taken back
         self._used: dict[str, list[Record]] = {}
@@ -74,7 +86,7 @@ class LLM:
                 wanted = []
                 for call in calls:
                     if record := store.standing(call.keys()):
-                        outdated += [call] * (stale := _outdated(call, record))
+                        outdated += [call] * (stale := self._outdated(call, record))
                         wanted += [call] * (stale and regrade)
                     elif regrade or not self._would_fail_again(call, store):
                         wanted.append(call)
@@ -83,8 +95,8 @@ class LLM:
                 if (sendable := self._plan(wanted, blocked)) and self.live:
                     self._send(sendable, store)
         offer = " REGRADE=1 with LIVE=1 asks again." if kind == "judgements" else ""
-        if count := sum(_outdated(call, record) for call in outdated if (record := store.standing(call.keys()))):
-            _tell(f"{count:,} stored {kind} saw less of their files than can be read now. They stand.{offer}")
+        if count := sum(self._outdated(call, record) for call in outdated if (record := store.standing(call.keys()))):
+            _tell(f"{count:,} stored {kind} saw less of their files than can be read or run now. They stand.{offer}")
         if hopeless and self.live:
             remedy = offer or f" Delete their failed-*.json in {shown(store.folder)} to ask again."
             _tell(f"{hopeless:,} calls for {kind} were refused or cut off before, and are not repeated.{remedy}")
@@ -109,6 +121,14 @@ class LLM:
         totals = by_model.sum(skipna=False).astype(dict.fromkeys(counts, "Int64")).assign(replies=by_model.size())
         totals = totals.assign(**{name: totals[column].map(cost.dollars) for column, name in sums.items()})
         return totals[["input_tokens", "output_tokens", "replies", "cost", "cached_tokens", "saved"]].reset_index()
+
+    @property
+    def _no_python(self) -> str | None:
+        return sandbox.lack() if self.allow_code else "that takes --allow-code (ALLOW_CODE=1)"
+
+    def _outdated(self, question: Question, record: Record) -> bool:
+        had_no_python = record.tools is not None and tools.PYTHON not in record.tools
+        return (had_no_python and not self._no_python) or _read_otherwise(question, record)
 
     def _would_fail_again(self, question: Question, store: Store) -> bool:
         """A reply that was cut off at the budget's limit may yet be whole without one."""
@@ -164,10 +184,14 @@ class LLM:
             calls = f"{len(likely):,} calls for {wanted[0].kind} to {model.model} at {destination(model)}"
             lead, count = "Sending" if self.live else "Not sent without LIVE=1:", sum(sum(u[:2]) for u in likely)
             _tell(f"{lead} {calls}. About {count:,} tokens; estimated cost {estimate}.")
+            if any(batch[0].toolbox for batch in sendable if batch[0].model is model):
+                python = f"It has no Python: {why}" if (why := self._no_python) else "It may run Python, in a sandbox"
+                _tell(f"{model.model} has tools, so that counts {LIKELY_STEPS} steps of up to {STEPS} each. {python}.")
         return sendable
 
     def _send(self, sendable: list[Batch], store: Store) -> None:
-        sender = Sender(store, self.budget, self.study.config.grading)
+        python = any(batch[0].toolbox for batch in sendable) and not self._no_python
+        sender = Sender(store, self.budget, self.study.config.grading, python=python)
         try:
             sender.send(sendable)
         finally:
@@ -187,7 +211,8 @@ class LLM:
 
     def _answer(self, question: Question, store: Store, blocked: dict[str, Answer]) -> Answer:
         record, failures = store.standing(question.keys()), store.failures(question.key)
-        self._used[question.key] = [*failures, record] if record else failures
+        steps = store.unfinished(question.key) if question.toolbox else None
+        self._used[question.key] = [*failures, *filter(None, [steps, record])]
         if record is None and question.key in blocked:
             return blocked[question.key]
         if record is None and any(failure.split for failure in failures):
@@ -195,9 +220,11 @@ class LLM:
         if record is None:
             if failures:
                 return Answer("failed", failures[-1].failure or "", warnings=failures[-1].warnings)
-            return Answer("not asked", "no reply is stored yet")
+            return Answer("not asked", "its steps so far are stored" if steps else "no reply is stored yet")
         try:
-            return Answer("ok", "", question.parse(record.reply or ""), record.warnings, record.length, record.time)
+            return Answer(
+                "ok", "", question.parse(record.reply or ""), record.warnings, record.length, record.time, record
+            )
         except InvalidReply as fault:
             path = shown(store.paths(record.key)[0])
             raise InputError(f"{path} has been changed: {fault}.\nRestore it, or delete it to ask again.") from None
@@ -224,7 +251,7 @@ def _calls(question: Question, store: Store) -> list[Question]:
     return [call for half in question.halves() for call in _calls(half, store)]
 
 
-def _outdated(question: Question, record: Record) -> bool:
+def _read_otherwise(question: Question, record: Record) -> bool:
     """Whether today's readers would show the model something else. Unchanged readers need not read a file to tell."""
     then, now = record.reader.partition("+"), reader_version().partition("+")
     newer, better_equipped = then[0] != now[0], bool(now[2] and not then[2] and record.warnings)

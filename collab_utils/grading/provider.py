@@ -39,6 +39,7 @@ class Request:
     schema: dict[str, Any] | None = None
     tools: Sequence[dict[str, Any]] = ()
     exchange: Sequence[Message] = ()  # what the model and its tools have said since
+    thinking: int = 0  # tokens that it wrote there, which the provider may read again unseen
     shared: bool = False  # other calls start with the same instructions and material
     goes_on: bool = False  # the next call may start with all of this one
 

@@ -17,6 +17,7 @@ from collab_utils._reading import Files
 from collab_utils._text import decode, readings
 from collab_utils.documents import Picture
 from collab_utils.grading.answers import InvalidReply, json_object
+from collab_utils.grading.tools import Toolbox
 from collab_utils.study import Study
 from collab_utils.study.config import ModelSpec
 
@@ -76,6 +77,7 @@ class Question:
     files: Files | None = None  # the documents that `material` reads, so that many can be read at once
     check: Callable[[dict[str, Any]], None] = field(default=lambda answer: None)
     sessions: list[str] = field(default_factory=list)  # whose work or log it is about
+    toolbox: Toolbox | None = None
     halves: Callable[[], list["Question"]] = list  # the same question in two parts, if it has more than one item
 
     @property
@@ -183,6 +185,10 @@ def task_prompt(study: Study, task_id: str) -> str | None:
         if (path := study.file("tasks", folder, name)).is_file():
             return decode(path.read_bytes()).strip() or None
     return None
+
+
+def references(study: Study, task_id: str) -> Files:
+    return Files.of(study.file("tasks", study.task_folder(task_id).name, "references"))
 
 
 def yes_no_request(heading: str, items: Mapping[str, str]) -> str:

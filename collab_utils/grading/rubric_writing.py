@@ -26,6 +26,7 @@ from collab_utils.grading.questions import (
     fence,
     in_calls,
     instructions,
+    references,
     shorten,
     task_prompt,
     yes_no_request,
@@ -109,7 +110,7 @@ def rubric_questions(study: Study, reader: Reader, task_ids: list[str]) -> dict[
 
 
 def _task_inputs(study: Study, task_id: str) -> tuple[dict[str, Any], Files]:
-    files = Files.of(study.file("tasks", study.task_folder(task_id).name, "references"))
+    files = references(study, task_id)
     return {"task": task_prompt(study, task_id), "files": files.hashes}, files
 
 
@@ -123,13 +124,13 @@ def _question(study: Study, reader: Reader, model: ModelSpec, task_id: str) -> Q
     files = dataclasses.replace(files, pictures=model.images)
 
     def material() -> Material:
-        references = reader.document(files)
-        if references.status == "unreadable":
-            raise CannotAsk("unreadable", "; ".join(references.warnings))
-        text, cuts = shorten(references.text, model.max_chars)
+        source = reader.document(files)
+        if source.status == "unreadable":
+            raise CannotAsk("unreadable", "; ".join(source.warnings))
+        text, cuts = shorten(source.text, model.max_chars)
         shown = fence("references", text) if files.hashes else "There are none."
-        warnings = [*references.warnings, *cuts] if files.hashes else []
-        return Material(f"# Task\n\n{inputs['task']}\n\n# Reference files\n\n{shown}", references.pictures, warnings)
+        warnings = [*source.warnings, *cuts] if files.hashes else []
+        return Material(f"# Task\n\n{inputs['task']}\n\n# Reference files\n\n{shown}", source.pictures, warnings)
 
     fields = dict.fromkeys(CATEGORIES, _DraftCategory) | {"guidance": _Guidance}
     request = "Write the rubric."

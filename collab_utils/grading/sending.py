@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import datetime
 import math
+import os
 import random
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent import futures
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,9 +20,10 @@ from collab_utils._errors import InputError
 from collab_utils._files import digest, shown
 from collab_utils._long_steps import wait_for
 from collab_utils._reading import reader_version
-from collab_utils.grading import cost, faults, provider
+from collab_utils.grading import cost, faults, provider, tools
 from collab_utils.grading.answers import InvalidReply
 from collab_utils.grading.batches import Batch, in_order
+from collab_utils.grading.exchange import Exchange
 from collab_utils.grading.provider import Completion, Request, destination
 from collab_utils.grading.questions import Material, Question
 from collab_utils.grading.store import Record, Store
@@ -79,7 +81,8 @@ class _Failed(Exception):
 
 
 class Sender:
-    def __init__(self, store: Store, budget: cost.Budget, settings: Grading) -> None:
+    def __init__(self, store: Store, budget: cost.Budget, settings: Grading, *, python: bool = False) -> None:
+        self._tools = tools.offered(python=python)
         self.store, self.budget, self.settings = store, budget, settings
         self.paid: list[Record] = []  # one for each call that was answered
         self.over_budget: list[float] = []  # the most that each call which was held back could have cost
@@ -87,6 +90,7 @@ class Sender:
         self._lines: dict[str, _Line] = defaultdict(_Line)
         self._stop = asyncio.Event()
         self._writer = futures.ThreadPoolExecutor(1)  # so that no call waits while another's reply reaches the disk
+        self._benches = futures.ThreadPoolExecutor(min(4, os.cpu_count() or 1))  # more would spend their time waiting
 
     def send(self, batches: list[Batch]) -> None:
         """Ask each question. On Ctrl-C or a fatal error no call starts, and those in flight are still stored."""
@@ -104,6 +108,7 @@ class Sender:
         finally:  # nothing may be written once the caller has let go of the study's lock
             sending.cancel()
             self._writer.shutdown()
+            self._benches.shutdown(wait=False, cancel_futures=True)
         sending.result()
 
     async def _send(self, batches: list[Batch]) -> None:
@@ -163,22 +168,44 @@ class Sender:
             return
 
     async def _ask(self, job: _Job) -> None:
-        """Try until there is a valid reply."""
         question = job.question
-        first = request = Request(
-            question.instructions, job.material, question.request, question.schema, shared=job.shared
-        )
-        for tries in range(1, INVALID_TRIES + 1):
+        first = Request(question.instructions, job.material, question.request, question.schema, shared=job.shared)
+        if question.toolbox is None:
+            return await self._until_valid(job, first)
+        exchange = Exchange(first, question.toolbox, await self._steps_so_far(job))
+        while True:
+            await asyncio.wrap_future(self._benches.submit(exchange.use_tools))
+            if exchange.is_over:
+                break
+            reply, call = await self._answer(job, exchange.next_step())
+            exchange.record = exchange.after(call, reply.message)
+            if not reply.message.get("tool_calls") and not _invalid(reply, question):
+                return await self._keep(exchange.record)
+            await self._keep(exchange.record, self.store.add_step)
+        try:
+            return await self._until_valid(job, exchange.closing(), exchange)
+        except faults.SchemaTooLarge:  # in halves, the steps would be paid for again. Code checks the reply anyway
+            return await self._until_valid(job, replace(exchange.closing(), schema=None), exchange)
+
+    async def _steps_so_far(self, job: _Job) -> Record:
+        """Go on from an earlier run's steps, if they were taken with the same tools and view of the work."""
+        if earlier := self.store.unfinished(job.question.key):
+            if (earlier.tools, earlier.material) == (self._tools, job.material.digest):
+                return earlier
+            await self._keep(earlier.model_copy(update={"failure": "begun again, with other tools or readers"}))
+        return job.record(tools=self._tools, input_tokens=0, output_tokens=0, cost_usd=0)
+
+    async def _until_valid(self, job: _Job, first: Request, exchange: Exchange | None = None) -> None:
+        request = first
+        for _ in range(INVALID_TRIES):
             reply, record = await self._answer(job, request)
-            fault = _invalid(reply, question)
+            if (fault := _invalid(reply, job.question)) is None:
+                return await self._keep(exchange.after(record, reply.message) if exchange else record)
             await self._keep(record.model_copy(update={"failure": fault}))
-            if fault is None:
-                return
-            if tries == INVALID_TRIES:
-                raise _Failed(fault)
             # At temperature 0 the same question would get the same reply.
             correction = f"\n\nYour last answer was not accepted: {fault}. Answer anew."
             request = replace(first, question=first.question + correction)
+        raise _Failed(fault)
 
     async def _answer(self, job: _Job, request: Request) -> tuple[Completion, Record]:
         """Get one whole reply, waiting out a busy server."""
@@ -228,7 +255,7 @@ class Sender:
         reserved = 0.0
         if self.budget.limit is not None:
             options["max_tokens"] = cost.reply_cap(model)
-            reserved = cost.worst_cost(model, request.text, job.material.pictures)
+            reserved = cost.worst_cost(model, request.text, job.material.pictures, request.thinking)
         if size >= line.too_many:
             raise faults.SchemaTooLarge("as for an earlier call")
         if not await self._wait_for(line):
@@ -265,9 +292,9 @@ class Sender:
             **counts,
         )
 
-    async def _keep(self, record: Record) -> None:
+    async def _keep(self, record: Record, write: Callable[[Record], None] | None = None) -> None:
         try:
-            await asyncio.shield(asyncio.wrap_future(self._writer.submit(self.store.add, record)))
+            await asyncio.shield(asyncio.wrap_future(self._writer.submit(write or self.store.add, record)))
         except OSError as error:
             raise InputError(
                 f"A reply could not be stored in {shown(self.store.folder)}: {error.strerror}.\n"

@@ -1,14 +1,16 @@
-"""Replies on disk: one JSON file each, written whole, and only ever added to.
+"""Replies on disk: one JSON file each, written whole. No finished one is ever changed.
 
 replies/<kind>/<key>.json                 the first valid reply
 replies/<kind>/<key>.2.json               a regrade that the user asked for, which stands in its place
 replies/<kind>/<key>.failed-<id>.json     an invalid reply or a refusal; never a result
+replies/<kind>/<key>.unfinished.json      a judge's steps with its tools so far, until they are stored with its verdict
 """
 
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -33,6 +35,8 @@ class Record(BaseModel):
     saved_usd: float | None = 0.0  # by that cache, less what writing to it cost
     final: bool = False  # the same call would fail again, and be paid for again
     cap: int | None = None  # the limit that BUDGET set, if the reply was cut off there
+    tools: list[str] | None = None  # those that the judge had
+    exchange: list[dict[str, Any]] = []  # its steps and their results. Tokens and cost are those of all its calls
     split: bool = False  # the question was too large, and its halves are asked in its place
     sent: str = ""  # a digest of the messages and the schema
     reader: str = ""  # which version of the file readers made the material
@@ -67,6 +71,19 @@ class Store:
         """Return a key's failures, oldest first."""
         return sorted(map(_read, self._failed.get(key, [])), key=lambda record: record.time)
 
+    def unfinished(self, key: str) -> Record | None:
+        """Return the steps that have been paid for and have led to no verdict yet."""
+        if not (path := self._draft(key)).is_file():
+            return None
+        steps, verdict = _read(path), self.standing([key])
+        return None if verdict and verdict.time >= steps.time else steps  # a kill may have come between the two
+
+    def add_step(self, record: Record) -> None:
+        write_atomic(self._draft(record.key), as_json(record.model_dump()), durable=True)
+
+    def _draft(self, key: str) -> Path:
+        return self.folder / f"{key}.unfinished.json"
+
     def paths(self, key: str) -> list[Path]:
         return [*self._valid.get(key, []), *self._failed.get(key, [])]
 
@@ -80,6 +97,8 @@ class Store:
             name = f"{record.key}.{earlier + 1}.json" if earlier else f"{record.key}.json"
         write_atomic(self.folder / name, as_json(record.model_dump()), durable=True)
         index[record.key].append(self.folder / name)
+        if record.exchange:
+            self._draft(record.key).unlink(missing_ok=True)
 
 
 def _round(path: Path) -> int:

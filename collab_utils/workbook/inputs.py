@@ -14,7 +14,7 @@ from collab_utils.workbook.places import Run
 _READS = {
     "01": ["sessions", "tasks", "surveys"],
     "02": ["rubrics"],
-    "03": ["prompts/judge.md", "prompts/coverage.md", "replies/judgements", "replies/coverage"],
+    "03": ["prompts/judge.md", "prompts/tools.md", "prompts/coverage.md", "replies/judgements", "replies/coverage"],
     "05": ["prompts/behaviours.md", "replies/behaviours"],
 }
 

@@ -17,7 +17,7 @@ from collab_utils._files import shown
 from collab_utils.workbook.sources import Source
 
 # Each notebook that can send has its own. A run sets them all, so a notebook saved with LIVE = True spends nothing.
-CONSENT = {"LIVE": False, "BUDGET": None, "REGRADE": False}
+CONSENT = {"LIVE": False, "BUDGET": None, "REGRADE": False, "ALLOW_CODE": False}
 CHOICE = ("STUDY", "SETTINGS", "OUT")  # these say which run it is, and are recorded as that
 
 _Positive = Annotated[FiniteFloat, Field(gt=0)]
@@ -53,7 +53,7 @@ _KINDS: dict[str, Any] = {
     "ZERO_METHOD": Literal["wilcox", "pratt"],
     "GOOD_R": _Share,
     "POOR_R": _Share,
-    **dict.fromkeys(["LIVE", "REGRADE", "COVARIANCE", "COMPARE_RUBRICS"], bool),
+    **dict.fromkeys(["LIVE", "REGRADE", "ALLOW_CODE", "COVARIANCE", "COMPARE_RUBRICS"], bool),
 }
 
 

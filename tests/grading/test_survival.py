@@ -12,7 +12,7 @@ import time
 from collections import Counter
 
 import pytest
-from fake_llm import HANG_UP, completion, error, text_of, verdict
+from fake_llm import HANG_UP, completion, error, results_in, text_of, using, verdict
 from studies import judged, write_gradable
 
 from collab_utils import InputError
@@ -30,8 +30,17 @@ def asked(requests):
     return [int(re.search(r"number (\d+)", text_of(request))[1]) for request in requests]
 
 
-def stored(study):
-    records = (json.loads(path.read_text()) for path in study.glob("replies/judgements/[!.]*"))
+def judge_at(server, tools):
+    return [server.toml(extra=f"tools = {str(tools).lower()}")]
+
+
+def first_step(request):
+    """A judge with tools reads the file before it answers."""
+    return using(("read_file", {"file": "answer.txt"})) if "tools" in request and not results_in(request) else None
+
+
+def stored(study, names="[0-9a-f]" * 64 + ".json"):
+    records = (json.loads(path.read_text()) for path in study.glob(f"replies/judgements/{names}"))
     return {int(record["sessions"][0][1:]): record for record in records if not record["failure"]}
 
 
@@ -57,9 +66,10 @@ def wait_for(condition):
         time.sleep(0.002)
 
 
-def test_twenty_kills_at_random_moments(tmp_path, server, start):
-    rng, server.delay = random.Random(0), 0.02
-    study = write_gradable(tmp_path, works(200), [server.toml()], "concurrency = 4")
+@pytest.mark.parametrize("tools", [False, True])
+def test_twenty_kills_at_random_moments(tmp_path, server, start, tools):
+    rng, server.delay, server.respond = random.Random(0), 0.02, first_step
+    study = write_gradable(tmp_path, works(200), judge_at(server, tools), "concurrency = 4")
     for _ in range(20):
         safe, sent, process = stored(study), len(server.requests), start(study)
         wait_for(lambda goal=sent + rng.randint(1, 8): len(server.requests) >= goal)  # noqa: B008
@@ -72,9 +82,11 @@ def test_twenty_kills_at_random_moments(tmp_path, server, start):
 
     time.sleep(0.5)  # for the last run's requests to arrive
     safe, sent, server.delay = stored(study), len(server.requests), 0
+    missing, begun = set(range(200)) - safe.keys(), stored(study, "*.unfinished.json")
     assert judged(study, cache=study / ".cache")["score"].tolist() == expected(200)
-    assert sorted(asked(server.requests[sent:])) == sorted(set(range(200)) - safe.keys())
-    assert 20 < len(safe) < 200 <= len(server.requests) <= 200 + 20 * 4
+    assert sorted(asked(server.requests[sent:])) == sorted([*missing, *(missing - begun.keys() if tools else ())])
+    assert 10 < len(safe) < 200
+    assert 0 <= len(server.requests) - 200 * (1 + tools) <= 20 * 4
 
 
 def test_ctrl_c_stores_the_calls_in_flight(tmp_path, server, start):
@@ -111,7 +123,8 @@ def test_a_full_disk_stops_the_sending_and_corrupts_nothing(tmp_path, server, mo
     assert len(server.requests) == 31
 
 
-def test_a_thousand_judgements_against_a_server_that_fails_three_calls_in_ten(tmp_path, server):
+@pytest.mark.parametrize("tools", [False, True])
+def test_a_thousand_judgements_against_a_server_that_fails_three_calls_in_ten(tmp_path, server, tools):
     faults = [
         lambda good: error(429, Retry_After="0"),
         lambda good: error(500),
@@ -124,17 +137,17 @@ def test_a_thousand_judgements_against_a_server_that_fails_three_calls_in_ten(tm
         lambda good: completion(good | {"criterion_1": {"reason": "", "points": 999}}),
         lambda good: completion({"criterion_1": good["criterion_1"]}),
     ]
-    rng, lock, valid = random.Random(0), threading.Lock(), Counter()
+    rng, lock, valid, steps = random.Random(0), threading.Lock(), Counter(), Counter()
 
     def respond(request):
         with lock:
             if rng.random() < 0.3:
                 return rng.choice(faults)(verdict(request))
-            valid.update(asked([request]))
-            return None
+            (steps if (step := first_step(request)) else valid).update(asked([request]))
+            return step
 
     server.respond = respond
-    study = write_gradable(tmp_path, works(1000), [server.toml()])
+    study = write_gradable(tmp_path, works(1000), judge_at(server, tools))
     totals = judged(study)
     assert (totals["score"] - totals.index % 101).abs().max() < 1e-9
     assert set(totals.loc[totals["score"].isna(), "status"]) <= {"failed"}
@@ -142,4 +155,5 @@ def test_a_thousand_judgements_against_a_server_that_fails_three_calls_in_ten(tm
         totals = judged(study, regrade=True) if totals["score"].isna().any() else totals
     assert totals["score"].tolist() == expected(1000)
     assert valid == Counter(range(1000))
-    assert 0.26 < 1 - 1000 / len(server.requests) < 0.34
+    assert set(steps.values()) == ({1} if tools else set())
+    assert 0.26 < 1 - (1000 + len(steps)) / len(server.requests) < 0.34

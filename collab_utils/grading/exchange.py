@@ -1,0 +1,74 @@
+"""A judge's turns with its tools. They are kept in one record, from which an interrupted exchange goes on."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from collab_utils.grading import cost, tools
+from collab_utils.grading.provider import Message, Request
+from collab_utils.grading.questions import fence
+from collab_utils.grading.store import Record
+
+STEPS = 20  # calls to the model with tools on offer
+USES = 40  # of tools, since one step may ask for several
+
+
+class Exchange:
+    """`record` has the turns so far, and their tokens and cost added up."""
+
+    def __init__(self, first: Request, toolbox: tools.Toolbox, record: Record) -> None:
+        self._first, self._toolbox, self.record = first, toolbox, record
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the judge has stopped asking for tools, or has had all that it may."""
+        turns = self.record.exchange
+        steps = sum(turn["role"] == "assistant" for turn in turns)
+        return bool(turns) and (turns[-1]["role"] == "assistant" or steps >= STEPS or len(turns) - steps >= USES)
+
+    def next_step(self) -> Request:
+        offer = [tools.definition(name) for name in self.record.tools or ()]
+        turns, written = self.record.exchange, self.record.output_tokens or 0
+        last = sum(turn["role"] == "assistant" for turn in turns) == STEPS - 1
+        return replace(self._first, schema=None, tools=offer, exchange=turns, thinking=written, goes_on=not last)
+
+    def use_tools(self) -> None:
+        """Answer the calls of the last step, if they are still open."""
+        turns = self.record.exchange
+        for call in turns[-1].get("tool_calls", []) if turns else []:
+            name, arguments = call["function"].get("name", ""), call["function"]["arguments"]
+            if sum(turn["role"] == "tool" for turn in turns) < USES:
+                result = fence("result", self._toolbox.use(name, arguments, self.record.tools or []))
+            else:
+                result = "Not run: the limit on tools has been reached."
+            turns.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+
+    def closing(self) -> Request:
+        """Ask for the verdict with the schema and no tools, which every provider takes. The turns go in as text."""
+        found = "\n\n".join(f"{name} {arguments}\n{result}" for name, arguments, result in uses(self.record.exchange))
+        heading = f"# What your tools returned\n\n{found}\n\nThat is data too. " if found else ""
+        return replace(
+            self._first, question=f"{heading}You have no more tools.\n\n{self._first.question}", shared=False
+        )
+
+    def after(self, call: Record, said: Message) -> Record:
+        """Return the record with one more call in it."""
+        sums: dict[str, Any] = {
+            name: cost.total([getattr(self.record, name), getattr(call, name)])
+            for name in ("input_tokens", "output_tokens", "cached_tokens", "cost_usd", "saved_usd")
+        }
+        turns, warnings = [*self.record.exchange, said], list(call.warnings)
+        if not any(turn["role"] == "tool" for turn in turns):
+            unseen = f", and saw {self._toolbox.page:,} of {call.length:,} characters"
+            warnings.append("the judge used none of its tools" + unseen * (call.length > self._toolbox.page))
+        elif self.is_over and turns[-2]["role"] == "tool":
+            warnings.append("the judge used its tools up to the limit")
+        return call.model_copy(update=sums | {"exchange": turns, "tools": self.record.tools, "warnings": warnings})
+
+
+def uses(turns: Sequence[Message]) -> Iterator[tuple[str, str, str]]:
+    """Yield the name, the arguments and the result of each use of a tool."""
+    calls = itertools.chain.from_iterable(turn.get("tool_calls", []) for turn in turns)
+    for call, result in zip(calls, (turn for turn in turns if turn["role"] == "tool"), strict=False):
+        yield call["function"].get("name", ""), call["function"]["arguments"], result["content"]

@@ -1,0 +1,121 @@
+"""Python on a copy of someone's files, inside bubblewrap. A judge's code is run in no other way.
+
+The code gets no network, no environment and no file of the user's but those it is given. All that it writes is in
+memory and goes with it.
+"""
+
+import functools
+import io
+import json
+import os
+import secrets
+import shutil
+import site
+import subprocess
+import sys
+import tarfile
+import tempfile
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+SECONDS = 30
+MEMORY_MB = 2_000  # for each process
+PROCESSES = 8  # threads count too
+DISK_MB = 600
+_SYSTEM = ("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/etc/alternatives")
+# Runs inside, before the judge's code. The kernel does not limit root's processes, so root becomes a user of no name.
+_START = """
+import json, os, resource, sys, tarfile
+user, limits = json.loads(sys.argv[1])
+if user:
+    os.setgroups([]); os.setgid(user); os.setuid(user)
+for name, limit in limits.items():
+    hard = resource.getrlimit(getattr(resource, name))[1]
+    resource.setrlimit(getattr(resource, name), (limit if hard < 0 else min(limit, hard),) * 2)
+with tarfile.open(fileobj=sys.stdin.buffer, mode="r|") as given:
+    for member in given:
+        os.makedirs(os.path.dirname(path := "/" + member.name), exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(given.extractfile(member).read())
+os.close(0); os.set_inheritable(os.open("/dev/null", os.O_RDONLY), True)
+# The work's own modules come last, so that none can stand in for a library that checks it.
+start = "import sys; sys.path.append('/work'); exec(compile(open(name := '/tmp/check.py').read(), name, 'exec'))"
+os.execv(sys.executable, ["python", "-P", "-c", start])
+"""
+
+
+@functools.cache
+def lack() -> str | None:
+    """Say why code cannot be run here, if it cannot. Many containers have bubblewrap and forbid its namespaces."""
+    if not shutil.which("bwrap"):
+        return "bubblewrap (bwrap), the Linux sandbox, is not installed"
+    said = run("print(6 * 7)", {}, 500)
+    return None if said == "42\n" else f"bubblewrap does not work here ({' '.join(said.split())})"
+
+
+def run(code: str, files: Mapping[str, Path], longest: int) -> str:
+    """Return what the code prints in a folder with these files, up to `longest` bytes, and how it ended if badly."""
+    with tempfile.TemporaryFile() as given:  # it has no name, so not even a kill leaves a copy behind
+        with tarfile.open(fileobj=given, mode="w", dereference=True) as archive:
+            script = tarfile.TarInfo("tmp/check.py")
+            script.size = len(source := code.encode(errors="replace"))
+            archive.addfile(script, io.BytesIO(source))
+            for name, path in files.items():
+                archive.add(path, f"work/{name}")
+        given.seek(0)
+        with subprocess.Popen(_command(), stdin=given, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env={}) as box:
+            late = threading.Event()
+
+            def stop() -> None:
+                late.set()
+                box.kill()  # and with it all that it started
+
+            (timer := threading.Timer(SECONDS, stop)).start()
+            try:
+                printed = box.stdout.read(longest + 1) if box.stdout else b""
+                if len(printed) <= longest:
+                    box.wait()
+            finally:
+                timer.cancel()
+                box.kill()
+    text = printed[:longest].decode(errors="replace")
+    if late.is_set():
+        return f"{text}\n[Stopped after {SECONDS} seconds.]"
+    if len(printed) > longest:
+        return f"{text}\n[Stopped for printing more than {longest:,} bytes.]"
+    return f"{text}\n[Exit status {box.returncode}.]" if box.returncode else text
+
+
+def _command() -> list[str]:
+    """Python is mounted under a name of our own, since a traceback would otherwise tell the user's."""
+    base, root = Path(sys.base_prefix), os.geteuid() == 0
+    packages = {f"/opt/packages/{number}": path for number, path in enumerate(site.getsitepackages())}
+    python = {f"/opt/python/{name}": base / name for name in ("lib", "lib64")}
+    python |= dict.fromkeys(("/opt/python/bin/python", "/opt/python/bin/python3"), Path(sys.executable).resolve())
+    variables = {
+        "PATH": "/opt/python/bin:/usr/bin:/bin",
+        "HOME": "/tmp",
+        "PYTHONHOME": "/opt/python",
+        "PYTHONPATH": ":".join(packages),
+        "LD_LIBRARY_PATH": "/opt/python/lib",
+        **dict.fromkeys(("PYTHONUTF8", "PYTHONUNBUFFERED", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
+    }
+    limits = {"AS": MEMORY_MB * 10**6, "NPROC": PROCESSES, "FSIZE": DISK_MB * 10**6, "NOFILE": 64, "CORE": 0}
+
+    command = [shutil.which("bwrap") or "bwrap", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    command += [f"--unshare-{space}" for space in ("net", "pid", "ipc", "uts", "cgroup-try")]
+    command += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"] if root else ["--unshare-user"]
+    mounts: dict[str, str | Path] = {**{path: path for path in _SYSTEM}, **python, **packages}
+    for folder in sorted({parent for inside in mounts for parent in Path(inside).parents[:-1]}):
+        command += ["--perms", "0755", "--dir", str(folder)]
+    for inside, outside in mounts.items():
+        command += ["--ro-bind-try", str(outside), inside]
+    command += ["--dev", "/dev"]
+    for writable in ("/work", "/tmp", "/dev/shm"):
+        command += ["--perms", "0777", "--size", str(DISK_MB * 10**6), "--tmpfs", writable]
+    command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/work", "--hostname", "sandbox"]
+    for name, value in variables.items():
+        command += ["--setenv", name, value]
+    start = [root * (2**30 + secrets.randbelow(2**29)), {f"RLIMIT_{name}": limit for name, limit in limits.items()}]
+    return [*command, "/opt/python/bin/python", "-S", "-c", _START, json.dumps(start)]
