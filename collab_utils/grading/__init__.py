@@ -2,6 +2,7 @@
 
 from collab_utils.grading.agreement import against_people, disagreements, icc, panel, panel_options, verdict_in_words
 from collab_utils.grading.behaviours import code_behaviours
+from collab_utils.grading.explaining import explain_score
 from collab_utils.grading.judging import before_edits, judge
 from collab_utils.grading.rubric_writing import compare_rubrics, write_rubrics
 from collab_utils.grading.rubrics import criteria_table, read_rubrics
@@ -13,6 +14,7 @@ __all__ = [
     "compare_rubrics",
     "criteria_table",
     "disagreements",
+    "explain_score",
     "icc",
     "judge",
     "panel",

@@ -21,7 +21,7 @@ from collab_utils._reading import Reader, log_table
 from collab_utils.grading.llm import LLM
 from collab_utils.study import Study
 from collab_utils.study.tables import write_csv
-from collab_utils.workbook import first_release, parameters
+from collab_utils.workbook import browsing, first_release, parameters
 from collab_utils.workbook.figures import render
 from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.printing import Printed, flat
@@ -211,6 +211,13 @@ class Notebook:
             settings = " ".join(f"{name.upper()}={value:.3g}" for name, value in suggested.items())
             self.say(f"The sliders appear when this cell runs in JupyterLab. The data suggest {settings}.")
 
+    def browse(self, table: pd.DataFrame, page_of: Callable[[Any], browsing.Page]) -> None:
+        """Show a sortable list of a table's rows, over the texts that `page_of` gives for the chosen one's label."""
+        if self._scribe.by_hand:
+            display(browsing.browser(table, page_of))
+        else:
+            _show(*browsing.first_page(table, page_of))
+
     # Hand-over
 
     def keep(self, **tables: Table) -> None:
@@ -252,9 +259,10 @@ class Notebook:
         """Return format, turns, tool_calls, minutes, tokens and warnings for each session that has a log."""
         return log_table(self.study, self.reader)
 
-    def llm(self, live: bool = False, budget: float | None = None) -> LLM:
+    def llm(self, live: bool = False, budget: float | None = None, allow_code: bool = False) -> LLM:
         """Return the way to this study's models. Only a `live` one sends anything."""
         llm = LLM(self.study, parameters.checked("LIVE", live), parameters.checked("BUDGET", budget), self.reader)
+        llm.allow_code = parameters.checked("ALLOW_CODE", allow_code)
         self._scribe.oversee(llm)
         return llm
 

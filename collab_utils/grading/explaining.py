@@ -1,0 +1,90 @@
+"""All that lies behind one session's score, as plain text."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from collab_utils._reading import LogFile
+from collab_utils.grading import exchange
+from collab_utils.grading.judging import judge_questions, runs_of, score_of
+from collab_utils.grading.llm import LLM, Answer, joined
+from collab_utils.grading.questions import CannotAsk, Question, task_prompt
+from collab_utils.grading.rubrics import Rubric
+
+_LABELS = {"expected_value": "Expected", "evaluation_method": "How to check"}
+
+
+def explain_score(llm: LLM, rubrics: Mapping[str, Rubric], session_id: str) -> dict[str, Any]:
+    """Return texts under their headings, some of which group further ones. Nothing is sent and no code is run."""
+    study = llm.study
+    task_id = runs_of(study).set_index("session_id")["task_id"].fillna("")[session_id]
+    asked = {judge: qs for (_, judge), qs in judge_questions(study, llm.reader, rubrics, session_id).items()}
+    stored = llm.stored([question for questions in asked.values() for question in questions])
+    parts = {judge: [stored[question.key] for question in questions] for judge, questions in asked.items()}
+
+    seen: dict[str, list[str]] = {}
+    for judge, questions in asked.items():
+        seen.setdefault(_shown(questions[0], parts[judge]), []).append(judge)
+    return {
+        "The task": (task_prompt(study, task_id) if task_id else None) or "The study has no prompt for it.",
+        **{f"The work, as put before {' and '.join(judges)}": text for text, judges in seen.items()},
+        "The conversation, which no judge sees": _conversation(llm, session_id),
+        **{f"What {judge} ran": steps for judge in asked if (steps := "\n\n".join(_steps(parts[judge])))},
+        "Points and reasons": dict(_verdicts(rubrics[task_id], parts))
+        if asked
+        else {"Not graded": "That takes a judge, a rubric, the task's prompt and a file that was handed in."},
+    }
+
+
+def _shown(question: Question, answers: list[Answer]) -> str:
+    try:
+        material = question.material()
+    except CannotAsk as reason:
+        return f"Nothing: the work is {reason.status}. {reason}"
+    notes = [f"[A picture: {picture.label}]" for picture in material.pictures]
+    if any(answer.record and answer.record.material != material.digest for answer in answers):
+        notes.insert(0, "[This is how the files are read today. The judge saw what other readers made of them.]")
+    return "\n".join([*notes, material.text.removeprefix(f"# Task\n\n{question.inputs['task']}\n\n")])
+
+
+def _conversation(llm: LLM, session_id: str) -> str:
+    if not (path := llm.study.log_path(session_id)):
+        return "There is no log."
+    chosen = llm.study.sessions.set_index("session_id").reindex(columns=["conversation"])["conversation"]
+    log = llm.reader.log(LogFile.of(path, chosen.get(session_id)))
+    return "\n".join([*(f"[{warning}]" for warning in log.warnings), log.conversation])
+
+
+def _steps(answers: list[Answer]) -> Iterator[str]:
+    for record in (answer.record for answer in answers if answer.record and answer.record.tools):
+        yield f"It had {', '.join(record.tools or ())}."
+        for name, arguments, result in exchange.uses(record.exchange):
+            yield f"▶ {name}\n{_spelt_out(arguments)}\n◀ It returned\n{result}"
+
+
+def _spelt_out(arguments: str) -> str:
+    """Give code its line breaks back."""
+    try:
+        return "\n".join(str(v) if name == "code" else f"{name}: {v}" for name, v in json.loads(arguments).items())
+    except (ValueError, AttributeError):
+        return arguments
+
+
+def _verdicts(rubric: Rubric, parts: Mapping[str, list[Answer]]) -> Iterator[tuple[str, str]]:
+    criteria = rubric.criteria()
+    answers = {judge: joined(some, map(str, range(len(criteria)))) for judge, some in parts.items()}
+    totals = []
+    for judge, answer in answers.items():
+        score = (
+            f"{score_of(rubric, answer):.4g} of 100"
+            if answer.fields
+            else f"no score ({answer.status}: {answer.reason})"
+        )
+        totals.append("; ".join([f"{judge}: {score}", *answer.warnings]))
+    yield "In all", "\n".join(totals)
+    for number, criterion in enumerate(criteria):
+        lines = [f"{label}: {criterion[key]}" for key, label in _LABELS.items() if key in criterion]
+        for judge, answer in answers.items():
+            if verdict := answer.fields.get(str(number)):
+                lines.append(f"\n{judge}: {verdict.points:g} of {criterion['points']:g}\n{verdict.reason}")
+        yield f"{number + 1}. {criterion['description']} ({criterion['category']})", "\n".join(lines).strip()
