@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 def panels(rows: float, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     """Return a figure with panels side by side, tall enough for so many labelled rows."""
-    return plt.subplots(1, columns, figsize=(7 if columns == 1 else 9, 1.5 + 0.28 * max(rows, 3)), **options)
+    return plt.subplots(1, columns, figsize=(5.5 if columns == 1 else 9, 1.5 + 0.28 * max(rows, 3)), **options)
 
 
 def short(labels: Iterable[object], width: int = 34) -> list[str]:
