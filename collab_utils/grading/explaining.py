@@ -24,7 +24,12 @@ def explain_score(llm: LLM, rubrics: Mapping[str, Rubric], session_id: str) -> d
 
     seen: dict[str, list[str]] = {}
     for judge, questions in asked.items():
-        seen.setdefault(_shown(questions[0], parts[judge]), []).append(judge)
+        try:
+            shown = _shown(questions[0], parts[judge])
+        except CannotAsk as reason:
+            shown = f"Nothing can be shown. {reason}"
+            parts[judge] = [part if part.record else Answer(reason.status, str(reason)) for part in parts[judge]]
+        seen.setdefault(shown, []).append(judge)
     return {
         "The task": (task_prompt(study, task_id) if task_id else None) or "The study has no prompt for it.",
         **{f"The work, as put before {' and '.join(judges)}": text for text, judges in seen.items()},
@@ -37,10 +42,7 @@ def explain_score(llm: LLM, rubrics: Mapping[str, Rubric], session_id: str) -> d
 
 
 def _shown(question: Question, answers: list[Answer]) -> str:
-    try:
-        material = question.material()
-    except CannotAsk as reason:
-        return f"Nothing: the work is {reason.status}. {reason}"
+    material = question.material()
     notes = [f"[A picture: {picture.label}]" for picture in material.pictures]
     if any(answer.record and answer.record.material != material.digest for answer in answers):
         notes.insert(0, "[This is how the files are read today. The judge saw what other readers made of them.]")

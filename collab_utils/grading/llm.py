@@ -159,7 +159,7 @@ class LLM:
 
     def _plan(self, wanted: list[Question], blocked: dict[str, Answer]) -> list[Batch]:
         """Set aside what cannot be asked, and say how many calls the rest are, where they go and what they cost."""
-        sendable, usage = [], defaultdict(list)
+        sendable, usage = [], defaultdict[str, list[cost.Usage]](list)
         self.reader.prefetch(question.files for question in wanted if question.files and not question.model.retired)
         for batch in batches(wanted):
             try:

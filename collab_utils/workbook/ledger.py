@@ -113,6 +113,7 @@ class Ledger:
             # The user's files count as they were at the start, so that an edit made meanwhile shows as a change.
             now = self._inputs() if record.after else {}
             stored = {name: hash for name, hash in now.items() if name.startswith(("replies/", "rubrics/"))}
+            stored |= {name: now[name] for name in now.keys() - record.inputs if name.startswith("prompts/")}  # new
             record.inputs, record.finished = dict(sorted((record.inputs | stored).items())), bool(record.after)
             self.basis = _basis(record)
             if written is not None:
