@@ -20,7 +20,7 @@ def _words(pattern: str) -> Callable[[str], object]:
 
 _no_credit = _words(r"insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|credits are depleted")
 # Gemini lists the quotas that were exceeded. One of 0 a minute means that the account's plan lacks the model.
-_used_up = _words(r"usage limits?\b|spend(ing)?[ _](cap|limit)|budget_exceeded|PerDay|\blimit: 0\b")
+_used_up = _words(r"reached.{0,40}usage limit|spend(ing)?[ _](cap|limit)|budget_exceeded|PerDay|\blimit: 0\b")
 _of_the_account = _words(r"\b(account|organi[sz]ation|workspace|billing|subscription|quota)\b|FAILED_PRECONDITION")
 _too_big = _words(r"request[ _]too[ _]large")
 _too_long = _words(

@@ -168,6 +168,7 @@ class Sender:
             return
 
     async def _ask(self, job: _Job) -> None:
+        """Get a valid reply. A judge with tools first takes its steps, and may give its verdict in the last."""
         question = job.question
         first = Request(question.instructions, job.material, question.request, question.schema, shared=job.shared)
         if question.toolbox is None:
@@ -226,6 +227,7 @@ class Sender:
                     raise _Failed(str(trouble)) from None
                 await self._back_off(job.question, line, trouble, busy)
         line.answers += 1
+        line.tried.set()
         job.cached.set()
         self.paid.append(record)
         if fault := _beyond_mending(reply, job.material, self.budget.cap(model)):
