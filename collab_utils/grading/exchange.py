@@ -12,6 +12,8 @@ from collab_utils.grading.store import Record
 
 STEPS = 20  # calls to the model with tools on offer
 USES = 40  # of tools, since one step may ask for several
+# A prompt that ends with the form of the answer gets an answer at once.
+_LOOK_FIRST = "Do not answer yet. First call a tool to check the work, and answer once you have seen the results."
 
 
 class Exchange:
@@ -31,7 +33,8 @@ class Exchange:
         offer = [tools.definition(name) for name in self.record.tools or ()]
         turns, written = self.record.exchange, self.record.output_tokens or 0
         last = sum(turn["role"] == "assistant" for turn in turns) == STEPS - 1
-        return replace(self._first, schema=None, tools=offer, exchange=turns, thinking=written, goes_on=not last)
+        first = replace(self._first, question=f"{self._first.question}\n\n{_LOOK_FIRST}", schema=None, tools=offer)
+        return replace(first, exchange=turns, thinking=written, goes_on=not last)
 
     def use_tools(self) -> None:
         """Answer the calls of the last step, if they are still open."""

@@ -216,7 +216,7 @@ def test_an_exchange_stays_out_of_the_report_and_the_export_and_is_forgotten(tmp
     server.respond = respond
     works = ["quality 1 elbbirg", "quality 0.25 elbbirg", *(f"quality 0.{n}" for n in (5, 6, 7, 9))]
     study = write_gradable(project(tmp_path) / "data/pilot", works, [server.toml(extra=TOOLS)])
-    assert "It may run Python" in run(tmp_path, "collab", "run", "pilot", "--live", "--allow-code", "--until", "04")
+    assert "It may run Python" in run(tmp_path, "collab", "run", "pilot", "--live", "--allow-code")
     assert len(found(study, "gribble")) == len(found(study / "replies", "unfinished")) == 1
     run(tmp_path, "collab", "export", "pilot", "--to", "public")
     assert not found(tmp_path / "public", "gribble", "elbbirg")
