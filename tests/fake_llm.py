@@ -8,18 +8,23 @@ import json
 import re
 import threading
 import time
+import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 def text_of(request):
     """What the user's message says."""
-    content = request["messages"][-1]["content"]
+    content = next(message["content"] for message in request["messages"] if message["role"] == "user")
     return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
 
 
 def verdict(request):
     """A valid answer to a request, as a dict."""
-    text, fields = text_of(request), request["response_format"]["json_schema"]["schema"]["properties"]
+    text = text_of(request)
+    fields = {name: {"properties": {}} for name in re.findall(r"^(criterion_\d+): ", text, re.MULTILINE)}
+    fields = (
+        request["response_format"]["json_schema"]["schema"]["properties"] if "response_format" in request else fields
+    )
     if "guidance" in fields:
         criterion = {
             "description": "It is right.",
@@ -51,6 +56,17 @@ def completion(content, finish_reason="stop", tokens=(100, 20), **message):
     )
 
 
+def using(*calls):
+    """A 200 response that asks for tools, each given by its name and its arguments."""
+    functions = [{"name": name, "arguments": json.dumps(arguments)} for name, arguments in calls]
+    asked = [{"id": f"call_{uuid.uuid4().hex[:9]}", "type": "function", "function": each} for each in functions]
+    return completion("I will look.", "tool_calls", tool_calls=asked)
+
+
+def results_in(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "tool"]
+
+
 def error(status, message="Something went wrong.", **headers):
     return status, {"error": {"message": message}}, {name.replace("_", "-"): value for name, value in headers.items()}
 
@@ -77,6 +93,9 @@ class FakeLLM(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def answer(self, request):
+        return self.respond(request) or completion(verdict(request))
+
     def handle_error(self, *_):
         """Clients are killed and time out on purpose."""
 
@@ -94,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
         request |= {"_time": time.monotonic(), "_authorization": self.headers["Authorization"], "_path": self.path}
         self.server.requests.append(request)
         time.sleep(self.server.delay)
-        status, body, headers = self.server.respond(request) or completion(verdict(request))
+        status, body, headers = self.server.answer(request)
         if status is None:
             self.close_connection = True
             return
