@@ -139,7 +139,7 @@ def in_this_process(draw=False):
 
     with (
         mock.patch("gc.collect"),  # multipletests asks for it, which is slow in a process as large as this
-        mock.patch.multiple(kernel, started=started, run_notebook=_run_notebook),
+        mock.patch.multiple(kernel, starter=lambda _: contextlib.nullcontext(started), run_notebook=_run_notebook),
         mock.patch("collab_utils.workbook.notebook.render", render if draw else _titles_only),
     ):
         yield

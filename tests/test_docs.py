@@ -2,16 +2,17 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
 import pytest
 from fake_llm import FakeLLM
-from projects import ROOT, SCORES, project, run
+from projects import ROOT, SCORES, project, run, table, top
 from studies import write, write_gradable
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-NOT_RUN = ("git clone", "pip install")  # they need the network
+NOT_RUN = ("pip install", "make lab")  # test_init.py and test_browser.py run these
 
 
 def blocks(page):
@@ -31,15 +32,24 @@ def follow(page, folder, **variables):
                 folder = folder / words[1]
             elif not line.startswith(NOT_RUN):
                 said += run(folder, *(sys.executable if word == "python" else word for word in words), **variables)
-    assert said or page.endswith("study-format.md")
+    assert said
     return said
 
 
 def test_the_readme(tmp_path):
     folder = write(project(tmp_path / "clone", example=True), {"ratings.csv": SCORES})
+    shutil.copytree(ROOT / "data/halie-quiz", folder / "data/halie-quiz")
     follow("README.md", folder)
     reports = ["figures/example", "figures/ratings", "my-work/figures/example"]
     assert all((folder / results / "report.html").is_file() for results in reports)
+    (quoted,) = re.findall(r"^> \*\*(.*?)\*\*", (ROOT / "README.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert top(folder / "figures/halie-quiz").startswith(quoted)
+
+
+def test_trials(tmp_path):
+    follow("docs/trials.md", project(tmp_path))
+    ratio = table(tmp_path / "figures/trial", "effects").query("outcome == 'score'")["estimate"].item()
+    assert ratio == pytest.approx((41 * 35 * 52 / (62 * 48 * 75)) ** (1 / 3))
 
 
 def test_bring_your_own_study(tmp_path):

@@ -85,3 +85,12 @@ def test_all_that_a_notebook_uses_or_sets_is_in_the_reference(path):
     parameters = re.findall(r"^(\w+) =", "".join(cells[0]["source"]), re.MULTILINE) if path.name[0] == "0" else []
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     assert [name for name in {*used, *parameters} if not re.search(rf"[`.]{name}\b", reference)] == []
+
+
+def test_the_reference_lists_every_table():
+    cells = [cell for path in ROOT.glob("notebooks/0*.ipynb") for cell in json.loads(path.read_bytes())["cells"]]
+    code = ast.parse("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"))
+    calls = [node for node in ast.walk(code) if isinstance(node, ast.Call) and ast.unparse(node.func) == "nb.table"]
+    names = {call.args[1].value for call in calls if isinstance(call.args[1], ast.Constant)}
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    assert len(names) > 70 and [name for name in names if f"`{name}`" not in reference] == []

@@ -1,30 +1,37 @@
 """A kernel in this Python environment, and one notebook run on it by papermill."""
 
 import functools
+import json
 import logging
 import os
 import re
+import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import KernelManager
+from jupyter_client.provisioning import LocalProvisioner
 
 from collab_utils._long_steps import wait_for
 from collab_utils.workbook.sources import Saved, code_of
 
 _SLOW_IMPORT = re.compile(r"^(?:from|import) (?:collab_utils|matplotlib|scipy|seaborn|statsmodels)\b[\w ,.]*$", re.M)
+_LAUNCH = [sys.executable, "-m", "ipykernel_launcher"]
+
+Start = Callable[[Saved, Mapping[str, str]], AbstractContextManager[KernelManager]]
 
 
 class _ThisPython(KernelSpecManager):
     """Whichever kernel a notebook was saved with, answer with this interpreter."""
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
-        argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", "--log-level=ERROR"]
+        argv = [*_LAUNCH, "-f", "{connection_file}", "--log-level=ERROR"]
         return KernelSpec(argv=[*argv, "--HistoryManager.enabled=False"], language="python")
 
 
@@ -36,16 +43,66 @@ class CellFailed(Exception):
         self.cell, self.name = cell, name
 
 
+class _Forked(LocalProvisioner):
+    """Asks the fork server for a kernel, where its base class would start a process."""
+
+    server: subprocess.Popen[str]
+
+    async def launch_kernel(self, cmd: list[str], **kwargs: Any) -> Any:
+        assert self.server.stdin and self.server.stdout
+        with suppress(BrokenPipeError):
+            print(json.dumps([cmd[len(_LAUNCH) :], kwargs["env"]]), file=self.server.stdin, flush=True)
+        if not (answer := self.server.stdout.readline()):  # it has crashed, and the notebook will show on what
+            return await super().launch_kernel(cmd, **kwargs)
+        self.pid = self.pgid = int(answer)
+        self.process = _Child(self.pid)
+        return self.connection_info
+
+
+class _Child(psutil.Process):
+    """What a provisioner needs of a Popen, for a process that another one started."""
+
+    stdin = stdout = stderr = None
+
+    def poll(self) -> int | None:
+        with suppress(psutil.NoSuchProcess):
+            if self.is_running() and self.status() != psutil.STATUS_ZOMBIE:
+                return None
+        return 1
+
+    def wait(self, timeout: float | None = None) -> int:
+        return 1
+
+
 @contextmanager
-def started(notebook: Saved, variables: Mapping[str, str]) -> Iterator[KernelManager]:
-    """Start a kernel for a notebook without waiting for it, and end it on leaving."""
+def starter(notebooks: list[Saved]) -> Iterator[Start]:
+    """Yield a way to start a kernel for each of these. On Linux, where forking is safe, they share their imports."""
+    if sys.platform != "linux":
+        yield functools.partial(_started, None)
+        return
+    command = [sys.executable, "-P", str(Path(__file__).with_name("_fork_server.py")), _warm_up(notebooks)]
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    folder = notebooks[0].path.parent
+    with subprocess.Popen(command, cwd=folder, env=_environment(), start_new_session=True, **pipes) as server:
+        try:
+            yield functools.partial(_started, server)
+        finally:
+            server.kill()
+
+
+@contextmanager
+def _started(server: Any, notebook: Saved, variables: Mapping[str, str]) -> Iterator[KernelManager]:
+    """Start a kernel for a notebook, and end it on leaving."""
+    import papermill  # noqa: F401  It takes a second, which the server can use.
+
     for name in ("papermill", "traitlets"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     kernel = KernelManager(kernel_spec_manager=_ThisPython(), client_class="jupyter_client.AsyncKernelClient")
-    # A pool of BLAS threads gains nothing on small matrices, and takes the cores from the kernel that is starting.
-    env = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **variables}
-    ahead = [f"--IPKernelApp.exec_lines={_warm_up(notebook)}"]
-    kernel.start_kernel(cwd=str(notebook.path.parent), env=env, extra_arguments=ahead)
+    if server:
+        kernel.provisioner = forked = _Forked(kernel_spec=kernel.kernel_spec, parent=kernel)
+        forked.server = server
+    ahead = [] if server else [f"--IPKernelApp.exec_lines={_warm_up([notebook])}"]
+    kernel.start_kernel(cwd=str(notebook.path.parent), env=_environment() | dict(variables), extra_arguments=ahead)
     try:
         yield kernel
     finally:
@@ -53,11 +110,16 @@ def started(notebook: Saved, variables: Mapping[str, str]) -> Iterator[KernelMan
             kernel.shutdown_kernel(now=True)
 
 
-def _warm_up(notebook: Saved) -> str:
-    """Return a line that imports what a notebook will use, while the notebook before it is still running."""
+def _environment() -> dict[str, str]:
+    # A pool of BLAS threads gains nothing on small matrices. The backend is the one that a kernel would set.
+    return {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "module://matplotlib_inline.backend_inline", **os.environ}
+
+
+def _warm_up(notebooks: list[Saved]) -> str:
+    """Return a line that imports what these notebooks will use."""
     lines = [
         "import collab_utils.workbook.opening, pyarrow.parquet",
-        *_SLOW_IMPORT.findall("\n".join(code_of([notebook]))),
+        *_SLOW_IMPORT.findall("\n".join(code_of(notebooks))),
     ]
     lines += ["import matplotlib.backends.backend_pdf, fontTools.subset"] * any("seaborn" in line for line in lines)
     # The notebook itself will say what cannot be imported. Without the freeze, every full collection walks the modules.
@@ -70,7 +132,7 @@ def run_notebook(kernel: KernelManager, source: Path, copy: Path, parameters: Ma
 
     Ctrl-C interrupts the cell and lets it tidy up, and a second one kills it.
     """
-    import papermill  # it takes a second, which the kernel can use to start
+    import papermill
     from nbclient.exceptions import DeadKernelError
 
     cells: list[str] = []  # the source notebook's, so far

@@ -12,6 +12,7 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.workbook import runner
 from collab_utils.workbook.figures import use_style
+from collab_utils.workbook.handout import Handout
 from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.notebook import Notebook
 from collab_utils.workbook.places import NOTEBOOK_VARIABLE, RUN_VARIABLE, Run, project_root
@@ -30,11 +31,11 @@ def begin(step: str | None, namespace: dict[str, Any], *, to_root: bool) -> Note
     chooses = by_hand and "01" in (step, source.number) and "STUDY" in source.parameters
     run = (chooses and Run.chosen(namespace)) or Run.current()
     run = replace(run, in_notebook=True) if by_hand else run
-    study = run.load()
+    study = (handout := Handout(run)).study
     if by_hand:
         earlier = Ledger(run, source, step).earlier  # which also refuses a folder that is not this study's
         run.remember()
-        runner.catch_up(run, study, earlier)
+        runner.catch_up(run, handout, earlier)
     use_style()
 
     nb = Notebook(Ledger(run, source, step), study, namespace, by_hand=by_hand)

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from jupyter_client.manager import KernelManager
 from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.grading.llm import REPLAY_ONLY
-from collab_utils.study import Study
 from collab_utils.workbook import kernel, parameters
+from collab_utils.workbook.handout import SECRET, SECRET_VARIABLE, Handout
 from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.places import NOTEBOOK_VARIABLE, PLANNER, RUN_VARIABLE, Run
 from collab_utils.workbook.report import publish
@@ -64,23 +64,24 @@ def run_notebooks(run: Run, sources: list[Saved], settings: Mapping[str, Any], *
     live = parameters.checked("LIVE", settings.get("LIVE", False))
     asked = [Job(source, values[source.key], live=live) for source in sources]
     earlier = Ledger(run, sources[0]).earlier
-    with _kernels(run, jobs := [*to_catch_up(run, earlier), *asked]) as kernels:
+    jobs = [*to_catch_up(run, earlier), *asked]
+    with kernel.starter([job.source for job in jobs]) as start:
         _check_priors(asked)
-        study = run.load()
+        study = (handout := Handout(run)).study
         with _alone(run, wait=False):
             print(f"Study: {study.name}{' (simulated)' * study.config.simulated}, {shown(run.study)}", flush=True)
             if remember:
                 run.remember()
-            _run(run, study, jobs, kernels)
+            _run(run, handout, jobs, start)
 
 
-def catch_up(run: Run, study: Study, earlier: list[Saved]) -> None:
+def catch_up(run: Run, handout: Handout, earlier: list[Saved]) -> None:
     """Bring these notebooks up to date, for one that is being run by hand."""
     with _alone(run, wait=True):
         if jobs := to_catch_up(run, earlier):
             print("Bringing earlier notebooks up to date, from stored replies only:", flush=True)
-            with _kernels(run, jobs) as kernels:
-                _run(run, study, jobs, kernels)
+            with kernel.starter([job.source for job in jobs]) as start:
+                _run(run, handout, jobs, start)
 
 
 def to_catch_up(run: Run, earlier: list[Saved]) -> list[Job]:
@@ -101,7 +102,8 @@ def to_catch_up(run: Run, earlier: list[Saved]) -> list[Job]:
 def run_planner(run: Run, settings: dict[str, Any]) -> Path:
     """Run the planner's notebook, and return the executed copy."""
     (run.out / "run").mkdir(parents=True, exist_ok=True)
-    with _kernel(run, job := Job(Saved(run.root / PLANNER), settings)) as started:
+    job = Job(Saved(run.root / PLANNER), settings)
+    with kernel.starter([job.source]) as start, start(job.source, _variables(run, job)) as started:
         return _execute(run, job.source, settings, started)
 
 
@@ -137,8 +139,8 @@ def _alone(run: Run, *, wait: bool) -> Iterator[None]:
         lock.release()
 
 
-def _run(run: Run, study: Study, jobs: list[Job], kernels: Iterator[KernelManager]) -> None:
-    spent = 0.0
+def _run(run: Run, handout: Handout, jobs: list[Job], start: kernel.Start) -> None:
+    spent, kernels = 0.0, _kernels(run, jobs, start)
     try:
         for job, started in zip(jobs, kernels, strict=True):
             began, values, ledger = time.perf_counter(), dict(job.values), Ledger(run, job.source)
@@ -147,6 +149,7 @@ def _run(run: Run, study: Study, jobs: list[Job], kernels: Iterator[KernelManage
             if not job.why:
                 ledger.forget_typing()
             ledger.open(job.source.parameters | values, afresh=True)
+            handout.give_out()
             (bill := ledger.results.scratch / job.source.key / SPENT).unlink(missing_ok=True)
             _execute(run, job.source, values, started)
             ledger.finish()
@@ -156,26 +159,25 @@ def _run(run: Run, study: Study, jobs: list[Job], kernels: Iterator[KernelManage
             why = f"  ({job.why})" if job.why and job is jobs[0] else ""
             print(f"  {job.source.name:<30}{time.perf_counter() - began:5.1f} s{why}", flush=True)
     finally:
-        publish(run, study)
+        kernels.close()
+        handout.take_back()
+        publish(run, handout.study)
 
 
-@contextlib.contextmanager
-def _kernels(run: Run, jobs: list[Job]) -> Iterator[Iterator[KernelManager]]:
-    """Give a fresh kernel for each notebook. Starting takes seconds, so one is always started ahead."""
-
-    def in_turn(ready: KernelManager) -> Iterator[KernelManager]:
-        for job in jobs[1:]:
-            current, ready = ready, alive.enter_context(_kernel(run, job))
-            yield current
+def _kernels(run: Run, jobs: list[Job], start: kernel.Start) -> Generator[KernelManager]:
+    """Give a fresh kernel for each notebook. The next one starts while this one works."""
+    with contextlib.ExitStack() as alive:
+        kernels = (alive.enter_context(start(job.source, _variables(run, job))) for job in jobs)
+        ready = next(kernels)
+        for following in kernels:
+            yield ready
+            ready = following
         yield ready
 
-    with contextlib.ExitStack() as alive:
-        yield in_turn(alive.enter_context(_kernel(run, jobs[0])))
 
-
-def _kernel(run: Run, job: Job) -> contextlib.AbstractContextManager[KernelManager]:
+def _variables(run: Run, job: Job) -> dict[str, str]:
     variables = {RUN_VARIABLE: run.as_text(in_notebook=run.in_notebook), NOTEBOOK_VARIABLE: job.source.name}
-    return kernel.started(job.source, variables | ({} if job.live else {REPLAY_ONLY: "1"}))
+    return variables | {SECRET_VARIABLE: SECRET} | ({} if job.live else {REPLAY_ONLY: "1"})
 
 
 def _execute(run: Run, source: Saved, values: dict[str, Any], started: KernelManager) -> Path:

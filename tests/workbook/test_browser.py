@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 
+import pypdfium2 as pdfium
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from projects import edit, environment, manifest, project, run
@@ -19,11 +20,12 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed"
 SHEET = "human_id,agent_id,score\n" + "".join(
     f"h{i % 8},{'rare' if i < 3 else 'common'},{(85 if i < 3 else 65) + i * 7 % 11}\n" for i in range(32)
 )
+LONG = "a-provider/" + "an_unbroken_model_name" * 4
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder = write(project(tmp_path_factory.mktemp("browser")), {"pilot.csv": SHEET})
+    folder = write(project(tmp_path_factory.mktemp("browser")), {"pilot.csv": SHEET.replace("common", LONG)})
     run(folder, "make", "reproduce", "STUDY=pilot.csv", draw=True)
     shutil.copy(folder / "figures/pilot/report.html", folder)  # alone, as it would be passed on
     return folder
@@ -40,7 +42,7 @@ def page():
         browser.close()
 
 
-@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.parametrize("width", [1280, 390])
 def test_the_report_fits_loads_nothing_and_describes_its_figures(folder, page, width):
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -57,6 +59,24 @@ def test_the_report_fits_loads_nothing_and_describes_its_figures(folder, page, w
     assert images and all(pixels and alt for pixels, alt in images)
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     assert complaints == []
+
+    assert page.evaluate("[...document.querySelectorAll('table')].every(t => t.offsetWidth <= innerWidth)")
+    per_inch = "[...document.images].map(image => 150 * image.width / image.naturalWidth)"
+    assert min(page.evaluate(per_inch)) * 10 / 72 >= 9  # the pixels of 10-point text
+    page.get_by_role("link", name="Limits").click()
+    expect(page.get_by_role("heading", name="Limits")).to_be_in_viewport()
+    numbers = page.locator("details").first
+    expect(numbers.locator("table")).to_be_hidden()
+    numbers.locator("summary").click()
+    expect(numbers.locator("table")).to_be_visible()
+
+
+def test_the_printed_report_has_the_answer_on_its_first_page_and_nothing_cut_off(folder, page):
+    page.goto((folder / "report.html").as_uri())
+    pages = [sheet.get_textpage() for sheet in pdfium.PdfDocument(page.pdf(format="A4"))]
+    assert "rare is rated highest" in pages[0].get_text_bounded()
+    assert "screen or assess" in " ".join(" ".join(sheet.get_text_bounded() for sheet in pages).split())
+    assert max(sheet.get_rect(i)[2] for sheet in pages for i in range(sheet.count_rects())) < 595 - 36  # in points
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from fake_llm import FakeLLM
 from oracles import condition
-from projects import COLLAB, SCORES, edit, environment, manifest, outputs, really, report, run, table
+from projects import COLLAB, SCORES, edit, environment, manifest, notebook, outputs, really, report, run, table
 from studies import write, write_gradable
 
 from collab_utils import load_study
@@ -87,6 +87,24 @@ def test_an_edited_cell_counts_whatever_kernel_it_was_saved_with(folder):
     assert "my-env" in path.read_text()
     really(folder, *ONLY_04, "BETA=2.5")
     assert_rated_with(folder, sigma0=10, beta=2.5)
+
+
+def test_notebooks_that_share_their_imports_share_nothing_else(folder):
+    start = "import numpy, seaborn, pandas\nfrom collab_utils import workbook\nnb = workbook.start('09')\n"
+    draw = "nb.table(pandas.DataFrame({{'x': [numpy.random.rand()], 'n': len(nb.study.tasks), 'seen': seen}}), '{}')"
+    meddle = "seaborn.mine = 1\nnb.study.tasks.drop(nb.study.tasks.index, inplace=True)"
+    for name in ("first", "second"):
+        notebook(folder, f"09_{name}", start + "seen = hasattr(seaborn, 'mine')", draw.format(name), meddle)
+    really(folder, "make", "reproduce", "STUDY=007", "FROM=09")
+    first, second = (table(folder / "figures/007", name).iloc[0] for name in ("first", "second"))
+    assert first["x"] != second["x"] and second["n"] == first["n"] > 0 and not second["seen"]
+    assert not list(folder.rglob("*.pickle"))
+
+
+def test_a_notebook_that_changes_the_study_is_followed_by_a_new_reading(folder):
+    notebook(folder, "00_prepare", "open('../data/007/sessions.csv', 'a').write('new,a,t1,50\\n')")
+    run(folder, "make", "reproduce", "STUDY=007", "UNTIL=04")
+    assert "new" in set(table(folder / "figures/007", "humans")["human_id"])
 
 
 def test_the_working_folder_does_not_matter(folder, monkeypatch):
