@@ -309,16 +309,17 @@ def test_one_repeated_id_gives_no_reliability():
     assert np.isnan(fit.reliability(1))
 
 
-@pytest.mark.parametrize("tasks", [12, 100])
+@pytest.mark.parametrize("tasks", [None, 12, 100])
 def test_a_large_study_needs_no_matrix_over_people_or_over_a_tasks_sessions(tasks):
-    sessions = study(20_000, 3, tasks)
+    sessions = study(20_000, 3, tasks) if tasks else study(20_000, 3, 12).drop(columns="task_id")
     tracemalloc.start()
     fit = rating.calibrate(sessions)
     fit.intervals()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 150e6
-    assert [fit.variances["human"], fit.variances["noise"]] == pytest.approx([100, 15.5**2], rel=0.05)
+    noise = 15.5**2 if tasks else sessions["score"].var() - 100 - fit.agents["mu"].var(ddof=0)
+    assert [fit.variances["human"], fit.variances["noise"]] == pytest.approx([100, noise], rel=0.05)
 
 
 def test_importing_the_rating_loads_nothing_slow():
