@@ -110,8 +110,8 @@ def saf(source: Path, target: Path) -> None:
     for name, added in BRIEFLY.items():
         write_atomic(target / f"prompts/{name}.md", (PROMPTS / f"{name}.md").read_text(encoding="utf-8") + added)
     writer, judge = SMOL.format("SmolLM3-3B", 1500), SMOL.format("SmolLM3-3B", 400)
-    settings = f"{LOCAL}[grading.rubric_model]\n{writer}[[grading.judges]]\n{judge}per_criterion = true\n"
-    write_atomic(target / "study.toml", settings)
+    judge += "per_criterion = true\nreferences = true\n"  # a small writer leaves the expected values out
+    write_atomic(target / "study.toml", f"{LOCAL}[grading.rubric_model]\n{writer}[[grading.judges]]\n{judge}")
 
 
 def content(target: Path) -> None:

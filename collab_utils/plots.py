@@ -18,9 +18,14 @@ def panels(rows: float, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     return plt.subplots(1, columns, figsize=(5.5 if columns == 1 else 9, 1.5 + 0.28 * max(rows, 3)), **options)
 
 
-def short(labels: Iterable[object], width: int = 34) -> list[str]:
-    """Wrap labels to two lines, so that a long name cannot squeeze the plot away."""
-    return [textwrap.fill(str(label), width, max_lines=2, placeholder="…") for label in labels]
+def short(labels: Iterable[object], width: int = 26) -> list[str]:
+    """Wrap labels to two lines, so that a long name cannot squeeze the plot away. Versions differ at the end."""
+
+    def fitted(text: str) -> str:
+        lines = textwrap.wrap(text, width)
+        return "\n".join(lines if len(lines) <= 2 else [f"{text[: width - 1]}…", text[width - 1 :][-width:]])
+
+    return [fitted(str(label)) for label in labels]
 
 
 def label_rows(ax: Axes, names: Iterable[object]) -> None:
@@ -34,6 +39,14 @@ def label_rows(ax: Axes, names: Iterable[object]) -> None:
     placed = {round(y) for each in dots for x, y in each if np.isfinite(x)}
     for row in sorted(set(range(len(names))) - placed) if not ax.patches and (dots or not ax.containers) else []:
         ax.text(0.02, row, "undefined", transform=ax.get_yaxis_transform(), va="center", color="0.4", size=8)
+
+
+def label_cells(ax: Axes, names: Iterable[object]) -> None:
+    """Name the rows of a heatmap. seaborn would first set them upright, where a long one leaves no room for the map."""
+    names = short(names)
+    ax.set_yticks(np.arange(len(names)) + 0.5, names)
+    ax.tick_params(length=0, labelrotation=0)
+    ax.set(ylabel="")
 
 
 def label_stars(ax: Axes, x: pd.Series, p: pd.Series) -> None:
@@ -65,7 +78,7 @@ def label_ranks(ax: Axes, ranks: pd.DataFrame, scores: pd.DataFrame) -> None:
                 text = f"{score:.1f}"
                 ax.annotate(text, (at, rank), (0, 8), textcoords="offset points", ha="center", size=8, bbox=box)
     columns = ranks.shape[1]
-    ax.set_xticks(range(columns), short(ranks.columns, max(12, 70 // columns)))
+    ax.set_xticks(range(columns), short(ranks.columns, max(10, 55 // columns)))
     ax.set_yticks(range(1, len(ranks) + 1))
     ax.yaxis.tick_right()
     ax.yaxis.set_label_position("right")
@@ -115,9 +128,9 @@ def grid(ax: Axes, table: pd.DataFrame, form: str | None = "{:.0f}", *, reverse:
 
     text = table.map(lambda value: form.format(value) if form and value > 0 else "")
     style = {"cmap": "Blues_r" if reverse else "Blues", "cbar": False, "linewidths": 1, "annot_kws": {"size": 8}}
-    sns.heatmap(table, ax=ax, annot=text, fmt="", xticklabels=True, yticklabels=short(table.index), **style)
-    ax.tick_params(length=0, labelrotation=0)
-    ax.set(**{"xlabel": "", "ylabel": ""} | labels)
+    sns.heatmap(table, ax=ax, annot=text, fmt="", xticklabels=True, yticklabels=False, **style)
+    label_cells(ax, table.index)
+    ax.set(**{"xlabel": ""} | labels)
 
 
 def rank_lines(ax: Axes, scores: pd.DataFrame, **labels: str) -> None:

@@ -47,6 +47,7 @@ class _Line:
     quiet_until: float = 0.0
     too_many: float = math.inf  # the fewest fields in a schema that was refused as too large
     failures: dict[str, str] = field(default_factory=dict)  # why each material has failed since the last valid reply
+    under_way: set[asyncio.Event] = field(default_factory=set)  # each is set when its question is done with
 
 
 @dataclass
@@ -143,7 +144,9 @@ class Sender:
 
     async def _take(self, job: _Job) -> None:
         """Ask, unless the model is failing everything. Work that failed in an earlier run is no sign of that."""
-        question, failures = job.question, job.line.failures
+        question, failures, under_way = job.question, job.line.failures, job.line.under_way
+        while len(failures) >= FAILURES_IN_A_ROW and under_way:  # failures come back sooner than good replies
+            await next(iter(under_way)).wait()
         if len(failures) >= FAILURES_IN_A_ROW:
             *_, last = failures.values()
             raise InputError(
@@ -151,6 +154,7 @@ class Sender:
                 "Sending has stopped, and stored replies are kept. Run again once that is mended."
             )
         new = not self.store.failures(question.key)
+        under_way.add(done := asyncio.Event())
         try:
             await self._ask(job)
             failures.clear()
@@ -166,6 +170,9 @@ class Sender:
             await self._keep(job.record(failure="too many items for one call, so it is asked in parts", split=True))
         except _NotSent:
             return
+        finally:
+            under_way.remove(done)
+            done.set()
 
     async def _ask(self, job: _Job) -> None:
         """Get a valid reply. A judge with tools first takes its steps, and may give its verdict in the last."""

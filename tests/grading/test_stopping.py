@@ -60,6 +60,16 @@ def test_a_model_that_fails_everything_stops_the_run(tmp_path, server, response,
     assert judged(study, regrade=True)["score"].tolist() == [100] * 20
 
 
+def test_failures_that_overtake_good_replies_are_not_in_a_row(tmp_path, server):
+    def respond(request):
+        return completion("", "length") if "hopeless" in text_of(request) else time.sleep(1)
+
+    server.respond = respond
+    works = [*WORKS[:2], *(f"hopeless {i}" for i in range(FAILURES_IN_A_ROW)), WORKS[2]]
+    study = write_gradable(tmp_path, works, [server.toml()], "concurrency = 2")
+    assert judged(study)["status"].tolist() == ["ok"] * 2 + ["failed"] * FAILURES_IN_A_ROW + ["ok"]
+
+
 def test_work_that_always_fails_does_not_block_the_rest_for_good(tmp_path, server):
     server.respond = lambda request: completion("", "length") if "hopeless" in text_of(request) else None
     study = write_gradable(

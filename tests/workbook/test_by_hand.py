@@ -76,7 +76,7 @@ def test_catching_up_never_sends(tmp_path, in_process, cell):
         write_gradable(project(tmp_path) / "data/s", ["work"], [server.toml()])
         edit(tmp_path, "01", 'STUDY = ""', 'STUDY = "s"')
         edit(tmp_path, "03", "LIVE = False", "LIVE = True")
-        edit(tmp_path, "03", "nb.llm(LIVE, BUDGET)", cell)
+        edit(tmp_path, "03", "nb.llm(LIVE, BUDGET, ALLOW_CODE)", cell)
         with pytest.raises(InputError, match="No session has a score"):
             opened(tmp_path, "04").run()
         assert not server.requests
@@ -155,7 +155,7 @@ def test_a_changed_parameter_saves_nothing_until_the_notebook_starts_again(folde
     fourth.run()
     before = outputs(folder / "figures/007")
     said = fourth.run(fourth.edit("K = 3.0", "K = 1.0"), *down_from(fourth, "priors = {")[:9])
-    assert "K has changed since this notebook started" in said
+    assert "shown but not saved: `sessions` was computed before K changed" in said
     assert outputs(folder / "figures/007") == before
 
 

@@ -91,8 +91,8 @@ def test_an_edited_cell_counts_whatever_kernel_it_was_saved_with(folder):
 
 def test_notebooks_that_share_their_imports_share_nothing_else(folder):
     start = "import numpy, seaborn, pandas\nfrom collab_utils import workbook\nnb = workbook.start('09')\n"
-    draw = "nb.table(pandas.DataFrame({{'x': [numpy.random.rand()], 'n': len(nb.study.tasks), 'seen': seen}}), '{}')"
-    meddle = "seaborn.mine = 1\nnb.study.tasks.drop(nb.study.tasks.index, inplace=True)"
+    draw = "nb.table(pandas.DataFrame({{'x': [numpy.random.rand()], 'n': nb.study.tasks.size, 'seen': seen}}), '{}')"
+    meddle = "seaborn.mine = 1\nnb.study.tasks['mine'] = 1"
     for name in ("first", "second"):
         notebook(folder, f"09_{name}", start + "seen = hasattr(seaborn, 'mine')", draw.format(name), meddle)
     really(folder, "make", "reproduce", "STUDY=007", "FROM=09")
