@@ -12,15 +12,19 @@ from collab_utils.workbook.places import Run
 
 # A pickle can run code, so the copy's name holds a secret that only this process and its kernels know.
 SECRET_VARIABLE = "COLLAB_HANDOUT"
-SECRET = os.environ.get(SECRET_VARIABLE) or secrets.token_hex()
+_OWN_SECRET = secrets.token_hex()
 _NOT_READ = ("prompts", "replies", "rubrics")  # which a run adds to
+
+
+def secret() -> str:
+    return os.environ.get(SECRET_VARIABLE, _OWN_SECRET)  # a forked kernel is given it after its imports
 
 
 class Handout:
     """Making one reads the `study`, or takes the copy that the run has given out."""
 
     def __init__(self, run: Run) -> None:
-        key = digest([SECRET, run.as_text(), run.in_notebook, sorted(_stamps(run.study))])
+        key = digest([secret(), run.as_text(), run.in_notebook, sorted(_stamps(run.study))])
         self._path = run.out / "run" / "cache" / f"study-{key[:32]}.pickle"
         self.study: Study = pickle.loads(self._path.read_bytes()) if self._path.is_file() else run.load()
 

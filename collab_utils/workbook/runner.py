@@ -15,7 +15,7 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.grading.llm import REPLAY_ONLY
 from collab_utils.workbook import kernel, parameters
-from collab_utils.workbook.handout import SECRET, SECRET_VARIABLE, Handout
+from collab_utils.workbook.handout import SECRET_VARIABLE, Handout, secret
 from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.places import NOTEBOOK_VARIABLE, PLANNER, RUN_VARIABLE, Run
 from collab_utils.workbook.report import publish
@@ -177,7 +177,7 @@ def _kernels(run: Run, jobs: list[Job], start: kernel.Start) -> Generator[Kernel
 
 def _variables(run: Run, job: Job) -> dict[str, str]:
     variables = {RUN_VARIABLE: run.as_text(in_notebook=run.in_notebook), NOTEBOOK_VARIABLE: job.source.name}
-    return variables | {SECRET_VARIABLE: SECRET} | ({} if job.live else {REPLAY_ONLY: "1"})
+    return variables | {SECRET_VARIABLE: secret()} | ({} if job.live else {REPLAY_ONLY: "1"})
 
 
 def _execute(run: Run, source: Saved, values: dict[str, Any], started: KernelManager) -> Path:

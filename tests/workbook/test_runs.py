@@ -101,6 +101,13 @@ def test_notebooks_that_share_their_imports_share_nothing_else(folder):
     assert not list(folder.rglob("*.pickle"))
 
 
+def test_a_notebook_of_a_run_does_not_read_the_study_again(folder):
+    no_reader = "from collab_utils import workbook\nworkbook.places.check_study = None"
+    notebook(folder, "09_mine", no_reader, "nb = workbook.start('09')", "nb.table(nb.study.sessions, 'mine')")
+    really(folder, "make", "reproduce", "STUDY=007", "FROM=09")
+    assert len(table(folder / "figures/007", "mine")) == len(SCORES.splitlines()) - 1
+
+
 def test_a_notebook_that_changes_the_study_is_followed_by_a_new_reading(folder):
     notebook(folder, "00_prepare", "open('../data/007/sessions.csv', 'a').write('new,a,t1,50\\n')")
     run(folder, "make", "reproduce", "STUDY=007", "UNTIL=04")
