@@ -18,7 +18,7 @@ def panels(rows: float, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     return plt.subplots(1, columns, figsize=(5.5 if columns == 1 else 9, 1.5 + 0.28 * max(rows, 3)), **options)
 
 
-def short(labels: Iterable[object], width: int = 26) -> list[str]:
+def short(labels: Iterable[object], width: int = 30) -> list[str]:
     """Wrap labels to two lines, so that a long name cannot squeeze the plot away. Versions differ at the end."""
 
     def fitted(text: str) -> str:

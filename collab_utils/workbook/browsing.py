@@ -10,7 +10,7 @@ from collab_utils._errors import InputError
 
 Page = Mapping[str, Any]  # a heading for each text, or for a page within the page
 _LONGEST = 500_000  # characters of one text; a browser stalls on many more
-_TEXT = "white-space:pre-wrap;overflow-wrap:anywhere;line-height:1.4;margin:.2em 0 .8em 1.2em;padding:0"
+_TEXT = "white-space:pre-wrap;overflow-wrap:anywhere;word-break:normal;line-height:1.4;margin:.2em 0 .8em 1.2em;padding:0"
 
 
 def as_html(page: Page) -> str:
@@ -54,8 +54,8 @@ def browser(table: pd.DataFrame, page_of: Callable[[Any], Page]) -> Any:
     import ipywidgets as widgets
 
     orders = {f"{name}, {end} first": (name, end == "lowest") for name in table for end in ("highest", "lowest")}
-    order = widgets.Dropdown(options=list(orders), description="Sort by", layout={"width": "28em"})
-    choice = widgets.Select(rows=8, layout={"width": "28em"}, description=" ")
+    order = widgets.Dropdown(options=list(orders), description="Sort by", layout={"width": "42em"})
+    choice = widgets.Select(rows=8, layout={"width": "42em"}, description=" ")
     page, words = widgets.HTML(), labels(table)
 
     def sort(_: object = None) -> None:
