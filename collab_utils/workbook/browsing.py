@@ -10,7 +10,7 @@ from collab_utils._errors import InputError
 
 Page = Mapping[str, Any]  # a heading for each text, or for a page within the page
 _LONGEST = 500_000  # characters of one text; a browser stalls on many more
-_TEXT = "white-space:pre-wrap;overflow-wrap:anywhere;word-break:normal;line-height:1.4;margin:.2em 0 .8em 1.2em;padding:0"
+_TEXT = "white-space:pre-wrap;overflow-wrap:anywhere;word-break:normal;margin:.2em 0 .8em 1.2em;padding:0"
 
 
 def as_html(page: Page) -> str:

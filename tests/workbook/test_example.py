@@ -42,6 +42,12 @@ def test_the_saved_results_are_up_to_date(results):
     assert manifest(ROOT / "figures/example") == manifest(results), "Run `make snapshot`."
 
 
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_no_cell_leaves_the_order_of_ties_to_the_processor(name):
+    sorts = re.findall(r"sort_values\([^\[].*", (ROOT / "notebooks" / name).read_text(encoding="utf-8"))
+    assert [line for line in sorts if "stable" not in line] == []
+
+
 def test_all_that_the_first_release_wrote_is_still_written(results):
     assert set((RELEASE / "outputs.txt").read_text().splitlines()) <= outputs(results).keys()
 
