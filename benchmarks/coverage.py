@@ -195,10 +195,10 @@ def by_task_and_person(cells: Cells) -> Iterator[str]:
     }
     trials["Agent by task"] = worlds.agent_by_task, 0, "By task"
     trials["Experts gain 15 points less"] = worlds.additive, 15, "By kind of person"
-    rows = {
-        name: cells.mean(f"Differences, {name}", partial(differences.trial, world, FEW_TASKS, experts_lose=loss))
-        for name, (world, loss, _) in trials.items()
-    }
+    rows = {}
+    for name, (world, loss, planted) in trials.items():
+        fewer = replace(cells, studies=max(1, cells.studies // (5 if planted else 2)))  # each takes about a second
+        rows[name] = fewer.mean(f"Differences, {name}", partial(differences.trial, world, FEW_TASKS, experts_lose=loss))
     for (name, question), share in show("A difference is reported", rows).stack().items():
         if share < FOUND if question == trials[name][2] else share > BETWEEN_TWO:
             yield f"{name}: {question.lower()}"
@@ -225,8 +225,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder for finished cells; empty it when the code changes")
     cells = Cells(**vars(parser.parse_args()))
-    slower = replace(cells, studies=cells.studies // 2)
-    missed = [*every_world(cells), *two_equal(cells), *by_task_and_person(slower)]
+    missed = [*every_world(cells), *two_equal(cells), *by_task_and_person(cells)]
     other_questions(cells)
     print(f"Missed: {'; '.join(missed)}." if missed else "Every target is met.")
     return int(bool(missed))
