@@ -29,6 +29,7 @@ _SUFFIXES = {
     "zip": "zip",
 }
 _BY_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_SHORT = 20_000  # bytes of text that can reach no limit, and are read sooner than handed to the worker
 _SIGNATURES = {"pdf": rb"%PDF-\d", "image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a"}
 _MAIN_PARTS = {"docx": b"word/document.xml", "xlsx": b"xl/workbook.xml", "pptx": b"ppt/presentation.xml"}
 _COMPOUND, _ZIP, _RTF = b"\xd0\xcf\x11\xe0", b"PK\x03\x04", b"{\\rtf"
@@ -94,6 +95,8 @@ def _read_file(reading: Reading, load: Callable[[], bytes], depth: int) -> Itera
             reading.warn("the file is empty")
         elif (name := _identify(reading.name, data)) == "zip":
             yield from _read_zip(data, reading, depth + 1)
+        elif name == "plain" and len(data) < _SHORT:
+            read_plain(data, reading)
         else:
             read = bounded(_read_as, name, data, reading)
             vars(reading.allowance).update(vars(read.allowance))
