@@ -17,7 +17,7 @@ _NOT_READ = ("prompts", "replies", "rubrics")  # which a run adds to
 
 
 def secret() -> str:
-    return os.environ.get(SECRET_VARIABLE, _OWN_SECRET)  # a forked kernel is given it after its imports
+    return os.environ.get(SECRET_VARIABLE) or _OWN_SECRET  # a forked kernel is given it after its imports
 
 
 class Handout:
