@@ -5,6 +5,7 @@ import tempfile
 import unicodedata
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import methodcaller
 from pathlib import Path
@@ -111,9 +112,10 @@ class Reader:
         return _LOG.validate_json(self._recall(file))
 
     def _recall(self, source: Files | LogFile) -> bytes:
-        if not (place := self._place(source)).is_file():
-            write_atomic(place, source.read())
-        return place.read_bytes()
+        with suppress(FileNotFoundError):
+            return self._place(source).read_bytes()
+        write_atomic(self._place(source), content := source.read())
+        return content
 
     def _place(self, source: Files | LogFile) -> Path:
         return self._cache / f"{digest([_code_version(), source.identity])}.json"

@@ -210,12 +210,12 @@ def files_in(folder: Path) -> list[Path]:
 
 def list_folder(folder: Path) -> Listing:
     listing = Listing()
-    root = folder.resolve()
     pending = [folder]
     while pending:
         parent = pending.pop()
         try:
-            entries = [(path, _what(path, root)) for path in parent.iterdir() if not is_litter(path.name)]
+            with os.scandir(parent) as found:
+                entries = [(parent / entry.name, _what(entry, folder)) for entry in found if not is_litter(entry.name)]
         except OSError:
             listing.locked.append(parent)
             continue
@@ -230,9 +230,11 @@ def list_folder(folder: Path) -> Listing:
     return listing
 
 
-def _what(path: Path, root: Path) -> str:
-    target = Path(os.path.realpath(path))  # unlike Path.resolve, this bears a loop of links
-    if not target.is_relative_to(root):
+def _what(entry: os.DirEntry[str], root: Path) -> str:
+    if entry.is_file(follow_symlinks=False):
+        return "file"
+    path, target = Path(entry), Path(os.path.realpath(entry))  # unlike Path.resolve, this bears a loop of links
+    if not target.is_relative_to(root.resolve()):
         return "a link that leads out of the folder"
     if path.is_dir():
         # Comparing paths also catches Windows junctions, which are not symbolic links.

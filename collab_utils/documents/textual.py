@@ -13,6 +13,7 @@ from collab_utils.documents.contents import Figures, Reading, with_address
 from collab_utils.documents.limits import Unreadable
 
 _BINARY = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")  # terminal logs hold the other control characters
+_SAMPLE = 8192  # bytes that tell text from binary data
 _GARBLED = re.compile("[ÂÃ][\\xa0-\\xbf]|â€")  # an accent or a dash in UTF-8, as Windows-1252 shows it
 _INLINE_PICTURE = re.compile(r"data:image/[\w.+-]{1,20};base64,([A-Za-z0-9+/]{20,})={0,2}")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[A-Za-z]")
@@ -36,9 +37,10 @@ def read_plain(data: bytes, reading: Reading) -> None:
 
 
 def text_of(data: bytes, reading: Reading, encoding: str | None = None) -> str:
-    if not is_text(data):
+    start = _start_of(data)
+    if _is_binary(start):
         raise Unreadable("it is corrupt (it holds binary data where text is expected)")
-    text = decode(data, encoding, "replace")
+    text = start if len(data) <= _SAMPLE and not encoding else decode(data, encoding, "replace")
     if "\ufffd" in text:
         reading.warn("some characters are damaged or in an unknown encoding, and are shown as \ufffd")
     if _GARBLED.search(text):
@@ -47,8 +49,15 @@ def text_of(data: bytes, reading: Reading, encoding: str | None = None) -> str:
 
 
 def is_text(data: bytes) -> bool:
-    sample = decode(data[:8192], errors="replace")
-    return len(_BINARY.findall(sample)) <= max(1, len(sample) / 50)
+    return not _is_binary(_start_of(data))
+
+
+def _start_of(data: bytes) -> str:
+    return decode(data[:_SAMPLE], errors="replace")
+
+
+def _is_binary(text: str) -> bool:
+    return len(_BINARY.findall(text)) > max(1, len(text) / 50)
 
 
 def tidy(text: str, figures: Figures) -> str:

@@ -1,6 +1,5 @@
 """A question for an LLM: what it is shown, what it must answer, and the key under which the reply is stored."""
 
-import copy
 import itertools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -109,7 +108,7 @@ class Question:
     @property
     def schema(self) -> dict[str, Any]:
         """The reply's JSON schema, kept to what every provider takes: no references, no bounds, all required."""
-        properties = {name: copy.deepcopy(_schema_of(kind)) for name, kind in self.fields.items()}
+        properties = {name: json.loads(_schema_of(kind)) for name, kind in self.fields.items()}
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
     def parse(self, reply: str) -> dict[str, Any]:
@@ -130,8 +129,9 @@ class Question:
 
 
 @cache
-def _schema_of(kind: type[Strict]) -> dict[str, Any]:
-    return _plain(kind.model_json_schema())
+def _schema_of(kind: type[Strict]) -> str:
+    """As text, so that each use gets a copy: litellm edits what it is given."""
+    return json.dumps(_plain(kind.model_json_schema()))
 
 
 def _plain(schema: Any, definitions: dict[str, Any] | None = None) -> Any:

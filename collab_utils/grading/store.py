@@ -55,6 +55,7 @@ class Store:
         self.folder = study.file("replies", kind)
         self._valid: dict[str, list[Path]] = defaultdict(list)
         self._failed: dict[str, list[Path]] = defaultdict(list)
+        self._records: dict[Path, Record] = {}  # those read or written so far
         for path in self.folder.glob("[0-9a-f]*.json"):
             key, _, rest = path.name.partition(".")
             if rest.startswith("failed-"):
@@ -65,11 +66,16 @@ class Store:
     def standing(self, keys: Iterable[str]) -> Record | None:
         """Return the reply that counts for the first of these keys that has one."""
         paths = next(filter(None, map(self._valid.get, keys)), None) if self._valid else None
-        return _read(max(paths, key=_round)) if paths else None
+        return self._record(max(paths, key=_round)) if paths else None
 
     def failures(self, key: str) -> list[Record]:
         """Return a key's failures, oldest first."""
-        return sorted(map(_read, self._failed.get(key, [])), key=lambda record: record.time)
+        return sorted(map(self._record, self._failed.get(key, [])), key=lambda record: record.time)
+
+    def _record(self, path: Path) -> Record:
+        if path not in self._records:
+            self._records[path] = _read(path)
+        return self._records[path]
 
     def unfinished(self, key: str) -> Record | None:
         """Return the steps that have been paid for and have led to no verdict yet."""
@@ -95,8 +101,9 @@ class Store:
         else:
             earlier = max(map(_round, index[record.key]), default=0)
             name = f"{record.key}.{earlier + 1}.json" if earlier else f"{record.key}.json"
-        write_atomic(self.folder / name, as_json(record.model_dump()), durable=True)
-        index[record.key].append(self.folder / name)
+        write_atomic(path := self.folder / name, as_json(record.model_dump()), durable=True)
+        self._records[path] = record
+        index[record.key].append(path)
         if record.exchange:
             self._draft(record.key).unlink(missing_ok=True)
 
