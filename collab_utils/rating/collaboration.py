@@ -11,6 +11,7 @@ it: that is what the task term holds.
 import contextlib
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -37,18 +38,22 @@ def lift(
     agents together, in which they share them. `clusters` is as in `calibrate`.
     """
     check_chance("level", level)
-    scored = _beside_solo(sessions, solo, clusters)
+    design, alone = _beside_solo(sessions, solo, clusters)
+    task = design.sessions["task_id"].to_numpy()
+    runs = design.sessions.assign(task_id=design.agent * len(task) + task)  # each agent's have luck of their own
+    gains, matched = replace(design, sessions=runs, score=design.score - alone), np.flatnonzero(~np.isnan(alone))
+    counts = np.bincount(design.agent[matched], minlength=len(design.agent_ids))
+    by_agent = np.split(matched[design.agent[matched].argsort(kind="stable")], counts.cumsum()[:-1])
     rows = [
-        {"agent_id": agent, **_lift_of_one(own.dropna(subset="alone"), level, clusters)}
-        for agent, own in progress(scored.groupby("agent_id"), "Lift", scored["agent_id"].nunique())
+        {"agent_id": agent, **_lift_of_one(gains.take(own), design.score[own], alone[own], level, clusters)}
+        for agent, own in progress(zip(design.agent_ids, by_agent, strict=False), "Lift", len(counts))
     ]
     table = pd.DataFrame(rows, columns=["agent_id", "n", "together", "alone", "mean", "low", "high", "p", "reason"])
     sound = table["reason"] == ""
     if sound.sum() > 1 and (thin := sound & (table["n"] < few)).any():
-        matched = scored[scored["agent_id"].isin(table.loc[sound, "agent_id"])].dropna(subset="alone")
         with contextlib.suppress(NoFit):  # then each keeps its own fit
-            together = _lifts(matched, level, clusters).set_axis(table.index[sound])
-            table.loc[thin, together.columns] = together[thin[sound]]
+            together = _lifts(gains.take(matched[sound.to_numpy()[design.agent[matched]]]), level, clusters)
+            table.loc[thin, list(together)] = pd.DataFrame(together, table.index[sound])[thin[sound]]
     return table
 
 
@@ -64,21 +69,23 @@ def solo_paired_test(
     `n`, `up`, `down`, `w` and `estimate` are the signed-rank test's. But people who share a task share the luck of its
     solo runs, which that test ignores. So `se`, `low`, `high` and `p` are the jackknife's, by person and by task.
     """
-    matched = _beside_solo(sessions, solo, clusters).dropna(subset="alone")
-    gain = (matched["score"] - matched["alone"]).groupby(matched["human_id"]).mean().round(6)  # or rounding breaks ties
+    design, alone = _beside_solo(sessions, solo, clusters)
+    matched = np.flatnonzero(~np.isnan(alone))
+    design, gains = design.take(matched), (design.score - alone)[matched]
+    gain = pd.Series(gains).groupby(design.human).mean().round(6)  # or rounding breaks ties
     ranks = (gain[gain != 0] if zero_method == "wilcox" else gain).abs().rank().reindex(gain.index)
     row: dict[str, Any] = {"n": len(gain), "up": int((gain > 0).sum()), "down": int((gain < 0).sum())}
     row |= {"w": min(ranks[gain > 0].sum(), ranks[gain < 0].sum()), "se": math.nan, "estimate": gain.mean()}
     row |= {"low": math.nan, "high": math.nan, "p": math.nan, "reason": ""}
     if len(gain) < 2:
         return row | {"reason": "fewer than 2 pairs"}
-    design = Design.of(matched.assign(agent_id="any", score=matched["score"] - matched["alone"]))
-    if matched["task_id"].nunique() < 2:
+    if design.sessions["task_id"].nunique() < 2:
         return row | {"reason": "fewer than 2 tasks with a solo run"}
-    if np.ptp(design.score) <= 1e-12 * matched["score"].abs().max():
+    if np.ptp(gains) <= 1e-12 * np.abs(design.score).max():
         return row | {"reason": "no variation: every gain is the same"}
+    design = replace(design, agent_ids=pd.Index(["any"]), agent=np.zeros_like(design.agent))
     weights, (ways, _) = 1 / np.bincount(design.human)[design.human], ways_to_cluster(design, clusters)
-    found = Jackknife(*weighted_means(design.score, weights, design.agent, ways)).contrasts(np.ones((1, 1)))
+    found = Jackknife(*weighted_means(gains, weights, design.agent, ways)).contrasts(np.ones((1, 1)))
     (low,), (high,) = found.interval(0.95)
     return row | {"se": float(found.se[0]), "low": float(low), "high": float(high), "p": float(found.p[0])}
 
@@ -103,7 +110,7 @@ def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Seri
         """Sum over each session's group, but for the sessions of its own person on its own task."""
         return np.bincount(group, values)[group] - np.bincount(pair, values)[pair]
 
-    excess, ones = design.score - mixed.coefficients.mean[design.agent], np.ones(len(task))
+    excess, ones = design.score - mixed.mean[design.agent], np.ones(len(task))
     ratio = mixed.variances.get("task", 0) / (mixed.variances.get("human", 0) + mixed.variances["noise"])
     shown = excess - ratio * elsewhere(excess, task) / (1 + ratio * elsewhere(ones, task))
     count = elsewhere(ones, design.human)
@@ -112,12 +119,13 @@ def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Seri
     return pd.Series(skill, index=sessions.index, name="skill")
 
 
-def _beside_solo(sessions: pd.DataFrame, solo: pd.DataFrame, clusters: Sequence[str]) -> pd.DataFrame:
-    """Return the scored sessions with `alone`, their agent's mean solo score on their task."""
-    design, columns = Design.of(sessions), ["agent_id", "human_id", "task_id", *named(sessions, clusters)]
-    scored = design.sessions.reindex(columns=list(dict.fromkeys(columns))).assign(score=design.score)
-    pairs = pd.MultiIndex.from_frame(scored[["agent_id", "task_id"]])
-    return scored.assign(alone=_solo_means(solo).reindex(pairs).to_numpy())
+def _beside_solo(sessions: pd.DataFrame, solo: pd.DataFrame, clusters: Sequence[str]) -> tuple[Design, np.ndarray]:
+    """Return the scored sessions, with their tasks numbered, and each one's agent's mean solo score on its task."""
+    design = Design.of(sessions)
+    kept = design.sessions.reindex(columns=list(dict.fromkeys(["task_id", *named(sessions, clusters)])))
+    task, task_ids = pd.factorize(kept["task_id"], sort=True)
+    pairs = pd.MultiIndex([design.agent_ids, task_ids], [design.agent, task])
+    return replace(design, sessions=kept.assign(task_id=task)), _solo_means(solo).reindex(pairs).to_numpy()
 
 
 def _solo_means(solo: pd.DataFrame) -> pd.Series:
@@ -132,29 +140,27 @@ def _solo_means(solo: pd.DataFrame) -> pd.Series:
     return runs.assign(score=score).groupby(["agent_id", "task_id"])["score"].mean()
 
 
-def _lift_of_one(matched: pd.DataFrame, level: float, clusters: Sequence[str]) -> dict[str, float | str]:
-    gain = (matched["score"] - matched["alone"]).to_numpy()
-    together, alone = matched["score"].mean(), matched["alone"].mean()
-    row = {"n": len(gain), "together": together, "alone": alone, "mean": together - alone}
-    if not len(gain):
-        return row | {"reason": "The agent has no scored solo run on the tasks of its sessions."}
-    if matched["human_id"].nunique() < 2 or matched["task_id"].nunique() < 2:
+def _lift_of_one(
+    gains: Design, together: np.ndarray, alone: np.ndarray, level: float, clusters: Sequence[str]
+) -> dict[str, float | str]:
+    if not len(alone):
+        return {"n": 0, "reason": "The agent has no scored solo run on the tasks of its sessions."}
+    row = {"n": len(alone), "together": together.mean(), "alone": alone.mean(), "mean": together.mean() - alone.mean()}
+    if len(gains.human_ids) < 2 or gains.sessions["task_id"].nunique() < 2:
         return row | {"reason": "An interval needs at least two people and two tasks with a solo run."}
-    if np.ptp(gain) <= 1e-12 * matched["score"].abs().max():
+    if np.ptp(gains.score) <= 1e-12 * np.abs(together).max():
         return row | {"reason": "Every session differs from its solo run by the same amount."}
     try:
-        return row | _lifts(matched, level, clusters).iloc[0].to_dict() | {"reason": ""}
+        return row | {name: values[0] for name, values in _lifts(gains, level, clusters).items()} | {"reason": ""}
     except NoFit as error:
         return row | {"reason": str(error)}
 
 
-def _lifts(matched: pd.DataFrame, level: float, clusters: Sequence[str]) -> pd.DataFrame:
-    """Return mean, low, high and p for each agent, in sorted order. Each agent's solo runs have luck of their own."""
-    runs = matched.groupby(["agent_id", "task_id"]).ngroup()
-    design = Design.of(matched.assign(task_id=runs, score=matched["score"] - matched["alone"]))
-    groups, _ = groupings(design, TERMS)
-    mixed = Model(indicators(design.agent), groups).fit(design.score)
-    influence = Influence(mixed.solution, ways_to_cluster(design, clusters, groups["task"])[0], design.agent)
-    found = Jackknife(mixed.coefficients, influence).contrasts(np.eye(len(design.agent_ids)))
+def _lifts(gains: Design, level: float, clusters: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return mean, low, high and p for each agent, in sorted order."""
+    groups, _ = groupings(gains, TERMS)
+    mixed = Model(indicators(gains.agent), groups).fit(gains.score)
+    influence = Influence(mixed.solution, ways_to_cluster(gains, clusters, groups["task"])[0], gains.agent)
+    found = Jackknife(mixed.coefficients, influence).contrasts(np.eye(len(gains.agent_ids)))
     low, high = found.interval(level)
-    return pd.DataFrame({"mean": found.mean, "low": low, "high": high, "p": found.p})
+    return {"mean": found.mean, "low": low, "high": high, "p": found.p}

@@ -7,8 +7,9 @@ import pandas as pd
 from scipy import sparse
 
 from collab_utils._errors import InputError, did_you_mean
+from collab_utils.rating.clustering import Clustering, Way, clusterings
 from collab_utils.rating.design import Design, codes
-from collab_utils.rating.jackknife import Clustering, Influence, Way, clusterings, weighted_means
+from collab_utils.rating.jackknife import Influence, weighted_means
 from collab_utils.rating.kenward_roger import Coefficients
 from collab_utils.rating.mixed import NoFit, groupings, indicators
 
@@ -62,7 +63,7 @@ def ways_to_cluster(
         own = (
             np.bincount(design.agent, np.bincount(level, minlength=way.count)[level]) == np.bincount(design.agent) ** 2
         )
-        if (tied := own & (way.spread(design.agent) == 1)).any():
+        if (tied := own & way.confines(design.agent)).any():
             raise NoFit(
                 f"{design.agent_ids[tied][0]} has one {column} to itself and no other, so what comes from the agent "
                 f"cannot be told from what comes from the {column}. Try each agent in several."

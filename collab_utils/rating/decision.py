@@ -10,6 +10,7 @@ and the degrees of freedom of the top two's gap, and each is as wide as its 95% 
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from collab_utils._errors import InputError
+from collab_utils.rating.algebra import batches
 from collab_utils.rating.calibration import Calibrated
 from collab_utils.rating.fit import Difference, Fit, check_chance, reach
 from collab_utils.rating.kenward_roger import Contrasts
@@ -231,9 +233,10 @@ def rank_chances(fit: Fit, draws: int = 20_000, seed: int = 0) -> pd.DataFrame:
     """
     ids = pd.Index(fit.agents["agent_id"])
     gaps = _leads(fit) if isinstance(fit, Calibrated) and len(ids) > 1 else None
-    holders = np.argsort(-_draw_skills(fit, draws, seed, gaps), axis=1)
-    chances = {rank: np.bincount(held, minlength=len(ids)) / draws for rank, held in enumerate(holders.T, start=1)}
-    return pd.DataFrame(chances, index=ids).rename_axis(columns="rank")
+    skills, places, counts = _draw_skills(fit, draws, seed, gaps), np.arange(len(ids)), np.zeros(len(ids) ** 2)
+    for batch in batches(draws, len(ids)):
+        counts += np.bincount((np.argsort(-skills[batch], axis=1) * len(ids) + places).ravel(), minlength=len(counts))
+    return pd.DataFrame(counts.reshape(len(ids), -1) / draws, ids, pd.Index(places + 1, name="rank"))
 
 
 def leads_of(agent: int, agents: int) -> np.ndarray:
@@ -249,7 +252,8 @@ def _order(fit: Fit) -> np.ndarray:
 
 def _leads(fit: Calibrated) -> Contrasts:
     """Return the top agent's lead over each of the others, in the order of the leaderboard."""
-    return fit.contrasts(leads_of(0, len(fit.agents)) @ np.eye(len(fit.covariance))[_order(fit)])
+    each = np.eye(len(fit.covariance))[_order(fit)]
+    return fit.contrasts(each[0] - each[1:])
 
 
 def _call(fit: Calibrated, bound: float) -> Call:
@@ -266,10 +270,13 @@ def _draw_skills(fit: Fit, draws: int, seed: int, gaps: Contrasts | None) -> np.
     if gaps is not None:
         widths = gaps.se * reach(0.95, gaps.df) / reach(0.95, gaps.df[0])
         factor[1:] *= (widths / np.linalg.norm(factor[1:], axis=1))[:, None]
-    errors = rng.standard_normal((draws, factor.shape[1])) @ factor.T
+    errors = np.empty((draws, len(factor)))
+    for batch in batches(draws, factor.shape[1]):
+        np.matmul(rng.standard_normal((len(errors[batch]), factor.shape[1])), factor.T, out=errors[batch])
     if gaps is not None:
         errors /= np.sqrt(rng.chisquare(round(gaps.df[0], 6), (draws, 1)) / gaps.df[0])
-    return mu - mu[0] + errors
+    errors += mu - mu[0]
+    return errors
 
 
 def _growth(fit: Calibrated, gaps: Contrasts, alpha: float, power: float, horizon: float) -> tuple[float | None, bool]:
@@ -277,17 +284,20 @@ def _growth(fit: Calibrated, gaps: Contrasts, alpha: float, power: float, horizo
 
     New people on the same tasks shrink only the doubt that "these" tasks leave, and add no degrees of freedom by task.
     """
-    growth = np.geomspace(1, horizon, 400)[1:, None]
+    growths = [*np.geomspace(1, horizon, 400)[1:].tolist(), math.inf]
 
-    def enough(variance: np.ndarray, df: np.ndarray) -> float:
-        found = (gaps.mean >= np.sqrt(variance) * (reach(1 - alpha, df) + ndtri(power))).all(axis=1)
-        return float(growth[found, 0].min(initial=math.inf))
+    def enough(fixed: np.ndarray | float, shrinking: np.ndarray, most_df: float) -> float:
+        def found(growth: float) -> bool:
+            errors = reach(1 - alpha, np.minimum(gaps.df * growth, most_df)) + ndtri(power)
+            return bool((gaps.mean >= np.sqrt(fixed + shrinking / growth) * errors).all())
+
+        return growths[bisect_left(growths, True, hi=len(growths) - 1, key=found)]
 
     shrinks = (_leads(fit.about("these")) if fit.tasks == "new" else gaps).se ** 2
     variance = np.maximum(gaps.se**2, shrinks)  # few tasks can give the wider interval from the smaller error
-    needed, new_tasks = enough(variance / growth, gaps.df * growth), False
+    needed, new_tasks = enough(0, variance, math.inf), False
     if fit.tasks == "new" and needed < math.inf:
-        same = enough(variance - shrinks + shrinks / growth, np.minimum(gaps.df * growth, fit.task_count - 1))
+        same = enough(variance - shrinks, shrinks, fit.task_count - 1)
         new_tasks = same - 1 > 1.5 * (needed - 1)
         needed = needed if new_tasks else same
     return needed if needed < math.inf else None, new_tasks

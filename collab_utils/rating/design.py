@@ -37,6 +37,13 @@ class Design:
         human, human_ids = codes(scored, "human_id")
         return cls(scored, agent_ids, human_ids, agent, human, score)
 
+    def take(self, rows: np.ndarray) -> "Design":
+        """Return the design of the sessions at these positions, without reading their ids again."""
+        (agent, agents), (human, humans) = (pd.factorize(level[rows], sort=True) for level in (self.agent, self.human))
+        return Design(
+            self.sessions.take(rows), self.agent_ids[agents], self.human_ids[humans], agent, human, self.score[rows]
+        )
+
     def pairings(self) -> sparse.csr_array:
         """Return the number of sessions of each person (rows) with each agent (columns)."""
         shape = len(self.human_ids), len(self.agent_ids)

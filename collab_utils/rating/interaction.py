@@ -17,7 +17,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import gammaincc, ndtr
 
 from collab_utils.rating.calibration import Calibrated
-from collab_utils.rating.jackknife import Clustering, Influence
+from collab_utils.rating.clustering import Clustering
+from collab_utils.rating.jackknife import Influence
 from collab_utils.rating.mixed import Model, NoFit, indicators, task_codes
 from collab_utils.rating.reml import Solution
 
@@ -80,7 +81,7 @@ def _wild_p(solution: Solution, agent: np.ndarray, cell: np.ndarray) -> float:
     """Flip the residuals' signs and draw the people afresh. The tail is that of a gamma with the rounds' moments."""
     layout, rng, cells, n = solution.layout, np.random.default_rng(0), Clustering(cell), len(cell)
     influence, ratio = Influence(solution, {}, agent), solution.ratios.sum()
-    noise = solution.residuals[:, None] * np.sqrt(influence.solve(Clustering(np.arange(n)), np.ones((n, 1))))
+    noise = solution.residuals[:, None] * np.sqrt(influence.inverse(Clustering(np.arange(n))).times(np.ones((n, 1))))
 
     def share(residuals: np.ndarray) -> np.ndarray:
         return np.square(cells.totals @ residuals).sum(axis=0) / (np.square(residuals).sum(axis=0) + 1e-300)

@@ -12,62 +12,23 @@ Sessions are clustered in several ways: by person, by task, by any named column,
 two variances less that of their cells, on the fewer degrees of freedom). The way with the widest 95% interval is used.
 """
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from functools import cached_property, partial
-from itertools import combinations
+from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
+from collab_utils.rating.algebra import batches
+from collab_utils.rating.clustering import Clustering, Way
 from collab_utils.rating.fit import reach
+from collab_utils.rating.inverses import ZERO, Exact, Near
 from collab_utils.rating.kenward_roger import Coefficients, Contrasts
 from collab_utils.rating.mixed import indicators
-from collab_utils.rating.posterior import BLOCK
 from collab_utils.rating.reml import Layout, Solution
 
 EXACT_WORK = 3e8  # multiplications, beyond which P_gg^-1 is approximated, and G is taken to be diagonal
 FEW_CLUSTERS = 30  # G is worked out in full for this many, whatever the cost
 FEW_PEOPLE = 19.5  # with fewer degrees of freedom by person, no interval is shorter than the model's
-ZERO = 1e-9  # an eigenvalue of P_gg, or a share of a variance, that is only rounding
-
-Way = str | tuple[str, str]
-
-
-class Clustering:
-    """One way to cluster the sessions. `level` numbers each one's cluster, and a cluster may be empty."""
-
-    def __init__(self, level: np.ndarray, count: int = 0) -> None:
-        self.level, self.sizes = level, np.bincount(level, minlength=count)
-        self.count, n = len(self.sizes), len(level)
-        self.totals = sparse.csc_array((np.ones(n), level, np.arange(n + 1)), shape=(self.count, n))
-
-    def within(self, other: np.ndarray) -> "Clustering":
-        """Split the clusters by another set of levels."""
-        return Clustering(pd.factorize(self.level * (other.max() + 1) + other)[0])
-
-    def spread(self, agent: np.ndarray) -> np.ndarray:
-        """Return the number of clusters that each agent's sessions fall in."""
-        return np.bincount(pd.unique(agent * self.count + self.level) // self.count)
-
-    @cached_property
-    def blocks(self) -> list[np.ndarray]:
-        """For each size of cluster, a matrix whose rows list the sessions of the clusters of that size."""
-        order, first = np.argsort(self.level, kind="stable"), self.sizes.cumsum() - self.sizes
-        return [order[first[self.sizes == m, None] + np.arange(m)] for m in np.unique(self.sizes[self.sizes > 0])]
-
-
-def clusterings(levels: Mapping[str, np.ndarray]) -> dict[Way, Clustering]:
-    """Return the ways to cluster, and the cells of each two that cross. A lone person's sessions each stand alone."""
-    ways = {name: Clustering(level) for name, level in levels.items() if level.any()}
-    ways = {"human": ways.get("human") or Clustering(np.arange(len(levels["human"])))} | ways
-    found: dict[Way, Clustering] = {name: way for name, way in ways.items()}  # noqa: C416
-    for a, b in combinations(ways, 2):
-        cells = ways[a].within(ways[b].level)
-        if cells.count > max(ways[a].count, ways[b].count):
-            found[a, b] = cells
-    return found
 
 
 class Influence:
@@ -76,10 +37,8 @@ class Influence:
     def __init__(self, solution: Solution, ways: Mapping[Way, Clustering], agent: np.ndarray) -> None:
         self.solution, self.ways, self.agent = solution, ways, agent
         self._shrink = (solution.ratios[:1].sum() * solution.d)[:, None]  # g1 D
-        self._inverses: dict[Clustering, Callable[[np.ndarray], np.ndarray]] = {}
-        self.lone = {
-            name: np.flatnonzero(way.spread(agent) == 1) for name, way in ways.items() if isinstance(name, str)
-        }
+        self._inverses: dict[Way, Exact | Near] = {}
+        self.lone = {name: np.flatnonzero(way.confines(agent)) for name, way in ways.items() if isinstance(name, str)}
 
     def weights(self, rows: np.ndarray) -> np.ndarray:
         """Return w, a column for each contrast."""
@@ -87,26 +46,27 @@ class Influence:
         solved = self.solution.k[:, layout.q :] @ rows.T
         return layout.u @ solved - layout.z1 @ (self._shrink * (layout.c @ solved))
 
-    def solve(self, way: Clustering, columns: np.ndarray) -> np.ndarray:
-        """Multiply each cluster's rows by P_gg^-1."""
+    def inverse(self, way: Way | Clustering) -> Exact | Near:
+        """Return P_gg^-1 for each cluster of a way. That of a named way is kept."""
+        if isinstance(way, Clustering):
+            return Exact(self.solution, way, *self._factors) if self._small(way) else Near(self.solution, way)
         if way not in self._inverses:
-            self._inverses[way] = self._exact_inverse(way) if self._small(way) else self._near_inverse(way)
-        return self._inverses[way](columns)
+            self._inverses[way] = self.inverse(self.ways[way])
+        return self._inverses[way]
 
     def changes(self, name: Way, w: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return d (clusters by contrasts), tr G and the degrees of freedom."""
-        way, layout = self.ways[name], self.solution.layout
-        b = self.solve(way, w)
-        d = way.totals @ (b * self.solution.residuals[:, None])
+        way, layout, inverse = self.ways[name], self.solution.layout, self.inverse(name)
+        d = inverse.pull @ w
         work = way.count * (way.count * max(len(layout.n), 1) + len(layout.utu) ** 2 + layout.c.size)
         if isinstance(name, str) and (way.count <= FEW_CLUSTERS or 20 * work <= EXACT_WORK):
-            trace, squares = self._moments(way, b)
+            trace, squares = self._moments(way, inverse.times(w))
             return d, trace, trace**2 / np.maximum(squares, np.finfo(float).tiny)
-        diagonal = way.totals @ (b * w)
-        trace = diagonal.sum(axis=0)
-        count = np.maximum(trace**2 / np.maximum(np.square(diagonal).sum(axis=0), np.finfo(float).tiny), 1)
+        diagonal = inverse.forms(w)
+        trace = np.einsum("gc->c", diagonal)
+        count = np.maximum(trace**2 / np.maximum(_dots(diagonal, diagonal), np.finfo(float).tiny), 1)
         df = np.maximum(count - 2, count / 2)  # each of two agents' means may use up one cluster
-        return d, trace if self._small(way) else trace * df / count, df
+        return d, trace if isinstance(inverse, Exact) else trace * df / count, df
 
     def _small(self, way: Clustering) -> bool:
         layout = self.solution.layout
@@ -140,28 +100,6 @@ class Influence:
         )
         return t, t @ self.solution.k
 
-    def _exact_inverse(self, way: Clustering) -> Callable[[np.ndarray], np.ndarray]:
-        """Invert the blocks. One that holds all of an agent's sessions is singular, and says nothing of that agent."""
-        z1, (t, tk), inverses = self.solution.layout.z1, self._factors, []
-        level, shrink = _levels(z1), z1 @ self._shrink
-        for rows in way.blocks:
-            shared = level[rows][:, :, None] == level[rows][:, None]
-            inverses.append(_pseudo_inverse(np.eye(rows.shape[1]) - shared * shrink[rows] - tk[rows] @ t[rows].mT))
-        return partial(_by_blocks, way.blocks, inverses)
-
-    def _near_inverse(self, way: Clustering) -> Callable[[np.ndarray], np.ndarray]:
-        """P_gg^-1 is the covariance of a cluster's scores given all the others: the noise, and what those leave unknown
-        of each person and task. In a large study that is nearly a matter of counting them.
-        """
-        terms = [(_levels(z), g) for z, g in zip(self.solution.layout.terms, self.solution.ratios, strict=True)]
-        doubts = [(level > 0) * g / (1 + g * (np.bincount(level)[level] - 1)) for level, g in terms]
-        parts = []
-        for (level, g), own in zip(terms, doubts, strict=True):
-            worth, cells = 1 / (1 + sum(doubts) - own), way.within(level)
-            outside = np.bincount(level, worth)[level] - np.bincount(cells.level, worth)[cells.level]
-            parts.append((cells.totals, sparse.diags_array((level > 0) * g / (1 + g * outside)) @ cells.totals.T))
-        return partial(_by_cells, parts)
-
 
 class Jackknife:
     """Contrasts of a fit's coefficients, with standard errors from its clusters.
@@ -176,42 +114,54 @@ class Jackknife:
         self.parts = [(model, influence), *([added] if added else [])]
         self.ways = influence.ways
         self._known: dict[tuple[int, str], Contrasts] = {}  # a verdict and its chances ask for the same gaps
+        self._sums: dict[tuple[int, Way], np.ndarray] = {}  # and a gap's serve either way round, and on any tasks
 
     def contrasts(self, rows: np.ndarray, tasks: str = "new") -> Contrasts:
         """Estimate the combination that each row gives, on "new" tasks or on "these"."""
-        if (key := (hash((rows + 0.0).tobytes()), tasks)) not in self._known:
-            step = max(1, BLOCK // len(self.ways["human"].level))
-            found = [self._contrasts(rows[start : start + step], tasks) for start in range(0, len(rows), step)]
-            self._known[key] = Contrasts(*np.hstack(found))
+        if (key := (_key(rows), tasks)) not in self._known:
+            self._known[key] = Contrasts(*self._contrasts(rows, tasks))
         return Contrasts(*np.array(self._known[key]))
+
+    def _summed(self, rows: np.ndarray, names: list[Way]) -> dict[Way, np.ndarray]:
+        """Go through the sessions, for the rows not met before. For each way, the result is indexed by what is summed,
+        by part and by row: tr G, the degrees of freedom, and then the sum of d times each part's d.
+        """
+        keys = [min(_key(row), _key(-row)) for row in rows]
+        new = [i for i, key in enumerate(keys) if any((key, name) not in self._sums for name in names)]
+        for batch in batches(len(new), 2 * len(self.ways["human"].level)):  # w and d
+            weights = [influence.weights(rows[new[batch], : len(model.mean)]) for model, influence in self.parts]
+            for name in names:
+                found = [influence.changes(name, w) for (_, influence), w in zip(self.parts, weights, strict=True)]
+                sums = np.array([[trace, df, *(_dots(d, other) for other, _, _ in found)] for d, trace, df in found])
+                self._sums |= {(keys[i], name): own for i, own in zip(new[batch], sums.T, strict=True)}
+        return {name: np.stack([self._sums[key, name] for key in keys], axis=-1) for name in names}
 
     def _contrasts(self, rows: np.ndarray, tasks: str) -> np.ndarray:
         names = [
             name for name in self.ways if tasks == "new" or "task" not in (name if isinstance(name, tuple) else [name])
         ]
-        mean, modelled, model_df = 0.0, [], []
-        changes: dict[Way, list[np.ndarray]] = {name: [] for name in names}
-        dfs: dict[Way, list[np.ndarray]] = {name: [] for name in names}
-        blind = {name: np.zeros(len(rows), bool) for name in names}
+        mean, targets, modelled, model_df = 0.0, [], [], []
         for model, influence in self.parts:
             own, solution = rows[:, : len(model.mean)], influence.solution
             known = _luck_of_the_tasks(influence, own) if tasks == "these" else 0.0
-            target, plain = ((own @ solution.covariance()) * own).sum(axis=1) - known, model.contrasts(own)
+            plain = model.contrasts(own)
             mean += plain.mean
+            targets.append(((own @ solution.covariance()) * own).sum(axis=1) - known)
             modelled.append(plain.se**2 - solution.noise * known)
             model_df.append(plain.df)
-            w = influence.weights(own)
-            for name in names:
-                d, trace, df = influence.changes(name, w)
-                seen = trace > ZERO * target
-                changes[name].append(d * np.sqrt(target / np.where(seen, trace, np.inf)))
-                dfs[name].append(np.maximum(df, 1))
-                if isinstance(name, str):
-                    blind[name] |= ~seen | own[:, influence.lone[name]].any(axis=1)
+
+        variance, freedom, blind, target = {}, {}, {}, np.array(targets)
+        for name, (trace, df, *products) in self._summed(rows, names).items():
+            seen = trace > ZERO * target
+            scale = np.sqrt(target / np.where(seen, trace, np.inf))
+            scaled = scale[:, None] * np.array(products) * scale
+            variance[name] = scaled.sum(axis=(0, 1))
+            freedom[name] = _pooled(scaled.diagonal().T, np.maximum(df, 1))
+            if isinstance(name, str):
+                lone = np.concatenate([influence.lone[name] for _, influence in self.parts])
+                blind[name] = ~seen.all(axis=0) | rows[:, lone].any(axis=1)
 
         floor = np.sum(modelled, axis=0)
-        variance = {name: np.square(sum(changes[name])).sum(axis=0) for name in names}
-        freedom = {name: _pooled([np.square(d).sum(axis=0) for d in changes[name]], dfs[name]) for name in names}
         options = []
         for name in names:
             if isinstance(name, tuple):
@@ -224,7 +174,9 @@ class Jackknife:
                 ]
         # A few people may agree by luck, and so may any number on a coarse scale.
         doubtful = (freedom["human"] < FEW_PEOPLE) | (variance["human"] < ZERO * floor)
-        options.append((doubtful * floor, np.maximum(_pooled(modelled, model_df), freedom["human"])))
+        options.append(
+            (doubtful * floor, np.maximum(_pooled(np.array(modelled), np.array(model_df)), freedom["human"]))
+        )
         variances, df = np.array(options).swapaxes(0, 1)
         se = np.sqrt(variances.clip(0))
         widest = (se * reach(0.95, df)).argmax(axis=0), np.arange(len(rows))
@@ -239,7 +191,7 @@ def weighted_means(
     layout = Layout(sparse.csr_array(indicators(agent) * root[:, None]), {})
     with np.errstate(divide="ignore"):  # values that are all alike have no deviance, and none is needed
         solution = Solution(layout, root * values, np.empty(0))
-    return Coefficients.of(solution, np.zeros(agent.max() + 1)), Influence(solution, ways, agent)
+    return Coefficients.of(solution, solution.coefficients), Influence(solution, ways, agent)
 
 
 def _luck_of_the_tasks(influence: Influence, rows: np.ndarray) -> np.ndarray | float:
@@ -253,32 +205,16 @@ def _luck_of_the_tasks(influence: Influence, rows: np.ndarray) -> np.ndarray | f
     return influence.solution.ratios[i] * (share * level) ** 2 / layout.terms[i].shape[1]
 
 
-def _pooled(variances: list[np.ndarray], dfs: list[np.ndarray]) -> np.ndarray:
+def _pooled(variances: np.ndarray, dfs: np.ndarray) -> np.ndarray:
     """Return Satterthwaite's degrees of freedom of a sum. Its parts share clusters, so it has no more than the best."""
-    parts = np.array(variances) + np.finfo(float).tiny
+    parts = variances + np.finfo(float).tiny
     return np.minimum(1 / (np.square(parts / parts.sum(axis=0)) / dfs).sum(axis=0), np.max(dfs, axis=0))
 
 
-def _levels(z: sparse.csr_array) -> np.ndarray:
-    """Return each session's level in a term, from 1, or 0 if it has none."""
-    return (z @ np.arange(1, z.shape[1] + 1)).astype(int)
+def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return the product of each column of `a` with the same column of `b`."""
+    return np.einsum("gc,gc->c", a, b)
 
 
-def _pseudo_inverse(blocks: np.ndarray) -> np.ndarray:
-    """Invert symmetric matrices. Few are singular, and the plain inverse is several times faster."""
-    with suppress(np.linalg.LinAlgError):
-        if np.abs(inverse := np.linalg.inv(blocks)).max() < ZERO**-0.5:
-            return inverse
-    values, axes = np.linalg.eigh(blocks)
-    return (axes / np.where(values > ZERO, values, np.inf)[:, None]) @ axes.mT
-
-
-def _by_blocks(blocks: list[np.ndarray], inverses: list[np.ndarray], columns: np.ndarray) -> np.ndarray:
-    result = np.empty_like(columns)
-    for rows, inverse in zip(blocks, inverses, strict=True):
-        result[rows] = inverse @ columns[rows]
-    return result
-
-
-def _by_cells(parts: list[tuple[sparse.sparray, sparse.sparray]], columns: np.ndarray) -> np.ndarray:
-    return sum((back @ (totals @ columns) for totals, back in parts), columns)
+def _key(rows: np.ndarray) -> int:
+    return hash((rows + 0.0).tobytes())  # adding makes -0 into 0

@@ -48,13 +48,13 @@ class Coefficients:
     w: np.ndarray
 
     @classmethod
-    def of(cls, solution: Solution, offset: np.ndarray) -> "Coefficients":
-        """Adjust a REML solution, adding back the `offset` that was regressed out of its scores."""
+    def of(cls, solution: Solution, mean: np.ndarray) -> "Coefficients":
+        """Adjust a REML solution. `mean` is its coefficients, with whatever was regressed out of its scores."""
         w = np.linalg.inv(solution.information)
         phi, loadings = solution.covariance(), solution.loadings()
         adjusted = phi + 2 * np.tensordot(w[:-1, :-1], solution.forms(loadings))
         slopes = np.array([*(f.T @ f for f in loadings), phi])
-        return cls(offset + solution.coefficients, solution.noise * (adjusted + adjusted.T) / 2, slopes, w)
+        return cls(mean, solution.noise * (adjusted + adjusted.T) / 2, slopes, w)
 
     def contrasts(self, rows: np.ndarray) -> Contrasts:
         """Estimate the combination of coefficients that each row gives."""

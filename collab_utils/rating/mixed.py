@@ -6,12 +6,14 @@ Where it would, there is no fit.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from collab_utils._errors import InputError, did_you_mean
+from collab_utils.rating.algebra import invert
 from collab_utils.rating.design import Design
 from collab_utils.rating.kenward_roger import Coefficients
 from collab_utils.rating.reml import EXACT, Layout, Solution, maximise
@@ -30,10 +32,15 @@ class NoFit(InputError):
 class Mixed:
     """A fitted model. `variances` has the noise and the terms that could be fitted."""
 
-    coefficients: Coefficients
+    mean: np.ndarray
     variances: dict[str, float]
     solution: Solution
     notes: list[str]
+
+    @cached_property
+    def coefficients(self) -> Coefficients:
+        """The `mean` of the fixed effects, with its doubt."""
+        return Coefficients.of(self.solution, self.mean)
 
 
 class Model:
@@ -45,7 +52,7 @@ class Model:
                 "There are too few scored sessions to see how much a score varies by chance. "
                 "Score several sessions for each agent."
             )
-        self.x, self.inverse = x, np.linalg.inv((x.T @ x).toarray())
+        self.x, self.inverse = x, invert((x.T @ x).toarray())
         self.groups: dict[str, np.ndarray] = {}
         self.notes: list[str] = []
         for name, level in groups.items():
@@ -64,7 +71,9 @@ class Model:
         if np.abs(rest).max() <= 1e-9 * np.ptp(y) + 1e-13 * np.abs(y).max():
             raise _no_noise()
         solution = maximise(self.layout, rest)
-        if solution.ratios.max(initial=0) > EXACT or not solution.identified():
+        sound = solution.ratios.max(initial=0) <= EXACT and solution.identified()
+        self.layout.release()
+        if not sound:
             return self._fit_without_rare_repeats(y)
 
         notes, ratios = list(self.notes), dict(zip(self.layout.names, solution.ratios.tolist(), strict=True))
@@ -76,7 +85,7 @@ class Model:
             if ratios.get(name) == 0 and (np.bincount(level) > 1).sum() >= FEWEST_REPEATING
         ]
         variances = {name: ratio * solution.noise for name, ratio in ratios.items()} | {"noise": solution.noise}
-        return Mixed(Coefficients.of(solution, offset), variances, solution, notes)
+        return Mixed(offset + solution.coefficients, variances, solution, notes)
 
     def _obstacle(self, name: str, level: np.ndarray) -> str:
         """Return why a term's variance cannot be estimated, or nothing if it can."""
@@ -148,10 +157,10 @@ def task_codes(sessions: pd.DataFrame) -> np.ndarray:
     return np.where(named, np.cumsum(named) - 1, -1)[position]
 
 
-def indicators(level: np.ndarray) -> sparse.csr_array:
-    """Return a matrix with a row for each session and a 1 in the column of its level."""
-    rows = len(level)
-    return sparse.csr_array((np.ones(rows), level, np.arange(rows + 1)), shape=(rows, level.max(initial=-1) + 1))
+def indicators(level: np.ndarray, count: int = 0) -> sparse.csr_array:
+    """Return a matrix with a row for each session and a 1 in the column of its level, of at least `count`."""
+    shape, starts = (len(level), level.max(initial=count - 1) + 1), np.arange(len(level) + 1, dtype=np.int32)
+    return sparse.csr_array((np.ones(len(level)), level.astype(np.int32), starts), shape)
 
 
 def _no_noise() -> NoFit:

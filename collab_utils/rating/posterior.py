@@ -14,13 +14,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from collab_utils._errors import InputError
+from collab_utils.rating.algebra import invert, quadratic_forms, scale_rows
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import Fit, leaderboard
-
-BLOCK = 2_000_000  # numbers held at once where the work is done in blocks
 
 
 @dataclass(frozen=True)
@@ -65,8 +63,8 @@ def rate(sessions: pd.DataFrame, mu0: float = 0, sigma0: float = 1, beta: float 
     by_agent, by_human = np.bincount(design.agent, excess), np.bincount(design.human, excess)
 
     shrink = 1 / (n_human + priors.ridge)
-    share = sparse.csr_array(counts.multiply(shrink[:, None]))  # a person's skill falls by this much of each agent's
-    inverse = np.linalg.inv(np.diag(n_agent + priors.ridge) - (counts.T @ share).toarray())
+    share = scale_rows(counts, shrink)  # a person's skill falls by this much of each agent's
+    inverse = invert(np.diag(n_agent + priors.ridge) - (counts.T @ share).toarray())
     agent_mu = inverse @ (by_agent - share.T @ by_human)
     human_mu = shrink * by_human - share @ agent_mu
     human_variance = shrink + quadratic_forms(share, inverse)
@@ -78,13 +76,3 @@ def rate(sessions: pd.DataFrame, mu0: float = 0, sigma0: float = 1, beta: float 
     )
     fit.agents.attrs = fit.humans.attrs = {name: float(value) for name, value in vars(priors).items()}
     return fit
-
-
-def quadratic_forms(rows: sparse.csr_array, matrix: np.ndarray) -> np.ndarray:
-    """Return r' M r for each row r, without ever holding all of rows @ M."""
-    result = np.empty(rows.shape[0])
-    step = max(1, BLOCK // max(1, len(matrix)))
-    for start in range(0, len(result), step):
-        block = rows[start : start + step]
-        result[start : start + step] = block.multiply(block @ matrix).sum(axis=1)
-    return result

@@ -14,22 +14,23 @@ rating. With H = I + g1 Z1 Z1', D = diag(1 / (1 + g1 n)), U = [Z2 X] and C = Z1'
     A = U' H^-1 U = U'U - g1 C'DC            K = (A + diag(1 / g2 on Z2, 0 on X))^-1        R = (I - KA)[:, Z2]
     N_11 = diag(n) D - DC K C'D              N_12 = DC R                                    N_22 = A[Z2, :] R
 
-N_11 is never formed, and nothing is divided by g, so a variance of exactly zero is an ordinary point.
+N_11 is never formed, and nothing is divided by a small g, so a variance of exactly zero is an ordinary point.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from collab_utils._long_steps import progress
-from collab_utils.rating.posterior import quadratic_forms
+from collab_utils.rating.algebra import inverse_root, quadratic_forms, scale_rows
 
 FAINT = 1e3  # a ratio g at which the noise counts as zero, unless the scores insist on less
 EXACT = 1e6  # a ratio g above which the scores count as having no noise
 FEW_SPARE = 30  # with fewer rows than this beyond the number of effects, the deviance may have a second minimum
 SPARSE_COST = 100  # a multiplication in a sparse product takes about as long as this many in a dense one
+MAX_TABLE = 2e7  # entries that `Layout` may hold to save itself a sparse product at each step
 
 
 class Layout:
@@ -41,17 +42,40 @@ class Layout:
         self.z1, self.z2 = [terms[name] for name in self.names] + absent
         self.u = sparse.hstack([self.z2, x], format="csr")
         self.terms = [self.z1, self.z2][: len(terms)]
-        self.utu, self.n = (self.u.T @ self.u).toarray(), self.z1.sum(axis=0)
+        self.z1t, self.ut = self.z1.T, self.u.T  # in a small fit, transposing takes longer than multiplying
+        self.utu, self.n = (self.ut @ self.u).toarray(), self.z1.sum(axis=0)
         self.q, self.m = self.z2.shape[1], x.shape[0] - x.shape[1]
 
-        c = sparse.csr_array(self.z1.T @ self.u)
+        c = self.z1t.tocsr() @ self.u
         sparse_work = SPARSE_COST * np.square(np.diff(c.indptr), dtype=float).sum() + 1e7  # with the cost of a call
         self.c = c.toarray() if c.shape[0] * c.shape[1] ** 2 < sparse_work else c
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
-        """Return C' diag(weights) C."""
-        product = self.c.T @ (self.c * weights[:, None])
-        return product.toarray() if sparse.issparse(product) else product
+        """Return C' diag(weights) C, for weights that depend on n alone."""
+        if not sparse.issparse(self.c):
+            return self.c.T @ (self.c * weights[:, None])
+        if self._table is None:
+            return (self.c.T @ scale_rows(self.c, weights)).toarray()
+        examples, table = self._table
+        return (weights[examples] @ table).reshape(self.utu.shape)
+
+    def release(self) -> None:
+        """Free what only speeds up a search."""
+        vars(self).pop("_table", None)
+
+    @cached_property
+    def _table(self) -> tuple[np.ndarray, sparse.csr_array] | None:
+        """A level of each size n, and a row for each size that holds C'C, flattened, over the levels of that size."""
+        c, width, filled = self.c, self.c.shape[1], np.diff(self.c.indptr)
+        _, examples, size = np.unique(self.n, return_index=True, return_inverse=True)
+        if np.bincount(size, np.square(filled, dtype=float)).clip(max=width**2).sum() > MAX_TABLE:
+            return None
+        columns = c.indices + np.repeat(size * width, filled).astype(c.indices.dtype)
+        apart = sparse.csr_array((c.data, columns, c.indptr), (len(size), len(examples) * width))
+        stacked = apart.T.tocsr() @ c
+        starts = np.tile(width * np.arange(width, dtype=stacked.indices.dtype), len(examples))
+        flat = stacked.indices + np.repeat(starts, np.diff(stacked.indptr))
+        return examples, sparse.csr_array((stacked.data, flat, stacked.indptr[::width]), (len(examples), width**2))
 
 
 class Solution:
@@ -60,7 +84,7 @@ class Solution:
     def __init__(self, layout: Layout, y: np.ndarray, ratios: np.ndarray) -> None:
         self.layout, self.ratios, self._count = layout, ratios, len(ratios)
         (g1, g2), c, q = [*ratios, 0.0, 0.0][:2], layout.c, layout.q
-        self.d = 1 / (1 + g1 * layout.n)
+        self.d, self._g2 = 1 / (1 + g1 * layout.n), g2
         a = layout.utu - layout.gram(g1 * self.d)
 
         # Invert by blocks, X first, which leaves I + g2 (...) to invert rather than I / g2 + (...).
@@ -69,11 +93,13 @@ class Solution:
         self._reduced = a[:q, :q] - a[:q, q:] @ lean
         inverse_z, logdet_z = _invert(np.eye(q) + g2 * self._reduced)
         self.r = np.vstack([inverse_z, -lean @ inverse_z])
-        self.k = g2 * np.hstack([self.r, -self.r @ lean.T])
-        self.k[q:, q:] += inverse_x
+        self.k = np.empty_like(a)
+        self.k[:, :q] = g2 * self.r
+        self.k[:q, q:] = self.k[q:, :q].T
+        self.k[q:, q:] = inverse_x - self.k[q:, :q] @ lean.T
 
-        totals = layout.z1.T @ y
-        evidence = layout.u.T @ y - c.T @ (g1 * self.d * totals)
+        totals = layout.z1t @ y
+        evidence = layout.ut @ y - c.T @ (g1 * self.d * totals)
         solved = self.k @ evidence
         f1, f2 = self.d * (totals - c @ solved), self.r.T @ evidence
         self.coefficients, self.f = solved[q:], [f1, f2][: self._count]
@@ -99,9 +125,10 @@ class Solution:
         """tr N_ii, and the sums of squares |N_ij|^2."""
         nd, d2 = self.layout.n * self.d, self.d**2
         cdc = self.layout.gram(d2)
-        product = self.k @ cdc
-        own = nd @ nd - 2 * np.vdot(self.k, self.layout.gram(nd * d2)) + np.vdot(product, product.T)
-        cross = np.vdot(self.r, cdc @ self.r)
+        carried = cdc @ self.r  # K starts with the columns g2 R, so this is most of the next product too
+        product = np.hstack([self._g2 * carried, cdc @ self.k[:, self.layout.q :]])
+        own = nd @ nd - 2 * np.vdot(self.k, self.layout.gram(nd * d2)) + np.einsum("ij,ji", product, product)
+        cross = np.vdot(self.r, carried)
         traces = np.array([nd.sum() - product.trace(), self._n22.trace()])
         norms = np.array([[own, cross], [cross, np.vdot(self._n22, self._n22)]])
         return traces[: self._count], norms[: self._count, : self._count]
@@ -140,15 +167,15 @@ class Solution:
         """Return a term's predicted effects g f, and the SDs of their errors: s^2 (g - g^2 diag N) is the variance."""
         i = self.layout.names.index(name)
         g = self.ratios[i]
-        if i == 0:
-            left = self.d + g * self.d**2 * quadratic_forms(sparse.csr_array(self.layout.c), self.k)
-        else:
-            left = self.r.diagonal()
+        left = self.r.diagonal() if i else self.d + g * self.d**2 * quadratic_forms(self.layout.c, self.k)
         return g * self.f[i], np.sqrt(self.noise * g * left)
 
     @cached_property
     def _n22(self) -> np.ndarray:
-        return self._reduced @ self.r[: self.layout.q]
+        q = self.layout.q
+        if self._g2 * self._reduced.trace() > q / 100:  # then the subtraction loses few digits, and saves a product
+            return (np.eye(q) - self.r[:q]) / self._g2
+        return self._reduced @ self.r[:q]
 
 
 def maximise(layout: Layout, y: np.ndarray) -> Solution:
@@ -183,7 +210,7 @@ def _descend(layout: Layout, y: np.ndarray, start: np.ndarray, limit: float) -> 
         gain = -gradient @ step
         if gain < 1e-22:
             break
-        for shrink in 0.5 ** np.arange(20):
+        for shrink in _lengths(t, step, top):
             ahead = np.clip(t + shrink * step, 0, top)
             trial = Solution(layout, y, np.expm1(ahead) / size)
             if shrink * gain < 1e-14 * layout.m:
@@ -206,6 +233,15 @@ def _newton_step(gradient: np.ndarray, hessian: np.ndarray, lowest: np.ndarray, 
     return step / max(1, np.abs(step).max() / 2)
 
 
+def _lengths(t: np.ndarray, step: np.ndarray, top: np.ndarray) -> Iterator[float]:
+    """Yield shares of a step to try. If the whole crosses a bound, the next ends on it, where halves would creep."""
+    yield 1.0
+    room = np.where(step > 0, top - t, t)
+    crossing = (room > 0) & (room < np.abs(step))
+    first = max((room[crossing] / np.abs(step[crossing])).min() * (1 + 1e-9), 1e-3) if crossing.any() else 0.5
+    yield from first * 0.5 ** np.arange(19)
+
+
 def _first_guess(terms: list[sparse.csr_array], y: np.ndarray) -> np.ndarray:
     """Return rough ratios, from the mean product of two scores that share a level."""
     shares = np.empty(len(terms))
@@ -217,9 +253,6 @@ def _first_guess(terms: list[sparse.csr_array], y: np.ndarray) -> np.ndarray:
 
 
 def _invert(matrix: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return the inverse and the log determinant of a positive definite matrix.
-
-    scipy could invert from the Cholesky factor, but its pool of BLAS threads and numpy's then hold each other up.
-    """
-    factor, inverse = np.linalg.cholesky(matrix), np.linalg.inv(matrix)
-    return (inverse + inverse.T) / 2, 2 * np.log(factor.diagonal()).sum()
+    """Return the inverse and the log determinant of a positive definite matrix."""
+    root = inverse_root(matrix)
+    return root.T @ root, -2 * np.log(root.diagonal()).sum()

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from collab_utils.rating.calibration import Calibrated, calibrate
-from collab_utils.rating.jackknife import Clustering
+from collab_utils.rating.clustering import Clustering, Way
 from collab_utils.rating.mixed import NoFit
 
 RARE = 0.005  # the chance that normal scores pass the first rule, for each of the three searches
@@ -61,15 +61,15 @@ def _row(fit: Calibrated) -> _Furthest:
 
 
 def _person(fit: Calibrated) -> _Furthest:
-    return _worst_predicted(fit, fit.jackknife.ways["human"])
+    return _worst_predicted(fit, "human")
 
 
-def _worst_predicted(fit: Calibrated, way: Clustering) -> _Furthest:
+def _worst_predicted(fit: Calibrated, way: Way | Clustering) -> _Furthest:
     """Without a cluster, y'Py falls by e' P_gg^-1 e, where e is its residuals."""
     _, influence = fit.jackknife.parts[0]
-    solution, residuals = influence.solution, influence.solution.residuals[:, None]
-    falls = (way.totals @ (residuals * influence.solve(way, residuals)))[:, 0]
-    return _furthest(way.level, falls, way.sizes, solution.noise * solution.layout.m, solution.layout.m)
+    solution, clusters = influence.solution, way if isinstance(way, Clustering) else influence.ways[way]
+    falls = influence.inverse(way).pull @ solution.residuals
+    return _furthest(clusters.level, falls, clusters.sizes, solution.noise * solution.layout.m, solution.layout.m)
 
 
 def _level(fit: Calibrated) -> _Furthest:

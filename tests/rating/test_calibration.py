@@ -56,7 +56,7 @@ def textbook(sessions, variances):
     }
 
 
-@pytest.mark.parametrize(("people", "each", "tasks"), [(30, 4, 12), (12, 8, 40), (25, 5, 200)])
+@pytest.mark.parametrize(("people", "each", "tasks"), [(30, 4, 12), (12, 8, 40), (25, 5, 200), (90, 4, 80)])
 def test_the_fit_matches_dense_algebra_whichever_term_is_larger(people, each, tasks):
     sessions = study(people, each, tasks)
     fit = rating.calibrate(sessions, k=2)
@@ -71,13 +71,24 @@ def test_the_fit_matches_dense_algebra_whichever_term_is_larger(people, each, ta
     assert list(fit.agents) == list(rating.rate(sessions).agents)
 
 
-def test_sparse_products_give_the_fit_that_dense_ones_do(monkeypatch):
-    sessions = study(600, 3, 150)
+@pytest.mark.parametrize("table_size", [0, 1e9], ids=["by products", "by a table"])
+def test_sparse_products_give_the_fit_that_dense_ones_do(monkeypatch, table_size):
+    sessions = study(600, 1 + np.arange(600) % 6, 150)
     dense = rating.calibrate(sessions)
     monkeypatch.setattr(reml, "SPARSE_COST", 0)
+    monkeypatch.setattr(reml, "MAX_TABLE", table_size)
     thin = rating.calibrate(sessions)
     pd.testing.assert_frame_equal(thin.humans, dense.humans, rtol=1e-8)
     pd.testing.assert_frame_equal(thin.intervals(), dense.intervals(), rtol=1e-8)
+
+
+@pytest.mark.parametrize("seed", [9, 15, 72])
+def test_the_search_ends_at_a_minimum_where_the_noise_is_as_good_as_zero(seed):
+    """There one ratio is at its bound, and the deviance must be level in the other."""
+    sessions = study(60, [2] + [1] * 59, 150, seed=seed, task_sd=25)
+    fit = rating.calibrate(sessions)
+    assert said(fit, "noise is estimated at zero")
+    assert textbook(sessions, fit.variances)["score"][0] == pytest.approx(0, abs=1e-7)
 
 
 def test_the_models_own_intervals_match_kenward_roger_in_r(pilot):

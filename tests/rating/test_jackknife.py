@@ -7,7 +7,8 @@ from scipy import stats
 
 from collab_utils import rating
 from collab_utils._errors import InputError
-from collab_utils.rating import jackknife
+from collab_utils.rating import algebra, jackknife
+from collab_utils.rating.inverses import Near
 
 SPREADS = {"human_sd": 10, "task_sd": 13, "noise_sd": 15.5}
 GAP = np.array([1.0, -1, 0])
@@ -105,9 +106,36 @@ def test_the_approximation_for_large_studies_is_close(people, each, tasks, monke
     sessions, rows = study(people, each, tasks, agent_by_task_sd=8), np.vstack([GAP, np.eye(3)])
     exact = rating.calibrate(sessions).contrasts(rows)
     monkeypatch.setattr(jackknife, "EXACT_WORK", 0)
-    monkeypatch.setattr(jackknife, "BLOCK", 1)
+    monkeypatch.setattr(algebra, "BLOCK", 1)
     near = rating.calibrate(sessions).contrasts(rows)
     np.testing.assert_allclose(near.interval(0.95)[1] - near.mean, exact.interval(0.95)[1] - exact.mean, rtol=0.04)
+
+
+@pytest.mark.parametrize("name", ["human", "task", "column room", ("human", "task")])
+def test_the_near_inverse_is_the_noise_and_what_other_clusters_leave_unknown(name):
+    sessions = study(20, 6, 9)
+    fit = rating.calibrate(sessions, clusters=["room"])
+    solution, way = fit.jackknife.parts[0][1].solution, fit.jackknife.ways[name]
+    together, expected = way.level[:, None] == way.level, np.eye(len(sessions))
+    same = {term: (z := dummies(sessions, f"{term}_id")) @ z.T for term in ("human", "task")}
+    ratio = {term: fit.variances[term] / fit.variances["noise"] for term in same}
+    for term, other in (("human", "task"), ("task", "human")):
+        worth = 1 / (1 + 1 / (1 / ratio[other] + same[other].sum(axis=1) - 1))
+        expected += together * same[term] / (1 / ratio[term] + (same[term] * ~together) @ worth)
+    near, w = Near(solution, way), np.random.default_rng(0).normal(size=(len(sessions), 2))
+    np.testing.assert_allclose(near.times(w), expected @ w)
+    np.testing.assert_allclose(near.forms(w), way.totals @ (w * (expected @ w)))
+    np.testing.assert_allclose(near.pull @ w, way.totals @ (solution.residuals[:, None] * (expected @ w)))
+
+
+def test_a_contrast_does_not_depend_on_those_asked_for_before():
+    sessions, rows = study(agent_by_task_sd=8), np.vstack([GAP, np.eye(3), -GAP])
+    fit = rating.calibrate(sessions)
+    fit.about("these").difference("b", "a")
+    fit.contrasts(rows[2:3])
+    for tasks in ("new", "these"):
+        alone = [rating.calibrate(sessions, tasks=tasks).contrasts(row[None]) for row in rows]
+        np.testing.assert_allclose(fit.about(tasks).contrasts(rows), np.hstack(alone))
 
 
 def test_a_few_people_who_happen_to_agree_give_no_short_interval():

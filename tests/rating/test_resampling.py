@@ -13,8 +13,9 @@ PRIORS = {"mu0": 25.0, "sigma0": 6.0, "beta": 9.0, "k": 2.0}
 
 @pytest.mark.parametrize(("dense", "filled"), [(0, 0), (0, 5), (100, 5)])
 def test_the_bootstrap_matches_a_loop_of_dense_refits(monkeypatch, dense, filled):
-    monkeypatch.setattr("collab_utils.rating.resampling.FILLED", filled)
-    monkeypatch.setattr("collab_utils.rating.resampling.DENSE", dense)
+    monkeypatch.setattr("collab_utils.rating.refits.FILLED", filled)
+    monkeypatch.setattr("collab_utils.rating.refits.DENSE", dense)
+    monkeypatch.setattr("collab_utils.rating.refits.IN_CACHE", 50_000 if dense else 1)  # so that people go in runs
     sessions = random_sessions(np.random.default_rng(3), n=24, agents=5, humans=8)
     place = _nameless(Design.of(sessions)).human  # the order that the draws refer to
     ordered = sessions.assign(place=place).sort_values(["place", "agent_id", "score"])
@@ -55,12 +56,25 @@ def test_agents_tied_for_first_share_the_win():
 
 
 @pytest.mark.parametrize("column", ["human_id", "task_id"])
+@pytest.mark.parametrize("few", [0, 10], ids=["with updates", "by sums"])
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("small", [0, 10_000], ids=["by updates", "in batches"])
-def test_leaving_one_out_matches_a_loop_of_dense_refits(monkeypatch, column, seed, small):
-    monkeypatch.setattr("collab_utils.rating.resampling.SMALL", small)
-    monkeypatch.setattr("collab_utils.rating.resampling.BLOCK", 100 ** (seed + 1))  # several blocks, and one
+@pytest.mark.parametrize("small", [0, 10_000], ids=["by products", "in batches"])
+def test_leaving_one_out_matches_a_loop_of_dense_refits(monkeypatch, column, few, seed, small):
+    monkeypatch.setattr("collab_utils.rating.refits.FEW_AGENTS", few)
+    monkeypatch.setattr("collab_utils.rating.refits.SMALL", small)
+    monkeypatch.setattr("collab_utils.rating.algebra.BLOCK", 100 ** (seed + 1))  # several blocks, and one
     sessions = random_sessions(np.random.default_rng(seed), n=30, agents=5, humans=9)
     expected = {x: agent_ranks(sessions[sessions[column] != x], **PRIORS) for x in sorted(set(sessions[column]))}
     found = rating.leave_one_out(sessions, column, **PRIORS).ranks
     np.testing.assert_array_equal(found, pd.DataFrame(expected).T.sort_index(axis=1))
+
+
+@pytest.mark.parametrize("column", ["human_id", "task_id", "agent_id"])
+@pytest.mark.parametrize("sigma0", [1, 1e4])
+def test_leaving_one_out_matches_rating_again_with_many_agents_and_a_wide_prior(column, sigma0):
+    skills = np.linspace(40, 80, 70).tolist()
+    sessions = rating.simulate(40, 5, skills, 30, human_sd=10, task_sd=5, noise_sd=10).sessions
+    found = rating.leave_one_out(sessions, column, sigma0=sigma0, k=0).ranks
+    for left_out, ranks in found.iterrows():
+        again = rating.rate(sessions[sessions[column] != left_out], sigma0=sigma0, k=0).agents
+        assert ranks.dropna().to_dict() == again.set_index("agent_id")["rank"].to_dict()

@@ -1,0 +1,68 @@
+"""Matrix arithmetic that both ratings share.
+
+Inverses use numpy alone. scipy has LAPACK's routines for them, but its pool of BLAS threads and numpy's then hold each
+other up.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+from scipy import sparse
+
+BLOCK = 2_000_000  # numbers held at once where the work is done in blocks
+LEAF = 64  # rows of a matrix that is inverted whole
+LOOK_UP = 10  # picking an entry out of a matrix takes about as long as this many multiplications
+
+
+def inverse_root(matrix: np.ndarray) -> np.ndarray:
+    """Return the inverse R of a positive definite matrix's Cholesky factor, so that R'R is the matrix's inverse.
+
+    Going by halves turns nearly all the work into products, which are several times faster than `np.linalg.inv`.
+    """
+    if len(matrix) <= LEAF:
+        return np.linalg.inv(np.linalg.cholesky(matrix))
+    half, root = len(matrix) // 2, np.zeros(matrix.shape)
+    root[:half, :half] = first = inverse_root(matrix[:half, :half])
+    below = matrix[half:, :half] @ first.T
+    root[half:, half:] = second = inverse_root(matrix[half:, half:] - below @ below.T)
+    root[half:, :half] = -second @ (below @ first)
+    return root
+
+
+def invert(matrices: np.ndarray) -> np.ndarray:
+    """Invert a matrix, or a stack of them, that is positive definite but for rounding."""
+    if (size := matrices.shape[-1]) > LEAF:
+        with suppress(np.linalg.LinAlgError):
+            roots = map(inverse_root, matrices.reshape(-1, size, size))
+            return np.reshape([root.T @ root for root in roots], matrices.shape)
+    return np.linalg.inv(matrices)
+
+
+def scale_rows(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
+    """Return diag(factors) @ matrix."""
+    data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def quadratic_forms(rows: sparse.csr_array | np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Return r' M r for each row r, without ever holding all of rows @ M."""
+    result = np.zeros(rows.shape[0])
+    filled = np.full(len(rows), len(matrix)) if isinstance(rows, np.ndarray) else np.diff(rows.indptr).astype(int)
+    if isinstance(rows, np.ndarray) or LOOK_UP * (filled @ filled) >= len(matrix) * filled.sum():
+        for part in batches(len(result), len(matrix)):
+            result[part] = (rows[part] * (rows[part] @ matrix)).sum(axis=1)
+        return result
+    for count in np.unique(filled):  # rows so thin that it pays to pick out the entries of M that they meet
+        alike = np.flatnonzero(filled == count)
+        for part in batches(len(alike), count**2):
+            places = rows.indptr[alike[part], None] + np.arange(count)
+            columns, values = rows.indices[places].astype(np.intp), rows.data[places]
+            met = matrix.take(columns[:, :, None] * len(matrix) + columns[:, None])
+            result[alike[part]] = np.einsum("ri,ri->r", values, (met @ values[:, :, None])[:, :, 0])
+    return result
+
+
+def batches(count: int, each: int) -> list[slice]:
+    """Cut `count` items, of `each` numbers apiece, into runs of about BLOCK numbers."""
+    step = max(1, BLOCK // max(1, each))
+    return [slice(start, start + step) for start in range(0, count, step)]
