@@ -89,8 +89,11 @@ class Study:
         measured = self.outcome(name, table)
         table = table.assign(score=self.outcomes[name].for_model(measured))
         if runs is None:
-            rows = next(iter(self.sources.values())).rows["session_id"].dropna().drop_duplicates()
-            table.index = rows.index[pd.Index(rows).get_indexer(table["session_id"])].rename(None)
+            rows = next(iter(self.sources.values())).rows["session_id"]
+            if not rows.array.equals(table["session_id"].array):  # some were dropped
+                rows = rows.dropna().drop_duplicates()
+                rows = rows.iloc[pd.Index(rows).get_indexer(table["session_id"])]
+            table.index = rows.index.rename(None)
             drawn = self.grades[self.grades["drawn_with"].notna() & (name == "score")]
             drawn = self.for_rating(runs=drawn).groupby("session_id")[["score", "drawn_with"]].mean()
             table[["human_score", "drawn_with"]] = drawn.reindex(table["session_id"]).to_numpy()

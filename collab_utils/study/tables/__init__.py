@@ -177,8 +177,13 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell
 
     safe = table.rename(columns=guard)
-    for column in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = safe[column].map(guard)
+    for place, (_, column) in enumerate(table.items()):
+        if column.dtype == "str":
+            safe.isetitem(place, column.mask(column.str.match(_FORMULA), "'" + column).array)
+        elif column.dtype == "float64":  # in a third of the time that `float_format` takes
+            safe.isetitem(place, column.map("{:.12g}".format, na_action="ignore").array)
+        elif not pd.api.types.is_numeric_dtype(column):
+            safe.isetitem(place, column.map(guard).array)
     write_atomic(path, safe.to_csv(index=False, float_format="%.12g", lineterminator="\n"))
 
 
