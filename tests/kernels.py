@@ -10,6 +10,7 @@ import io
 import os
 import sys
 import warnings
+from concurrent.futures import Future
 from pathlib import Path
 from unittest import mock
 
@@ -20,9 +21,10 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from collab_utils.workbook import kernel
-from collab_utils.workbook.figures import render
+from collab_utils.workbook.gallery import Gallery
 
 mpl.use("agg")
+_RENDER = Gallery.render
 
 
 class Kernel:
@@ -106,6 +108,26 @@ class Kernel:
                 self._folder, self._style = Path.cwd(), dict(dict.items(mpl.rcParams))
 
 
+class _Execution:
+    """Runs to its end at once."""
+
+    def __init__(self, *arguments):
+        self.ended, self._warned = Future(), io.StringIO()
+        try:
+            with contextlib.redirect_stderr(self._warned):
+                self.ended.set_result(_run_notebook(*arguments))
+        except kernel.CellFailed as failure:
+            self.ended.set_exception(failure)
+
+    def watch(self):
+        sys.stderr.write(self._warned.getvalue())
+
+    def close(self):
+        pass
+
+    kill = close
+
+
 def _run_notebook(opened, source, copy, parameters):
     """As papermill does."""
     if parameters:
@@ -123,7 +145,7 @@ def _run_notebook(opened, source, copy, parameters):
         nbformat.write(opened.notebook, copy)
 
 
-def _titles_only(figure, label):
+def _titles_only(_, figure, label):
     return dict.fromkeys(["png", "pdf"], f"{[ax.get_title('left') for ax in figure.axes]} {label}".encode()), True
 
 
@@ -139,7 +161,7 @@ def in_this_process(draw=False):
 
     with (
         mock.patch("gc.collect"),  # multipletests asks for it, which is slow in a process as large as this
-        mock.patch.multiple(kernel, starter=lambda _: contextlib.nullcontext(started), run_notebook=_run_notebook),
-        mock.patch("collab_utils.workbook.notebook.render", render if draw else _titles_only),
+        mock.patch.multiple(kernel, starter=lambda _: contextlib.nullcontext(started), Execution=_Execution),
+        mock.patch("collab_utils.workbook.gallery.Gallery.render", _RENDER if draw else _titles_only),
     ):
         yield

@@ -83,8 +83,9 @@ def _checked(status, expected, said):
 
 
 def report(results):
-    """The report's text, with its pictures cut out."""
-    return html.unescape(re.sub(r"data:image[^\"]*", "", (results / "report.html").read_text(encoding="utf-8")))
+    """The report's text, with its pictures and its stylesheet cut out."""
+    page = (results / "report.html").read_text(encoding="utf-8")
+    return html.unescape(re.sub(r"(?s)data:image[^\"]*|<style>.*?</style>", "", page))
 
 
 def top(results):

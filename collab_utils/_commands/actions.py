@@ -25,8 +25,10 @@ from collab_utils.workbook.places import (
 
 def run(args: argparse.Namespace) -> int:
     """Run the notebooks on a study."""
-    from collab_utils.workbook import runner
+    from collab_utils.workbook import runner, schedule
 
+    # With Jupyter installed, nbformat's jsonschema would spend two seconds on a grammar that no notebook needs.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     settings: dict[str, object] = {}
     for setting in args.set:
         name, equals, value = setting.partition("=")
@@ -44,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"To add a --flag, run: {shown(Path(sys.argv[0]))} run {shell_word(shown(run.study))} --flag ...")
     try:
         runner.run_notebooks(run, sources, settings)
-    except runner.NotebookFailed as failure:
+    except schedule.NotebookFailed as failure:
         print(failure, file=sys.stderr)
         return 1
     has_verdict = (sources[-1].number or "") >= "04"

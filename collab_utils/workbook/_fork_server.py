@@ -15,6 +15,7 @@ def serve(imports: str) -> None:
     """Answer each request with its kernel's process id. Kernels end when this process does."""
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
+    os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")  # or importing the debugger would warn
     exec(imports, {})
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that an ended kernel leaves no zombie
     for line in sys.stdin:

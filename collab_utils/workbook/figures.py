@@ -32,6 +32,7 @@ _LOOK: dict[Any, Any] = {
     "figure.figsize": (7, 3.6),
     "legend.frameon": False,
 }
+SUFFIXES = ("png", "pdf")
 _NO_METADATA = {"png": {"Software": None}, "pdf": dict.fromkeys(["CreationDate", "Creator", "Producer"])}
 _ALWAYS: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
@@ -52,14 +53,14 @@ def use_style() -> None:
     warnings.filterwarnings("ignore", "The figure layout has changed to tight")  # as seaborn's grids do
 
 
-def render(figure: Figure, label: str, suffixes: Iterable[str] = _NO_METADATA) -> tuple[dict[str, bytes], bool]:
+def render(figure: Figure, label: str, suffixes: Iterable[str] = SUFFIXES) -> tuple[dict[str, bytes], bool]:
     """Return a figure as png and pdf with `label` at its foot, and whether the fonts had all of its characters."""
-    crop = None
-    if isinstance(figure.get_layout_engine(), ConstrainedLayoutEngine):
+    crop, foot, engine = None, None, figure.get_layout_engine()
+    if isinstance(engine, ConstrainedLayoutEngine):
         if label:
             figure.supxlabel(label, x=0.99, ha="right", fontsize=8, color="0.35")
     else:  # it is laid out already, so the page grows to hold the label
-        figure.text(0.99, 0, label, ha="right", va="top", fontsize=8, color="0.35")
+        foot = figure.text(0.99, 0, label, ha="right", va="top", fontsize=8, color="0.35")
         crop = "tight"
     files: dict[str, bytes] = {}
     with warnings.catch_warnings(record=True) as caught:
@@ -70,6 +71,10 @@ def render(figure: Figure, label: str, suffixes: Iterable[str] = _NO_METADATA) -
             )
             files[suffix] = buffer.getvalue()
             _freeze_layout(figure)
+    if foot:  # a cell may change the figure and save it again
+        foot.remove()
+    else:
+        figure.set_layout_engine(engine)
     return files, not any("missing from font" in str(warning.message) for warning in caught)
 
 

@@ -1,6 +1,7 @@
 """A kernel in this Python environment, and one notebook run on it by papermill."""
 
 import functools
+import io
 import json
 import logging
 import os
@@ -8,8 +9,9 @@ import re
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -101,8 +103,10 @@ def starter(notebooks: list[Saved]) -> Iterator[Start]:
 @contextmanager
 def _started(server: Any, notebook: Saved, variables: Mapping[str, str]) -> Iterator[KernelManager]:
     """Start a kernel for a notebook, and end it on leaving."""
+    import nbformat
     import papermill  # noqa: F401  It takes a second, which the server can use.
 
+    nbformat.v4.new_notebook()  # so does compiling the format's validator, which each thread would do anew
     for name in ("papermill", "traitlets"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     kernel = KernelManager(kernel_spec_manager=_ThisPython(), client_class="jupyter_client.AsyncKernelClient")
@@ -126,7 +130,7 @@ def _environment() -> dict[str, str]:
 def _warm_up(notebooks: list[Saved]) -> str:
     """Return a line that imports what these notebooks will use."""
     lines = [
-        "import collab_utils.workbook.opening, pyarrow.parquet",
+        "import collab_utils.workbook.opening, ipykernel.debugger, pyarrow.parquet",
         *_SLOW_IMPORT.findall("\n".join(code_of(notebooks))),
     ]
     lines += ["import matplotlib.backends.backend_pdf, fontTools.subset"] * any("seaborn" in line for line in lines)
@@ -135,44 +139,79 @@ def _warm_up(notebooks: list[Saved]) -> str:
     return f"exec({script!r}, {{}})"
 
 
-def run_notebook(kernel: KernelManager, source: Path, copy: Path, parameters: Mapping[str, Any]) -> None:
-    """Execute `source` into `copy`, and end the kernel.
+class Execution:
+    """A notebook that papermill is running into `copy`. Its cells' stderr is held back until `watch` is called."""
 
-    Ctrl-C interrupts the cell and lets it tidy up, and a second one kills it.
-    """
-    import papermill
-    from nbclient.exceptions import DeadKernelError
+    def __init__(self, kernel: KernelManager, source: Path, copy: Path, parameters: Mapping[str, Any]) -> None:
+        self._kernel, self._stderr = kernel, _Held()
+        self._cells: list[str] = []  # the source notebook's, so far
+        # On the main thread, nbclient would take Ctrl-C itself and end the kernel with paid calls in flight.
+        thread = ThreadPoolExecutor(1)
+        self.ended: Future[None] = thread.submit(self._execute, source, copy, dict(parameters))
+        thread.shutdown(wait=False)
 
-    cells: list[str] = []  # the source notebook's, so far
+    def _execute(self, source: Path, copy: Path, parameters: dict[str, Any]) -> None:
+        import papermill
+        from nbclient.exceptions import DeadKernelError
 
-    def note(cell: Any, cell_index: int) -> None:
-        if "injected-parameters" not in cell.metadata.get("tags", []):
-            cells.append(cell.source.strip().partition("\n")[0][:60])
-
-    execute = functools.partial(
-        papermill.execute_notebook,
-        km=kernel,
-        kernel_name="python3",
-        language="python",
-        on_cell_start=note,
-        progress_bar=False,
-        start_timeout=300,
-        request_save_on_cell_execute=False,
-        stderr_file=sys.stderr,
-    )
-    # On the main thread, nbclient would take Ctrl-C itself and end the kernel with paid calls in flight.
-    with ThreadPoolExecutor(1) as thread:
         try:
-            done = thread.submit(execute, source, copy, dict(parameters))
-            wait_for(done)
-            done.result()
-        except KeyboardInterrupt:
-            kernel.interrupt_kernel()
-            wait_for(done)
-            raise
+            papermill.execute_notebook(
+                source,
+                copy,
+                parameters,
+                km=self._kernel,
+                kernel_name="python3",
+                language="python",
+                on_cell_start=self._note,
+                progress_bar=False,
+                start_timeout=300,
+                request_save_on_cell_execute=False,
+                stderr_file=self._stderr,
+            )
         except papermill.PapermillExecutionError as error:
-            raise CellFailed(f"cell {len(cells)} ({cells[-1]})", error.ename, error.evalue) from None
+            raise CellFailed(f"cell {len(self._cells)} ({self._cells[-1]})", error.ename, error.evalue) from None
         except DeadKernelError:
-            raise CellFailed(f"cell {len(cells)} ({cells[-1]})", None, "") from None
+            raise CellFailed(f"cell {len(self._cells)} ({self._cells[-1]})", None, "") from None
         finally:
-            kernel.shutdown_kernel(now=True)
+            self.kill()  # which frees its memory for the others
+
+    def _note(self, cell: Any, cell_index: int) -> None:
+        if "injected-parameters" not in cell.metadata.get("tags", []):
+            self._cells.append(cell.source.strip().partition("\n")[0][:60])
+
+    def kill(self) -> None:
+        if process := getattr(self._kernel.provisioner, "process", None):
+            process.kill()
+
+    def watch(self) -> None:
+        self._stderr.release()
+
+    def interrupt(self) -> None:
+        """Interrupt the cell, and let it tidy up."""
+        self._kernel.interrupt_kernel()
+        wait_for(self.ended)
+
+    def close(self) -> None:
+        self.kill()
+        wait_for(self.ended)
+        self._kernel.shutdown_kernel(now=True)
+
+
+class _Held(io.StringIO):
+    """Keeps what is written until it is released, and from then on is stderr."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock, self._released = threading.Lock(), False
+
+    def write(self, text: str) -> int:
+        with self._lock:
+            return sys.stderr.write(text) if self._released else super().write(text)
+
+    def flush(self) -> None:
+        sys.stderr.flush()
+
+    def release(self) -> None:
+        with self._lock:
+            self._released = True
+            print(self.getvalue(), end="", file=sys.stderr, flush=True)

@@ -30,6 +30,7 @@ class Ledger:
         if source in self.notebooks:
             self.earlier = self.notebooks[: self.notebooks.index(source)]
         self.basis: tuple[Any, ...] = ()  # what this ledger's results are made from, once it is open
+        self._in_an_edit = False
 
     @property
     def record(self) -> Entry:
@@ -65,7 +66,7 @@ class Ledger:
             return "its code changed"
         if record.after != self._after(self.earlier):
             return "an earlier notebook changed"
-        files = [*(self.results.hand_over(key, name) for name in record.kept), *map(self._path, record.outputs)]
+        files = [*(self.results.hand_over(key, name) for name in record.kept), *map(self.path, record.outputs)]
         if not all(path.is_file() for path in files):
             return "its results are not all here"
         return "" if record.finished else "its cells, as saved, have not run straight through"
@@ -88,7 +89,7 @@ class Ledger:
         """Begin a pass with these parameters. Results that it would make again stay in force, unless `afresh`."""
         source = self.source
         parameters, saved = recorded(source, values), recorded(source, source.parameters)
-        with self._editing() as record:
+        with self.editing() as record:
             self.basis = binding(parameters), self._inputs(), self._after(self.earlier)
             if afresh or (record.code, _basis(record)) != (source.code, self.basis):
                 record.outdate()
@@ -104,12 +105,12 @@ class Ledger:
 
     def forget_typing(self) -> None:
         """Have the parameters of the next pass count as a command's."""
-        with self._editing() as record:
+        with self.editing() as record:
             record.typed_over = None
 
     def finish(self, written: Collection[str] | None = None) -> None:
         """Note that the saved cells ran straight through. A file that they have not `written` is out of date."""
-        with self._editing() as record:
+        with self.editing() as record:
             # The user's files count as they were at the start, so that an edit made meanwhile shows as a change.
             now = self._inputs() if record.after else {}
             stored = {name: hash for name, hash in now.items() if name.startswith(("replies/", "rubrics/"))}
@@ -124,15 +125,19 @@ class Ledger:
 
     def sweep(self) -> None:
         """Remove what the notebook once wrote and no longer does. A command does this, and never a cell."""
-        with self._editing() as record:
+        with self.editing() as record:
             self.results.remove(name for name in record.outdated if name != REPORT)
             record.outdated = []
 
     @contextmanager
-    def _editing(self) -> Iterator[Entry]:
+    def editing(self) -> Iterator[Entry]:
         """Yield this notebook's record. Afterwards, outdate any others that no longer follow from those before them."""
+        if self._in_an_edit:
+            yield self.record
+            return
         try:
             with self.results.editing() as records:
+                self._in_an_edit = True
                 yield records.setdefault(self.source.key, Entry())
                 chain = [self._after(self.notebooks[:place]) for place in range(len(self.notebooks) + 1)]
                 expected = {source.key: [after] for source, after in zip(self.notebooks, chain, strict=False)}
@@ -142,6 +147,8 @@ class Ledger:
                         record.outdate()
         except PermissionError as error:
             raise InputError(f"{shown(self.run.out)} cannot be written: {error.strerror}. Name another OUT.") from None
+        finally:
+            self._in_an_edit = False
 
     # What its cells hand in
 
@@ -150,15 +157,15 @@ class Ledger:
 
         A draft's go to a folder of its own. So do those that an earlier notebook writes too.
         """
-        with self._editing() as record:
+        with self.editing() as record:
             if not self.source.number or any(names[0] in other.outputs for other in self.so_far[:-1]):
                 folder = self.source.path.stem if self.source.number else self.source.key
                 names = [f"{folder}/{name}" for name in names]
             records = self.results.records.values()
             listed = {name for other in records for name in [*other.outputs, *other.outdated]}
             for name in names:
-                if name not in listed and self._path(name).exists():
-                    raise InputError(f"{shown(self._path(name))} exists, and no notebook wrote it. Move it away.")
+                if name not in listed and self.path(name).exists():
+                    raise InputError(f"{shown(self.path(name))} exists, and no notebook wrote it. Move it away.")
             for other in records:
                 other.outdated = [name for name in other.outdated if name not in names]
                 if other is not record and names[0] in other.outputs:
@@ -169,16 +176,22 @@ class Ledger:
 
     def note(self, cell: str, findings: list[Finding], order: list[str], *, unsaved: bool = False) -> None:
         """Replace what a cell said. `order` is that of the saved cells, and an unsaved one comes after them."""
-        with self._editing() as record:
+        with self.editing() as record:
             said = record.said | {cell: [finding.model_copy() for finding in findings]}
             record.said = {key: said[key] for key in dict.fromkeys([*order, *said]) if said.get(key)}
             record.unsaved_edits |= unsaved
 
+    def cell_has_run(self, cell: str) -> None:
+        """Only a notebook that others wait for has anything to do here."""
+
     def keep(self, name: str, table: pd.DataFrame) -> None:
+        self.store(name, table.to_parquet())
+
+    def store(self, name: str, content: bytes) -> None:
         """Hand a table over. If it is a new one, nothing may be built on it until the notebook has run through."""
-        path, content = self.results.hand_over(self.source.key, name), table.to_parquet()
+        path = self.results.hand_over(self.source.key, name)
         before = path.read_bytes() if path.is_file() else None
-        with self._editing() as record:
+        with self.editing() as record:
             record.kept += [name] * (name not in record.kept)
             record.finished &= content == before
             if before not in (None, content) and self.source.number:
@@ -187,10 +200,16 @@ class Ledger:
         if content != before:
             write_atomic(path, content)
 
-    def load(self, name: str) -> pd.DataFrame | None:
-        return self.results.handed_over(name, (source.key for source in [*self.earlier, self.source]))
+    def load(self, name: str, *, own: bool = True) -> pd.DataFrame | None:
+        """Return the table of the last notebook to keep one under this name, up to this one."""
+        paths = (self.kept_at(source, name) for source in reversed(self.earlier + [self.source] * own))
+        return next(map(pd.read_parquet, filter(None, paths)), None)
 
-    def _path(self, name: str) -> Path:
+    def kept_at(self, source: Saved, name: str) -> Path | None:
+        kept = self.results.records.get(source.key, Entry()).kept
+        return self.results.hand_over(source.key, name) if name in kept else None
+
+    def path(self, name: str) -> Path:
         return self.run.out / name
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from IPython.display import display
 
 from collab_utils._errors import InputError, did_you_mean
-from collab_utils._files import relative, shown, write_atomic
+from collab_utils._files import digest, relative, shown, write_atomic
 from collab_utils._long_steps import connect
 from collab_utils._reading import Reader, log_table
 from collab_utils.grading.llm import LLM
@@ -23,7 +23,7 @@ from collab_utils.study import Study
 from collab_utils.study.findings import Findings
 from collab_utils.study.tables import write_csv
 from collab_utils.workbook import browsing, first_release, parameters
-from collab_utils.workbook.figures import render
+from collab_utils.workbook.gallery import Gallery
 from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.printing import Printed, flat
 from collab_utils.workbook.report import SIMULATED
@@ -48,12 +48,10 @@ class Notebook:
         self._scribe = Scribe(ledger, study, namespace, by_hand=by_hand)
         self._drawn: dict[str, str] = {}
         self.study = study
-        if (kept := ledger.results.handed_over("scores", (source.key for source in ledger.earlier))) is not None:
-            scores = kept.set_index("session_id")["score"]
-            sessions, solo = (
-                runs.assign(score=scores.reindex(runs["session_id"]).to_numpy())
-                for runs in (study.sessions, study.solo)
-            )
+        if (kept := ledger.load("scores", own=False)) is not None:
+            ids, n = pd.concat([study.sessions["session_id"], study.solo["session_id"]]), len(study.sessions)
+            scores = kept.set_index("session_id")["score"].reindex(pd.Index(ids)).to_numpy()
+            sessions, solo = study.sessions.assign(score=scores[:n]), study.solo.assign(score=scores[n:])
             self.study = dataclasses.replace(study, sessions=sessions, solo=solo)
 
     @property
@@ -165,7 +163,7 @@ class Notebook:
             return
         table, labels = flat(table), self.labels if own else []
         if names := self._scribe.claim([f"tables/{_plain(name)}.{suffix}" for suffix in ("csv", "md", "tex")]):
-            csv, md, tex = (self.run.out / name for name in names)
+            csv, md, tex = map(self._ledger.path, names)
             # A csv has no caption, so it carries the first word of each label in a last column.
             words = ", ".join(text.split()[0].rstrip(":").lower() for text in labels)
             write_csv(table.assign(data=words) if words else table, csv)
@@ -194,11 +192,12 @@ class Notebook:
         import matplotlib.pyplot as plt
 
         figure, description = figure.figure, description or name
-        files, legible = render(figure, "\n".join(self.labels) if label is None else label)
+        gallery = Gallery(self._ledger.results.scratch / "cache" / "figures" / digest([self.step, name])[:16])
+        files, legible = gallery.render(figure, "\n".join(self.labels) if label is None else label)
         plt.close(figure)
         if names := self._scribe.claim([f"{_plain(name)}.{suffix}" for suffix in files]):
             for file, content in zip(names, files.values(), strict=True):
-                write_atomic(self.run.out / file, content)
+                write_atomic(self._ledger.path(file), content)
             table = None if numbers is None else Printed.of(flat(numbers), "", 2, _ROWS_FOLDED)
             about = {"description": description, "text": caption or description, "inches": figure.get_figwidth()}
             self._report(topic, kind="figure", file=names[0], table=table, **about)

@@ -17,6 +17,7 @@ from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.notebook import Notebook
 from collab_utils.workbook.places import NOTEBOOK_VARIABLE, RUN_VARIABLE, Run, project_root
 from collab_utils.workbook.sources import Saved, code_of, every_notebook
+from collab_utils.workbook.staging import Room, Staged
 from collab_utils.workbook.watch import history
 
 
@@ -38,7 +39,8 @@ def begin(step: str | None, namespace: dict[str, Any], *, to_root: bool) -> Note
         runner.catch_up(run, handout, earlier)
     use_style()
 
-    nb = Notebook(Ledger(run, source, step), study, namespace, by_hand=by_hand)
+    kind = Staged if not by_hand and Room(run, source).folder.is_dir() else Ledger
+    nb = Notebook(kind(run, source, step), study, namespace, by_hand=by_hand)
     given = ", ".join(f"{name} = {value!r}" for name, value in run.overrides.items())
     nb.say(" ".join([f"Study: {study.name} ({shown(run.study, root)}{given and f', read with {given}'}).", *nb.labels]))
     if not source.number:

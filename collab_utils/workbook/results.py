@@ -8,7 +8,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
-import pandas as pd
 from filelock import FileLock
 from pydantic import BaseModel
 
@@ -126,11 +125,6 @@ class Results:
 
     def hand_over(self, key: str, name: str) -> Path:
         return self.scratch / key / f"{name}.parquet"
-
-    def handed_over(self, name: str, keys: Iterable[str]) -> pd.DataFrame | None:
-        """Return the table that the last of these notebooks to keep one kept under this name."""
-        paths = [self.hand_over(key, name) for key in keys if name in self.records.get(key, Entry()).kept]
-        return pd.read_parquet(paths[-1]) if paths else None
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:

@@ -1,45 +1,21 @@
-"""Run notebooks in order with papermill: those asked for, and first any before them that are out of date."""
+"""Which notebooks a run takes: those asked for, and first any before them that are out of date."""
 
 import contextlib
-import json
-import time
-from collections.abc import Generator, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from jupyter_client.manager import KernelManager
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.grading.llm import REPLAY_ONLY
 from collab_utils.workbook import kernel, parameters
-from collab_utils.workbook.handout import SECRET_VARIABLE, Handout, secret
+from collab_utils.workbook.handout import Handout
 from collab_utils.workbook.ledger import Ledger
-from collab_utils.workbook.places import NOTEBOOK_VARIABLE, PLANNER, RUN_VARIABLE, Run
-from collab_utils.workbook.report import publish
+from collab_utils.workbook.places import PLANNER, Run
 from collab_utils.workbook.results import Results
+from collab_utils.workbook.schedule import Job, check, run_jobs
 from collab_utils.workbook.sources import Saved, numbered
-
-SPENT = "spent.json"  # where a notebook's kernel leaves what its calls have cost
-
-
-class NotebookFailed(Exception):
-    """A cell raised an error or its kernel died."""
-
-    def _render_traceback_(self) -> list[str]:
-        return [str(self)]
-
-
-@dataclass(frozen=True)
-class Job:
-    """A notebook to run, with the values to inject. One that is only catching up says `why`."""
-
-    source: Saved
-    values: dict[str, Any]
-    why: str = ""
-    live: bool = False
 
 
 def between(root: Path, first: str | None, last: str | None) -> list[Saved]:
@@ -72,7 +48,7 @@ def run_notebooks(run: Run, sources: list[Saved], settings: Mapping[str, Any], *
             print(f"Study: {study.name}{' (simulated)' * study.config.simulated}, {shown(run.study)}", flush=True)
             if remember:
                 run.remember()
-            _run(run, handout, jobs, start)
+            run_jobs(run, handout, jobs, start)
 
 
 def catch_up(run: Run, handout: Handout, earlier: list[Saved]) -> None:
@@ -81,7 +57,7 @@ def catch_up(run: Run, handout: Handout, earlier: list[Saved]) -> None:
         if jobs := to_catch_up(run, earlier):
             print("Bringing earlier notebooks up to date, from stored replies only:", flush=True)
             with kernel.starter([job.source for job in jobs]) as start:
-                _run(run, handout, jobs, start)
+                run_jobs(run, handout, jobs, start)
 
 
 def to_catch_up(run: Run, earlier: list[Saved]) -> list[Job]:
@@ -103,8 +79,12 @@ def run_planner(run: Run, settings: dict[str, Any]) -> Path:
     """Run the planner's notebook, and return the executed copy."""
     (run.out / "run").mkdir(parents=True, exist_ok=True)
     job = Job(Saved(run.root / PLANNER), settings)
-    with kernel.starter([job.source]) as start, start(job.source, _variables(run, job)) as started:
-        return _execute(run, job.source, settings, started)
+    with kernel.starter([job.source]) as start, start(job.source, job.variables(run)) as started:
+        copy = run.out / "run" / job.source.name
+        with contextlib.closing(kernel.Execution(started, job.source.path, copy, settings)) as execution:
+            execution.watch()
+            check(execution, copy)
+    return copy
 
 
 def _in_a_study(path: Path, run: Run) -> bool:
@@ -137,59 +117,3 @@ def _alone(run: Run, *, wait: bool) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def _run(run: Run, handout: Handout, jobs: list[Job], start: kernel.Start) -> None:
-    spent, kernels = 0.0, _kernels(run, jobs, start)
-    try:
-        for job, started in zip(jobs, kernels, strict=True):
-            began, values, ledger = time.perf_counter(), dict(job.values), Ledger(run, job.source)
-            if values.get("BUDGET") is not None:  # one budget for the whole run
-                values["BUDGET"] = max(0.0, values["BUDGET"] - spent)
-            if not job.why:
-                ledger.forget_typing()
-            ledger.open(job.source.parameters | values, afresh=True)
-            handout.give_out()
-            (bill := ledger.results.scratch / job.source.key / SPENT).unlink(missing_ok=True)
-            _execute(run, job.source, values, started)
-            ledger.finish()
-            if not run.in_notebook:
-                ledger.sweep()
-            spent += json.loads(bill.read_bytes()) if bill.is_file() else 0
-            why = f"  ({job.why})" if job.why and job is jobs[0] else ""
-            print(f"  {job.source.name:<30}{time.perf_counter() - began:5.1f} s{why}", flush=True)
-    finally:
-        kernels.close()
-        handout.take_back()
-        publish(run, handout.study)
-
-
-def _kernels(run: Run, jobs: list[Job], start: kernel.Start) -> Generator[KernelManager]:
-    """Give a fresh kernel for each notebook. The next one starts while this one works."""
-    with contextlib.ExitStack() as alive:
-        kernels = (alive.enter_context(start(job.source, _variables(run, job))) for job in jobs)
-        ready = next(kernels)
-        for following in kernels:
-            yield ready
-            ready = following
-        yield ready
-
-
-def _variables(run: Run, job: Job) -> dict[str, str]:
-    variables = {RUN_VARIABLE: run.as_text(in_notebook=run.in_notebook), NOTEBOOK_VARIABLE: job.source.name}
-    return variables | {SECRET_VARIABLE: secret()} | ({} if job.live else {REPLAY_ONLY: "1"})
-
-
-def _execute(run: Run, source: Saved, values: dict[str, Any], started: KernelManager) -> Path:
-    """Run one notebook into the results' run/ folder."""
-    copy = run.out / "run" / source.name
-    try:
-        kernel.run_notebook(started, source.path, copy, values)
-    except kernel.CellFailed as failure:
-        where = f"{source.name}, {failure.cell}"
-        if failure.name in ("InputError", "NoFit"):
-            raise InputError(str(failure)) from None
-        if failure.name is None:
-            raise NotebookFailed(f"{where}: the kernel died, perhaps out of memory.") from None
-        raise NotebookFailed(f"{where}: {failure.name}: {failure}\nSee {shown(copy)}") from None
-    return copy

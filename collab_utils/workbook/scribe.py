@@ -13,7 +13,7 @@ from collab_utils.workbook.ledger import Ledger
 from collab_utils.workbook.parameters import CHOICE
 from collab_utils.workbook.report import publish
 from collab_utils.workbook.results import Finding
-from collab_utils.workbook.runner import SPENT
+from collab_utils.workbook.schedule import SPENT
 from collab_utils.workbook.watch import DATA, Running, Watch
 
 
@@ -100,6 +100,8 @@ class Scribe:
 
     def _after(self, cell: Running, sound: bool) -> None:
         ledger = self.ledger
+        if sound:
+            ledger.cell_has_run(cell.source)
         if spent := sum(llm.budget.spent for llm in self._llms):
             write_atomic(ledger.results.scratch / ledger.source.key / SPENT, as_json(spent))
         silent = sound and not cell.said and cell.id in ledger.record.said

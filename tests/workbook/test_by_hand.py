@@ -155,7 +155,7 @@ def test_a_changed_parameter_saves_nothing_until_the_notebook_starts_again(folde
     fourth.run()
     before = outputs(folder / "figures/007")
     said = fourth.run(fourth.edit("K = 3.0", "K = 1.0"), *down_from(fourth, "priors = {")[:9])
-    assert "shown but not saved: `sessions` was computed before K changed" in said
+    assert "shown but not saved: K has changed since this notebook started" in said
     assert outputs(folder / "figures/007") == before
 
 

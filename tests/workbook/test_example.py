@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 
 import pandas as pd
@@ -52,8 +53,10 @@ def test_all_that_the_first_release_wrote_is_still_written(results):
     assert set((RELEASE / "outputs.txt").read_text().splitlines()) <= outputs(results).keys()
 
 
-def test_a_second_run_gives_the_same_bytes_sends_nothing_and_leaves_the_study_alone(folder, results):
+def test_a_second_run_gives_the_same_bytes_sends_nothing_and_leaves_the_study_alone(folder, results, monkeypatch):
     first = outputs(results)
+    shutil.rmtree(results / "run/cache")
+    monkeypatch.setattr("collab_utils.workbook.staging.AS_SHIPPED", {})  # so these run one after another
     said = run(folder, "make", "reproduce", draw=True)
     assert [name for name, content in outputs(results).items() if first[name] != content] == []
     assert "LIVE" not in said
