@@ -3,6 +3,8 @@
 import contextlib
 import io
 import itertools
+import json
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -55,8 +57,14 @@ def example() -> Iterator[Row]:
             cells = [nbformat.v4.new_code_cell(f"import pydantic, {libraries}")]
             nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), folder / f"{step}.ipynb")
         priors = (f"SIGMA0={10 + round}" for round in itertools.count())
+
+        def from_nothing() -> Measured:
+            shutil.rmtree(folder / "figures", ignore_errors=True)
+            return reproduce(folder, next(priors))
+
         for first, work, ours, most in [
-            ("01", "`make reproduce`", partial(reproduce, folder), 1.4),
+            ("01", "`make reproduce`, from nothing", from_nothing, 1.4),
+            ("01", "`make reproduce`, a new prior", lambda: reproduce(folder, next(priors)), 1.4),
             ("04", "`make reproduce FROM=04`, a new prior", lambda: reproduce(folder, "FROM=04", next(priors)), 1),
         ]:
             empty = [f"{step}.ipynb" for step in LIBRARIES if step >= first]
@@ -133,8 +141,10 @@ def replay() -> Iterator[Row]:
         with contextlib.redirect_stderr(io.StringIO()):
             judged(folder := write_gradable(project(Path(scratch)) / "data/graded", works, [server.toml()]))
         ours, sent = reproduce(Path(scratch), f"STUDY={folder.name}", "UNTIL=03"), len(server.requests)
-        parsed = len(list(Path(scratch).glob("figures/graded/run/cache/[0-9a-f][0-9a-f]*.json")))  # a parse is cached
+        cached = Path(scratch).glob("figures/graded/run/cache/[0-9a-f][0-9a-f]*.json")  # each parse is
+        parsed = [json.loads(path.read_bytes())[0]["text"].splitlines()[-1] for path in cached]
+        page = next(Path(scratch).glob("figures/graded/run/03*.ipynb")).read_text(encoding="utf-8")
+        unseen = sum(text not in page for text in parsed)
         work, calls = "Notebooks 01 to 03: replay of 10,000 deliverables", sent - len(works)
-        yield Row(
-            work, ours, "", None, f"{parsed} files parsed, {calls} calls", "no parse, no call", not parsed + calls
-        )
+        finding = f"calls: {calls}; files parsed: {len(parsed) - unseen} to be shown in 03, {unseen} for grading"
+        yield Row(work, ours, "", None, finding, "no call, no parse for grading", not unseen + calls)

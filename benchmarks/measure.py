@@ -64,16 +64,23 @@ def function(prepare: Callable[..., Callable[[], Any]], *arguments: Any, repeats
         return child.submit(_in_child, prepare, arguments, repeats).result()
 
 
+def _held(process: psutil.Process) -> int:
+    """On Linux, a page that forks share counts once among them."""
+    if not (rollup := Path(f"/proc/{process.pid}/smaps_rollup")).exists():
+        return int(process.memory_info().rss)
+    return 2**10 * int((rollup.read_text(encoding="ascii").partition("Pss:")[2].split() or "0")[0])
+
+
 def command(*words: object, folder: Path = ROOT, **variables: str) -> Measured:
-    """Time a whole command. Memory is the most that all its processes held at once, looked at ten times a second."""
+    """Time a whole command. Memory is the most that all its processes held at once, looked at four times a second."""
     arguments, peak = [str(word) for word in words], 0
     start = time.perf_counter()
     process = psutil.Popen(arguments, cwd=folder, env=os.environ | variables, stdout=PIPE, stderr=PIPE, text=True)
     while True:
-        with contextlib.suppress(psutil.Error):  # one of them has just ended
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-        with contextlib.suppress(TimeoutExpired):
-            output, errors = process.communicate(timeout=0.1)
+        with contextlib.suppress(psutil.Error, OSError):  # one of them has just ended
+            peak = max(peak, sum(map(_held, [process, *process.children(recursive=True)])))
+        with contextlib.suppress(TimeoutExpired):  # more often, the looking would slow what it measures
+            output, errors = process.communicate(timeout=0.25)
             break
     if process.returncode:
         raise RuntimeError(f"{' '.join(arguments)} failed:\n{output}{errors}")
