@@ -7,6 +7,7 @@ import asyncio
 import base64
 import copy
 import functools
+import gc
 import json
 import os
 import re
@@ -109,6 +110,7 @@ def load() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    gc.freeze()  # or each full collection would halt every call for a third of a second, to walk its types
     return litellm
 
 
