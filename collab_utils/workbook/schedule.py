@@ -25,7 +25,6 @@ from collab_utils.workbook.sources import Saved
 from collab_utils.workbook.staging import Room, is_as_shipped, rooms
 
 SPENT = "spent.json"  # where a notebook's kernel leaves what its calls have cost
-_SMALL = 20_000  # sessions. With more, only two notebooks run at once, to spare memory
 
 
 class NotebookFailed(Exception):
@@ -95,7 +94,7 @@ class _Pass:
 def run_jobs(run: Run, handout: Handout, jobs: list[Job], start: kernel.Start) -> None:
     """Run them all, or up to the first that fails, and write the report."""
     waiting, under_way, kernels = deque(jobs), deque[_Pass](), _kernels(run, jobs, start)
-    spent, began, at_once = 0.0, time.perf_counter(), len(jobs) if len(handout.study.sessions) <= _SMALL else 2
+    spent, began, at_once = 0.0, time.perf_counter(), _at_once(len(handout.study.sessions))
     shutil.rmtree(rooms(run), ignore_errors=True)  # a killed run's
     try:
         while waiting or under_way:
@@ -120,6 +119,11 @@ def run_jobs(run: Run, handout: Handout, jobs: list[Job], start: kernel.Start) -
         shutil.rmtree(rooms(run), ignore_errors=True)
         handout.take_back()
         publish(run, handout.study)
+
+
+def _at_once(sessions: int) -> int:
+    """Return how many notebooks may be open together. Each holds the study, so a large one allows fewer."""
+    return 8 if sessions <= 20_000 else 2 if sessions <= 500_000 else 1
 
 
 def _may_start(job: Job, under_way: deque[_Pass], at_once: int) -> bool:
