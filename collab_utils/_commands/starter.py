@@ -1,15 +1,14 @@
 """The notebooks and the example as they are shipped: `collab init` copies them, and `snapshot` saves their outputs."""
 
 import json
-import shutil
 from pathlib import Path
 
 import nbformat
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown, write_atomic
-from collab_utils._git import EXAMPLES, keep_out_of_git, output_filter
-from collab_utils._git.project_files import write_project_files
+from collab_utils._git import EXAMPLES, output_filter
+from collab_utils._git.project_files import set_up_git
 from collab_utils.workbook.places import PLANNER, SHIPPED, Run
 from collab_utils.workbook.runner import run_notebooks, run_planner
 from collab_utils.workbook.sources import numbered
@@ -18,17 +17,18 @@ from collab_utils.workbook.sources import numbered
 def init(target: Path) -> tuple[int, int]:
     """Copy what `target` lacks, and overwrite nothing. Returns how many files were copied, and how many left alone."""
     files = [*SHIPPED.glob("notebooks/*.ipynb"), *SHIPPED.glob("notebooks/*.j2")]
-    files += [path for study in EXAMPLES for path in (SHIPPED / study).rglob("[!.]*")]
+    files += [path for study in EXAMPLES for path in (SHIPPED / study).rglob("[!.]*") if path.name != "answers.toml"]
     places = {target / path.relative_to(SHIPPED): path for path in files if path.is_file()}
     new = {place: path for place, path in places.items() if not place.exists() and not place.is_symlink()}
     try:
+        changes = set_up_git(target.resolve())
         for place, path in new.items():
-            place.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, place)
-        write_project_files(target)
+            content = path.read_bytes()  # a clone's notebooks may have been saved with its user's study in them
+            write_atomic(place, output_filter.clean(content) if path.suffix == ".ipynb" else content)
     except OSError as error:
         raise InputError(f"{shown(target)} cannot be written: {error.strerror}. Name another folder.") from None
-    keep_out_of_git(target)
+    for change in changes:
+        print(change)
     return len(new), len(places) - len(new)
 
 

@@ -1,25 +1,29 @@
-"""Keeping a user's study out of git, with no step of theirs.
+"""Keeping a user's study out of git, with no step of theirs, and leaving the rest of their repository alone.
 
-Git takes no filter from a tracked file, so each repository is set up on first use, in its .git folder. That is done
-by writing the files, since the machine that runs the notebooks, such as a container, may have no git.
+Git takes no filter's command from a tracked file, so each repository is set up on first use, in its .git folder.
 """
 
-import re
 import shlex
 import sys
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
-from typing import NamedTuple
 
 from collab_utils._files import write_atomic
+from collab_utils._git.output_filter import uses_the_workbook
+from collab_utils._git.repository import Repository, add_lines, ask_git, lines_of, quoted, write_lines
 
 EXAMPLES = ("data/example", "data/halie-quiz")  # the studies that are public
 _FIRST_NOTEBOOK = "notebooks/01_ingest_sessions.ipynb"
-_ALWAYS_PRIVATE = (".env", "figures/.*", "**/.ipynb_checkpoints", "**/*withdrawn.toml", "**/.*.part")
+_PRIVATE_ANYWHERE = ("*.answers.toml", "*.withdrawn.toml")
+_PRIVATE_IN_A_PROJECT = (
+    *(".env", "**/.ipynb_checkpoints", "**/.*.part"),
+    *("data/*/answers.toml", "data/*/withdrawn.toml"),
+    *("figures/example", "figures/halie-quiz", "figures/.[!g]*"),  # our hidden files there, but no .gitkeep
+)
 _FILTER = """\
 [filter "collab"]
-\tclean = "{command}"
+\tclean = {command}
 \tsmudge = cat
 \trequired = true
 """
@@ -30,13 +34,8 @@ _GUARD = """\
 """
 
 
-class Repository(NamedTuple):
-    top: Path  # of the working tree
-    folder: Path  # .git, or for a linked working tree the main one's
-
-
 def keep_out_of_git(root: Path, *private: Path) -> None:
-    """See to it that git takes neither the outputs saved in a project's notebooks nor these `private` paths.
+    """See to it that git takes neither the outputs saved in the workbook's notebooks nor these `private` paths.
 
     They are a study, its results or a sample of its work. A `!` line in a .gitignore still lets one in.
     """
@@ -48,9 +47,10 @@ def keep_out_of_git(root: Path, *private: Path) -> None:
         if paths and not guard.exists():
             write_atomic(guard, _GUARD)
     with suppress(OSError):  # a .git that is someone else's, or outside a container. Then the guard holds
-        # `git init` keeps what it finds in .git, so a repository that is made here later starts out safe.
-        repository = _repository_of(root) or Repository(root, root / ".git")
-        _exclude(repository, root, paths)
+        repository = Repository.of(root)
+        _exclude(repository, root, [*paths, *([guard] if lines_of(guard) == _GUARD.splitlines() else [])])
+        _define_filter(repository)
+        _stop_filtering_everything(repository, root)
         _filter_notebooks(repository, root)
 
 
@@ -61,36 +61,15 @@ def keep_out_of_git_here(*private: Path) -> None:
         keep_out_of_git(root, *private)
 
 
-def add_lines(path: Path, lines: list[str]) -> None:
-    """Append to one of git's files the lines that it lacks. The user's own stay as they are."""
-    content = path.read_bytes() if path.exists() else b""
-    present = set(content.splitlines())
-    if missing := [line for line in map(str.encode, lines) if line not in present]:
-        gap = b"\n" if content and not content.endswith(b"\n") else b""
-        write_atomic(path.resolve(), content + gap + b"\n".join(missing) + b"\n")
-
-
-def _repository_of(folder: Path) -> Repository | None:
-    for top in (folder, *folder.parents):
-        git = top / ".git"
-        if git.is_file():  # a linked working tree, or a submodule
-            git = top / git.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-        if (git / "HEAD").is_file():
-            common = git / "commondir"
-            return Repository(top, git / common.read_text(encoding="utf-8").strip() if common.is_file() else git)
-    return None
-
-
 def _exclude(repository: Repository, root: Path, paths: list[Path]) -> None:
-    project = _pattern(root, repository)
-    lines = [f"{project}/{pattern}" for pattern in (*_ALWAYS_PRIVATE, "notebooks/.gitattributes")]
+    lines = [*_PRIVATE_ANYWHERE, *(f"{repository.pattern(root)}/{pattern}" for pattern in _PRIVATE_IN_A_PROJECT)]
     for path in paths:
         if path.is_relative_to(repository.top) and not root.is_relative_to(path):
-            lines.append(_pattern(path, repository))
+            lines.append(repository.pattern(path))
     add_lines(repository.folder / "info" / "exclude", lines)
 
 
-def _filter_notebooks(repository: Repository, root: Path) -> None:
+def _define_filter(repository: Repository) -> None:
     script = resources.files(__package__).joinpath("output_filter.py").read_bytes()
     _update(repository.folder / "collab" / "output_filter.py", script)
     python = shlex.quote(Path(sys.executable).resolve().as_posix()).replace("%", "%%")
@@ -98,27 +77,33 @@ def _filter_notebooks(repository: Repository, root: Path) -> None:
         f'"$(command -v {python} || command -v python3 || echo python)" -I -S '
         '"$(git rev-parse --git-common-dir)/collab/output_filter.py" %f'
     )
-    _update(repository.folder / "collab" / "config", _FILTER.format(command=_escaped(command)).encode())
+    _update(repository.folder / "collab" / "config", _FILTER.format(command=quoted(command)).encode())
     add_lines(repository.folder / "config", ["[include] path = collab/config"])
 
-    project = _pattern(root, repository)
-    attributes = {
-        "**/*.ipynb": "filter=collab !working-tree-encoding",
-        "data/**/*.ipynb": "!filter",  # a deliverable, whose outputs are the work
-    }
-    lines = [f'"{_escaped(project)}/{pattern}" {settings}' for pattern, settings in attributes.items()]
-    add_lines(repository.folder / "info" / "attributes", lines)
+
+def _filter_notebooks(repository: Repository, root: Path) -> None:
+    """Name the filter where every other line of the repository outranks it, unless the user has one. Lift the guard."""
+    notebooks = quoted(f"{repository.pattern(root)}/notebooks/**/*.ipynb")
+    attributes, line = repository.top / ".gitattributes", f"{notebooks} filter=collab"
+    if line not in lines_of(attributes):
+        chosen = ask_git(root, "check-attr", "filter", _FIRST_NOTEBOOK)  # it may be in their global attributes
+        if chosen.split()[-1:] in ([], [b"unspecified"]):
+            write_lines(attributes, [line, *lines_of(attributes)])
+    add_lines(repository.folder / "info" / "attributes", [f"{notebooks} !working-tree-encoding"])
 
 
-def _pattern(path: Path, repository: Repository) -> str:
-    """Return the pattern that matches a path and no other. That of the working tree's top is empty."""
-    parts = path.relative_to(repository.top).parts
-    return "".join("/" + re.sub(r"([\\*?\[ ])", r"\\\1", part) for part in parts)
-
-
-def _escaped(text: str) -> str:
-    """Return text as git reads it between double quotes."""
-    return text.replace("\\", "\\\\").replace('"', '\\"')
+def _stop_filtering_everything(repository: Repository, root: Path) -> None:
+    """Take back the lines by which 0.2.0 filtered every notebook of a project, over the user's own attributes."""
+    project, attributes = repository.pattern(root), repository.folder / "info" / "attributes"
+    former = [
+        f"{quoted(f'{project}/**/*.ipynb')} filter=collab !working-tree-encoding",
+        f"{quoted(f'{project}/data/**/*.ipynb')} !filter",
+    ]
+    if former[0] in (lines := lines_of(attributes)):
+        write_lines(attributes, [line for line in lines if line not in former])
+        for path in filter(Path.is_file, root.rglob("*.ipynb")):
+            if not (path.is_relative_to(root / "notebooks") and uses_the_workbook(path.read_bytes())):
+                path.touch()  # or git would take it for unchanged, and overwrite outputs that it does not have
 
 
 def _update(path: Path, content: bytes) -> None:

@@ -13,6 +13,11 @@ from typing import Any
 SEAL = "example_outputs"  # in a notebook's metadata: the hash of the outputs that `collab snapshot` saved
 
 
+def uses_the_workbook(saved: bytes) -> bool:
+    """Say whether a notebook imports this package. The user may keep others in the same folder."""
+    return b"from collab_utils" in saved or b"import collab_utils" in saved
+
+
 def code_cells(notebook: dict[str, Any]) -> list[dict[str, Any]]:
     return [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
 
@@ -40,7 +45,7 @@ def as_text(notebook: dict[str, Any]) -> str:
     return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
 
 
-def clean(saved: bytes, staged: bytes) -> bytes:
+def clean(saved: bytes, staged: bytes = b"") -> bytes:
     """Return what git may have of a notebook. `staged` is what it has so far, and is empty for a new file."""
     if not saved.strip() or saved.replace(b"\r\n", b"\n") == staged.replace(b"\r\n", b"\n"):
         return saved
@@ -67,7 +72,7 @@ def main(path: str) -> None:
     saved = sys.stdin.buffer.read()
     staged = subprocess.run(["git", "cat-file", "blob", f":0:{path}"], capture_output=True, check=False).stdout
     try:
-        sys.stdout.buffer.write(clean(saved, staged))
+        sys.stdout.buffer.write(clean(saved, staged) if uses_the_workbook(saved) else saved)
     except (ValueError, LookupError, TypeError, AttributeError):
         if b"\n<<<<<<< " not in saved:
             sys.exit(f"{path} is not a readable notebook, so its outputs cannot be kept out of git. Mend it first.")
