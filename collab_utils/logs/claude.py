@@ -1,8 +1,8 @@
 """Anthropic's logs: Claude Code's session file and exported screen, Cowork's audit file, and a claude.ai export."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
 
 from collab_utils.logs.claude_tokens import StreamTokens, usage_of
 from collab_utils.logs.fields import (
@@ -46,7 +46,13 @@ _BANNER = re.compile(r"Claude Code v\d")
 _ITEM = re.compile(r"^(?:(?P<prompt>[>❯])|[⏺●]\ufe0f?)[ \xa0](?P<body>.*(?:\n(?:[ \t\xa0].*|$))*)", re.MULTILINE)
 _ANSWER = re.compile(r"^[⏺●]\ufe0f?[ \xa0]", re.MULTILINE)
 # "Read(a.txt)", "Web Search(...)" or "notes - find (MCP)(...)", but not "Done (26 shifts)" or "I fixed main()".
-_CALL = re.compile(r"(?P<name>[A-Z]\w*(?: [A-Z]\w*)?|mcp__[\w-]+|[\w:. -]{1,80} \(MCP\))\((?P<arguments>.*)\)")
+_CALL = re.compile(
+    r"(?P<name>[A-Z]\w*(?: [A-Z]\w*)?|mcp__[\w-]+|[\w:. -]{1,80} \(MCP\))\((?P<arguments>.*)\)(?: timeout: [\dhms ]+)?"
+)
+_OUTPUT = re.compile(r"^[ \t\xa0]*⎿", re.MULTILINE)
+_QUESTION = re.compile(r"^[ \t\xa0]*·[ \xa0]", re.MULTILINE)
+_DECLINED = "Tool use rejected with user message:"
+_MAY_BE_PICKED = "Exported text shows picked options like typed answers, so they count as turns too."
 
 
 def _is_code(record: Record) -> bool:
@@ -58,14 +64,11 @@ def _is_code(record: Record) -> bool:
 def _read_code(records: Iterable[Record]) -> Iterator[Transcript]:
     """Claude Code's session file is JSON Lines, in which most lines of type `user` were not written by the user."""
     session = _CodeSession()
-    seen: set[str] = set()
     has_subagent = False
-    for record in records:
-        uuid = identifier(record.get("uuid"))
+    for record in _once_each(records):
         if record.get("isSidechain") or record.get("parent_tool_use_id"):
             has_subagent = True
-        elif not record.get("isReplay") and not (uuid and uuid in seen):  # resuming a session repeats its lines
-            seen.add(uuid)
+        else:
             session.add(record)
     session.stream_tokens.end({})
     if session.is_stream and not session.transcript.texts("prompt"):
@@ -73,6 +76,25 @@ def _read_code(records: Iterable[Record]) -> Iterator[Transcript]:
     if has_subagent and not session.transcript.events:
         session.transcript.unusable = SUBAGENT_ONLY
     yield session.transcript
+
+
+def _once_each(records: Iterable[Record]) -> Iterator[Record]:
+    """Drop the lines that resuming a session repeats, and the second of a prompt and its replay.
+
+    A replay may have another id than its prompt, and either may be logged without the other.
+    """
+    seen, unpaired = set[str](), Counter[tuple[str, bool]]()
+    for record in records:
+        uuid, is_replay = identifier(record.get("uuid")), bool(record.get("isReplay"))
+        content = mapping(record.get("message")).get("content") if record.get("type") == "user" else None
+        text = _without_context(text_of(content))
+        is_message = bool(text_of(content)) or has_media(content)
+        if is_message and unpaired[text, not is_replay]:
+            unpaired[text, not is_replay] -= 1
+        elif not uuid or uuid not in seen:
+            seen.add(uuid)
+            unpaired[text, is_replay] += is_message
+            yield record
 
 
 class _CodeSession:
@@ -203,22 +225,35 @@ def is_screen(text: str) -> bool:
 def read_screen(text: str) -> Transcript:
     """Claude Code's `/export` writes the screen as text, with a marker in the first column of each item."""
     transcript = Transcript(warnings=["Exported text can fold tool calls away, so their count is a lower bound."])
-    for is_prompt, lines in _items(text):
-        unwrapped = " ".join(filter(None, lines))
-        if is_prompt:
-            transcript.prompt(unwrapped)
-        elif call := _CALL.fullmatch(unwrapped):
+    for item in _ITEM.finditer(text):
+        body, *outputs = _OUTPUT.split(item["body"])
+        if item["prompt"]:
+            transcript.prompt(_unwrapped(body))
+        elif body.startswith("User answered Claude's questions") and outputs:
+            _add_answers(transcript, outputs[0])
+        elif call := _CALL.fullmatch(_unwrapped(body)):
             transcript.call(call["name"], call["arguments"])
         else:
-            transcript.answer("\n".join(lines))
+            transcript.answer("\n".join(map(str.strip, body.split("\n"))))
+        for output in map(_unwrapped, outputs):
+            if output.startswith(_DECLINED):
+                transcript.prompt(output.removeprefix(_DECLINED), commands=True)
     return transcript
 
 
-def _items(text: str) -> Iterator[tuple[bool, list[str]]]:
-    """Yield whether each item is a prompt, and its lines up to any output."""
-    for item in _ITEM.finditer(text):
-        lines = (line.strip() for line in item["body"].split("\n"))
-        yield bool(item["prompt"]), list(takewhile(lambda line: not line.startswith("⎿"), lines))
+def _add_answers(transcript: Transcript, output: str) -> None:
+    """Each is shown as `· question → answer`, and only a recommended option can be told from typed words."""
+    pairs = [_unwrapped(pair).partition("→") for pair in _QUESTION.split(output)]
+    answers = [answer.strip() for _, arrow, answer in pairs if arrow]
+    transcript.answer("\n".join(question for question, arrow, _ in pairs if arrow))
+    is_picked = all(answer.endswith("Recommended)") for answer in answers)
+    transcript.reply(answers, None, is_picked=is_picked)
+    if not is_picked and _MAY_BE_PICKED not in transcript.warnings:
+        transcript.warnings.append(_MAY_BE_PICKED)
+
+
+def _unwrapped(text: str) -> str:
+    return " ".join(filter(None, map(str.strip, text.split("\n"))))
 
 
 def _is_export(record: Record) -> bool:

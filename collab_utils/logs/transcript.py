@@ -92,7 +92,12 @@ class Transcript:
         if (offered := self._offered.get(key := identifier(id))) is not None and (given := leaves(answers)):
             del self._offered[key]
             picked = all(a in offered or set(a.split(", ")) <= set(offered) for a in given)
-            self.events.append(Event("choice" if picked else "prompt", "\n".join(given), time))
+            self.reply(given, time, is_picked=picked)
+
+    def reply(self, answers: list[str], time: float | None, *, is_picked: bool) -> None:
+        """Add the person's answers to one set of the agent's questions."""
+        if answers:
+            self.events.append(Event("choice" if is_picked else "prompt", "\n".join(answers), time))
 
     def activity(self, time: float | None) -> None:
         """Note that the session was still going at `time`, as a tool's result shows."""

@@ -66,6 +66,25 @@ def test_an_unknown_record_that_holds_a_message_is_reported(read):
     assert read(*TURN, audit("novelty", message={"content": "Pie."})).warnings
 
 
+@pytest.mark.parametrize(
+    ("logged", "turns"),
+    [
+        ("R1", 1),
+        ("P1 R1", 1),
+        ("P1 R2", 1),
+        ("R2 P1", 1),
+        ("P1 R1 R1", 1),
+        ("R1 R2", 2),
+        ("P1 R1 R2", 2),
+        ("R1 P2 R2", 2),
+    ],
+)
+def test_a_prompt_counts_once_whether_it_is_logged_as_itself_as_a_replay_or_as_both(read, logged, turns):
+    records = [user("Go on.", isReplay=kind == "R", uuid=uuid) for kind, uuid in logged.split()]
+
+    assert read(*TURN, *records).human_prompts == [ASK, *["Go on."] * turns]
+
+
 def test_an_upload_without_words_is_a_turn(read):
     assert read(*TURN, user("<uploaded_files><file>menu.pdf</file></uploaded_files>\n")).turns == 2
 

@@ -52,8 +52,9 @@ def test_tokens_include_the_cache_and_reasoning_whichever_way_the_format_counts(
     "record",
     [
         *(claude("user", "x", 99, **{flag: True}) for flag in ("isMeta", "isSidechain", "isCompactSummary")),
-        *(claude("user", "x", 99, **{flag: "t"}) for flag in ("isReplay", "isSynthetic", "parent_tool_use_id")),
+        *(claude("user", "x", 99, **{flag: "t"}) for flag in ("isSynthetic", "parent_tool_use_id")),
         claude("user", ASK, 99, uuid="1"),
+        claude("user", ASK, 99, isReplay=True),
         claude("user", "<bash-input>ls</bash-input>", 99),
         claude("user", "[Request interrupted by user]", 99),
         claude("user", "<system-reminder>x</system-reminder>", 99),
@@ -129,6 +130,20 @@ def test_claude_code_text_tells_calls_from_prose_and_prompts_from_quotations(rea
     assert (log.format, log.human_prompts, log.tool_calls) == ("claude_code_text", ["Count the spoons.", "Thanks."], 2)
     assert "Agent: Twelve (roughly)\n\n> a quotation" in log.conversation
     assert "more output" not in log.conversation
+
+
+def test_claude_code_text_keeps_what_was_said_to_a_question_or_on_declining_a_call(read):
+    log = read(
+        "> Count the spoons.\n\n"
+        "● User answered Claude's questions:\n  ⎿  · Which drawer should I\n     open? → The top one, and\n"
+        "     the dresser\n     · Teaspoons too? → Yes (Recommended)\n  ⎿  Allowed by a hook\n\n"
+        "● Bash(rm spoons.txt) timeout: 1m 30s\n  ⎿  Tool use rejected with user message: Keep\n     that file\n\n"
+        "● User answered Claude's questions:\n  ⎿  · Sort them? → By size\n     (Recommended)\n\n● Twelve.\n"
+    )
+
+    typed = ["Count the spoons.", "The top one, and the dresser\nYes (Recommended)", "Keep that file"]
+    assert (log.human_prompts, log.tool_calls) == (typed, 1)
+    assert "Agent: Which drawer should I open?" in log.conversation and "User: [chose] By size" in log.conversation
 
 
 def test_codex_counts_one_stream_and_no_injected_context(read):
