@@ -44,8 +44,15 @@ def verdict(request):
     return {name: {"reason": reason, "points": share * float(p)} for name, p in zip(fields, points, strict=True)}
 
 
-def completion(content, finish_reason="stop", tokens=(100, 20), **message):
-    """A 200 response whose content is text, a dict to write as JSON, or None."""
+def tokens_in(request):
+    """A simple tokenizer's count of a request's text. Like Qwen's and Gemma's, it takes each digit by itself."""
+    contents = [message.get("content") or "" for message in request.get("messages", [])]
+    texts = [each if isinstance(each, str) else " ".join(part.get("text", "") for part in each) for each in contents]
+    return len(re.findall(r"[A-Za-z]{1,8}|\S|\n", " ".join(texts)))
+
+
+def completion(content, finish_reason="stop", tokens=(0, 20), **message):
+    """A 200 response whose content is text, a dict to write as JSON, or None. The server counts a prompt of 0."""
     message |= {"role": "assistant", "content": json.dumps(content) if isinstance(content, dict) else content}
     usage = {"prompt_tokens": tokens[0], "completion_tokens": tokens[1], "total_tokens": sum(tokens)}
     choice = {"index": 0, "message": message, "finish_reason": finish_reason}
@@ -94,7 +101,11 @@ class FakeLLM(ThreadingHTTPServer):
         self.server_close()
 
     def answer(self, request):
-        return self.respond(request) or completion(verdict(request))
+        status, body, headers = self.respond(request) or completion(verdict(request))
+        if isinstance(body, dict) and body.get("usage", {}).get("prompt_tokens") == 0:
+            read, written = tokens_in(request), body["usage"]["completion_tokens"]
+            body = body | {"usage": body["usage"] | {"prompt_tokens": read, "total_tokens": read + written}}
+        return status, body, headers
 
     def handle_error(self, *_):
         """Clients are killed and time out on purpose."""

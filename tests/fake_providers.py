@@ -13,8 +13,8 @@ MODELS = {"openai": "openai/gpt-5.6", "anthropic": "anthropic/claude-sonnet-5", 
 GRAMMAR_BYTES = 3_600  # of compact JSON. Anthropic states no limit, and one user measured this
 
 
-def openai(status, message, type="invalid_request_error", code=None, **headers):
-    return status, {"error": {"message": message, "type": type, "param": None, "code": code}}, headers
+def openai(status, message, type="invalid_request_error", code=None, param=None, **headers):
+    return status, {"error": {"message": message, "type": type, "param": param, "code": code}}, headers
 
 
 def anthropic(status, message, type="invalid_request_error", **headers):
@@ -42,6 +42,7 @@ class Hosted(FakeLLM):
     def __init__(self, respond=None):
         super().__init__(respond)
         self.cache, self.usage, self._lock = set(), [], threading.Lock()
+        self.tier = None  # at which calls are served, if not at the one that they ask for
 
     def toml(self, name="openai", extra=""):
         return f'{{ model = "{MODELS.get(name, name)}", api_base = "{self.url}"{", " + extra if extra else ""} }}'
@@ -61,7 +62,11 @@ class Hosted(FakeLLM):
             self.cache |= set(stores)
         written = max([0, *(len(start) // 4 - cached for start in stores)]) if interface is not _Gemini else 0
         self.usage.append(usage := (read, body["usage"]["completion_tokens"], cached, written))
-        return 200, interface.write(body["choices"][0]["message"], body["choices"][0]["finish_reason"], *usage), headers
+        body = interface.write(body["choices"][0]["message"], body["choices"][0]["finish_reason"], *usage)
+        tier = self.tier or sent.get("service_tier") or sent.get("serviceTier")
+        if tier and interface is _Gemini:
+            return 200, body, headers | {"x-gemini-service-tier": tier}
+        return 200, body | ({"service_tier": tier} if tier else {}), headers
 
     def _look_up(self, request, points):
         """Four characters are a token here. The schema and the tools come first in what is cached."""

@@ -48,7 +48,13 @@ def caches_by_mark(model: ModelSpec) -> bool:
 
 def takes_cache_mode(model: ModelSpec) -> bool:
     """OpenAI's newer models charge for writing each whole prompt to the cache, unless told to heed marks alone."""
-    return model.provider in ("", "openai") and bool(listing(model).get("supports_prompt_cache_breakpoint"))
+    mark = "cache_creation_input_token_cost" if model.provider == "azure" else "supports_prompt_cache_breakpoint"
+    return model.provider in ("", "openai", "azure") and bool(listing(model).get(mark))
+
+
+def at_tier(model: ModelSpec, tier: str | None) -> ModelSpec:
+    """Return the model as it is billed. A call that asked for flex may be served, and charged, as any other."""
+    return model.model_copy(update={"flex": tier == "flex"})
 
 
 def price(model: ModelSpec, input_tokens: int = 0) -> tuple[float, float, float, float] | None:
@@ -103,7 +109,7 @@ def worst_cost(model: ModelSpec, text: str, pictures: Sequence[Picture], thinkin
     """Return the most that a call can cost: a token for every byte, all written to a cache, and the longest reply."""
     read = len(text.encode(errors="replace")) + 1_000 + thinking
     read += sum(tokens.at_most(picture, model.model) for picture in pictures)
-    return max(cost_of(model, Usage(read, reply_cap(model), 0, written)) or 0.0 for written in (0, read))
+    return max(cost_of(at_tier(model, None), Usage(read, reply_cap(model), 0, written)) or 0.0 for written in (0, read))
 
 
 def dollars(amount: float | None) -> str:

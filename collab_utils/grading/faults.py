@@ -19,7 +19,7 @@ def _words(pattern: str) -> Callable[[str], object]:
     return re.compile(pattern, re.IGNORECASE).search
 
 
-_OWN_FIELDS = ("message", "type", "code", "status", "details")
+_OWN_FIELDS = ("message", "type", "code", "status", "param", "details")
 _no_credit = _words(r"insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|credits are depleted")
 # Gemini lists the quotas that were exceeded. One of 0 a minute means that the account's plan lacks the model.
 _used_up = _words(r"reached.{0,40}usage limit|spend(ing)?[ _](cap|limit)|budget_exceeded|per ?day|\blimit: 0\b")
@@ -32,10 +32,15 @@ _flagged = _words(r"moderation|flagged|content[ _](policy|filter)")
 _no_key = _words(r"api[ _-]?key|credentials")
 _no_model = _words(r"provider not provided|invalid model|model.{0,80}(not found|does not exist)")
 _large_schema = _words(r"compiled grammar|too many states|schema.*(too (complex|large|many)|exceeds|limit of)")
-_no_schema = _words(r"response_format|invalid schema")
-_reply_too_long = _words(r"max_(completion_)?tokens'? is too large")
 _needs_responses = _words(r"tools.{0,80}not supported.{0,160}/v1/responses")
 _no_tools = _words(r"support.{0,30}\b(tools|tool use|function calling)\b|\btool(s| choice)\b.{0,30}(requires|support)")
+
+# Fields of our own choosing, each with what shows that a server does not take it.
+_OPTIONAL_FIELDS = {
+    "response_format": _words(r"response_format|invalid schema"),
+    "max_tokens": _words(r'"unsupported_parameter".*"param": "max_tokens"'),
+    "prompt_cache": _words(r"prompt_cache_(options|breakpoint)"),
+}
 
 
 class Stop(Exception):
@@ -58,8 +63,20 @@ class SchemaTooLarge(Exception):
     """The provider may answer the same question in parts."""
 
 
-class SchemaRefused(Exception):
-    """The provider takes no JSON schema, but may answer the same question without."""
+class FieldRefused(Unexplained):
+    """The provider may answer the same question without one of `_OPTIONAL_FIELDS`."""
+
+    def __init__(self, reason: str, field: str) -> None:
+        super().__init__(reason)
+        self.field = field
+
+
+class TooLong(Exception):
+    """The prompt and the longest reply that is allowed do not fit the model. Its argument is the server's words."""
+
+
+class Crowded(Refused):
+    """The server has run out of context, which the calls under way may share."""
 
 
 class Busy(Exception):
@@ -86,7 +103,7 @@ def meaning(error: Exception, model: ModelSpec, without_secrets: Callable[[str],
     status = getattr(error if answer is None else answer, "status_code", None)
     said, body = _own_words(error, answer)
     said = " ".join(mask(without_secrets(said)).split())[:400]
-    too_long = Refused("too long for this model. Use a larger one, or set its max_chars to shorten the work")
+    refused = f"the provider refused the request: {said}"
 
     if absent := [cause.name for cause in chain if isinstance(cause, ModuleNotFoundError) and cause.name]:
         package = "google-auth" if absent[-1].startswith("google") else absent[-1].partition(".")[0]
@@ -94,48 +111,56 @@ def meaning(error: Exception, model: ModelSpec, without_secrets: Callable[[str],
     if _needs_responses(body):
         name = f"openai/responses/{model.model.removeprefix('openai/')}"
         return Stop("it takes tools only by OpenAI's other route", said, f"Name it {name} in study.toml.")
-    if _no_tools(body) and model.tools:
-        return Stop(
-            "it does not take tools", said, "Remove tools = true from study.toml, or turn them on at the server."
-        )
-    if _reply_too_long(body):
-        return Unexplained(f"the model has no room for so long a reply. Give it a lower max_tokens. It said: {said}")
+    if "exceed_context_size_error" in body:  # llama-server's, which older versions send with a 500
+        return TooLong(said)
     if answer is not None and (answer.status_code >= 500 or status in (408, 409)):
-        return too_long if _too_long(said) else Busy(f"server error: {said}", _retry_after(answer, body))
+        if _too_long(body):
+            return Crowded(f"the server's context is full. Widen it, or set max_chars. The server said: {said}")
+        return Busy(f"server error: {said}", _retry_after(answer, body))
     if status == 402 or _no_credit(body):
         return Stop("the account has no credit", said, "Add credit and run again. Stored replies are kept.")
     if _used_up(body):
         remedy = "Raise it with the provider, or run again when it resets. Stored replies are kept."
         return Stop("the account has reached a limit", said, remedy)
     if status == 413 or _too_big(body):  # OpenAI's is a 429, which no wait would cure
-        return Refused(f"{too_long}. The provider said: {said}")
+        return TooLong(said)
     if status == 429:
         return RateLimited(f"rate limit: {said}", _retry_after(answer, body))
     if status in (400, 403) and _flagged(body):
-        return Refused(f"the provider refused the request: {said}")
+        return Refused(refused)
     if status == 401 or _no_key(said):
         return KeyRefused("the key is missing or was refused", said, "Set its variable, such as OPENAI_API_KEY.")
-    if status == 404 or _no_model(said):
-        remedy = "Correct the name in study.toml (provider/model), or mark a judge retired = true."
-        return Stop("no such model", said, remedy)
     if status in (400, 422) and _large_schema(body):
         return SchemaTooLarge(said)
     if "ContextWindowExceededError" in causes or _too_long(body):
-        return too_long
+        return TooLong(said)
+    if status in (400, 422) and (
+        fields := [field for field, is_refused in _OPTIONAL_FIELDS.items() if is_refused(body)]
+    ):
+        return FieldRefused(refused, fields[0])
+    if status in (400, 404, 422) and (rejected := [name for name in model.settings if _names(body, name)]):
+        return Stop(f"it rejects the setting {rejected[0]}", said, "Change or remove that in study.toml.")
+    if _no_tools(body) and model.tools:
+        remedy = "Remove tools = true from study.toml, or turn them on at the server."
+        return Stop("it does not take tools", said, remedy)
+    if status == 404 or _no_model(said):
+        remedy = "Correct the name in study.toml (provider/model), or mark a judge retired = true."
+        return Stop("no such model", said, remedy)
     if status == 403 or (status in (400, 422) and _of_the_account(body)):
         return KeyRefused("the account may not use it", said, "See to that with the provider, and run again.")
+    if "UnsupportedParamsError" in causes:
+        return Stop("it does not take a part of the request", said, "Choose another model.")
     if status in (400, 422):
-        if rejected := [name for name in model.settings if name in said]:
-            return Stop(f"it rejects the setting {rejected[0]}", said, "Remove that from its settings in study.toml.")
-        if _no_schema(said):
-            return SchemaRefused(said)
-        if "UnsupportedParamsError" in causes:
-            return Stop("it does not take a part of the request", said, "Choose another model.")
-        return Unexplained(f"the provider refused the request: {said}")
+        return Unexplained(refused)
     if any("ConnectError" in name for name in causes):
         return Busy("the server could not be reached", reached=False)
     # A server that answered with an error charges nothing. If the line broke, it may have done the work.
     return Busy(f"server error: {said}", _retry_after(answer, body), billable=answer is None)
+
+
+def _names(body: str, setting: str) -> bool:
+    """Say whether an error names a setting, as tool_choice or as toolChoice."""
+    return bool(_words(rf"\b{setting.replace('_', '_?')}\b")(body))
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:

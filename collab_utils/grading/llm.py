@@ -4,7 +4,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -88,7 +88,7 @@ class LLM:
                 seen |= {call.key for call in calls}
                 wanted = []
                 for call in calls:
-                    if record := _stored_reply(call, store):
+                    if (record := _stored_reply(call, store)) and not _was_cut(call, record):
                         outdated += [call] * (stale := self._outdated(call, record))
                         wanted += [call] * (stale and regrade)
                     elif regrade or not self._would_fail_again(call, store):
@@ -237,6 +237,8 @@ class LLM:
             if failures:
                 return Answer("failed", failures[-1].failure or "", warnings=failures[-1].warnings)
             return Answer("not asked", "its steps so far are stored" if steps else "no reply is stored yet")
+        if cut := _was_cut(question, record):
+            return Answer("failed", cut)
         try:
             return Answer(
                 "ok", "", question.parse(record.reply or ""), record.warnings, record.length, record.time, record
@@ -277,6 +279,17 @@ def _was_split(question: Question, store: Store) -> bool:
 def _saw_twins(question: Question, record: Record) -> bool:
     """Twins are the only files that a reply can have been about beyond its question's."""
     return len(record.files) > len(question.file_hashes)
+
+
+def _was_cut(question: Question, record: Record) -> str | None:
+    """Say so if a stored reply is to a cut prompt. Files are read only if it has few tokens for their length."""
+    if record.is_checked or record.length < max(3_000, 2 * (record.input_tokens or 0)):
+        return None
+    with suppress(CannotAsk):
+        if (material := question.material()).digest == record.material:
+            request = provider.Request(question.instructions, material, question.request)
+            return provider.cut_short(question.model, request, record.input_tokens)
+    return None
 
 
 def _calls(question: Question, store: Store) -> list[Question]:

@@ -13,19 +13,20 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import urlsplit
 
 from collab_utils._errors import InputError
-from collab_utils.grading import cost, faults
+from collab_utils.grading import cost, faults, tokens
 from collab_utils.grading.questions import Material
 from collab_utils.study.config import ModelSpec
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _KEY_IS_ONLY_SECRET = ("openai", "hosted_vllm", "llamafile", "lm_studio", "ollama", "ollama_chat")
 _KEY_LIKE = re.compile(r"(?=.*\d).{8,}|.{20,}", re.S)
+_SMALLEST_WINDOW = 1_000  # tokens. No server keeps fewer of a prompt
 FLEX_TIMEOUT_S = 900  # the flex tier answers when it has room
 
 Message = dict[str, Any]
@@ -44,6 +45,7 @@ class Request:
     thinking: int = 0  # tokens that it wrote there, which the provider may read again unseen
     shared: bool = False  # other calls start with the same instructions and material
     goes_on: bool = False  # the next call may start with all of this one
+    avoided: frozenset[str] = frozenset()  # fields that this server has refused, and that we can do without
 
     def with_schema_in_words(self) -> "Request":
         """Return the same request for a model that takes no schema. Code checks every reply anyway."""
@@ -55,6 +57,11 @@ class Request:
         rest = json.dumps([self.schema, self.tools, self.exchange], ensure_ascii=False)
         return self.instructions + self.material.text + self.question + rest
 
+    def count_tokens(self, count: Callable[[str], int]) -> int:
+        """Count the text that every server puts before the model. Not all do so with a schema or with thinking."""
+        said = [turn.get("content") or "" for turn in self.exchange]
+        return sum(map(count, [self.instructions, self.material.text, self.question, *said]))
+
 
 @dataclass(frozen=True)
 class Completion:
@@ -64,6 +71,7 @@ class Completion:
     usage: cost.Usage | None
     refusal: str | None = None  # why the model or its provider declined, in their words
     message: Message = field(default_factory=dict)  # as the next call of an exchange must repeat it
+    tier: str | None = None  # at which it was served
 
 
 def _users_own_address(model: ModelSpec) -> str | None:
@@ -109,11 +117,28 @@ def require_usable(model: ModelSpec) -> None:
     if model.tools and model.provider == "ollama":
         name = model.model.replace("ollama/", "ollama_chat/", 1)
         raise InputError(f"{model.model} only imitates tools. Nothing was sent.\nName it {name} in study.toml.")
+    if "tool_choice" in model.settings and model.provider == "ollama_chat":
+        raise InputError(
+            f"Ollama ignores tool_choice. Nothing was sent.\nRemove it from the settings of {model.model}."
+        )
     if model.flex and not model.price and "input_cost_per_token_flex" not in cost.listing(model):
         raise InputError(
             f"litellm lists no flex tier for {model.model}. Nothing was sent.\n"
             "Remove flex = true from study.toml. If the model has that tier, give its price there too."
         )
+
+
+def cut_short(model: ModelSpec, request: Request, tokens_read: int | None) -> str | None:
+    """Say so if a server read less of a prompt than it holds. The makers' own services refuse one that is too long."""
+    is_makers = (
+        not model.api_base and model.provider != "openrouter" and cost.listing(model).get("input_cost_per_token")
+    )
+    if is_makers or not tokens_read or request.count_tokens(tokens.at_least) <= max(tokens_read, _SMALLEST_WINDOW):
+        return None
+    return (
+        f"the server read only {tokens_read:,} tokens of about {request.count_tokens(tokens.in_text):,}. "
+        "Widen its context window (for Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx), or set the model's max_chars"
+    )
 
 
 @functools.cache
@@ -143,14 +168,14 @@ def _event_loop_of(process: int) -> asyncio.AbstractEventLoop:
 
 def messages(model: ModelSpec, request: Request) -> list[Message]:
     """Put what calls share first, and mark its end where the provider caches only what is marked."""
-    material, marks = request.material, cost.caches_by_mark(model)
+    material, marks = request.material, cost.caches_by_mark(model) and "prompt_cache" not in request.avoided
     start: list[dict[str, Any]] = [{"type": "text", "text": material.text}]
     for picture in material.pictures:
         url = f"data:{picture.media_type};base64,{base64.b64encode(picture.data).decode()}"
         start.append({"type": "text", "text": f"A picture from those files, also data: {picture.label}"})
         start.append({"type": "image_url", "image_url": {"url": url}})
     content: Any = [
-        *(_marked(start) if marks and request.shared else start),
+        *(_marked(model, start) if marks and request.shared else start),
         {"type": "text", "text": request.question},
     ]
     if not material.pictures and not (marks and (request.shared or request.tools)):
@@ -158,7 +183,7 @@ def messages(model: ModelSpec, request: Request) -> list[Message]:
     sent = [{"role": "system", "content": request.instructions}, {"role": "user", "content": content}]
     sent += map(_as_repeated, request.exchange)
     if marks and request.goes_on and not cost.takes_cache_mode(model):
-        sent[-1]["content"] = _marked(sent[-1]["content"])
+        sent[-1]["content"] = _marked(model, sent[-1]["content"])
     return sent
 
 
@@ -170,8 +195,10 @@ def _as_repeated(turn: Message) -> Message:
     return turn
 
 
-def _marked(content: Any) -> list[dict[str, Any]]:
+def _marked(model: ModelSpec, content: Any) -> list[dict[str, Any]]:
     *earlier, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    if cost.takes_cache_mode(model):
+        return [*earlier, last | {"prompt_cache_breakpoint": {"mode": "explicit"}}]
     return [*earlier, last | {"cache_control": {"type": "ephemeral"}}]
 
 
@@ -180,14 +207,29 @@ async def complete(model: ModelSpec, request: Request, **options: Any) -> Comple
     arguments = {**connection(model), **_arguments(model, request, options), **model.settings}
     if request.exchange or not request.tools:  # a judge that had to call a tool at every step could never answer
         arguments.pop("tool_choice", None)
+    cap = arguments.get("max_tokens", 0)
+    if cap and "max_tokens" in request.avoided:
+        arguments["max_completion_tokens"] = arguments.pop("max_tokens")
     try:
         response = await load().acompletion(model.model, messages(model, request), max_retries=0, **arguments)
     except Exception as error:  # litellm raises its own errors, its providers' and plain ones
         fault = faults.meaning(error, model, without_secrets)
+        if isinstance(fault, faults.TooLong):
+            length = request.count_tokens(tokens.in_text) + sum(map(tokens.in_picture, request.material.pictures))
+            fault = _no_room(length, cap, str(fault))
         raise stopped(model, fault) if isinstance(fault, faults.Stop) else fault from None
     if not response.choices:
         raise faults.Busy("the server answered with no reply", billable=True)
     return _completion(response, with_tools=bool(request.tools))
+
+
+def _no_room(length: int, cap: int, said: str) -> faults.Refused:
+    """A window must hold the prompt and the longest reply that is allowed. Blame the larger."""
+    if length < max(cap, _SMALLEST_WINDOW):
+        remedy = "Give the model a lower max_tokens or a wider context window"
+        return faults.Unexplained(f"no room for a reply to about {length:,} tokens. {remedy}. The server said: {said}")
+    remedy = "Use a wider context window, or set its max_chars to shorten the work"
+    return faults.Refused(f"too long for this model. {remedy}. The server said: {said}")
 
 
 def _arguments(model: ModelSpec, request: Request, options: dict[str, Any]) -> dict[str, Any]:
@@ -200,8 +242,10 @@ def _arguments(model: ModelSpec, request: Request, options: dict[str, Any]) -> d
         arguments["tools"] = copy.deepcopy(list(request.tools))
         if model.is_claude and "parallel_tool_calls" in (load().get_supported_openai_params(model.model) or ()):
             arguments["parallel_tool_calls"] = False  # litellm would send its thinking back out of order
-    if cost.takes_cache_mode(model):
+    if cost.takes_cache_mode(model) and "prompt_cache" not in request.avoided:
         arguments["extra_body"] = {"prompt_cache_options": {"mode": "implicit" if request.goes_on else "explicit"}}
+    if model.provider == "ollama_chat":  # which then refuses a prompt that it would cut
+        arguments["extra_body"] = {"truncate": False}
     if model.provider == "bedrock":  # which would otherwise cut a reply at 4,096 tokens
         arguments["max_tokens"] = cost.reply_cap(model)
     if model.flex:
@@ -241,7 +285,8 @@ def _completion(response: Any, *, with_tools: bool) -> Completion:
     message.pop("refusal", None)
     if not any(extras.values()):
         message.pop("provider_specific_fields", None)
-    return Completion(text, choice.finish_reason, response.model, usage, refusal, message)
+    tier = getattr(response, "service_tier", None)
+    return Completion(text, choice.finish_reason, response.model, usage, refusal, message, tier)
 
 
 def without_secrets(text: str) -> str:

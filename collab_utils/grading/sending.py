@@ -9,7 +9,7 @@ import random
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent import futures
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,7 +27,7 @@ from collab_utils.grading.exchange import Exchange
 from collab_utils.grading.provider import Completion, Request, destination
 from collab_utils.grading.questions import Material, Question
 from collab_utils.grading.store import Record, Store
-from collab_utils.study.config import Grading
+from collab_utils.study.config import Grading, ModelSpec
 
 INVALID_TRIES = 3  # each of these is paid for
 BUSY_TRIES = 6
@@ -41,14 +41,36 @@ FIRST_CALL_S = 10  # how long other calls wait for the first one to a model
 class _Line:
     """What the calls to one model share."""
 
+    at_once: int  # how many calls may be in flight
+    in_flight: int = 0
+    landed: asyncio.Event = field(default_factory=asyncio.Event)
     opened: bool = False
     tried: asyncio.Event = field(default_factory=asyncio.Event)
     answers: int = 0
     quiet_until: float = 0.0
     too_many: float = math.inf  # the fewest fields in a schema that was refused as too large
-    takes_schema: bool = True
+    refused_fields: frozenset[str] = frozenset()
     failures: dict[str, str] = field(default_factory=dict)  # why each material has failed since the last valid reply
     under_way: set[asyncio.Event] = field(default_factory=set)  # each is set when its question is done with
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Wait until there is room for another call. One that ends for want of context halves the room."""
+        while self.in_flight >= self.at_once:
+            self.landed.clear()
+            await self.landed.wait()
+        allowed = self.at_once
+        self.in_flight += 1
+        try:
+            yield
+        except faults.Crowded:
+            if allowed == 1:
+                raise
+            self.at_once = min(self.at_once, allowed // 2)
+            raise _TryAgain from None
+        finally:
+            self.in_flight -= 1
+            self.landed.set()
 
 
 @dataclass
@@ -79,6 +101,10 @@ class _NotSent(Exception):
     """The run is stopping, or the budget has no room."""
 
 
+class _TryAgain(Exception):
+    """Other calls may have taken the room that this one needed."""
+
+
 class _Failed(Exception):
     """There is no valid reply in this run. The reason has been stored."""
 
@@ -94,7 +120,7 @@ class Sender:
         self.paid: list[Record] = []  # one for each call that was answered
         self.over_budget: list[float] = []  # the most that each call which was held back could have cost
         self.broken_off = 0  # calls that brought no reply, and may be charged for all that
-        self._lines: dict[str, _Line] = defaultdict(_Line)
+        self._lines: dict[str, _Line] = defaultdict(lambda: _Line(settings.concurrency))
         self._stop = asyncio.Event()
         self._writer = futures.ThreadPoolExecutor(1)  # so that no call waits while another's reply reaches the disk
         self._benches = futures.ThreadPoolExecutor(min(4, os.cpu_count() or 1))  # more would spend their time waiting
@@ -240,15 +266,19 @@ class Sender:
         """Get one whole reply, waiting out a busy server."""
         model, line, busy, answers = job.question.model, job.line, 0, job.line.answers
         while True:
+            request = replace(request, avoided=line.refused_fields)
+            if request.schema and "response_format" in request.avoided:
+                request = request.with_schema_in_words()
             try:
-                if request.schema and not line.takes_schema:
-                    request = request.with_schema_in_words()
-                reply, record = await self._call(job, request)
+                async with line.turn():
+                    reply, record = await self._call(job, request)
                 break
-            except faults.SchemaRefused as refusal:
-                if not request.schema:
-                    raise faults.Unexplained(f"the provider refused the request: {refusal}") from None
-                line.takes_schema = False
+            except _TryAgain:
+                continue
+            except faults.FieldRefused as refusal:
+                if refusal.field in request.avoided:
+                    raise
+                line.refused_fields |= {refusal.field}
             except faults.Busy as trouble:
                 if isinstance(trouble, faults.RateLimited) and line.answers > answers:
                     busy, answers = 0, line.answers  # others are getting through, so this call's turn will come
@@ -264,7 +294,7 @@ class Sender:
         line.tried.set()
         job.cached.set()
         self.paid.append(record)
-        if fault := _beyond_mending(reply, job.material, self.budget.cap(model)):
+        if fault := _beyond_mending(model, request, reply, self.budget.cap(model)):
             await self._keep(record.model_copy(update=fault))
             raise (_Declined if reply.refusal else _Failed)(fault["failure"])
         return reply, record
@@ -305,12 +335,13 @@ class Sender:
                 raise _NotSent
             paid = None  # unknown, should the call be abandoned
             reply = await provider.complete(model, request, **options)
-            paid = cost.cost_of(model, reply.usage)
+            billed = cost.at_tier(model, reply.tier)
+            paid = cost.cost_of(billed, reply.usage)
         except faults.Busy as fault:
             paid = None if fault.billable else 0.0
             self.broken_off += fault.billable
             raise
-        except (faults.Refused, faults.SchemaRefused, faults.SchemaTooLarge, InputError) as fault:
+        except (faults.Refused, faults.SchemaTooLarge, InputError) as fault:
             paid = 0.0
             if isinstance(fault, faults.SchemaTooLarge) and size:
                 line.too_many = min(line.too_many, size)
@@ -323,7 +354,8 @@ class Sender:
             reply=reply.text,
             finish_reason=reply.finish_reason,
             cost_usd=paid,
-            saved_usd=cost.saving(model, reply.usage),
+            saved_usd=cost.saving(billed, reply.usage),
+            is_checked=True,
             sent=digest([request.text, job.material.digest]),
             **counts,
         )
@@ -344,18 +376,15 @@ async def _wait(event: asyncio.Event, seconds: float) -> None:
             await event.wait()
 
 
-def _beyond_mending(reply: Completion, material: Material, cap: int | None) -> dict[str, Any]:
+def _beyond_mending(model: ModelSpec, request: Request, reply: Completion, cap: int | None) -> dict[str, Any]:
     """Return what to record of a reply that asking again would only repeat."""
+    if cut := provider.cut_short(model, request, reply.usage.input if reply.usage else None):
+        return {"failure": cut}
     if reply.refusal:
         return {"failure": f"refused: {reply.refusal}", "final": True}
     if reply.finish_reason == "length":
         advice = "Raise the model's max_tokens, or set its per_criterion"
         return {"failure": f"the reply is cut off at the token limit. {advice}", "final": True, "cap": cap}
-    # Some local servers drop the start of a long prompt without a word. A word is at least a token.
-    words = sum(any(map(str.isalnum, word)) for word in material.text.split())
-    if reply.usage and words > 2_000 and reply.usage.input < 0.8 * words:
-        read = f"the server read only {reply.usage.input:,} tokens of {words:,} words"
-        return {"failure": f"{read}, so its context is too small"}
     return {}
 
 

@@ -37,6 +37,7 @@ class Record(BaseModel):
     cost_usd: float | None = None
     saved_usd: float | None = 0.0  # by that cache, less what writing to it cost
     final: bool = False  # the same call would fail again, and be paid for again
+    is_checked: bool = False  # that the server read the whole prompt. Replies of 0.2.0 are checked when they are used
     cap: int | None = None  # the limit that BUDGET set, if the reply was cut off there
     tools: list[str] | None = None  # those that the judge had
     exchange: list[dict[str, Any]] = []  # its steps and their results. Tokens and cost are those of all its calls

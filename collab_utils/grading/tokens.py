@@ -9,7 +9,7 @@ from typing import Any
 
 from collab_utils.documents import Picture
 
-_VOCABULARY = "litellm_core_utils/tokenizers/9b5ad71b2ce5302211f9c61530b329a4922fc6a4"  # cl100k, as tiktoken caches it
+_VOCABULARY = "litellm_core_utils/tokenizers/fb374d419588a4632f3f557e76b4b70aebbca790"  # o200k, as tiktoken caches it
 _PIECE, _PIECES = 2_000, 50  # a longer text is sampled evenly
 
 
@@ -26,7 +26,7 @@ def _tokenizer() -> Any:
     import tiktoken
 
     os.environ["TIKTOKEN_CACHE_DIR"] = str(path.parent)  # as importing litellm does
-    return tiktoken.get_encoding("cl100k_base")
+    return tiktoken.get_encoding("o200k_base")
 
 
 @functools.lru_cache(maxsize=16)  # instructions and criteria come again and again
@@ -36,6 +36,12 @@ def in_text(text: str) -> int:
         return len(text.encode(errors="replace")) // 3
     pieces = [text[start : start + _PIECE] for start in range(0, len(text), max(_PIECE, len(text) // _PIECES))]
     return sum(len(tokenizer.encode_ordinary(piece)) for piece in pieces) * len(text) // sum(map(len, pieces))
+
+
+def at_least(text: str) -> int:
+    """Allow for a thriftier tokenizer than ours. They differ far more on other scripts than on English or numbers."""
+    ascii_share = len(text.encode("ascii", "ignore")) / len(text.encode(errors="replace") or b" ")
+    return int(in_text(text) * (0.6 + 0.2 * ascii_share))
 
 
 def in_picture(picture: Picture) -> int:

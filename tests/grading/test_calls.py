@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from fake_llm import HANG_UP, FakeLLM, completion, error, verdict
+from fake_llm import HANG_UP, FakeLLM, completion, error, tokens_in, verdict
 from PIL import Image
 from studies import judged, write_gradable
 
@@ -129,7 +129,8 @@ def test_an_unknown_price_refuses_a_budget_and_never_reads_as_free(tmp_path, ser
     assert not server.requests
     judged(study)
     said = capsys.readouterr().err
-    assert "estimated cost unknown" in said and "120 tokens, cost unknown" in said and "$0.00" not in said
+    assert "estimated cost unknown" in said and "$0.00" not in said
+    assert f"{tokens_in(server.requests[0]) + 20} tokens, cost unknown" in said
 
 
 def test_calls_in_flight_cannot_overrun_the_budget(tmp_path, server, capsys):

@@ -147,16 +147,6 @@ def test_the_work_quoted_in_an_error_is_not_taken_for_the_providers_words(tmp_pa
     assert totals.at[0, "status"] == "failed" and "Failed to generate JSON" in totals.at[0, "reason"]
 
 
-def test_vllm_keeps_its_words_on_a_reply_that_has_no_room(tmp_path, server):
-    said = (
-        "'max_tokens' or 'max_completion_tokens' is too large: 16000. This model's maximum context length is 16384 "
-        "tokens and your request has 602 input tokens (16000 > 16384 - 602)."
-    )
-    server.respond = lambda request: (400, {"object": "error", "message": said, "type": "BadRequestError"}, {})
-    reason = judged(one_piece(tmp_path, server, "hosted_vllm/qwen")).at[0, "reason"]
-    assert said in reason and "max_chars" not in reason
-
-
 @pytest.mark.parametrize(
     ("model", "response"),
     [
@@ -180,9 +170,51 @@ def test_the_case_of_yes_does_not_count(tmp_path, server):
     assert grading.compare_rubrics(LLM(study, live=True), rubrics, rubrics)["matched"].tolist() == [1] * 4
 
 
-def test_azures_gpt_gets_no_mark_for_the_cache(tmp_path, server):
+@pytest.mark.parametrize("model", ["openai/gpt-5.6", "azure/gpt-5.6"])
+@pytest.mark.parametrize(
+    ("extra", "uses"), [("", [(False, False)]), ("per_criterion = true", [(False, True), (True, False)])]
+)
+def test_only_what_will_be_read_again_is_written_to_a_cache_that_charges(tmp_path, hosted, model, extra, uses):
+    study = write_gradable(tmp_path, ["quality 1 " + "word " * 2_000], [hosted.toml(model, extra)])
+    assert judged(study)["score"].tolist() == [100]
+    assert [(cached > 0, written > 0) for *_, cached, written in hosted.usage] == uses
+    assert "cache_control" not in json.dumps(hosted.requests)
+
+
+def test_a_deployment_that_takes_no_options_for_the_cache_is_asked_without(tmp_path, server):
+    refusal = openai(400, "Unrecognized request argument supplied: prompt_cache_options")
+    server.respond = lambda request: refusal if "prompt_cache" in json.dumps(request) else None
     assert judged(one_piece(tmp_path, server, "azure/gpt-5.6", "per_criterion = true"))["score"].tolist() == [100]
-    assert "cache_control" not in json.dumps(server.requests)
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize("model", ["azure/our-judge", "openai/our-judge"])
+@pytest.mark.parametrize(("settings", "cap"), [("", cost.REPLY_CAP), (", settings = { max_tokens = 900 }", 900)])
+def test_a_reasoning_model_under_another_name_gets_the_limit_in_the_field_that_it_takes(
+    tmp_path, server, model, settings, cap
+):
+    said = "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+    refusal = openai(400, said, code="unsupported_parameter", param="max_tokens")
+    server.respond = lambda request: refusal if "max_tokens" in request else None
+    study = one_piece(tmp_path, server, model, f"per_criterion = true, price = {{ input = 1, output = 1 }}{settings}")
+    assert judged(study, budget=1)["score"].tolist() == [100]
+    assert [sent.get("max_completion_tokens") for sent in server.requests] == [None, cap, cap]
+
+
+@pytest.mark.parametrize(
+    ("model", "refusal"),
+    [
+        ("anthropic/our-judge", anthropic(400, "tool_choice forces tool use is not compatible with this model.")),
+        ("openai/qwen", openai(400, "The tool_choice parameter does not support being set to required or object")),
+        ("openai/judge", openai(400, "This model does not support forced tool use.", param="tool_choice")),
+        ("ollama_chat/granite", None),
+    ],
+)
+def test_a_model_that_cannot_be_made_to_use_a_tool_has_that_setting_named(tmp_path, hosted, model, refusal):
+    hosted.respond = lambda request: refusal
+    with pytest.raises(InputError, match="tool_choice") as raised:
+        judged(one_piece(tmp_path, hosted, model, f'{TOOLS}, settings = {{ tool_choice = "required" }}'))
+    assert TOOLS not in str(raised.value) and len(hosted.requests) == bool(refusal)
 
 
 @pytest.mark.parametrize(("model", "is_cached"), [("claude-sonnet-5", True), ("claude-haiku-4-5", False)])
@@ -205,6 +237,24 @@ def test_flex_halves_the_bill_and_finds_the_same_replies(tmp_path, hosted, name,
     assert [sent.get(field) for sent in hosted.requests] == [None, "flex"]
     assert bills[1] == pytest.approx(bills[0] / 2)
     assert len({path.name for path in tmp_path.glob("*/replies/judgements/*")}) == 1
+
+
+@pytest.mark.parametrize("name", ["openai", "openai/responses/gpt-5.6", "gemini"])
+def test_a_call_is_priced_at_the_tier_that_served_it(tmp_path, hosted, name):
+    bills = []
+    for hosted.tier in ("flex", "standard" if name == "gemini" else "default"):
+        study = write_gradable(tmp_path / hosted.tier, ["quality 1"], [hosted.toml(name, "flex = true")])
+        llm = LLM(loaded := load_study(study), live=True)
+        grading.judge(llm, grading.read_rubrics(loaded))
+        bills.append(llm.budget.spent)
+        hosted.cache.clear()
+    assert bills[1] == pytest.approx(2 * bills[0])
+
+
+def test_the_budget_allows_for_flex_being_served_at_the_full_price(tmp_path, hosted):
+    study = write_gradable(tmp_path, ["quality 1"], [hosted.toml("openai", "flex = true")])
+    judged(study, budget=0.4)  # the longest reply costs $0.48, or half of that
+    assert not hosted.requests
 
 
 def test_flex_is_refused_where_there_is_none(tmp_path, hosted):

@@ -96,9 +96,9 @@ def test_trouble_with_the_account_costs_one_request(tmp_path, hosted, name, resp
 @pytest.mark.parametrize(("name", "response", "message"), WORK)
 def test_trouble_with_one_piece_of_work_fails_it_once(tmp_path, hosted, name, response, message):
     hosted.respond = lambda request: response if "number 0" in text_of(request) else None
-    totals = judged(write_gradable(tmp_path, WORKS[:2], [hosted.toml(name)]))
+    totals = judged(write_gradable(tmp_path, [f"{LONG} number 0", WORKS[1]], [hosted.toml(name)]))
     assert (totals["status"].tolist(), len(hosted.requests)) == (["failed", "ok"], 2)
-    assert message in totals.at[0, "reason"]
+    assert message in totals.at[0, "reason"] and response[1]["error"]["message"] in totals.at[0, "reason"]
 
 
 @pytest.mark.parametrize(("name", "response"), MOMENT)

@@ -9,7 +9,7 @@ import time
 import openpyxl
 import psutil
 import pytest
-from fake_llm import completion, error, results_in, text_of, using, verdict
+from fake_llm import completion, error, results_in, text_of, tokens_in, using, verdict
 from fake_providers import MODELS
 from lifecycle.looking import found
 from projects import project, run
@@ -182,7 +182,7 @@ def test_prose_and_bad_arguments_are_mended_without_starting_over(tmp_path, serv
     assert judged(study)["score"].tolist() == [100]
     closing = text_of(server.requests[-1])
     assert all(words in closing for words in ("not a JSON object.", "arguments are wrong", "[Characters 0 to 9"))
-    assert sum(record["input_tokens"] for record in records(study)) == 6 * 100
+    assert sum(record["input_tokens"] for record in records(study)) == sum(map(tokens_in, server.requests))
 
 
 def test_a_verdict_too_large_for_a_schema_is_asked_without_one(tmp_path, hosted, monkeypatch):

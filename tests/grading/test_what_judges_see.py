@@ -2,7 +2,7 @@ import io
 import re
 
 import pytest
-from fake_llm import completion, error, text_of, verdict
+from fake_llm import error, text_of
 from PIL import Image
 from studies import judged, write, write_gradable
 
@@ -80,13 +80,6 @@ def test_work_too_long_for_the_context_fails_until_the_study_says_to_shorten_it(
     assert totals.at[0, "score"] == 100
     assert "characters were not seen" in totals.at[0, "warnings"]
     assert re.search(r"characters left out here.*THE END", text_of(server.requests[1]), re.DOTALL)
-
-
-def test_a_server_that_cuts_the_prompt_in_silence_is_caught(tmp_path, server):
-    server.respond = lambda request: completion(verdict(request), tokens=(2048, 20))
-    totals = judged(write_gradable(tmp_path, ["quality 1 " + "word " * 5000], [server.toml()]))
-    assert totals["score"].isna().all()
-    assert "read only 2,048 tokens" in totals.at[0, "reason"]
 
 
 def test_deliverables_that_are_a_link_out_of_the_study_are_not_sent(tmp_path, server):
