@@ -125,7 +125,7 @@ def match(file: str, directory: Directory) -> tuple[str, str]:
     """Return the one session that a path points to, or else nothing and the reason."""
     named, runs = directory.named(file), directory.runs
     if not named["session_id"] and not named["human_id"]:
-        return "", "its path names no session or person"
+        return _match_solo_run(file, directory)
     if len(named["human_id"]) > 1:
         return "", "its path names several people"
     for role, ids in named.items():
@@ -135,6 +135,20 @@ def match(file: str, directory: Directory) -> tuple[str, str]:
     if len(runs) == 1:
         return runs["session_id"].iloc[0], ""
     return "", f"it could be {listed(runs['session_id'])}" if len(runs) else "no session has all that its path names"
+
+
+def _match_solo_run(file: str, directory: Directory) -> tuple[str, str]:
+    """Go by the first agent and task in a path. Unless it says solo, an unknown name before them may be a person's."""
+    parts, runs = PurePosixPath(file).parts, directory.runs
+    is_solo = bool({"solo", "alone"} & set(words(file)))
+    for end in range(1, len(parts) + 1 if is_solo else min(len(parts), 3)):
+        named = directory.named("/".join(parts[:end]))
+        fits = (
+            runs["human_id"].isna() & runs["agent_id"].isin(named["agent_id"]) & runs["task_id"].isin(named["task_id"])
+        )
+        if fits.sum() == 1 and (is_solo or any(directory.named(parts[0]).values())):
+            return runs.loc[fits, "session_id"].item(), ""
+    return "", "its path names no session, person or one solo run"
 
 
 def blind_name(file: str, directory: Directory) -> str:

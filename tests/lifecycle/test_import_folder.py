@@ -73,6 +73,27 @@ def test_a_file_in_doubt_is_flagged_and_not_copied(drive, file):
     assert drive.accept() == {}
 
 
+@pytest.mark.parametrize(
+    ("file", "session"),
+    [
+        ("solo runs/Codex/memo/budget.xlsx", "r1"),
+        ("solo runs/claude_code/memo/a.md", "r2"),
+        ("budget/Codex/a.md", "r3"),
+        ("week 2/codex alone - budget.xlsx", "r3"),
+        ("solo runs/Codex/a.md", ""),
+        ("solo runs/Claude Code/budget/a.md", ""),
+        ("Jon Stranger/Codex/memo/a.md", ""),
+        ("codex memo by Jon.md", ""),
+        ("Codex/memo/P1.md", "s03"),
+    ],
+)
+def test_a_solo_run_is_found_by_its_agent_and_task(drive, file, session):
+    runs = "r1,Codex,memo\nr2,Claude Code,memo\nr3,Codex,budget\nr4,Claude Code,budget\nr5,Claude Code,budget\n"
+    write(drive.study, {"solo.csv": f"session_id,agent_id,task_id\n{runs}"})
+    assert drive.propose({file: "work"}).at[file, "session_id"] == session
+    assert [name.split("/")[0] for name in drive.accept()] == [session] * bool(session)
+
+
 def test_duplicates_drafts_and_another_agents_log_are_flagged(drive):
     files = {"s01/memo draft.md": "a", "s01/memo_FINAL.md": "b", "s01/x.jsonl": CLAUDE_LOG, "s02/x.jsonl": CLAUDE_LOG}
     files |= {"s03/a.md": "b", "s04/v2.md": "c", "s04/v10.md": "d", "s05/a.md": "e", "s05/b.md": "e"}
