@@ -102,8 +102,10 @@ def follow_the_tutorial(page: Page, project: Path) -> None:
     open_notebook(page, "01_ingest_sessions")
     set_parameter(page, "STUDY", 0)
     run_all(page, until="no result until you answer")
-    take(page, "questions", shown(page).locator(".jp-CodeCell").first)
-    set_parameter(page, "SETTINGS", 1)
+    page.locator(".collab-question", has_text="Who chose").locator("select").select_option(index=1)
+    take(page, "questions", shown(page).locator(".widget-vbox").first)
+    page.get_by_role("button", name="Save the answers").click()
+    expect(page.get_by_text("Saved in")).to_be_attached()
     run_all(page, until="figures/times/report.html")
 
     open_notebook(page, "07_best_agent")

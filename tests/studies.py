@@ -107,3 +107,8 @@ def pasted(study, *choices):
 
     answers = (question.answers[place] for question, place in zip(study.questions, choices, strict=True))
     return keywords(" ".join(as_flags(answer.settings) for answer in answers))
+
+
+def proposed(study):
+    """The keywords that come of pasting the whole command with which a study's questions end."""
+    return keywords(shlex.join(shlex.split(study.asking.splitlines()[-1])[3:])) if study.questions else {}

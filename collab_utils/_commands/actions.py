@@ -11,7 +11,9 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils._git import keep_out_of_git_here
 from collab_utils.study import flags
+from collab_utils.study.model import study_name
 from collab_utils.words import count
+from collab_utils.workbook.answers import Given
 from collab_utils.workbook.parameters import CHOICE
 from collab_utils.workbook.places import (
     Run,
@@ -68,33 +70,34 @@ def _run_asked_for(args: argparse.Namespace, given: dict[str, Any], *, going_on:
     if going_on and not name and not in_cell and (last := Run.last()).study != run.study:
         print(f"This runs the example. To go on with your last study: {last.command(f'FROM={args.first}')}")
 
-    before = run.remembered().overrides
+    before = run.remembered().choices().overrides
     run = run.with_settings(new, settings, keep_choices=going_on, fresh=args.fresh)
     if dropped := flags.as_flags({key: value for key, value in before.items() if key not in run.overrides}):
         print(f"The last run read this study with {dropped}, and this one does not.", file=sys.stderr)
     return run
 
 
-def _overrides(args: argparse.Namespace, name: str, out: Path | None = None) -> Any:
-    """Return a command's flags, over the settings that the study was last run with."""
+def _run_of(args: argparse.Namespace, name: str, out: Path | None = None) -> Run:
+    """Return a command's flags, over the choices that the study was last run with."""
+    fresh, given = getattr(args, "fresh", False), flags.overrides(args)
     try:
         project_root()
     except InputError:  # outside a working copy there are no results to remember by
-        return flags.overrides(args)
-    fresh = getattr(args, "fresh", False)
-    return Run.of(name, out).with_settings(flags.overrides(args), fresh=fresh).overrides
+        study, here = find_study(name), Path.cwd()
+        return Run(here, study, here / "figures" / study_name(study), Given(flags=given, answers={} if fresh else None))
+    return Run.of(name, out).with_settings(given, fresh=fresh)
 
 
 def check(args: argparse.Namespace) -> int:
     """Say what a study holds, all that is wrong with it, and what it leaves open."""
     from collab_utils.grading.rubrics import rubric_problems
-    from collab_utils.study.loading import check_study
 
-    overrides = _overrides(args, args.study)
-    report = check_study(find_study(args.study), **overrides)
+    run = _run_of(args, args.study)
+    keep_out_of_git_here(run.study)
+    report = run.check()
     problems = rubric_problems(report.study) if report.study else []
-    if overrides:
-        print(f"Read with {flags.as_flags(overrides)}\n")
+    if report.draft and (given := run.flags(report.draft)):
+        print(f"Read with {given}\n")
     print("\n\n".join([report.text(), *(f"But a rubric needs mending first. {problem}" for problem in problems)]))
     return 0 if report.study and not report.study.questions and not problems else 2
 
@@ -122,7 +125,7 @@ def import_(args: argparse.Namespace) -> None:
     elif args.kind == "folder":
         from collab_utils._commands.import_uploads import import_folder
 
-        overrides = _overrides(args, args.to)
+        overrides = _run_of(args, args.to).overrides
         return print(import_folder(args.source, find_study(args.to), accept=args.accept, overrides=overrides))
     else:
         from collab_utils._commands.import_tasks import import_task_set
@@ -148,7 +151,7 @@ def forget(args: argparse.Namespace) -> int:
         results.append(Run.of(args.study).out)
         results += [last.out] if (last := Run.last()).study == study else []
     results = list(dict.fromkeys(results))
-    overrides = _overrides(args, args.study, args.out[0] if args.out else None)
+    overrides = _run_of(args, args.study, args.out[0] if args.out else None).overrides
     done = erasure.forget(study, args.person, confirm=confirm, results=results, overrides=overrides)
     print(done.message if done else "Nothing was erased.")
     return 0 if done and not done.left else 1
@@ -158,7 +161,7 @@ def export(args: argparse.Namespace) -> None:
     """Write a study's numbers under fresh pseudonyms, for publication."""
     from collab_utils._commands.export import export as write_export
 
-    print(write_export(Run.of(args.study, args.out).with_settings(flags.overrides(args), fresh=args.fresh), args.to))
+    print(write_export(_run_of(args, args.study, args.out), args.to))
 
 
 def sample(args: argparse.Namespace) -> None:
@@ -166,7 +169,7 @@ def sample(args: argparse.Namespace) -> None:
     from collab_utils._commands.sample import read_sample, write_sample
     from collab_utils.study import load_study
 
-    study = load_study(find_study(args.study), **_overrides(args, args.study))
+    study = load_study(find_study(args.study), **_run_of(args, args.study).overrides)
     if args.source:
         added = read_sample(study, args.source, args.grader)
         print(f"Added {args.grader}'s grades of {count(added, 'piece')} of work.")

@@ -73,7 +73,7 @@ def _parsed(arguments: Sequence[str] | None) -> argparse.Namespace:
 def _add_settings(command: argparse.ArgumentParser) -> None:
     from collab_utils.study.flags import add_flags
 
-    command.add_argument("--fresh", action="store_true", help="do without the settings remembered from earlier runs")
+    command.add_argument("--fresh", action="store_true", help="do without the saved answers and earlier choices")
     add_flags(command)
 
 

@@ -19,9 +19,9 @@ from collab_utils._files import shown, write_atomic
 from collab_utils.grading import panel
 from collab_utils.grading.probes import GIVEN as PROBES
 from collab_utils.study import Study
+from collab_utils.study._sheets.attributes import CHANCES
 from collab_utils.study.anonymity import Pseudonyms
-from collab_utils.study.config import Item
-from collab_utils.study.meaning.attributes import CHANCES
+from collab_utils.study.config import SETTINGS, Item
 from collab_utils.study.names import keys, known_as, mentions
 from collab_utils.study.sectors import sector_code
 from collab_utils.study.tables import headers, read_table, write_csv
@@ -36,7 +36,7 @@ Load = Callable[[str], pd.DataFrame]  # a table that a notebook handed over; emp
 _ADDRESS = re.compile(r"\b\d{1,3}(\.\d{1,3}){3}\b|[0-9a-f:]{1,39}::[0-9a-f:]*|([0-9a-f]{1,4}:){7}[0-9a-f]*", re.I)
 _PSEUDONYMS = {"session_id": "s", "human_id": "p", "task_id": "t", "grader_id": "g", "work": "w"}
 _TOO_EXACT = 100_000  # an answer this large, on no stated scale, may be a phone number or a time
-_SETTINGS = {"simulated", "assigned", "independent_scores", "planned_sessions", "unit"}
+_AS_THEY_STAND = {"simulated", "planned_sessions", "unit", *(name for name in SETTINGS if SETTINGS[name].exported)}
 _MEANINGS = {
     "session_id": "A session or solo run, under a random pseudonym",
     "human_id": "A person, under a random pseudonym",
@@ -151,7 +151,8 @@ class Mask:
 
 def export(run: Run, target: Path) -> str:
     """Write the export to a new folder, from a run that is fresh through notebook 05, and return what to tell."""
-    whole, status = run.load(), Status(run)
+    whole = run.load()
+    status = Status(run.settled(whole))
     notebooks, mask = _up_to_date(status), Mask(whole)
 
     def load(name: str) -> pd.DataFrame:
@@ -249,17 +250,19 @@ def _settings(study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[s
         for file, table in tables.items()
         if file.startswith("surveys/")
     }
-    settings = study.config.model_dump(include=_SETTINGS, exclude_none=True)
+    settings = study.config.model_dump(include=_AS_THEY_STAND, exclude_none=True, exclude_unset=True)
     config, score = study.config, study.outcomes["score"]
     # Whatever was plain or asked is stated, since the new headers and pseudonyms might be read in another way.
-    stated = {
+    stated: dict[str, Any] = {
         "control": config.control or False,
-        "lower_is_better": score.lower_is_better,
+        "before": {},
+        "not_missing": sorted({"0", *(entry.rpartition("=")[2] for entry in config.not_missing)}),
         "clusters": [_header(study, column) for column in config.clusters],
     }
     used = {
         "score_range": score.score_range,
-        "log_scale": score.log_scale,
+        "columns": {} if "task_id" in tables["sessions.csv"] else {"task_id": False},
+        "ignore": [name for name in ("user_turns", *config.ignore) if name in tables["sessions.csv"]],
         "outcomes": _outcomes(study),
         "covariates": [_header(study, column) for column in config.covariates],
         "numeric": config.numeric,
@@ -268,7 +271,6 @@ def _settings(study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[s
             name: scale.model_dump(exclude_none=True, exclude={"title"}) for name, scale in config.scales.items()
         },
         "distinct_agents": [name for name in config.distinct_agents if name in _kept_as_typed(tables)],
-        "not_missing": sorted({entry.rpartition("=")[2] for entry in config.not_missing}),
         "not_summaries": [name for name in config.not_summaries if name in _kept_as_typed(tables)],
     }
     settings |= stated | {name: value for name, value in used.items() if value}
@@ -281,7 +283,7 @@ def _outcomes(study: Study) -> dict[str, dict[str, Any]]:
     for column, outcome in study.outcomes.items():
         own: dict[str, Any] = {}
         if column != "score":
-            own = study.config.outcomes[column].model_dump(exclude_defaults=True, exclude={"title", "score_labels"})
+            own = outcome.model_dump(exclude_defaults=True, include={"unit", "log_scale", "score_range"})
             own["lower_is_better"] = outcome.lower_is_better
         if outcome.title != from_header(column) and not mask.reveals(outcome.title):
             own["title"] = outcome.title
@@ -327,9 +329,9 @@ def _kept_as_typed(tables: Mapping[str, pd.DataFrame]) -> list[str]:
 
 def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dict[str, pd.DataFrame]:
     """Return each table that has something to say, by its file's name. The `panel` of judges made the scores."""
-    scores = load("scores").set_index("session_id")["score"]
-    sessions, solo = (runs.assign(score=runs["session_id"].map(scores)) for runs in (study.sessions, study.solo))
-    sessions, solo, grades = (t.assign(score=study.outcome("score", t)) for t in (sessions, solo, study.grades))
+    sessions, solo, grades = (
+        t.assign(score=study.outcome("score", t)) for t in (study.sessions, study.solo, study.grades)
+    )
     people = study.humans[study.humans["human_id"].isin(sessions["human_id"])]
     judgements = load("judgements").filter(["session_id", "judge", "score", "length", "work"])
     probes = load("judge_probes")
@@ -467,7 +469,7 @@ def _withheld(study: Study, tables: Mapping[str, pd.DataFrame]) -> list[str]:
         lines.append("People's numeric attributes, unless they are covariates. Tests of them cannot be repeated.")
     for name in ("sessions", "solo", "tasks", "humans", "grades"):
         own = getattr(study, name).dropna(axis="columns", how="all")
-        if count := len({*own} - {*tables.get(f"{name}.csv", own.columns[:1])}):
+        if count := len({*own} - {"measured", *tables.get(f"{name}.csv", own.columns[:1])}):
             lines.append(f"Other columns of the table of {name}: {count}.")
     if exact := sorted({item for answers in study.surveys.values() for item in too_exact(study, answers)}):
         lines.append(

@@ -11,13 +11,14 @@ from filelock import FileLock, Timeout
 
 from collab_utils._commands.copies import checkpoint_steps, notebook_steps, project_files, sample_steps
 from collab_utils._commands.export import may_be_export_of
-from collab_utils._commands.leaver import Leaver, Step, alias_steps, find_replies, own_uploads, remove, upload_steps
+from collab_utils._commands.leaver import Leaver, Step, find_replies, own_uploads, remove, setting_steps, upload_steps
 from collab_utils._commands.own_rows import row_steps
 from collab_utils._commands.traces import NamePattern, trace_mark, traces
 from collab_utils._errors import InputError
 from collab_utils._files import DRAFT, require_closed, shown
 from collab_utils._line_ends import digests
 from collab_utils.documents import files_in
+from collab_utils.study.answers import answers_path
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.loading import check_study
 from collab_utils.study.withdrawn import read_withdrawn, record_path
@@ -67,7 +68,9 @@ def forget(
         for step in steps:
             step.do()
 
-    own_files = (path for top in (study, *folders) for path in (top, *top.rglob("*")) if path.is_file())
+    own_files = (
+        path for top in (study, answers_path(study), *folders) for path in (top, *top.rglob("*")) if path.is_file()
+    )
     left = traces(leaver, sorted({*own_files, *project_files()})) | left
     read_withdrawn(study).adding("trace", (trace_mark(leaver, path) for path in left)).save(study)
     if problems := check_study(study, **overrides).problems:
@@ -121,7 +124,7 @@ def _steps(leaver: Leaver, results: list[Results], left: dict[Path, str]) -> Ite
         what = f"{', '.join(map(shown, folders))}, with files: {len(files):,}"
         yield Step(what, functools.partial(remove, folders))
     yield from upload_steps(leaver, uploads)
-    yield from alias_steps(leaver)
+    yield from setting_steps(leaver)
     yield from row_steps(leaver)
 
 
@@ -184,7 +187,8 @@ def result_steps(results: Results, leaver: Leaver) -> Iterator[Step]:
     require_closed(results.folder.rglob("*.csv"))
 
     def clear() -> None:
-        results.forget_value(leaver.is_named_in)
+        with results.editing():
+            results.settings = leaver.without_them(results.settings)
         results.clear()
         remove([*cached, *checkpoints])
 

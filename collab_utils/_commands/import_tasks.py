@@ -16,7 +16,7 @@ import tomli_w
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import as_json, draft_name, is_litter, shown, write_atomic
-from collab_utils.study.assembly import IMPORTED_TASKS
+from collab_utils.study._sheets import IMPORTED_TASKS
 from collab_utils.study.config import FORMAT
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold, folder_name

@@ -23,7 +23,9 @@ from collab_utils.grading.judging import deliverables, judge_questions, runs_of
 from collab_utils.grading.rubrics import read_rubrics
 from collab_utils.grading.store import Record
 from collab_utils.study import Study
-from collab_utils.study.checks import may_be_one_person
+from collab_utils.study._sheets.checks import may_be_one_person
+from collab_utils.study.answers import answers_path, write_answers
+from collab_utils.study.config import read_toml
 from collab_utils.study.findings import quoted
 from collab_utils.study.ids import fold, folder_keys
 from collab_utils.study.loading import load_whole, whole_study
@@ -79,10 +81,9 @@ class Leaver:
         self.names = next((v for id, v in known_as(self.before).items() if fold(id) == fold(person)), {person})
         self.earlier = read_withdrawn(self.before.path)
         self.record = self._with_person(person)
-        self.after, intake = whole_study(self.before.path, overrides, self.record)
+        self.after = whole_study(self.before.path, overrides, self.record)
         if self.after.sessions.empty:
             raise InputError(f"Nobody else has a session in {shown(path)}. Delete the study and its results instead.")
-        self.aliases_in_use = intake.aliases_met
         self.directory = Directory(self.after)
         self._remaining = {spelling for id in self.directory.runs["session_id"] for spelling in _spellings(id)}
 
@@ -105,6 +106,23 @@ class Leaver:
 
     def is_named_in(self, text: str) -> bool:
         return self.directory.names_a_stranger(text, lambda name: self.record.has("name", name))
+
+    def without_them(self, settings: Any) -> Any:
+        """Return settings less the values that name them, such as a row's label, and less the aliases that do."""
+        if isinstance(settings, list):
+            return [each for each in settings if not self.is_named_in(str(each))]
+        if not isinstance(settings, dict):
+            return settings
+        rest = {name: self.without_them(each) for name, each in settings.items()}
+        if isinstance(aliases := rest.get("aliases"), dict):
+            rest["aliases"] = {other: agent for other, agent in aliases.items() if not self.owns_alias(other)}
+        return {name: each for name, each in rest.items() if each not in ([], {}) or each == settings[name]}
+
+    def owns_alias(self, alias: str) -> bool:
+        """An alias such as "Ann's Claude" is theirs, unless someone else's row needs it."""
+        return alias not in self.after.aliases_used and bool(
+            mentions(alias, functools.partial(self.record.has, "name"))
+        )
 
     def twins(self) -> list[str]:
         """Return the people who stay, and who may be them under another spelling. Only the user can tell."""
@@ -159,13 +177,13 @@ def upload_steps(leaver: Leaver, uploads: list[Upload]) -> Iterator[Step]:
         yield Step(what, functools.partial(write_proposal, leaver.after, kept))
 
 
-def alias_steps(leaver: Leaver) -> Iterator[Step]:
-    """An alias such as "Ann's Claude" goes, unless someone else's row needs it."""
+def setting_steps(leaver: Leaver) -> Iterator[Step]:
     path = leaver.after.file("study.toml")
-    aliases = tomllib.loads(decode(path.read_bytes())).get("aliases", {}) if path.is_file() else {}
-    unused = [other for other in aliases if other not in leaver.aliases_in_use]
-    if own := [other for other in unused if mentions(other, functools.partial(leaver.record.has, "name"))]:
+    if own := list(filter(leaver.owns_alias, read_toml(path).get("aliases", {}))):
         yield Step(f"aliases in {shown(path)}: {len(own):,}", functools.partial(_erase_aliases, path, own))
+    path = answers_path(leaver.after.path)
+    if (answers := leaver.without_them(read_toml(path))) != read_toml(path):
+        yield Step(f"answers that name them in {shown(path)}", lambda: write_answers(path, answers))
 
 
 def _erase_aliases(path: Path, aliases: list[str]) -> None:

@@ -17,10 +17,9 @@ from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import task_prompt
 from collab_utils.grading.rubrics import criteria_table, read_rubrics
 from collab_utils.study import Study
-from collab_utils.study.config import Measure
+from collab_utils.study._sheets.attributes import CHANCES, overall_chances
+from collab_utils.study._sheets.measures import read_measure
 from collab_utils.study.ids import fold
-from collab_utils.study.meaning.attributes import CHANCES, overall_chances
-from collab_utils.study.meaning.measures import read_measure
 from collab_utils.study.tables import read_table, write_csv
 from collab_utils.study.tables.cells import Table
 
@@ -125,7 +124,7 @@ def read_sample(study: Study, source: Path, grader: str) -> int:
     sheet = read_table(source / "grades.csv" if source.is_dir() else source)
     sheet.require("item")
     sheet.unique("item")
-    measure = Measure(score_range=study.outcomes["score"].score_range, log_scale=study.config.log_scale)
+    measure = study.outcomes["score"].model_copy(update={"score_labels": []})  # graders give numbers
     filled = sheet.cells.assign(score=read_measure(sheet, "score", measure, "", "%")).dropna(subset="score")
     handed_out = set(sheet.cells["item"])
     name, sealed = _record_beside(sheet)

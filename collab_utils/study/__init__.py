@@ -1,6 +1,6 @@
 """The study folder: its settings, tables and surveys, read and checked.
 
-`assembly` takes each file through `tables`, `meaning`, `surveys` and `checks`, and no stage imports a later one.
+`tables` turns a file into cells, `_sheets` turns those into sessions or questions, and `loading` joins in the settings.
 """
 
 from collab_utils.study.loading import load_study

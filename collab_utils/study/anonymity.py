@@ -8,7 +8,7 @@ from dataclasses import replace
 import pandas as pd
 
 from collab_utils._files import digest
-from collab_utils.study.meaning.headings import is_remarks
+from collab_utils.study._sheets.headings import is_remarks
 from collab_utils.study.model import Study
 from collab_utils.study.names import heads_a_name, heads_a_role, known_as
 

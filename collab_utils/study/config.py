@@ -1,28 +1,19 @@
-"""A study's settings: `study.toml` checked, the keywords that override it, and the paper's survey items."""
+"""A study's settings, each declared once, and the paper's survey items."""
 
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypedDict, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import pandas as pd
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    FiniteFloat,
-    StringConstraints,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, FiniteFloat, ValidationError, field_validator, model_validator
 
 from collab_utils._errors import InputError, did_you_mean, explain
 from collab_utils._files import shown
 from collab_utils._text import decode
+from collab_utils.study.fields import CellValue, CellValues, Name, Range, Section, Setting, Value, as_text
 from collab_utils.study.ids import fold
+from collab_utils.study.outcomes import Measurement, Outcome
 
 FORMAT = 1
 SETTINGS_MB = 1
@@ -39,39 +30,6 @@ SAMPLING_OPTIONS = (
     "top_p",
 )
 _AGENCY = ["H1", "H2", "H3", "H4", "H5"]  # the Human Agency Scale: at H1 the agent works alone
-
-
-def _rising(ends: tuple[float, float]) -> tuple[float, float]:
-    if ends[0] >= ends[1]:
-        raise ValueError(f"is [{ends[0]:g}, {ends[1]:g}]. Give the low end first, as in [0, 100]")
-    return ends
-
-
-Range = Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_rising)]
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-
-def _as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, int | float) else value
-
-
-def _as_list(values: Any) -> Any:
-    return [values] if isinstance(values, str | int | float) else values
-
-
-def _each_once(labels: list[str]) -> list[str]:
-    if len(labels) == 1 or len({fold(label) for label in labels}) < len(labels):
-        raise ValueError("needs two or more different labels. List each once, from the worst to the best")
-    return labels
-
-
-CellValue = Annotated[str, BeforeValidator(_as_text)]  # a cell's text, which TOML lets one write as 99 or true
-CellValues = Annotated[list[CellValue], BeforeValidator(_as_list), Field(min_length=1)]
-Labels = Annotated[list[CellValue], AfterValidator(_each_once)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class Price(Section):
@@ -204,66 +162,119 @@ class Survey(Section):
         return Path(self.file.replace("\\", "/").replace("\0", "")) if self.file else None
 
 
-class Measure(Section):
-    """How an outcome is measured. Its direction is stated only if `lower_is_better` is among `model_fields_set`."""
+_ASSIGNMENT = (
+    Value(True, "They were assigned, such as by lot", "--assigned"),
+    Value(False, "People chose for themselves", "--not-assigned"),
+)
+_SCORERS = (
+    Value(True, "Somebody else, a test or a clock", "--independent-scores"),
+    Value(False, "People scored their own work", "--own-scores"),
+)
+_NO_TASK = (Value({"task_id": False}, "No column names a task", "--no-task"),)
+_ROW_PER_PERSON = (Value(True, "Each row is another person", "--row-per-person"),)
+_NO_CONTROL = (Value(False, "Every arm is an agent", "--no-control"),)
+_NO_CLUSTER = (Value([], "No column holds such groups", "--no-cluster"),)
+_NO_BEFORE = (Value({}, "Every row is a session", "--no-before"),)
+_DECIMALS = (Value(".", "A point, as in 1.5"), Value(",", "A comma, as in 1,5"))
+_DATE_ORDERS = (Value("dmy", "The day"), Value("mdy", "The month"))
 
-    title: Name | None = None
-    unit: Name | None = None
-    log_scale: bool = False
-    lower_is_better: bool = False
-    score_range: Range | None = None
-    score_labels: Labels = []
 
-
-class Config(Section):
+class Config(Measurement):
     """The settings as they were given. A study's own `config` has what was plain from its files too."""
 
     format: Literal[1] = 1
     name: str | None = None
     credit: str | None = None
     simulated: bool = False
-    assigned: bool = False
-    independent_scores: bool = False
     planned_sessions: int | None = Field(default=None, ge=1)
-    score_range: Range = (0, 100)
-    lower_is_better: bool = False
-    log_scale: bool = False
-    unit: Name | None = None
-    score_labels: Labels = []
-    outcomes: dict[str, Measure] = {}
-    control: Name | Literal[False] | None = None  # False: there is none
-    factors: list[Name] = []
-    clusters: list[str] = []
-    covariates: list[str] = []
-    numeric: list[str] = []
-    categorical: list[str] = []
-    keep: dict[str, CellValues] = {}
-    drop: dict[str, CellValues] = {}
-    columns: dict[str, str] = {}
-    row_per_person: bool = False
-    agent_columns: list[str] = []
-    aliases: dict[str, str] = {}
-    distinct_agents: list[CellValue] = []
-    summaries: list[CellValue] = []
-    not_summaries: list[CellValue] = []
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
-    missing: list[CellValue] = []
-    not_missing: list[CellValue] = []
     grading: Grading = Grading()
     items: dict[str, Item] = {}
     scales: dict[str, Scale] = {}
     surveys: dict[str, Survey] = {}
 
-    def states(self, setting: str) -> bool:
-        """Say whether a setting was given, even if with its default value."""
-        return setting in self.model_fields_set
+    # The columns
+    sheet: Annotated[str | None, Setting("the sheet of a workbook that holds the sessions", "--sheet NAME")] = None
+    columns: Annotated[
+        dict[str, str | Literal[False]],
+        Setting('which column is which, as in human_id="Participant ID"', "--column NAME=HEADER", _NO_TASK),
+    ] = {}
+    row_per_person: Annotated[bool, Setting("no column names the people", "", _ROW_PER_PERSON)] = False
+    agent_columns: Annotated[list[str], Setting("a column of one agent's scores", "--agent-column HEADER")] = []
+    ignore: Annotated[list[str], Setting("a column that is a result, or of no concern", "--ignore COLUMN")] = []
+    score_range: Range = (0, 100)
+    outcomes: Annotated[
+        dict[str, Outcome],
+        Setting('a further outcome, such as quality or "cost; lower_is_better; unit=USD"', "--outcome COLUMN"),
+    ] = {}
+
+    # The design
+    assigned: Annotated[
+        bool, Setting("who chose the agents", "", _ASSIGNMENT, "Who chose the agents?", exported=True)
+    ] = False
+    independent_scores: Annotated[
+        bool, Setting("who scored the work", "", _SCORERS, "Who scored the work?", exported=True)
+    ] = False
+    control: Annotated[
+        Name | Literal[False] | None,
+        Setting("the arm in which people worked unaided", "--control ARM", _NO_CONTROL, about="agent_id"),
+    ] = None
+    factors: Annotated[list[Name], Setting("a column whose combinations are the arms", "--factor COLUMN")] = []
+    aliases: Annotated[dict[str, str], Setting("two names of one agent", "--alias OTHER=AGENT", about="agent_id")] = {}
+    distinct_agents: Annotated[
+        list[CellValue],
+        Setting("an agent of its own, though its name is like another's", "--distinct-agent AGENT", about="agent_id"),
+    ] = []
+    clusters: Annotated[
+        list[str],
+        Setting("groups that share their luck, such as classes", "--cluster COLUMN", _NO_CLUSTER, about="agent_id"),
+    ] = []
+    before: Annotated[
+        dict[str, CellValue], Setting("rows that were measured beforehand", "--before COLUMN=VALUE", _NO_BEFORE)
+    ] = {}
+
+    # The analysis
+    covariates: Annotated[
+        list[str], Setting("adjust for this, which was fixed beforehand", "--covariate COLUMN", is_choice=True)
+    ] = []
+    numeric: Annotated[list[str], Setting("a covariate whose numbers are amounts", "--numeric COLUMN")] = []
+    categorical: Annotated[list[str], Setting("a covariate whose numbers are levels", "--categorical COLUMN")] = []
+    keep: Annotated[
+        dict[str, CellValues],
+        Setting("analyse only these sessions; !=, <, <=, > and >= compare too", "--keep COLUMN=VALUE", is_choice=True),
+    ] = {}
+    drop: Annotated[
+        dict[str, CellValues], Setting("leave these sessions out", "--drop COLUMN=VALUE", is_choice=True)
+    ] = {}
+
+    # The cells
+    missing: Annotated[list[CellValue], Setting("a mark for no answer, such as -99", "--missing [COLUMN=]MARK")] = []
+    not_missing: Annotated[
+        list[CellValue], Setting("a real value, though it looks like such a mark", "--not-missing [COLUMN=]MARK")
+    ] = []
+    summaries: Annotated[list[CellValue], Setting("the label of a row that sums up others", "--summary LABEL")] = []
+    not_summaries: Annotated[
+        list[CellValue], Setting("the label of a row of data that looks like a summary", "--not-summary LABEL")
+    ] = []
+    decimal: Annotated[
+        Literal[".", ","] | None,
+        Setting("the decimal mark, . or ,", "--decimal MARK", _DECIMALS, "What is the decimal mark?"),
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None,
+        Setting("dmy or mdy", "--date-order ORDER", _DATE_ORDERS, "In a date such as 01/02/2026, what comes first?"),
+    ] = None
+
+    @field_validator("columns")
+    @classmethod
+    def _needed(cls, columns: dict[str, Any]) -> dict[str, Any]:
+        if needed := [role for role in ("human_id", "agent_id", "score") if columns.get(role) is False]:
+            raise ValueError(f"has {needed[0]} = false, but a study cannot do without that. Give its header")
+        return columns
 
     @field_validator("control", mode="before")
     @classmethod
     def _from_code(cls, control: Any) -> Any:
-        return control if control is False else _as_text(control)  # or an arm coded 0 would be taken for False
+        return control if control is False else as_text(control)  # or an arm coded 0 would be taken for False
 
     @field_validator("factors")
     @classmethod
@@ -282,7 +293,7 @@ class Config(Section):
     @field_validator("outcomes", mode="before")
     @classmethod
     def _from_names(cls, outcomes: Any) -> Any:
-        return _by_name(outcomes)
+        return by_name(outcomes)
 
     @field_validator("aliases")
     @classmethod
@@ -296,38 +307,47 @@ class Config(Section):
         return aliases
 
 
-def _by_name(outcomes: Any) -> Any:
+SETTINGS: dict[str, Setting] = {
+    name: note
+    for section in (Config, Measurement)
+    for name, field in section.model_fields.items()
+    for note in field.metadata
+    if isinstance(note, Setting)
+}
+CHOICES = [name for name, setting in SETTINGS.items() if setting.is_choice]
+
+
+def by_name(outcomes: Any) -> Any:
     """Where no outcome has settings of its own, a list of their columns will do."""
     return {str(name): {} for name in outcomes} if isinstance(outcomes, list) else outcomes
 
 
-def _merged(old: Any, new: Any) -> Any:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old | {name: _merged(old.get(name), value) for name, value in new.items()}
-    return new
-
-
 def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Return settings with others laid over them. Those that are tables add to what is there, and None does nothing."""
+    """Return settings with others laid over them. Those that are tables add to what is there, and None takes back."""
     result = dict(settings)
     for name, value in overrides.items():
-        if value is not None and name == "outcomes":
-            result[name] = _merged(_by_name(result.get(name)), _by_name(value))
+        old = result.pop(name, None)
+        if name == "outcomes":
+            old, value = by_name(old), by_name(value)
+        if isinstance(value, dict) and (value or name != "before"):
+            result[name] = overridden(old if isinstance(old, dict) else {}, value)
         elif value is not None:
-            result[name] = _merged(result.get(name), value)
+            result[name] = value
     return result
 
 
-def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
-    """Read a study.toml, where there is one, and lay `overrides` over it."""
-    settings = _read_toml(path) if path.is_file() else {}
+def read_stated(path: Path) -> dict[str, Any]:
+    """Return what a study.toml says, where there is one, once it has been checked."""
+    settings = read_toml(path)
     if isinstance(version := settings.get("format"), int) and version > FORMAT:
         raise InputError(f"{shown(path)} has format = {version}, from a newer workbook. Upgrade this one to read it.")
-    _validate(settings, shown(path))
-    return _validate(overridden(settings, overrides or {}), "The settings given")
+    validated(settings, shown(path))
+    return settings
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
     try:
         if path.stat().st_size > SETTINGS_MB * 1_000_000:
             raise InputError(f"{shown(path)} is over the limit of {SETTINGS_MB} MB. Keep only settings in it.")
@@ -340,7 +360,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{shown(path)} is not valid TOML: {error}.\nText needs straight double quotes.") from None
 
 
-def _validate(settings: dict[str, Any], origin: str) -> Config:
+def validated(settings: Mapping[str, Any], origin: str) -> Config:
     try:
         return Config.model_validate(settings)
     except ValidationError as error:
@@ -396,35 +416,3 @@ def with_overrides(overrides: dict[str, Item]) -> dict[str, Item]:
         scale = item if item.ends else base
         items[name] = Item(title=item.title or base.title, labels=scale.labels, range=scale.range)
     return items
-
-
-class Overrides(TypedDict, total=False):
-    """Keywords that take the place of the same keys in study.toml. `None` leaves a key as it is."""
-
-    columns: dict[str, str] | None
-    agent_columns: list[str] | None
-    score_range: tuple[float, float] | list[float] | None
-    lower_is_better: bool | None
-    aliases: dict[str, str] | None
-    sheet: str | None
-    decimal: str | None
-    date_order: str | None
-    missing: list[str] | None
-    assigned: bool | None
-    clusters: list[str] | None
-    control: str | Literal[False] | None
-    covariates: list[str] | None
-    factors: list[str] | None
-    log_scale: bool | None
-    unit: str | None
-    outcomes: dict[str, dict[str, Any]] | list[str] | None
-    score_labels: list[str] | None
-    keep: dict[str, list[str]] | None
-    drop: dict[str, list[str]] | None
-    row_per_person: bool | None
-    distinct_agents: list[str] | None
-    not_missing: list[str] | None
-    numeric: list[str] | None
-    categorical: list[str] | None
-    summaries: list[str] | None
-    not_summaries: list[str] | None

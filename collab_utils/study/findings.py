@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.study.flags import as_flag
-from collab_utils.study.questions import OpenQuestion, Option, as_entries
+from collab_utils.study.questions import OpenQuestion, Option
 
 EXAMPLES = 5  # of one kind of fault: enough to show the pattern
 
@@ -27,6 +29,8 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     readings: list[str] = field(default_factory=list)  # the notes that the report repeats, in words that name no person
     suggestions: list[str] = field(default_factory=list)
+    plain: dict[str, Any] = field(default_factory=dict)  # the settings as the files show or spell them
+    first_rows: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the sessions, as typed
 
     def problem(self, message: str) -> None:
         if self.study is None:
@@ -34,11 +38,9 @@ class Findings:
         if message not in self.problems:
             self.problems.append(message)
 
-    def ask(self, fact: str, text: str, evidence: str, *answers: Option, otherwise: str = "") -> None:
-        """Leave a fact open. The study still loads, and gives no result until the user has answered."""
-        question = OpenQuestion(fact, text, evidence, answers, otherwise)
-        if question not in self.questions:
-            self.questions.append(question)
+    def ask(self, fact: str, text: str, evidence: str, *answers: Option) -> None:
+        """Leave a fact open, and propose the first answer. The study gives no result until the user has answered."""
+        self.questions.append(OpenQuestion(fact, text, evidence, answers))
 
     def is_open(self, *facts: str) -> bool:
         return any(question.fact in facts for question in self.questions)
@@ -73,14 +75,10 @@ class Findings:
     def lone(self) -> bool:
         return self.study is not None and self.study.is_file()
 
-    def answer(self, name: str, value: Any) -> str:
-        """Return a setting on a line of its own, as the answer to a question is written."""
-        return "\n    " + (f"{as_entries({name: value})}," if self.in_notebook else as_flag(name, value))
-
     def setting(self, name: str, value: Any) -> str:
         """Return the words that complete "give ...": a line of study.toml, or for a lone table a flag or a cell."""
         if self.lone and self.in_notebook:
-            return f"{as_entries({name: value})} in SETTINGS, at the top of notebook 01"
+            return f"{name!r}: {value!r} in SETTINGS, at the top of notebook 01"
         if self.lone:
             return as_flag(name, value)
         if name == "outcomes" and isinstance(value, dict):

@@ -46,6 +46,11 @@ def fold_all(ids: pd.Series) -> pd.Series:
     return folded
 
 
+def label_keys(labels: pd.Series) -> pd.Series:
+    """Fold a column of labels, such as arms or classes, among which 1.0 is 1: pandas and R write either."""
+    return fold_all(labels).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+
+
 def with_ids(table: pd.DataFrame, *names: str) -> pd.DataFrame:
     """Return a table with a column of blank text for each of these that it lacks."""
     blank = pd.array(pa.nulls(len(table), pa.large_string()), dtype="str")
@@ -73,7 +78,7 @@ class Spellings:
     def unify(self, ids: pd.Series) -> pd.Series:
         """Respell ids as an earlier file did, or else as most rows of this one do."""
         met = ids.value_counts(sort=False).rename_axis("typed").reset_index(name="rows")
-        met["key"] = fold_all(met["typed"])
+        met["key"] = (fold_all if ids.name in ("session_id", "human_id") else label_keys)(met["typed"])
         met["spelling"] = met["typed"].str.strip()
         rivals = met["key"].duplicated(keep=False)
         # A tie goes to "Claude" over "CLAUDE", then to the one with fewer spaces, and then by the alphabet, so that

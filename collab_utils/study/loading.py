@@ -3,27 +3,35 @@
 import builtins
 import textwrap
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from collab_utils._errors import InputError
 from collab_utils._files import as_typed, shown
 from collab_utils._git import keep_out_of_git_here
-from collab_utils.study.assembly import assemble
-from collab_utils.study.config import Overrides, read_config
+from collab_utils.study._sheets import read_sheets
+from collab_utils.study.answers import Answers, Headers, for_columns, read_answers, updated
+from collab_utils.study.config import SETTINGS, Config, overridden, read_stated, validated
 from collab_utils.study.findings import EXAMPLES, Findings, quoted
-from collab_utils.study.meaning import Intake
+from collab_utils.study.flags import combined, shell_word
 from collab_utils.study.model import Study, inside
-from collab_utils.study.questions import put_to_user
+from collab_utils.study.questions import OpenQuestion, Option, put_to_user
 from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 from collab_utils.words import count
 
 
 @dataclass(frozen=True)
 class Report:
+    """How a study reads if its open questions are answered as proposed."""
+
     findings: Findings
     draft: Study | None  # as much as could be read
+    study: Study | None  # if it loads. It may have open questions
+    questions: list[OpenQuestion]
+    proposed: dict[str, Any]
+    asking: str  # the questions, as they are put to the user
 
     @property
     def problems(self) -> list[str]:
@@ -31,19 +39,10 @@ class Report:
         return self.findings.problems
 
     @property
-    def study(self) -> Study | None:
-        """The study, if it loads. It may have open questions."""
-        return None if self.problems else self.draft
-
-    def sound_study(self) -> Study:
-        """Return the study, or raise one error that gives every problem, and any questions."""
-        if self.study is None:
-            raise InputError("\n\n".join([*self.problems, *self._questions()]))
-        return self.study
-
-    def _questions(self) -> list[str]:
-        findings = self.findings
-        return [put_to_user(findings.questions, findings.in_notebook)] if findings.questions else []
+    def obstacles(self) -> str:
+        """Every problem and question that stands in the way of a result."""
+        caveat = "If the questions below are answered as proposed:" if self.problems and self.questions else ""
+        return "\n\n".join(filter(None, [caveat, *self.problems, self.asking]))
 
     def text(self) -> str:
         sections = {
@@ -54,16 +53,16 @@ class Report:
             "Problems": self.problems,
         }
         parts = [f"{title}\n" + textwrap.indent("\n".join(lines), "  ") for title, lines in sections.items() if lines]
-        parts += self._questions()
-        if self.study is None:
-            parts.append(f"The study cannot run: {count(len(self.problems), 'problem')}.")
-        elif not self.study.questions:
-            parts.append(_summary(self.study))
-        return "\n\n".join(parts)
+        if self.questions:
+            return "\n\n".join(["This is how the study reads with the proposals below.", *parts, self.asking])
+        verdict = (
+            _summary(self.study) if self.study else f"The study cannot run: {count(len(self.problems), 'problem')}."
+        )
+        return "\n\n".join([*parts, verdict])
 
 
-def load_study(path: str | Path, **overrides: Unpack[Overrides]) -> Study:
-    """Read a study.
+def load_study(path: str | Path, *, answers: Answers | None = None, **overrides: Any) -> Study:
+    """Read a study, with the answers that are saved beside it. No file is written.
 
     Bad input raises one `InputError` that gives every problem. What the files leave open is in `study.questions`.
 
@@ -71,13 +70,16 @@ def load_study(path: str | Path, **overrides: Unpack[Overrides]) -> Study:
     ----------
     path
         A study folder, or one table of people, agents and scores.
+    answers
+        Answers to take in place of the saved ones. `{}` does without them, as `--fresh` does.
     **overrides
-        Settings that take the place of those in study.toml. They are the keys that have a flag.
+        Settings that take the place of those in study.toml and the answers. They are the keys that have a flag.
 
     Returns
     -------
     Study
-        With the scores that its tables hold, and not the judges'.
+        With the scores that its tables hold, and not the judges'. While questions are open, its tables are as the
+        proposals would have them, and `for_rating` refuses.
 
     Examples
     --------
@@ -89,22 +91,66 @@ def load_study(path: str | Path, **overrides: Unpack[Overrides]) -> Study:
     path = as_typed(path)
     if in_notebook:  # which may never call `workbook.start`
         keep_out_of_git_here(path)
-    return check_study(path, in_notebook=in_notebook, **overrides).sound_study()
+    given = {name: value for name, value in overrides.items() if value is not None}
+    report = check_study(path, in_notebook=in_notebook, answers=answers, **given)
+    if report.study is None:
+        raise InputError(report.obstacles)
+    return report.study
 
 
-def check_study(path: str | Path, *, in_notebook: bool = False, **overrides: Unpack[Overrides]) -> Report:
-    """Bad input raises nothing: it is in the report's `problems`."""
-    if unknown := overrides.keys() - Overrides.__annotations__.keys():
-        raise TypeError(f"{min(unknown)} cannot be overridden. These can: {', '.join(Overrides.__annotations__)}.")
+def check_study(
+    path: str | Path,
+    *,
+    in_notebook: bool = False,
+    command: str = "",
+    picks: Mapping[str, Option] | None = None,
+    **overrides: Any,
+) -> Report:
+    """Read a study, and again with each round of proposals, so that all its questions come at once.
+
+    Bad input raises nothing: it is in the report's `problems`. `command` runs the study from a terminal. `picks` are
+    the answers to propose, by their question's text.
+    """
+    if unknown := overrides.keys() - {*SETTINGS, "answers"}:
+        raise TypeError(f"{min(unknown)} cannot be overridden. These can: {', '.join(SETTINGS)}.")
     path = Path(path).expanduser().resolve()
-    findings, draft = Findings(path, in_notebook), None
-    # Faulty settings end the check, since the tables would be judged by rules that the user did not mean.
-    with findings.collecting():
-        if not path.exists():
-            raise InputError(f"There is no study at {shown(path)}. Name a study folder or a table of sessions.")
-        config = read_config(inside(path, "study.toml"), overrides)
-        draft = assemble(Intake(path, config, findings, read_withdrawn(path)))
-    return Report(findings, draft)
+    asked: dict[str, OpenQuestion] = {}
+    study, proposed, answered = None, dict[str, Any](), dict[str, Any]()
+    while True:
+        findings, draft = Findings(path, in_notebook), None
+        # Faulty settings end the check, since the tables would be judged by rules that the user did not mean.
+        with findings.collecting():
+            draft = _read_with(findings, path, overrides | answered)
+        study = study if findings.problems else draft
+        if not (new := {each.text: each for each in findings.questions if each.text not in asked}):
+            break
+        asked |= new
+        chosen = ((picks or {}).get(text, question.answers[0]).settings for text, question in new.items())
+        proposed = reduce(combined, chosen, proposed)
+        answered = overridden(overrides, proposed)
+
+    questions, asking = list(asked.values()), ""
+    if questions:
+        command = command or f"collab run {shell_word(shown(path))}"
+        asking = put_to_user(questions, answered, None if in_notebook else command)
+    report = Report(findings, draft, study, questions, proposed, asking)
+    return replace(report, study=study and replace(study, questions=questions, asking=report.obstacles))
+
+
+def _read_with(
+    findings: Findings, path: Path, overrides: Mapping[str, Any], whole_without: Withdrawn | None = None
+) -> Study:
+    """Read a study once. Given those who have withdrawn, it is read without selecting."""
+    if not path.exists():
+        raise InputError(f"There is no study at {shown(path)}. Name a study folder or a table of sessions.")
+    stated, given = read_stated(inside(path, "study.toml")), dict(overrides)
+    answers = read_answers(path) if (held := given.pop("answers", None)) is None else held
+
+    def config_for(headers: Headers) -> Config:
+        settings = for_columns(updated(answers, given, headers), headers)
+        return validated(overridden(stated, settings), "The settings given")
+
+    return read_sheets(path, config_for, findings, whole_without or read_withdrawn(path), selecting=not whole_without)
 
 
 def load_whole(path: Path, overrides: Mapping[str, Any]) -> Study:
@@ -112,17 +158,15 @@ def load_whole(path: Path, overrides: Mapping[str, Any]) -> Study:
 
     Only a question of which rows there are, or whose, stands in the way of that.
     """
-    study = load_study(path, **overrides)
-    if questions := [question for question in study.questions if question.fact in ("person", "arm")]:
-        raise InputError(put_to_user(questions, study.in_notebook))
-    return whole_study(study.path, overrides)[0]
+    report = check_study(path, **overrides)
+    if report.study is None or any(each.fact in ("sheet", "person", "arm") for each in report.questions):
+        raise InputError(report.obstacles)
+    return whole_study(report.study.path, overrides)
 
 
-def whole_study(path: Path, overrides: Mapping[str, Any], withdrawn: Withdrawn | None = None) -> tuple[Study, Intake]:
+def whole_study(path: Path, overrides: Mapping[str, Any], withdrawn: Withdrawn | None = None) -> Study:
     """Read a study without selecting. The rows that would be left out may hold anything, so nothing is refused."""
-    config = read_config(inside(path, "study.toml"), overrides)
-    intake = Intake(path, config, Findings(path), withdrawn or read_withdrawn(path))
-    return assemble(intake, selecting=False), intake
+    return _read_with(Findings(path), path, overrides, withdrawn or read_withdrawn(path))
 
 
 def _read(study: Study) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from collab_utils._files import is_hidden, shown
 from collab_utils.study.config import Config, Item
 from collab_utils.study.ids import fold, folder_keys, folder_name
 from collab_utils.study.outcomes import Outcome
-from collab_utils.study.questions import OpenQuestion, put_to_user
+from collab_utils.study.questions import OpenQuestion
+
+SESSIONS = ("session_id", "human_id", "agent_id", "task_id", "score")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Study:
     Attributes
     ----------
     sessions, solo, tasks, humans, grades, benchmarks, truth, released_ratings, chances
-        Its tables, with the columns that the study format gives.
+        Its tables, with the columns that the study format gives. In `score`, higher is always better. The sessions have
+        the values as they were `measured` beside it.
     surveys, items, traits
         Each survey's answers by human_id, each item's scale, and the columns of `humans` that are numbers.
     config
@@ -48,13 +51,13 @@ class Study:
         How "score" and each further outcome is measured.
     read, dropped, notes, guesses
         The rows in each file, the rows that were left out, remarks on the reading, and what was taken as plain.
-    questions, twins, likely_control
-        What is still to be answered, the names that may be one agent, and the arm that may be the control.
+    questions
+        What is still to be answered.
     """
 
     path: Path  # the folder, or the lone table
     config: Config
-    sessions: pd.DataFrame  # session_id, human_id, agent_id, task_id, score, and the file's other columns
+    sessions: pd.DataFrame  # session_id, human_id, agent_id, task_id, score, measured, and the file's other columns
     solo: pd.DataFrame  # session_id, agent_id, task_id, score
     tasks: pd.DataFrame  # task_id and attributes
     humans: pd.DataFrame  # human_id and attributes
@@ -69,15 +72,14 @@ class Study:
     notes: list[str]  # what was assumed or doubted
     sources: dict[str, Source] = field(default_factory=dict)  # each file that was read, named as in `read`
     guesses: list[str] = field(default_factory=list)  # what was taken as plain from the files, naming no person
-    twins: dict[str, str] = field(default_factory=dict)  # a name that is asked about as another's, and that other
     # session_id, drawn_with: every run that `collab sample` could have drawn. Any other had no chance
     chances: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["session_id", "drawn_with"]))
     outcomes: dict[str, Outcome] = field(default_factory=dict)  # "score", then the others by their column in `sessions`
-    likely_control: str | None = None  # the likeliest arm, while the control is in question
     traits: pd.DataFrame = field(default_factory=pd.DataFrame)  # by human_id, the columns of `humans` that are numbers
     questions: list[OpenQuestion] = field(default_factory=list)  # until they are answered, there is no result
     headers: dict[str, str] = field(default_factory=dict)  # the sessions' own header for human_id, score and the like
-    in_notebook: bool = False  # where its questions are put
+    asking: str = ""  # those questions, as they are put to the user
+    aliases_used: frozenset[str] = frozenset()  # the other names of agents that some row has
 
     def __repr__(self) -> str:
         return f"<Study {self.name}: {len(self.sessions):,} sessions>"
@@ -89,7 +91,7 @@ class Study:
     def require_answers(self) -> None:
         """Raise an `InputError` that puts all the open questions, if there are any."""
         if self.questions:
-            raise InputError(put_to_user(self.questions, self.in_notebook))
+            raise InputError(self.asking)
 
     def survey(self, name: str) -> pd.DataFrame:
         """Return a row for each human_id and a numeric column for each item: no rows, if there is no such survey.
@@ -110,8 +112,13 @@ class Study:
         low, high = self.config.score_range
         return (low + high - values).round(13 - math.floor(math.log10(max(-low, high))))  # less the mirror's noise
 
+    def with_scores(self, scores: pd.Series) -> "Study":
+        """Return the study with other scores, by session_id, in which higher is better."""
+        sessions, solo = (runs.assign(score=runs["session_id"].map(scores)) for runs in (self.sessions, self.solo))
+        return replace(self, sessions=sessions.assign(measured=self.outcome("score", sessions)), solo=solo)
+
     def for_rating(self, name: str = "score", runs: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Return the sessions (or other `runs`) that have an outcome, with it as `score` on the model's scale.
+        """Return the sessions (or other `runs`) that have an outcome: as `measured`, and as the model's `score`.
 
         Sessions are labelled by their row in the file. Where people graded a sample that was drawn with known chances,
         `human_score` and `drawn_with` have each one's mean grade and its chance.
@@ -120,7 +127,7 @@ class Study:
         self.require_answers()
         table = self.sessions if runs is None else runs
         measured = self.outcome(name, table)
-        table = table.assign(score=self.outcomes[name].for_model(measured))
+        table = table.assign(score=self.outcomes[name].for_model(measured), measured=measured)
         if runs is None:
             rows = next(iter(self.sources.values())).rows["session_id"]
             if not rows.array.equals(table["session_id"].array):  # some were dropped

@@ -5,27 +5,50 @@ On the model's scale higher is always better.
 
 import math
 import re
-from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 
+from collab_utils.study.fields import Labels, Name, Range, Section, Setting, Value
 from collab_utils.words import number
 
 _TIME = re.compile(r"m?s|sec(ond)?s?|min(ute)?s?|h(ou)?rs?|h|days?|weeks?", re.IGNORECASE)
 _LEVELS = ["mu", "raw", "estimate", "low", "high", "raw_low", "raw_high"]
+_DIRECTIONS = (
+    Value(True, "Lower, as for times, costs and errors", "--lower-is-better"),
+    Value(False, "Higher, as for grades and tasks solved", "--higher-is-better"),
+)
+_UNITS = tuple(Value(unit, unit) for unit in ("seconds", "minutes", "hours", "days", "USD", "EUR", "GBP", "errors"))
+_SCALES = (Value(False, "As differences"), Value(True, "As ratios, which suits times and costs", "--log-scale"))
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """Something that was measured in each session."""
+class Measurement(Section):
+    """The settings that each outcome has. Those of the score stand among the study's own."""
 
-    title: str
-    unit: str | None
-    log_scale: bool
-    lower_is_better: bool
-    score_range: tuple[float, float] | None  # None, as for times, costs and counts
-    pass_fail: bool  # its values are the two ends of its range, or 0 and 1
+    lower_is_better: Annotated[bool, Setting("which way is better", "", _DIRECTIONS, about="score", exported=True)] = (
+        False
+    )
+    unit: Annotated[
+        Name | None,
+        Setting("what the score counts; it then needs no range", "--unit UNIT", _UNITS, "What is its unit?", "score"),
+    ] = None
+    log_scale: Annotated[
+        bool, Setting("take logs", "", _SCALES, "How are its values compared?", about="score", exported=True)
+    ] = False
+    score_range: Annotated[Range | None, Setting("the ends of the scale", "--score-range LOW HIGH", about="score")] = (
+        None
+    )
+    score_labels: Annotated[
+        Labels, Setting("a score in words, from the worst to the best", "--score-label LABEL", about="score")
+    ] = []
+
+
+class Outcome(Measurement):
+    """Something that was measured in each session. Times, costs and counts have no `score_range`."""
+
+    title: Name = ""
+    pass_fail: bool = False  # its values are the two ends of its range, or 0 and 1
 
     @property
     def name(self) -> str:

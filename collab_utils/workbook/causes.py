@@ -10,7 +10,7 @@ from collab_utils.rating.causes import MOST_KINDS, Causes
 from collab_utils.study import Study
 from collab_utils.study.anonymity import attributes
 from collab_utils.study.ids import among, fold, fold_all
-from collab_utils.study.meaning.sessions import SESSIONS
+from collab_utils.study.model import SESSIONS
 
 _PERSONAL = r"(?i)name|mail"
 
@@ -49,7 +49,13 @@ def _by_judge(study: Study, load: Callable[[str], pd.DataFrame]) -> pd.DataFrame
 def _spare_columns(study: Study) -> pd.DataFrame:
     """Return the columns of few kinds that the sessions, their people and their tasks have, by session_id."""
     sessions = study.sessions
-    used = {*SESSIONS, *study.outcomes, *(f"{name}_at_limit" for name in study.outcomes)}
+    used = {
+        *SESSIONS,
+        "measured",
+        *study.config.ignore,
+        *study.outcomes,
+        *(f"{name}_at_limit" for name in study.outcomes),
+    }
     columns = {}
     for key in ("task_id", "human_id", "session_id"):
         table = attributes(study, key)

@@ -58,11 +58,24 @@ class Notebook:
         return {name: value for record in self._recorder.records for name, value in record.parameters.items()}
 
     def select(self, sessions: pd.DataFrame) -> Study:
-        """Make these sessions the sample of every later notebook, and return the study of them alone."""
+        """Make these sessions the sample of every later notebook, and return the study of them alone.
+
+        If they have no column `score`, it is worked out from `measured`.
+        """
+        sessions = sample.with_both_scores(self.study, sessions)
         is_whole = sessions.equals(self.study.sessions)
         self._sample = self.study if is_whole else sample.with_sample(self.study, sessions)
         self._recorder.keep("sample", storable(sessions.iloc[:0] if is_whole else self._sample.sessions))
         return self._sample
+
+    def form(self) -> None:
+        """Offer the form on which the study's facts can be looked at and changed. It needs a live kernel."""
+        if self._recorder.by_hand:
+            from collab_utils.workbook.form import offer_form
+
+            offer_form(self._run)
+        else:
+            self.say("The form appears when this cell runs in JupyterLab.")
 
     def needs(self, data: object, reason: str, topic: str | None = None) -> None:
         """If `data` is empty or false, skip the cells below this one, down to the end of its section."""
@@ -336,7 +349,7 @@ class Notebook:
         """The study with the sessions that `keep`, `drop` or notebook 01 left out, if they left any."""
         config = self.study.config
         if config.keep or config.drop or len(self.load("sample")):
-            return whole_study(self._run.study, self._run.overrides)[0]
+            return whole_study(self._run.study, self._run.overrides)
         return None
 
     # Machinery

@@ -3,8 +3,6 @@
 import contextlib
 import json
 import os
-import shlex
-import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -14,12 +12,12 @@ from typing import Any
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import digest, relative, shown, write_atomic
 from collab_utils.study import Study
-from collab_utils.study.config import Overrides
-from collab_utils.study.flags import as_flags
-from collab_utils.study.loading import check_study
+from collab_utils.study.answers import answers_path, for_columns, read_answers, save_answers, updated
+from collab_utils.study.config import CHOICES, SETTINGS
+from collab_utils.study.flags import as_flags, shell_word
+from collab_utils.study.loading import Report, check_study
 from collab_utils.study.model import study_name
-from collab_utils.study.questions import as_entries
-from collab_utils.workbook.answers import CHOICES, Given, Settings, claim_cell
+from collab_utils.workbook.answers import Given, Settings, claim_cell, from_manifest
 from collab_utils.workbook.parameters import CHOICE, checked
 from collab_utils.workbook.results import Results
 from collab_utils.workbook.sources import OURS, Saved
@@ -143,14 +141,16 @@ class Run:
         for folder in [self.out, *elsewhere, self.root / "figures" / study_name(self.study)]:
             with contextlib.suppress(InputError):  # the folder is another study's, which the run itself will say
                 if (folder / "manifest.json").is_file():
-                    return Given(**Results(folder, self.study).settings)
+                    return from_manifest(self.study, Results(folder, self.study).settings)
         return Given()
 
     def with_settings(
         self, flags: Settings | None = None, cell: Any = None, *, keep_choices: bool = True, fresh: bool = False
     ) -> "Run":
         """Return this run with new `flags` and the `cell`'s SETTINGS, over what is remembered unless it is `fresh`."""
-        before = Given() if fresh else self.remembered()
+        before = self.remembered()
+        if fresh or not keep_choices:  # answers that are in no file yet must not be lost
+            before = Given(answers={} if fresh else None if answers_path(self.study).exists() else before.answers)
         if cell is not None:
             cell = dict(checked("SETTINGS", cell, like={}))
             owner = cell.pop("study", None)
@@ -159,10 +159,10 @@ class Run:
                 raise InputError(f"{problem}.\nEmpty SETTINGS, or name this study in them.")
             cell = checked_settings(cell)
             if not claim_cell(self.root, self.study, cell, confirmed=owner is not None):
-                before = before.model_copy(update={"flags": before.overrides, "cell": {}})
+                before = before.next({}, None)
         elif keep_choices and not flags:  # all goes on as it was
             cell = before.cell
-        return replace(self, given=before.next(self.study, flags or {}, cell, keep_choices=keep_choices))
+        return replace(self, given=before.next(flags or {}, cell))
 
     def as_text(self) -> str:
         return json.dumps(self._places() | {"given": self.given.model_dump(), "in_notebook": self.in_notebook})
@@ -179,22 +179,48 @@ class Run:
     def overrides(self) -> Settings:
         return self.given.overrides
 
+    def check(self) -> Report:
+        command = self._collab_run() + " --fresh" * (self.given.answers == {})
+        return check_study(self.study, in_notebook=self.in_notebook, command=command, **self.overrides)
+
     def load(self) -> Study:
         """Return the study, or raise its problems and open questions."""
-        try:
-            study = check_study(self.study, in_notebook=self.in_notebook, **self.overrides).sound_study()
-            study.require_answers()
-        except InputError as error:
-            raise InputError("\n\n".join(filter(None, [str(error), self._settings_so_far()]))) from None
-        return study
+        report = self.check()
+        if report.study is None or report.questions:
+            raise InputError(report.obstacles)
+        return report.study
 
-    def _settings_so_far(self) -> str:
-        if self.in_notebook:
-            remembered = as_entries(self.given.flags)
-            return remembered and f"Remembered for this study: {remembered}. In SETTINGS, None takes one back."
-        command = " ".join(filter(None, [self._collab_run(), as_flags(self.overrides)]))
-        is_remembered = bool(self.remembered().overrides)
-        return f"The command so far: {command}" + "\nAdd --fresh to do without remembered settings." * is_remembered
+    def answers(self, headers: Mapping[str, str]) -> Settings:
+        """Return the answers that this run goes by, the facts that it was given among them."""
+        held = self.given.answers
+        return updated(read_answers(self.study) if held is None else held, self.given.facts, headers)
+
+    def flags(self, study: Study) -> str:
+        """Return all that the study is read with besides study.toml, as flags."""
+        return as_flags(for_columns(self.answers(study.headers), study.headers) | self.given.choices().overrides)
+
+    def settled(self, study: Study) -> "Run":
+        """Return this run without the facts that are saved already, which so change no stamp."""
+        answers = self.answers(study.headers)
+        is_saved = (self.given.answers is None and not self.given.facts) or answers == read_answers(self.study)
+        return replace(self, given=self.given.choices(None if is_saved else answers))
+
+    def saving_answers(self, study: Study) -> "Run":
+        """Save the facts that this run was given with the study, and say so. Returns the run, `settled`."""
+        path = answers_path(self.study)
+        if self.given.facts or self.given.answers:
+            saved = read_answers(self.study)
+            answers = updated(saved, self.given.facts, study.headers) if path.exists() else self.answers(study.headers)
+            try:
+                if answers != saved:
+                    save_answers(self.study, answers)
+                    print(f"Saved the answers in {shown(path, self.root)}.", flush=True)
+            except OSError as error:
+                why = error.strerror or "it is read-only"
+                print(
+                    f"{shown(path, self.root)} cannot be written: {why}. The answers stay with the results.", flush=True
+                )
+        return self.settled(study)
 
     def _name(self) -> str:
         name = shown(self.study, self.root).removeprefix("data/")
@@ -231,15 +257,11 @@ def saved_choice(root: Path) -> dict[str, Any]:
 def checked_settings(settings: Any) -> dict[str, Any]:
     """Return SETTINGS as they are after a trip through JSON. Their values are checked with the study."""
     settings = checked("SETTINGS", settings or {}, like={})
-    known = list(Overrides.__annotations__)
+    known = list(SETTINGS)
     if unknown := [str(name) for name in settings if name not in known]:
         hint = did_you_mean(unknown[0], known) or f" It takes {', '.join(known)}."
         raise InputError(f"SETTINGS has {unknown[0]}, which is not a setting for reading a study.{hint}")
     return json.loads(json.dumps(settings, default=list))
-
-
-def shell_word(text: str) -> str:
-    return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)
 
 
 def _last(root: Path) -> dict[str, Any]:

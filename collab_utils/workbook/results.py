@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -131,20 +131,6 @@ class Results:
         for name in names:
             if (path := self.folder / name).resolve().is_relative_to(self.folder.resolve()):
                 remove_file(path)
-
-    def forget_value(self, is_theirs: Callable[[str], bool]) -> None:
-        """Take a person out of the remembered settings, where a selection or a row's label names them."""
-
-        def without(value: Any) -> Any:
-            if isinstance(value, list):
-                return [each for each in value if not is_theirs(str(each))]
-            if isinstance(value, dict):
-                rest = {name: without(each) for name, each in value.items()}
-                return {name: each for name, each in rest.items() if each != [] or value[name] == []}
-            return value
-
-        with self.editing():
-            self.settings = without(self.settings)
 
     def clear(self) -> None:
         """Remove every result. The records go last, so that a kill leaves no file unlisted."""

@@ -19,7 +19,6 @@ from collab_utils._files import require_closed, shown
 from collab_utils._git import keep_out_of_git
 from collab_utils._long_steps import wait_for
 from collab_utils.grading.llm import REPLAY_ONLY
-from collab_utils.study.flags import as_flags
 from collab_utils.workbook import kernels, parameters, report
 from collab_utils.workbook.places import NOTEBOOK_VARIABLE, PLANNER, RUN_VARIABLE, Run
 from collab_utils.workbook.results import REPORT, Results
@@ -58,13 +57,15 @@ def run_notebooks(
         return Job(source, values, asked=is_first or bool(given.keys() & source.parameters.keys()))
 
     keep_out_of_git(run.root, run.study, run.out)
-    subject = report.Subject.of(report.load_or_mark_refused(run))
+    study = report.load_or_mark_refused(run)
+    subject, run = report.Subject.of(study), run.saving_answers(study)
+    status = Status(run)
     jobs = _needed(status, [job(source) for source in in_reach])
     require_closed(run.out / name for job in jobs for name in status.record(job.source).outputs)
     with _alone(run, wait=False):
         print(f"Study: {subject.name}{' (simulated)' * subject.config.simulated}, {shown(run.study)}", flush=True)
-        if run.overrides:
-            print(f"Read with {as_flags(run.overrides)}", flush=True)
+        if flags := run.flags(study):
+            print(f"Read with {flags}", flush=True)
         if remember:
             run.remember()
         with _then_published(run, subject):

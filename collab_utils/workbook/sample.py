@@ -8,7 +8,7 @@ import pandas as pd
 from collab_utils._errors import InputError
 from collab_utils.study import Study
 from collab_utils.study.ids import among
-from collab_utils.study.meaning.sessions import SESSIONS
+from collab_utils.study.model import SESSIONS
 
 
 def as_handed_over(study: Study, load: Callable[[str], pd.DataFrame | None]) -> Study:
@@ -16,11 +16,19 @@ def as_handed_over(study: Study, load: Callable[[str], pd.DataFrame | None]) -> 
     sample, scores = load("sample"), load("scores")
     if sample is not None and len(sample):
         study = with_sample(study, sample)
-    if scores is None:
-        return study
-    ids, n = pd.concat([study.sessions["session_id"], study.solo["session_id"]]), len(study.sessions)
-    values = scores.set_index("session_id")["score"].reindex(pd.Index(ids)).to_numpy()
-    return replace(study, sessions=study.sessions.assign(score=values[:n]), solo=study.solo.assign(score=values[n:]))
+    return study if scores is None else study.with_scores(scores.set_index("session_id")["score"])
+
+
+def with_both_scores(study: Study, sessions: pd.DataFrame) -> pd.DataFrame:
+    """Return sessions with `score` and `measured` in step, whichever of them a cell has edited or left out."""
+    if "score" in sessions:
+        return sessions.assign(measured=study.outcome("score", sessions)) if "measured" in sessions else sessions
+    if "measured" not in sessions:
+        return sessions
+    config, sessions = study.config, sessions.copy()
+    score = sum(config.score_range) - sessions["measured"] if config.lower_is_better else sessions["measured"]
+    sessions.insert(sessions.columns.get_loc("measured"), "score", score)
+    return sessions
 
 
 def with_sample(study: Study, sessions: pd.DataFrame) -> Study:

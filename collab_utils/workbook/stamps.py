@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from collab_utils._files import digest, digest_file, is_hidden, write_atomic
-from collab_utils.study.config import read_config
+from collab_utils.study.answers import answers_path
+from collab_utils.study.config import read_stated, validated
 from collab_utils.study.model import inside
 from collab_utils.workbook.parameters import binding, recorded
 from collab_utils.workbook.places import Run
@@ -155,8 +156,8 @@ class Status:
     @cached_property
     def _study_files(self) -> dict[str, str]:
         study = self.run.study
-        top = [study] if study.is_file() else [path for path in study.iterdir() if path.is_file()]
-        surveys = read_config(inside(study, "study.toml")).surveys.values()
+        top = [study, answers_path(study)] if study.is_file() else [path for path in study.iterdir() if path.is_file()]
+        surveys = validated(read_stated(inside(study, "study.toml")), "study.toml").surveys.values()
         names = [path.name for path in top if not is_hidden(path.name)]
         names += [*_STUDY_FOLDERS, *(survey.path.as_posix() for survey in surveys if survey.path)]
         settings = {"settings": digest(self.run.overrides)} if self.run.overrides else {}
@@ -175,7 +176,8 @@ class Status:
 
         hashes = {}
         for name in names:
-            path = study if study.is_file() and name == study.name else inside(study, name)
+            is_beside = study.is_file() and name in (study.name, answers_path(study).name)
+            path = study.with_name(name) if is_beside else inside(study, name)
             if path.is_file():
                 hashes[name] = hash_of(path)
             elif path.is_dir() and (files := {within: hash_of(file) for within, file in _files(path)}):

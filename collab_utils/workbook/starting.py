@@ -13,7 +13,6 @@ from IPython import get_ipython
 from collab_utils._errors import InputError
 from collab_utils._files import digest, shown
 from collab_utils._git import keep_out_of_git
-from collab_utils.study.questions import as_entries
 from collab_utils.workbook import report, runner
 from collab_utils.workbook.cells import running_source
 from collab_utils.workbook.figures import use_style
@@ -43,20 +42,28 @@ def begin(step: str | None, after: Sequence[str] | None, namespace: dict[str, An
 
     if by_hand:  # before a refusal can quote the study in this notebook's outputs
         keep_out_of_git(root, run.study, run.out)
-    study = report.load_or_mark_refused(run)
+    try:
+        study = report.load_or_mark_refused(run)
+    except InputError:
+        if by_hand and run.study.exists():
+            from collab_utils.workbook.form import show_form  # a run does without ipywidgets
+
+            show_form(run)
+        raise
     subject = report.Subject.of(study)
     if by_hand:
         earlier = Status(run).upstream(source, after)  # which also refuses a folder that is not this study's
+        run = run.saving_answers(study)
         run.remember()
         runner.catch_up(run, subject, earlier)
     recorder = Recorder(Status(run), source, after, subject, namespace, by_hand=by_hand)
     with recorder.results.editing():
-        recorder.results.settings = run.given.with_headers_of(study).model_dump(exclude_defaults=True)
+        recorder.results.settings = run.given.model_dump(exclude_defaults=True)
     _remove_stale_variables(namespace, source, run, recorder.started)
     use_style()
 
     nb = Notebook(recorder, study)
-    settings = f", read with {as_entries(run.overrides)}" if run.overrides else ""
+    settings = f", read with {flags}" if (flags := run.flags(study)) else ""
     nb.say(" ".join([f"Study: {study.name} ({shown(run.study, root)}{settings}).", *nb.labels]))
     if not source.number:
         nb.say(

@@ -1,5 +1,5 @@
 import pytest
-from studies import write
+from studies import proposed, write
 
 from collab_utils import load_study
 
@@ -21,3 +21,16 @@ def folder(tmp_path):
 def lone(tmp_path):
     """Load one table as a study."""
     return lambda content, name="t.csv", **overrides: load_study(write(tmp_path, {name: content}) / name, **overrides)
+
+
+@pytest.fixture
+def as_proposed(lone):
+    """Load one table, with its questions answered by the command that they end in."""
+
+    def load(content, **overrides):
+        first = lone(content, **overrides)
+        study = lone(content, **proposed(first)) if first.questions else first
+        assert not study.questions
+        return study
+
+    return load

@@ -37,7 +37,7 @@ def fitted(study):
         ("minutes.csv", "", ["score", "direction"], "Quick"),
         ("minutes.csv", "--column score=minutes", ["direction"], "Quick"),
         ("minutes.csv", "--column score=minutes --unit minutes", ["direction"], "Quick"),
-        ("wide_minutes.csv", "", ["direction"], "Quick (minutes)"),
+        ("wide_minutes.csv", "", ["arm", "direction"], "Quick (minutes)"),
         ("total_time.csv", "--column score=total-time", ["direction", "control"], "Copilot"),
         ("nbsp.csv", "", [], "Claude Code"),
         ("classes.csv", "--assigned", [], None),

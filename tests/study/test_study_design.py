@@ -6,7 +6,6 @@ from studies import keywords
 
 from collab_utils import InputError, load_study
 from collab_utils.study.flags import as_flag
-from collab_utils.study.outcomes import Outcome
 
 
 def test_a_lone_sheet_can_say_that_agents_were_assigned_by_class(lone):
@@ -42,10 +41,10 @@ def test_a_trial_reads_from_its_flags_alone(lone):
     further = {"quality": {"score_range": [1, 10], "title": "Code quality", "lower_is_better": False}}
     given = TIMED | {"control": "NO AI", "covariates": ["forecast", "level"], "outcomes": further}
     study = lone(TRIAL, **keywords(" ".join(as_flag(*setting) for setting in given.items())))
-    assert (study.config.control, study.likely_control, study.twins) == ("No AI", None, {})
-    assert study.outcomes == {
-        "score": Outcome("Time", "minutes", True, True, None, False),
-        "Quality": Outcome("Code quality", None, False, False, (1, 10), False),
+    assert (study.config.control, study.questions) == ("No AI", [])
+    assert {name: each.model_dump(exclude_defaults=True) for name, each in study.outcomes.items()} == {
+        "score": {"title": "Time", "unit": "minutes", "log_scale": True, "lower_is_better": True},
+        "Quality": {"title": "Code quality", "score_range": (1, 10)},
     }
     assert study.outcome("score").tolist() == [120.5, 45, 4000, 0.1, 7]
     assert study.sessions["score"].between(*study.config.score_range).all() and study.sessions["score"].idxmax() == 3

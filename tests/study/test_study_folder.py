@@ -7,7 +7,7 @@ from studies import asked, write
 
 from collab_utils import InputError, load_study
 from collab_utils.study import sectors
-from collab_utils.study.config import read_config
+from collab_utils.study.config import read_stated
 from collab_utils.study.flags import add_flags, overrides
 from collab_utils.study.ids import folder_name
 from collab_utils.study.loading import check_study
@@ -66,7 +66,7 @@ def test_lower_is_better_mirrors_every_score(folder):
     }
     study = load_study(folder(files), lower_is_better=True)
     assert [t["score"].tolist() for t in (study.sessions, study.solo, study.grades)] == [[20, 40, 30], [90], [65]]
-    assert "10 shown as 90 and 90 as 10" in study.notes[0]
+    assert study.sessions["measured"].tolist() == [80, 60, 70]
 
 
 def test_flags_become_json_keywords(lone):
@@ -102,7 +102,7 @@ def test_a_named_column_beats_one_with_our_name_and_must_exist(lone):
 )
 def test_a_bad_setting_is_explained(tmp_path, settings, message):
     with pytest.raises(InputError, match=message):
-        read_config(write(tmp_path, {"study.toml": settings}) / "study.toml")
+        read_stated(write(tmp_path, {"study.toml": settings}) / "study.toml")
 
 
 def test_folders_are_found_in_any_case_or_normal_form(folder):
@@ -124,7 +124,7 @@ def test_no_id_or_setting_leads_outside_the_study(folder):
 def test_one_pass_finds_every_problem_and_caps_each_kind(folder):
     path = folder(
         {
-            "sessions.csv": "session_id,Wer,agent_id,score\n" + "".join(f"s{i % 8},h,a,bad\n" for i in range(9)),
+            "sessions.csv": "session_id,Dev,agent_id,score\n" + "".join(f"s{i % 8},h,a,bad\n" for i in range(9)),
             "solo.csv": "session_id,agent_id,task_id,score\ns1,a,t,101\n",
             "study.toml": 'surveys.pre.columns.trust = "trust"',
             "humans.csv": "human_id\nh\n",
@@ -142,10 +142,10 @@ def test_one_pass_finds_every_problem_and_caps_each_kind(folder):
         "trust is 9",
     ]
     assert [part in problem for part, problem in zip(expected, report.problems, strict=True)] == [True] * 6
-    assert report.study is None and asked(report.draft) == ["person"]
+    assert report.study is None and asked(report) == ["person"]
     with pytest.raises(InputError) as error:
         load_study(path)
-    assert str(error.value).startswith("\n\n".join(report.problems)) and "--row-per-person" in str(error.value)
+    assert "\n\n".join(report.problems) in str(error.value) and "--row-per-person" in str(error.value)
 
 
 def test_the_report_says_what_was_read_dropped_and_doubted(folder):

@@ -27,7 +27,7 @@ def book(path, sheets):
 
 
 @pytest.mark.parametrize("mark", ["n/a", "NA", "-", "#N/A", "NaN", "-99"])
-def test_no_answer_means_the_same_in_every_table_and_never_in_an_id(folder, mark):
+def test_no_answer_means_the_same_in_every_table_and_is_asked_about_in_an_id(folder, mark):
     files = {
         "sessions.csv": f"session_id,human_id,agent_id,score,Minutes,Date\ns,{mark},a,{mark},{mark},{mark}\n",
         "solo.csv": f"agent_id,task_id,score\na,t,{mark}\n",
@@ -37,6 +37,7 @@ def test_no_answer_means_the_same_in_every_table_and_never_in_an_id(folder, mark
         "study.toml": "missing = [-99]",
     }
     study = load_study(folder(files))
+    assert asked(study) == ([] if mark == "-99" else ["code"])
     blanks = [study.sessions[["score", "duration_min", "started_at"]], study.solo["score"], study.grades["score"]]
     blanks += [study.humans["experience_years"], study.survey("pre")["trust"]]
     assert all(each.isna().all(axis=None) and len(each) == 1 for each in blanks)
@@ -46,7 +47,7 @@ def test_no_answer_means_the_same_in_every_table_and_never_in_an_id(folder, mark
 
 def test_a_label_beside_a_score_and_a_blank_corner_are_read(lone):
     study = lone(",a,b\nAnn,3 - OK,Good (4)\nBob,n/a,5 = Great\n")
-    assert study.sessions[["human_id", "score"]].to_numpy().tolist() == [["Ann", 3], ["Ann", 4], ["Bob", 5]]
+    assert study.sessions[["human_id", "score"]].dropna().to_numpy().tolist() == [["Ann", 3], ["Ann", 4], ["Bob", 5]]
     assert lone(",Person,Agent,Score\n0,Ann,a,50\n").sessions["human_id"].tolist() == ["Ann"]
 
 

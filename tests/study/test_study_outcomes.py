@@ -9,10 +9,10 @@ import pytest
 from collab_utils import words
 from collab_utils.study.outcomes import Outcome
 
-TIME = Outcome("Time", "minutes", True, True, None, False)
-COST = Outcome("cost", "USD", False, True, None, False)
-PASSED = Outcome("passed", None, False, False, (0, 1), True)
-ERRORS = Outcome("errors", None, False, True, (1, 5), False)
+TIME = Outcome(title="Time", unit="minutes", log_scale=True, lower_is_better=True)
+COST = Outcome(title="cost", unit="USD", lower_is_better=True)
+PASSED = Outcome(title="passed", score_range=(0, 1), pass_fail=True)
+ERRORS = Outcome(title="errors", lower_is_better=True, score_range=(1, 5))
 
 
 @pytest.mark.parametrize("outcome", [TIME, COST, ERRORS])
@@ -39,7 +39,13 @@ def test_a_gap_reads_in_the_outcomes_own_direction(outcome, gap, said):
 
 
 def test_sessions_for_rating_are_labelled_by_their_row_and_logs_are_of_the_raw_values(lone):
-    study = lone("Times\n\nperson,a,b\np,10,\nq,20,40\n", unit="s", log_scale=True, lower_is_better=True)
+    study = lone(
+        "Times\n\nperson,a,b\np,10,\nq,20,40\n",
+        unit="s",
+        log_scale=True,
+        lower_is_better=True,
+        agent_columns=["a", "b"],
+    )
     rated = study.for_rating().sort_values("score", ascending=False)
     assert rated.index.tolist() == [4, 5, 5]
     np.testing.assert_allclose(rated["score"], -np.log([10, 20, 40]))

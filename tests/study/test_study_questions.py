@@ -3,13 +3,15 @@
 import ast
 
 import pytest
-from studies import asked, keywords, pasted, write
+from studies import asked, keywords, pasted, proposed, write
 
 from collab_utils import InputError, load_study
 from collab_utils._files import digest
 from collab_utils.study.flags import as_flags
 from collab_utils.study.loading import check_study
 from collab_utils.study.withdrawn import Withdrawn
+
+WIDE = {"agent_columns": ["a", "b"], "lower_is_better": False}
 
 
 def sheet(header="score", a=(30, 32, 28, 35, 31, 29), b=(60, 62, 58, 65, 61, 59), arms=("A", "B")):
@@ -60,7 +62,11 @@ def test_any_other_direction_is_asked_and_either_answer_holds(lone, header, sett
     given = {"columns": {"score": header}, **settings}
     study = lone(sheet(header), **given)
     assert asked(study) == ["direction"]
-    assert [best(lone(sheet(header), **given, **pasted(study, place))) for place in (0, 1)] == ["A", "B"]
+    answers = [pasted(study, place) for place in (0, 1)]
+    assert {each["lower_is_better"]: best(lone(sheet(header), **given, **each)) for each in answers} == {
+        True: "A",
+        False: "B",
+    }
 
 
 @pytest.mark.parametrize(
@@ -74,7 +80,7 @@ def test_any_other_direction_is_asked_and_either_answer_holds(lone, header, sett
     ],
 )
 def test_agents_columns_with_a_unit_are_asked_about(lone, top):
-    assert asked(lone(f"{top}\np,30,60\nq,32,64\n")) == ["direction"]
+    assert asked(lone(f"{top}\np,30,60\nq,32,64\n")) == ["arm", "direction"]
 
 
 def test_a_further_outcome_has_a_direction_of_its_own(lone):
@@ -102,7 +108,7 @@ def test_a_plain_control_needs_no_flag_and_can_be_overruled(lone, arm):
 @pytest.mark.parametrize("arm", ["Control", "None", "Manual", "baseline", "control_group", "0", "No Copilot"])
 def test_a_possible_control_is_asked_about(lone, arm):
     study = lone(table := sheet(arms=("Copilot", arm)))
-    assert (asked(study), study.likely_control) == (["control"], arm)
+    assert (asked(study), pasted(study, 0)) == (["control"], {"control": arm})
     answered = [lone(table, **pasted(study, place)) for place in (0, 1)]
     assert [(each.config.control, asked(each)) for each in answered] == [(arm, []), (None, [])]
 
@@ -129,7 +135,7 @@ def test_these_are_plainly_two_agents(lone, arms):
 )
 def test_names_that_may_be_one_agent_are_asked_about(lone, arms):
     study = lone(table := sheet(arms=arms, b=[60]))
-    assert (asked(study), study.twins) == (["same agent"], {arms[1]: arms[0]})
+    assert (asked(study), pasted(study, 0)) == (["same agent"], {"aliases": {arms[1]: arms[0]}})
     answered = [lone(table, **pasted(study, place)) for place in (0, 1)]
     assert [(set(each.sessions["agent_id"]), asked(each)) for each in answered] == [({arms[0]}, []), (set(arms), [])]
 
@@ -204,11 +210,11 @@ def test_groups_that_share_an_agent_are_clusters_whatever_their_header(lone, hea
     assert lone(table, **keywords("--no-cluster")).config.clusters == []
 
 
-def test_two_groups_for_each_agent_are_asked_about_and_one_is_nothing(lone):
+def test_two_groups_for_each_agent_are_asked_about_and_so_is_one(lone):
     study = lone(classes(4))
     assert asked(study) == ["cluster"]
     assert [lone(classes(4), **pasted(study, place)).config.clusters for place in (0, 1)] == [["class"], []]
-    assert (lone(classes(2)).config.clusters, asked(lone(classes(2)))) == ([], [])
+    assert asked(lone(classes(2))) == ["confound"]
 
 
 def test_a_cluster_may_be_in_the_table_of_people(folder):
@@ -232,24 +238,25 @@ def test_a_column_that_counts_rows_is_never_the_person(lone, corner):
     table = f"{corner},assignmentId,arm,score\n" + "".join(f"{n},w{n // 4},{'AB'[n % 2]},5{n}\n" for n in range(8))
     study = lone(table)
     assert asked(study) == ["person"]
-    assert [lone(table, **pasted(study, place)).sessions["human_id"].nunique() for place in (0, 1)] == [2, 8]
-    assert len(study.questions[0].answers) == 2
+    assert [lone(table, **pasted(study, place)).sessions["human_id"].nunique() for place in (0, 1, 2)] == [2, 8, 8]
 
 
-def test_a_sheet_with_no_id_can_be_answered(lone):
+def test_a_sheet_with_no_id_can_be_answered(as_proposed):
     for table in ["tool,score\nA,50\nB,60\n", "A,B\n50,60\n55,66\n"]:
-        assert lone(table, row_per_person=True).for_rating()["human_id"].nunique() == 2
+        assert as_proposed(table).for_rating()["human_id"].nunique() == 2
 
 
-def test_all_questions_come_at_once_and_offer_only_outcomes(lone):
+def test_all_questions_come_at_once_with_every_column_on_offer(lone):
     rows = [
         f"{n},u{n // 2},{['manual', 'Copilot'][n % 2]},{30 + n // 2},{n % 3},{-99 if n == 5 else 60 - 30 * (n % 2) + n}"
         for n in range(12)
     ]
     study = lone(table := "\n".join(["trial_index,dev,interface,age,pretest_score,total_time", *rows]))
-    assert asked(study) == ["person", "arm", "control", "score", "direction", "code"]
-    assert [answer.settings for answer in study.questions[3].answers] == [{"columns": {"score": "total_time"}}]
-    answered = lone(table, **pasted(study, 0, 0, 0, 0, 0, 0))
+    assert sorted(asked(study)) == ["arm", "code", "control", "direction", "person", "score", "task"]
+    for question, role in zip(study.questions, ["human_id", "agent_id", "score"], strict=False):
+        offered = {answer.settings.get("columns", {}).get(role) for answer in question.answers}
+        assert offered >= set(table.partition("\n")[0].split(","))
+    answered = lone(table, **proposed(study))
     assert (best(answered), answered.config.control, answered.sessions["score"].count()) == ("Copilot", "manual", 11)
 
 
@@ -269,15 +276,16 @@ def test_two_likely_columns_are_a_question(lone, table, fact):
 
 
 def test_a_row_that_may_be_a_summary_is_asked_about(lone):
-    study = lone(table := "Name,a,b\nAnn,5,3\nBob,4,3\nCy,4,2\nDee,5,4\nSum Lee,4.5,3\nEve,3,3\n")
+    table, given = "Name,a,b\nAnn,5,3\nBob,4,3\nCy,4,2\nDee,5,4\nSum,4.5,3\nEve,3,3\n", WIDE
+    study = lone(table, **given)
     assert asked(study) == ["summary"]
-    without, counted = (lone(table, **pasted(study, place)).for_rating() for place in (0, 1))
+    counted, without = (lone(table, **given, **pasted(study, place)).for_rating() for place in (0, 1))
     assert (len(without), len(counted)) == (10, 12) and without["session_id"].iloc[-1] == "12"
 
 
 def test_a_decimal_comma_between_commas_is_asked_about(lone):
     table = "Person,Agent,Score,Notes\nAnn,a,7,5\nAnn,b,8\n"
-    assert asked(lone(table)) == asked(lone("Person,a,b,Notes\nAnn,7,5,8\nBob,6,9\n")) == ["decimal comma"]
+    assert asked(lone(table)) == asked(lone("Person,a,b,Notes\nAnn,7,5,8\nBob,6,9\n", **WIDE)) == ["decimal comma"]
     assert not lone(table, **pasted(lone(table), 0)).questions
     assert not lone("Person,Agent,Score,Feedback\nAnn,a,7,5\nAnn,b,8,4\n").questions
 
@@ -287,18 +295,19 @@ def test_tables_on_unlike_scales_are_asked_about(folder):
     assert asked(load_study(folder(files))) == ["range"]
 
 
-def test_in_a_notebook_each_answer_is_an_entry_of_settings(tmp_path):
-    path = write(tmp_path, {"t.csv": sheet("minutes", arms=("Manual", 'It\'s "B"'.replace('"', "")))}) / "t.csv"
-    study = check_study(path, in_notebook=True).study
+def test_in_a_notebook_all_the_answers_are_one_line_to_paste(tmp_path):
+    table = sheet("minutes", arms=("Manual", "It's B")).replace("person", "Engineer")
+    path = write(tmp_path, {"t.csv": table}) / "t.csv"
     with pytest.raises(InputError) as error:
-        study.for_rating()
-    entries = [ast.literal_eval(f"{{{line}}}") for line in str(error.value).splitlines() if line.startswith(" " * 7)]
-    assert all(answer.settings in entries for question in study.questions for answer in question.answers)
+        check_study(path, in_notebook=True, assigned=True).study.for_rating()
+    settings = ast.literal_eval(str(error.value).rpartition("SETTINGS = ")[2])
+    assert settings["columns"] == {"human_id": "Engineer", "score": "minutes"} and settings["assigned"]
+    assert best(load_study(path, **settings)) == "Manual"
 
 
 def test_a_users_text_comes_back_from_a_shell_as_it_was():
     settings = {"columns": {"score": "Cost ($) `x`"}, "missing": ["-99", "n=-9", "-x"], "keep": {"a b": ["", 'it"s']}}
-    assert keywords(as_flags(settings)) == settings and "'Cost ($) `x`'" in as_flags(settings)
+    assert keywords(as_flags(settings)) == settings and "'score=Cost ($) `x`'" in as_flags(settings)
 
 
 @pytest.mark.parametrize(
@@ -323,18 +332,18 @@ def wide_sheet(top, *spare):
     return "\n".join([top, *(",".join(map(str, row)) for row in rows), ""])
 
 
-@pytest.mark.parametrize("agents", ["Zeit Claude,Zeit GPT", "TLX_A,TLX_B", "Stress with AI,Stress without AI"])
-def test_a_word_in_every_agents_header_is_what_was_measured(lone, agents):
-    assert asked(lone(wide_sheet(f"person,{agents}"), control=False)) == ["direction"]
+@pytest.mark.parametrize(
+    "agents", ["Zeit Claude,Zeit GPT", "TLX_A,TLX_B", "Tool A,Tool B", "GPT-4 mini,GPT-4", "score_A,score_B"]
+)
+def test_a_column_for_each_agent_always_raises_two_questions(lone, as_proposed, agents):
+    table = wide_sheet(f"person,{agents}")
+    assert asked(lone(table)) == ["arm", "direction"]
+    assert asked(lone(table, agent_columns=agents.split(","))) == ["direction"]
+    assert [best(as_proposed(table, lower_is_better=lower)) for lower in (True, False)] == agents.split(",")
 
 
-@pytest.mark.parametrize("agents", ["Claude Pro,Gemini Pro", "Tool A,Tool B", "GPT-4 mini,GPT-4", "score_A,score_B"])
-def test_agents_may_share_a_word_of_their_names(lone, agents):
-    assert best(lone(wide_sheet(f"person,{agents}"))) == agents.split(",")[1]
-
-
-def test_columns_named_as_agents_are_plain_beside_a_column_of_words(lone):
-    assert best(lone(wide_sheet("person,No AI,Claude,city", ("Oslo", "Rome")))) == "Claude"
+def test_a_column_of_words_is_not_proposed_as_an_agent(as_proposed):
+    assert best(as_proposed(wide_sheet("person,No AI,Claude,city", ("Oslo", "Rome")))) == "Claude"
 
 
 @pytest.mark.parametrize("spare", ["pretest", "tenure"])
@@ -346,26 +355,21 @@ def test_a_wide_table_with_a_doubtful_column_is_answered_in_one_round(lone, spar
     assert (best(answered), answered.config.control, len(answered.sessions)) == ("Manual (min)", "Manual (min)", 16)
 
 
-def test_a_wide_table_without_ids_is_asked_only_for_the_person(lone):
+def test_a_wide_table_without_ids_is_answered_in_one_round(lone):
     table = "No AI,Claude\n31,60\n35,66\n30,62\n"
     study = lone(table)
-    assert asked(study) == ["person"]
-    assert best(lone(table, **pasted(study, 0))) == "Claude"
+    assert asked(study) == ["person", "arm", "direction"]
+    assert best(lone(table, **proposed(study))) == "Claude"
 
 
-def test_a_wide_table_may_have_its_scores_in_words(lone):
+def test_a_wide_table_may_have_its_scores_in_words(as_proposed):
     table = "person,A,B\np1,bad,good\np2,ok,good\np3,bad,ok\n"
-    assert best(lone(table, score_labels=["bad", "ok", "good"])) == "B"
+    assert best(as_proposed(table, score_labels=["bad", "ok", "good"])) == "B"
 
 
 def test_an_agents_column_is_not_also_the_score(lone):
     with pytest.raises(InputError, match="agent_columns"):
         lone(wide_sheet("person,A,B"), agent_columns=["A", "B"], columns={"score": "B"})
-
-
-def test_a_column_of_words_is_not_offered_as_the_arm_if_another_could_be(lone):
-    study = lone(wide_sheet("person,age,score,uses_llms,reflect", ("often", "never"), (0, 1)))
-    assert study.questions[0].fact == "arm" and not study.questions[0].answers
 
 
 @pytest.mark.parametrize("header", ["Score ↓", "Score (100-1)"])
@@ -386,10 +390,11 @@ def test_the_direction_is_asked_where_labels_get_worse_as_scores_rise(lone, low,
     assert asked(lone(sheet(a=[low] * 3, b=[high] * 3))) == questions
 
 
-@pytest.mark.parametrize("spare", ["minutes", "tokens", "pretest_score", "max_score"])
-def test_a_plain_score_stays_plain_beside_a_time_a_count_or_a_pretest(lone, spare):
-    study = lone(sheet(f"Accuracy,{spare}", a=["30,9", "32,14"], b=["60,11", "65,12"]))
-    assert best(study) == "B" and study.headers["score"] == "Accuracy"
+@pytest.mark.parametrize(("spare", "is_asked"), [("minutes", 1), ("tokens", 1), ("pretest_score", 0), ("max_score", 0)])
+def test_only_a_column_called_score_is_plain_beside_another_measure(lone, spare, is_asked):
+    cells = {"a": ["30,9", "32,14"], "b": ["60,11", "65,12"]}
+    assert asked(lone(sheet(f"Accuracy,{spare}", **cells))) == ["score"] * is_asked
+    assert best(lone(sheet(f"Score,{spare}", **cells))) == "B"
 
 
 @pytest.mark.parametrize("arm", ["Ohne KI", "sans IA", "Sin IA", "AI-free"])
@@ -401,8 +406,9 @@ def test_no_ai_is_the_control_in_other_words(lone, arm):
     "arm", ["Kontrollgruppe", "Témoin", "对照组", "Ohne Hilfe", "N/A", "-", "From scratch", "Nein"]
 )
 def test_other_words_for_a_control_are_asked(lone, arm):
-    study = lone(sheet(arms=(arm, "Claude")))
-    assert pasted(study, 0) == {"control": arm}
+    study = lone(table := sheet(arms=(arm, "Claude")))
+    assert "control" in asked(study) and lone(table, **proposed(study)).config.control == arm
+    assert not lone(table, control=arm).questions
 
 
 @pytest.mark.parametrize(("top", "codes"), [(5, [8, 9]), (5, [8, 8]), (7, [9, 9, 9])])
@@ -440,7 +446,17 @@ def test_classes_are_asked_about_if_one_pupil_has_the_other_agent(lone):
 
 
 def test_groups_are_no_clusters_merely_because_one_agent_is_rare(lone):
-    assert asked(lone(school(6).replace(",B,", ",A,").replace("p0,A", "p0,B").replace("p1,A", "p1,B"))) == []
+    assert (
+        asked(
+            lone(
+                school(6, "person,tool,town,score")
+                .replace(",B,", ",A,")
+                .replace("p0,A", "p0,B")
+                .replace("p1,A", "p1,B")
+            )
+        )
+        == []
+    )
 
 
 @pytest.mark.parametrize("top", ["person,branch,class,score", "worker_hash,tool,class,score", "x,tool,class,score"])
@@ -467,7 +483,6 @@ def test_a_person_is_not_listed_as_excluded_and_still_counted(folder):
         load_study(folder(files))
 
 
-def test_a_column_of_words_is_not_offered_as_the_arm_of_what_may_be_a_wide_table(lone):
-    study = lone(wide_sheet("person,Aider,Manual,city", ("Oslo", "Rome")))
-    offered = [answer.settings for question in study.questions[:2] for answer in question.answers]
-    assert offered == [{"agent_columns": ["Aider", "Manual"]}, {"control": "Manual"}, {"control": False}]
+def test_a_column_of_words_is_not_proposed_as_the_arm_of_what_may_be_a_wide_table(lone):
+    settings = proposed(lone(wide_sheet("person,Aider,Manual,city", ("Oslo", "Rome"))))
+    assert (settings["agent_columns"], settings["control"]) == (["Aider", "Manual"], "Manual")

@@ -6,11 +6,13 @@ import stat
 import openpyxl
 import pandas as pd
 import pytest
-from studies import write
+from studies import proposed, write
 
 from collab_utils import InputError, load_study
 from collab_utils._commands.forget import forget
-from collab_utils.study.tables.summaries import label_of, summary_rows
+from collab_utils.study.answers import save_answers
+from collab_utils.study.tables.headers import candidates
+from collab_utils.study.tables.summaries import summary_rows
 
 HEAD, PEOPLE = "Person,Claude,Copilot\n", ["Ann,80,70\n", "Bob,72,78\n", "Cy,85,74\n", "Di,79,69\n", "Ed,76,73\n"]
 WIDE = HEAD + "".join(PEOPLE)
@@ -30,9 +32,10 @@ def reasons(study):
 
 
 def verdicts(table):
-    """Return the first cells of the rows that are sure summaries, and of those in doubt."""
+    """Return the labels of the rows that are sure summaries, and of those in doubt."""
     cells = pd.read_csv(io.StringIO(table), dtype="str", keep_default_na=False, na_values="").dropna(how="all")
-    return tuple(cells.loc[rows].iloc[:, 0].tolist() for rows in summary_rows(cells))
+    ids = {role: found[0] for role in ("human_id", "agent_id", "task_id") if (found := candidates(role, cells))}
+    return tuple(labels.tolist() for labels in summary_rows(cells, ids))
 
 
 def as_xlsx(rows, *merges):
@@ -76,21 +79,11 @@ def test_summary_rows_are_listed_and_not_counted_wherever_they_stand(lone, clean
 @pytest.mark.parametrize(
     "table",
     [
-        WIDE + "Max,81,75\n",
-        WIDE + "Min,74,77\nMax,83,70\nN. Best,85,69\n",
-        WIDE + "Max Weber,85,78\nSD,75,71\nSum,70,80\n",
-        WIDE.replace("Cy,", "Max,").replace("Bob,", "Min,"),
-        WIDE.replace("Di,", "Di Overall,"),
-        LONG + "Max,a,85\nMax,b,71\n",
-        LONG.replace(",b,", ",Total Recall,"),
+        WIDE + "N. Best,85,69\nMax Weber,85,78\nSum Lee,70,80\n",
         LONG.replace(",b,", ",a Max,"),
-        RATED.format("Max,a,5\n"),
-        RATED.format("Max,a,5\nMax,b,5\n"),
         TASKS + "Ann,a,Sum two columns,8\n",
         TASKS + "Ann,a,Average speed,4\n",
-        "Person,Job\nAnn,nurse\nMax,clerk\n",
-        "Person,Agent,Score\nMax,a,4\nMin,a,3\n",
-        WIDE + "Max,,\n",
+        "Run,Agent,Task,Score\na-budget-variance,a,budget-variance,4\n",
     ],
 )
 def test_ordinary_data_is_neither_dropped_nor_doubted(table):
@@ -101,46 +94,23 @@ def test_ordinary_data_is_neither_dropped_nor_doubted(table):
     ("table", "sure", "doubted"),
     [
         (WIDE + "Max,85,78\n", [], ["Max"]),
-        (SHORT + "Max,5,4\n", [], ["Max"]),
-        (HEAD + "Max,85,78\nMin,72,69\n" + "".join(PEOPLE), [], ["Max", "Min"]),
-        (WIDE.replace("Di,", "Max,85,78\nDi,"), [], ["Max"]),
-        (WIDE + "Mean,77.1,71.9\nMin,60,65\nMax,85,80\n", [], ["Mean", "Min", "Max"]),  # since then, a row has gone
+        (WIDE.replace("Di,", "Di Overall,"), [], ["Di Overall"]),
+        (LONG.replace(",b,", ",Total Recall,"), [], ["Total Recall"] * 3),
+        (RATED.format("Max,a,5\n"), [], ["Max"]),
+        (WIDE + "Mean,77.1,71.9\nMin,60,65\nMax,85,80\n", ["Mean"], ["Min", "Max"]),
         (WIDE + "Pilot average,77,72\n", [], ["Pilot average"]),
         (WIDE + "SD,5.5,3.9\n", [], ["SD"]),
-        (WIDE + "Mean,78 (5),73 (4)\n", [], ["Mean"]),
+        (WIDE + "Mean,78 (5),73 (4)\n", ["Mean"], []),
         (WIDE + "Mean,78.4,72.8\nMode,80,70\nQ1,76,70\n", ["Mean"], ["Mode", "Q1"]),
         (WIDE + "Mean,78.4,72.8\n95% CI,6,4.4\n", ["Mean"], ["95% CI"]),
         (WIDE + "mean,78.4,72.8\n25%,76,70\n75%,80,74\nmax,85,78\n", ["mean"], ["25%", "75%", "max"]),
-        (WIDE + "Mean,78.4,72.8\nMax,60,65\n", ["Mean"], ["Max"]),
-        (WIDE + "Max,81,75\nMean,78.83,73.17\n", ["Mean"], []),
-        (WIDE.replace("Bob,", "Max,") + "Mean,78.4,72.8\nMax,85,78\n", ["Mean", "Max"], []),
-        (SHORT + "Max,5,4\nAverage,4.6,3.2\n", [], ["Max", "Average"]),
-        (LONG + "a max,,85\nb max,,78\n", ["a max", "b max"], []),
-        (LONG + "Max,a,85\nMax,b,78\n", [], ["Max", "Max"]),
-        (TASKS + "Ann,a,Median,1\n", [], ["Ann"]),
+        (LONG + "a max,,85\nb max,,78\n", [], ["a max", "b max"]),
+        (TASKS + "Ann,a,Median,1\n", [], ["Median"]),
+        ("Level,Agent,Score\nEasy,a,5\nAverage,a,3\n", [], ["Average"]),
     ],
 )
-def test_a_row_is_sure_only_if_its_label_and_its_numbers_leave_no_doubt(table, sure, doubted):
+def test_a_row_is_sure_only_if_it_has_mean_or_total_in_a_persons_place(table, sure, doubted):
     assert verdicts(table) == (sure, doubted)
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        SHORT + "Mean,4.5,3\nMax,5,4\nEd,3,3\nFay,2,4\nMean,3.3,3.7\n",
-        "Person,Agent,Score\nAnn,a,5\nAnn,b,5\nAnn,Mean,5\nMax,a,5\nMax,b,5\nMax,Mean,5\n",
-    ],
-)
-def test_a_person_with_top_marks_is_not_dropped_for_standing_below_a_subtotal(table):
-    cells = pd.read_csv(io.StringIO(table), dtype="str")
-    sure, _ = summary_rows(cells)
-    assert cells.loc[sure].eq("Mean").any(axis="columns").all()
-
-
-def test_a_label_says_its_statistics_and_what_else_it_says():
-    assert (label_of("Claude average").kinds, label_of("Claude average").rest) == ({"mean"}, "claude")
-    assert (label_of("Std. Dev.").kinds, label_of("Std. Dev.").rest) == ({"spread"}, "")
-    assert label_of("Max Weber") is None
 
 
 def test_a_summary_is_found_under_headers_that_a_setting_names(lone):
@@ -184,6 +154,7 @@ def test_what_is_no_session_still_takes_its_number(lone):
 )
 def test_forgetting_someone_moves_no_other_number_and_makes_no_person(tmp_path, table):
     path = write(tmp_path, {"t.csv": table}) / "t.csv"
+    save_answers(path, proposed(load_study(path)))
     before = load_study(path).sessions.query("human_id != 'Ann'")
     forget(path, "Ann", confirm=bool, results=[])
     columns = ["session_id", "human_id", "score"]

@@ -101,7 +101,6 @@ def test_scores_in_words_are_evenly_spaced_from_the_worst(lone):
     "settings",
     [
         {"score_labels": LABELS[1:]},
-        {"score_labels": [*LABELS, "perfect"]},
         {"score_labels": ["secure", "Secure"]},
         {"score_labels": LABELS, "lower_is_better": True},
     ],

@@ -7,9 +7,9 @@ import tomli_w
 from studies import asked
 
 from collab_utils import InputError, load_study
+from collab_utils.study._sheets.attributes import answers
 from collab_utils.study.config import Item
 from collab_utils.study.loading import check_study
-from collab_utils.study.meaning.attributes import answers
 from collab_utils.study.tables.cells import Table
 
 AGREEMENT = Item(labels=["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"])

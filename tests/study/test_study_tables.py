@@ -63,7 +63,6 @@ def test_an_untidy_table_gives_what_a_clean_one_does(lone, name):
         ("t.csv", "human_id,agent_id,score\nh,a,85,5\n", "row 2: more cells than headers"),
         ("t.csv", "human_id,agent_id,score,score\nh,a,1,2\n", 'two columns named "score"'),
         ("t.csv", 'Title\n\nhuman_id,agent_id,score\n"h\n1",a,1\nh,a,bad\n', 'row 5: score is "bad"'),
-        ("t.csv", "Person,a,b\nh,1,2\ni,good,3\n", 'row 3: a is "good"'),
         ("t.jsonl", '{"a": 1}\n{"a": }\n', "line 2, column 7"),
         ("t.json", "[1]", "other than a record in row 1"),
         ("t.xls", b"\xd0\xcf\x11\xe0", "Save it as .xlsx or .csv"),
@@ -174,3 +173,10 @@ def test_a_formula_is_written_as_text_and_read_back(tmp_path):
     write_csv(pd.DataFrame({"=h": texts}), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_bytes().startswith(b"'=h\n'=1+1\n''=x\n")
     assert read_table(tmp_path / "t.csv").cells["=h"].tolist() == texts
+
+
+def test_a_bad_cell_in_an_agents_column_is_named_with_the_questions_and_after_them(lone):
+    table = "Person,a,b\nh,1,2\ni,good,3\n"
+    for given in ({}, {"agent_columns": ["a", "b"]}):
+        with pytest.raises(InputError, match='row 3: a is "good"'):
+            lone(table, **given).for_rating()

@@ -12,7 +12,7 @@ import pypdfium2 as pdfium
 import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from projects import edit, environment, manifest, project, run
+from projects import edit, environment, manifest, project, run, table, top
 from studies import write
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
@@ -21,6 +21,10 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed"
 # `rare` scores higher, but has so few sessions that the paper's prior mean of zero puts it last.
 SHEET = "human_id,agent_id,score\n" + "".join(
     f"h{i % 8},{'rare' if i < 3 else 'common'},{(85 if i < 3 else 65) + i * 7 % 11}\n" for i in range(32)
+)
+# Minutes, which no header says. Helper saves 20 of them on average, and Floor is no arm.
+TRIAL = "Participant,Floor,No AI,Helper\n" + "".join(
+    f"P{i},{1 + i % 5},{55 + i * 7 % 13},{35 + i * 7 % 13 + (-3, 3)[i % 2]}\n" for i in range(16)
 )
 LONG = "a-provider/" + "an_unbroken_model_name" * 4
 
@@ -103,9 +107,9 @@ def test_on_a_phone_a_table_that_is_cut_off_shows_it(folder, page):
 
 
 @pytest.fixture
-def lab(tmp_path):
+def lab(tmp_path, request):
     """`make lab` in a fresh copy of the project, with settings of its own. Yields its address."""
-    folder = write(project(tmp_path / "clone"), {"notebooks/pilot.csv": SHEET})  # where Lab puts an upload
+    folder = write(project(tmp_path / "clone"), {"notebooks/pilot.csv": request.param})  # where Lab puts an upload
     edit(folder, "01", 'STUDY = ""', 'STUDY = "pilot.csv"')
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -132,13 +136,51 @@ def lab(tmp_path):
             server.communicate()
 
 
-def test_a_newcomer_opens_04_first_finds_the_model_and_moves_a_prior(lab, page, tmp_path):
-    page.goto(f"{lab}/?token=test")
-    page.get_by_role("link", name="04_filter_skills").first.click()
-    expect(page.locator("#jp-main-statusbar")).to_contain_text("04_filter_skills")
+def open_and_run(page, name):
+    page.get_by_role("link", name=name).first.click()
+    expect(page.locator("#jp-main-statusbar")).to_contain_text(name)
     expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle")
+    run_all(page)
+
+
+def run_all(page):
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.locator(".lm-Menu").get_by_text("Run All Cells", exact=True).click()
+
+
+@pytest.mark.parametrize("lab", [TRIAL], indirect=True, ids=["trial"])
+def test_a_team_lead_answers_the_form_by_its_menus_and_gets_the_right_report(lab, page, tmp_path):
+    def choose(question, answer):
+        menu = page.locator(".collab-question", has_text=question).locator("select")
+        before = menu.element_handle()
+        menu.select_option(label=answer)
+        page.wait_for_function("menu => !menu.isConnected", arg=before)  # the form is drawn again
+
+    page.goto(f"{lab}/?token=test")
+    open_and_run(page, "01_ingest_sessions")
+    expect(page.locator(".widget-html").get_by_role("cell", name="P0", exact=True)).to_be_attached()
+    choose('What is "Floor"?', "Nothing special")
+    choose("Which way is better", "Lower, as for times, costs and errors")
+    choose("What is its unit?", "minutes")
+    choose("Who chose the agents?", "They were assigned, such as by lot")
+    page.get_by_role("button", name="Save the answers").click()
+    expect(page.get_by_text("Saved in notebooks/pilot.answers.toml")).to_be_attached()
+    run_all(page)
+    expect(page.get_by_role("link", name="figures/pilot/report.html")).to_be_attached()
+
+    page.locator(".lm-TabBar-tab", has_text="start_here").click()
+    open_and_run(page, "08_did_ai_help")
+    expect(page.get_by_role("link", name="figures/pilot/report.html")).to_be_attached()
+    results = tmp_path / "clone/figures/pilot"
+    effect = table(results, "effects").iloc[0]
+    assert (effect["agent_id"], effect["versus"], effect["clear"]) == ("Helper", "No AI", True)
+    assert effect["estimate"] == pytest.approx(-20) and re.search(r"20(\.0)? minutes less", top(results))
+
+
+@pytest.mark.parametrize("lab", [SHEET], indirect=True, ids=["team"])
+def test_a_newcomer_opens_04_first_finds_the_model_and_moves_a_prior(lab, page, tmp_path):
+    page.goto(f"{lab}/?token=test")
+    open_and_run(page, "04_filter_skills")
 
     note, chart = page.locator(".widget-html-content"), page.locator(".widget-image")
     expect(note).to_contain_text("MU0=0 SIGMA0=1 BETA=1 K=3")

@@ -13,6 +13,7 @@ from collab_utils._files import shown, write_atomic
 from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
 from collab_utils.study.ids import fold
 from collab_utils.study.model import visible
+from collab_utils.study.questions import Option
 from collab_utils.study.tables.binary_files import read_parquet, read_workbook
 from collab_utils.study.tables.cells import Table, read_numbers
 from collab_utils.study.tables.grid import FILE_BYTES, BadTable, Grid, check_bytes
@@ -50,10 +51,13 @@ def open_grid(
     sheet: str | None = None,
     hint: str = "",
     needed: Set[str] = frozenset(),
+    *,
+    ask: bool = False,
 ) -> Grid:
     """Read a file's cells: from the given sheet, or the one named as the file is, or the one with `known` headers.
 
-    `needed` are the headers of the column that the table cannot do without.
+    `needed` are the headers of the column that the table cannot do without. If several sheets could be
+    meant, it will `ask`, or else refuse with the `hint` of how to name one.
     """
 
     def choose(tops: dict[str, Grid]) -> str:
@@ -67,14 +71,18 @@ def open_grid(
             lacking = [role for role in ("human_id", "agent_id") if not recognised(header, vocabulary([role], {}))]
             named = known - vocabulary(ROLES, {}) - {"id"}
             is_part = lacking and recognised(header, vocabulary(["score"], {})) and not recognised(header, named)
-            if needed and "agentid" in known and is_part:
+            if ask and is_part:
                 kind = "Person" if "human_id" in lacking else "Agent"
                 raise InputError(
                     f"{shown(path)} seems to have a sheet for each {kind.lower()}: {listed(names)}. Only one is read.\n"
                     f"Copy all their rows to one sheet, and add a column {kind} with the name of each row's old sheet."
                 )
-            problem = f"has several sheets that could be the table: {listed(names)}."
-            raise InputError(f"{shown(path)} {problem}\n{remedy} If each holds a part, copy all to one sheet.")
+            advice = "If each holds a part, copy all to one sheet."
+            if not ask:
+                problem = f"has several sheets that could be the table: {listed(names)}."
+                raise InputError(f"{shown(path)} {problem}\n{remedy} {advice}")
+            options = (Option(name, {"sheet": name}) for name in dict.fromkeys([*names, *tops]))
+            findings.ask("sheet", f"Which sheet of {path.name} holds the sessions?", advice, *options)
         if sheet is None and (others := [n for n, top in tops.items() if n != names[0] and not top.cells.empty]):
             findings.report(path, f"read the sheet {quoted(names[0])}, and no other.")
             findings.note(path, f"read the sheet {quoted(names[0])}, and not {listed(others)}.")

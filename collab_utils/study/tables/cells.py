@@ -18,6 +18,7 @@ from collab_utils.study.tables.dates import possible_orders, read_dates
 
 # What a Japanese or Chinese keyboard types, and a typesetter's minus.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
+CLOCK = "[0-9]{1,4}:[0-5][0-9]:[0-5][0-9]"
 _GAP = "[ \u00a0\u202f\u2009'’]"  # between thousands, whatever the decimal mark
 
 
@@ -58,7 +59,8 @@ class Table:
     decimal: str | None = None
     date_order: str | None = None
     missing: tuple[str, ...] = ()  # the study's own marks for no answer
-    not_missing: tuple[str, ...] = ()  # and the numbers that it says are none
+    not_missing: tuple[str, ...] = ()  # and the values that it says are none
+    labels: tuple[str, ...] = ()  # of scores and arms, as the user lists them. None is ever such a mark
     more_marks: tuple[str, ...] = ()  # those of its platform, or of surveys at large
     caption: str = ""  # what stands above the header
     units: Mapping[str, str] = field(default_factory=dict)  # by header, from a row of units below it
@@ -82,9 +84,10 @@ class Table:
         return self.typed.get(column, column)
 
     def is_mark(self, text: pd.Series) -> pd.Series:
-        """Say for each cell whether it means "no answer". An id never does: NA may be a person."""
-        own = [*self.more_marks, *self._marks_in(text, self.missing)]
-        marks = [mark.strip().lower() for mark in (*NO_ANSWER, *own)]
+        """Say for each cell whether it means "no answer"."""
+        own = [*self.more_marks, *self.marks_in(text, self.missing)]
+        real = [mark.strip().lower() for mark in (*self.labels, *self.marks_in(text, self.not_missing))]
+        marks = [mark.strip().lower() for mark in (*NO_ANSWER, *own) if mark not in real]
         marks += [mark.replace("'", "’") for mark in marks]
         is_word = text.str.strip().str.lower().isin([*marks, *(mark + "." for mark in marks)])
         codes = _as_numbers(own)
@@ -92,25 +95,19 @@ class Table:
 
     def stated_real(self, text: pd.Series) -> list[float]:
         """Return the numbers that the settings say are real in this column, whatever they look like."""
-        return _as_numbers(self._marks_in(text, self.not_missing))
+        return _as_numbers(self.marks_in(text, self.not_missing))
 
-    def _marks_in(self, text: pd.Series, marks: tuple[str, ...]) -> list[str]:
+    def marks_in(self, text: pd.Series, marks: tuple[str, ...]) -> list[str]:
         return marks_for([str(text.name), self.header(str(text.name))], marks)
 
-    def _without_codes(self, text: pd.Series, values: pd.Series, scale: tuple[float, float] | None) -> pd.Series:
-        """Blank the numbers that may be codes for no answer, and ask about them unless the column is optional.
-
-        A number on a known `scale` is no code, and one off it is no real value.
-        """
-        codes = suspected_codes(values[~text.str.endswith("%")])
-        if scale:
-            codes = [code for code in codes if not scale[0] <= code <= scale[1]]
-        else:
-            codes = [code for code in codes if code not in self.stated_real(text)]
+    def without_codes(self, values: pd.Series, codes: list[float], *, may_be_real: bool = True) -> pd.Series:
+        """Blank the numbers that may be codes for no answer, and ask about them unless the column is optional."""
+        if may_be_real:
+            codes = [code for code in codes if code not in self.stated_real(values)]
         if not codes:
             return values
 
-        is_code, header = values.isin(codes), self.header(str(text.name))
+        is_code, header = values.isin(codes), self.header(str(values.name))
         named = " or ".join(f"{code:.0f}" for code in codes)
         marks = [f"{header}={code:.0f}" for code in codes]
         if self.faulty is not None:
@@ -119,14 +116,18 @@ class Table:
 
         others = values[~is_code]
         evidence = f"See {in_rows(values.index[is_code])}. The others run from {others.min():g} to {others.max():g}."
-        answers = [Option("It means no answer", {"missing": [*self.missing, *marks]})]
-        if scale:
-            evidence += " If it is a slip, correct the cell."
-        else:
-            answers.append(Option("It is a real value", {"not_missing": [*self.not_missing, *marks]}))
+        answers = self.answers_about_marks(marks)
+        if not may_be_real:
+            answers, evidence = answers[:1], f"{evidence} If it is a slip, correct the cell."
         where = f"{quoted(header)} of {self.findings.label(self.path)}"
         self.findings.ask("code", f"In {where}, does {named} mean no answer?", evidence, *answers)
         return values.mask(is_code)
+
+    def answers_about_marks(self, marks: list[str]) -> list[Option]:
+        return [
+            Option("It means no answer", {"missing": [*self.missing, *marks]}),
+            Option("It is a real value", {"not_missing": [*self.not_missing, *marks]}),
+        ]
 
     def may_list_choices(self, text: pd.Series, *, may_be_halves: bool = False) -> bool:
         """Say whether a column's commas may part the choices of "select all that apply", as in 1,3."""
@@ -211,7 +212,7 @@ class Table:
             return pd.Series(np.nan, index=self.cells.index, name=column)
         text = self.cells[column].str.strip()
         values = self._settle(text, read_numbers(text, unit), ends)
-        codes = _as_numbers([*self.more_marks, *self._marks_in(text, self.missing)])
+        codes = _as_numbers([*self.more_marks, *self.marks_in(text, self.missing)])
         if len(marks := text[values.isin(codes) | self._marks_among(text, values)]):
             self.tell(f"{listed(marks.unique())} is read as no answer.", f"See {column}, {in_rows(marks.index)}.")
             text, values = text.drop(marks.index).reindex(text.index), values.drop(marks.index).reindex(text.index)
@@ -237,8 +238,11 @@ class Table:
                     lambda row: f"{column} is {text[row]} among percentages, so it may mean {100 * values[row]:g}%",
                     "Write it with a % sign.",
                 )
-        if may_hold_codes:
-            values = self._without_codes(text, values, ends if sure else None)
+        if may_hold_codes:  # a number on a known scale is no code, and one off it is no real value
+            scale = ends if sure else None
+            suspects = suspected_codes(values[~percent])
+            suspects = [code for code in suspects if not (scale and scale[0] <= code <= scale[1])]
+            values = self.without_codes(values, suspects, may_be_real=not scale)
         if ends and (outside := values.notna() & ~values.between(*ends)).any():
             advice = advice(values) if callable(advice) else advice
             self.refuse(
@@ -321,5 +325,5 @@ def clock_to_minutes(text: pd.Series) -> pd.Series:
         hours, whole, seconds = map(int, clock.split(":"))
         return f"{60 * hours + whole + seconds / 60:.10f}"
 
-    clocks = text.str.fullmatch("[0-9]{1,4}:[0-5][0-9]:[0-5][0-9]")
+    clocks = text.str.fullmatch(CLOCK)
     return text.mask(clocks, text[clocks].map(minutes)) if clocks.any() else text

@@ -56,6 +56,12 @@ def suspected_codes(values: pd.Series) -> list[float]:
     return [*low, *reversed(high)]
 
 
+def stray_zero(values: pd.Series) -> list[float]:
+    """Return a 0 that stands far below all other values, as it does if it was typed for "not done"."""
+    others = values[values != 0]
+    return [0] if (values == 0).any() and others.nunique() > 2 and others.min() > max(2, others.std()) else []
+
+
 def _is_far_above(code: float, times: int, others: pd.Series) -> bool:
     """`others` counts each of the other values. Small codes are real values too often for a few rows to tell."""
     highest, rows = others.index.max(), others.sum()

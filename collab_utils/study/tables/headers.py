@@ -42,6 +42,11 @@ def key(header: str) -> str:
     return "".join(filter(str.isalnum, plain)) or plain
 
 
+def bare(header: str) -> str:
+    """Return a header without the brackets at its end."""
+    return BRACKETS.sub("", header[:200])
+
+
 def vocabulary(roles: Iterable[str], named: Mapping[str, str]) -> set[str]:
     """Return the keys of all the headers that would be recognised."""
     return {word for role in roles for tier in _tiers(role) for word in tier} | set(map(key, named.values()))
@@ -56,9 +61,9 @@ def matching(wanted: str, headers: Iterable[str]) -> list[str]:
 def candidates(role: str, headers: Iterable[str]) -> list[str]:
     """Return the headers that are the best guess at a role. More than one means that the user must choose."""
     keys = {header: key(header) for header in headers}
-    bare = {header: key(BRACKETS.sub("", header[:200])) if role == "score" else keys[header] for header in keys}
+    loose = {header: key(bare(header)) for header in keys} if role == "score" else keys
     exact, *guesses = _tiers(role)
-    matches = [[h for h in keys if keys[h] in exact], *([h for h in keys if bare[h] in tier] for tier in guesses)]
+    matches = [[h for h in keys if keys[h] in exact], *([h for h in keys if loose[h] in tier] for tier in guesses)]
     return next(filter(None, matches), [])
 
 

@@ -1,92 +1,69 @@
-"""The rows that sum a table up. One is known by its label and its numbers together: a person may be called Max.
+"""The rows that sum a table up, known by their label. Mean or Total in a person's place can hardly be anything else.
 
-A label is *plain* if it can hardly be anything but a statistic: Mean, Total, "Claude average". Any other may be a name:
-Max, SD, "Total Recall". There are four rules:
-
-1. A row that may be a name is data, unless something about it is suspect (`_is_suspect`).
-2. A row with a plain label is a summary if it holds that statistic, or has nothing to lose (`_is_sure`).
-3. A row that may be a name is a summary if it holds that statistic, and there is a second sign (`_is_sure`).
-4. Every other labelled row is in doubt, as are a few last rows below a summary, whatever their label (`_footer`).
+Any other label that names a statistic is in doubt: a person may be called Max, and a task Median.
 """
 
-import numpy as np
+import re
+from typing import NamedTuple
+
 import pandas as pd
 
-from collab_utils.study.tables.summary_labels import LabelledRows, label_of, labelled_rows
-from collab_utils.study.tables.summary_numbers import DataRows
-
-__all__ = ["label_of", "summary_rows"]
-
-_LONGEST_FOOTER = 5  # rows with labels that we do not know
-
-
-def summary_rows(cells: pd.DataFrame) -> tuple[list[int], list[int]]:
-    """Return the rows that are surely summaries, and those that may be either a summary or data."""
-    labelled = labelled_rows(cells)
-    if not labelled:
-        return [], []
-
-    data = DataRows(cells, labelled)
-    suspects = [group for group in labelled if group.is_plain or _is_suspect(group, data)]
-    if not suspects:
-        return [], []
-    if len(suspects) < len(labelled):
-        data = DataRows(cells, suspects)  # a real Mean counts the person called Max
-
-    sure: dict[int, str] = {}  # each row, and the column of its label
-    doubted: set[int] = set()
-    is_summed_up = np.zeros(len(cells), dtype=bool)
-    for group in sorted(suspects, key=lambda group: group.rows[0]):  # from the top, as one may vouch for the next
-        sample = data.summed_up_by(group)
-        if group.is_plain and sample is not None:  # a Max is the same whether or not it counts a row of quartiles
-            is_summed_up |= sample
-        if _is_sure(group, data, holds_statistic=sample is not None, summaries=sure):
-            sure.update(dict.fromkeys(group.rows, group.column))
-        else:
-            doubted.update(group.rows)
-
-    plain_rows = {row for group in suspects if group.is_plain for row in group.rows}
-    doubted.update(_footer(data, plain_rows.union(sure), is_summed_up))
-    return sorted(sure), sorted(doubted.difference(sure))
+AVERAGES_AND_TOTALS = {
+    *("average", "averages", "avg", "mean", "means", "median", "overall", "total", "totals", "subtotal"),
+    *("durchschnitt", "mittelwert", "moyenne", "promedio", "gemiddelde", "平均", "gesamt", "summe", "totale", "合計"),
+}
+_OTHERS = {"stdev", "variance", "iqr", "minimum", "maximum", "lowest", "highest", "standardabweichung", "anzahl"}
+# These are also names, initials or everyday words.
+_NAMES = {"sum", "min", "max", "best", "worst", "sd", "se", "sem", "var", "range", "spread", "n", "count"}
+_FILLER = re.compile("grand|team|group|class|column|all|of|the|per|tool|agent|scores?|ratings?|grades?|marks?")
+_SPREAD_PHRASE = re.compile(r"\b(?:std?|standard)\W*(?:dev|err)\w*|\bstd\b|\b\d\d ?% ?ci\b")
+# A first sieve, which a million ids pass through before any is looked at in Python.
+_ANY_WORD = "|".join(["std", "standard", r"st\W*dev", "% ?ci", *sorted(AVERAGES_AND_TOTALS | _OTHERS)])
+_ANY_NAME = rf"(?:^|[^a-z0-9])(?:{'|'.join(sorted(_NAMES))})(?:[^a-z0-9]\D*)?$"
+_LONGEST_FOOTER = 5  # rows with labels that we do not know, such as Mode or Q1
 
 
-def _is_suspect(group: LabelledRows, data: DataRows) -> bool:
-    """Say whether rows that may bear a name give any reason to think that they are not data."""
-    if data.lacks_an_id(group) or data.is_unlike_data(group):
-        return True
-    holds_statistic = data.summed_up_by(group) is not None
-    if group.stands_apart:
-        return holds_statistic or data.may_be_out_of_date(group)
-    return holds_statistic and not data.is_commonplace(group)
+class Label(NamedTuple):
+    statistics: set[str]  # its words that name one
+    has_other_words: bool  # as "Claude average" and Max Weber have
 
 
-def _is_sure(group: LabelledRows, data: DataRows, holds_statistic: bool, summaries: dict[int, str]) -> bool:
-    if group.is_plain:
-        return holds_statistic or _has_nothing_to_lose(group, data.cells)
-    # On a short scale, a person may well have the highest mark in every column.
-    has_second_sign = data.lacks_an_id(group) or data.is_unlike_data(group) or _follows(group, summaries)
-    return holds_statistic and has_second_sign
+def label_of(text: str) -> Label:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text[:80]).casefold()
+    words = set(re.findall(r"[^\W_]+", _SPREAD_PHRASE.sub("stdev", spaced)))
+    statistics = (AVERAGES_AND_TOTALS | _OTHERS | _NAMES) & words
+    return Label(statistics, len(statistics & _NAMES) > 1 or not all(map(_FILLER.fullmatch, words - statistics)))
 
 
-def _has_nothing_to_lose(group: LabelledRows, cells: pd.DataFrame) -> bool:
-    """Say whether the rows' other cells are all blanks, formulas with no result, or errors such as #DIV/0!."""
-    others = cells.loc[list(group.rows)].drop(columns=group.column)
-    return not others.empty and all(column.dropna().str.match("[=#]").all() for _, column in others.items())
+def summary_rows(cells: pd.DataFrame, ids: dict[str, str]) -> tuple[pd.Series, pd.Series]:
+    """Return the labels, by row, of the sure summaries and of the rows in doubt. `ids` has the header of each id."""
+    sure, doubted = dict[int, str](), dict[int, str]()
+    # A label stands where an id would, or comes first in a row that names no person.
+    is_blank_so_far = cells.filter(items=[ids.get("human_id", "")]).isna().all(axis="columns")
+    for name, column in cells.items():
+        texts = column if name in ids.values() else column[is_blank_so_far]
+        is_blank_so_far &= column.isna()
+        distinct = texts.drop_duplicates()
+        for text in distinct[distinct.str.contains(f"{_ANY_WORD}|{_ANY_NAME}", case=False)].tolist():
+            statistics, has_other_words = label_of(text)
+            if not statistics:
+                continue
+            rows = texts.index[texts == text]
+            lacks_an_id = cells.loc[rows, list(ids.values())].isna().any(axis="columns").all()
+            is_a_title = has_other_words and (
+                statistics <= _NAMES or name not in map(ids.get, ("human_id", "agent_id"))
+            )
+            if (
+                statistics & AVERAGES_AND_TOTALS
+                and not has_other_words
+                and (lacks_an_id or name == ids.get("human_id"))
+            ):
+                sure |= dict.fromkeys(rows, text)
+            elif lacks_an_id or not is_a_title:
+                doubted |= dict.fromkeys(rows, text)
 
-
-def _follows(group: LabelledRows, summaries: dict[int, str]) -> bool:
-    """Say whether the rows are at the foot, with their label right below that of a sure summary."""
-    rows_above = {row - 1 for row in group.rows}.difference(group.rows)
-    return group.is_at_foot and all(summaries.get(row) == group.column for row in rows_above)
-
-
-def _footer(data: DataRows, summaries: set[int], is_summed_up: np.ndarray) -> list[int]:
-    """Return the last rows, if they are few, stand below a summary and are counted in none: Mode or Q1, perhaps."""
-    rows = data.cells.index
-    data_rows = rows[data.is_data]
-    last_summed_up = max(rows[is_summed_up][-1:], default=rows[0])
-    for summary in sorted(row for row in summaries if row > last_summed_up):
-        below = data_rows[data_rows.searchsorted(summary) :]
-        if len(below) <= _LONGEST_FOOTER and 2 * len(below) < len(data_rows):
-            return below.tolist()
-    return []
+    footer = cells[cells.index > max(sure)] if sure else cells.iloc[:0]
+    if len(footer) <= _LONGEST_FOOTER and 2 * len(footer) < len(cells) - len(sure):
+        doubted = {row: own.dropna().iloc[0] for row, own in footer.iterrows()} | doubted
+    labels = pd.Series(sure, dtype="str"), pd.Series(doubted, dtype="str").drop(list(sure), errors="ignore")
+    return labels[0].sort_index(), labels[1].sort_index()

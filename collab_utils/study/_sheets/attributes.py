@@ -8,12 +8,13 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study.config import Item, Measure
+from collab_utils.study._sheets.intake import Intake, because, renamed
+from collab_utils.study._sheets.measures import JOINT, split_label, without_labels
+from collab_utils.study._sheets.sessions import read_scores
+from collab_utils.study.config import Item
 from collab_utils.study.findings import listed, quoted, toml_key
 from collab_utils.study.ids import among, fold, look_up, with_ids
-from collab_utils.study.meaning import Intake, because, renamed
-from collab_utils.study.meaning.measures import JOINT, split_label, without_labels
-from collab_utils.study.meaning.sessions import read_scores
+from collab_utils.study.outcomes import Outcome
 from collab_utils.study.sectors import MAJOR_GROUPS
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, read_numbers
@@ -38,7 +39,7 @@ def read_humans(intake: Intake, file: Path, experience: Item) -> pd.DataFrame:
     return table.cells
 
 
-def read_grades(intake: Intake, file: Path, runs: pd.DataFrame, measure: Measure) -> pd.DataFrame:
+def read_grades(intake: Intake, file: Path, runs: pd.DataFrame, measure: Outcome) -> pd.DataFrame:
     table = intake.open(file, ("session_id", "grader_id", "score"))
     if spelt := headers.matching("drawn_with", table.cells):
         table = renamed(table, {"drawn_with": spelt[0]})
@@ -47,7 +48,7 @@ def read_grades(intake: Intake, file: Path, runs: pd.DataFrame, measure: Measure
         table.require("score")
     elif read_numbers(table.cells["score"].dropna()).either.notna().all():  # as `collab sample` asks for them
         measure = measure.model_copy(update={"score_labels": []})
-    numbers = {"score": read_scores(table, intake.config, measure), "drawn_with": _chances(table, "drawn_with")}
+    numbers = {"score": read_scores(intake, table, measure), "drawn_with": _chances(table, "drawn_with")}
     table = table.holding(table.cells.assign(**numbers))
     strangers = ~among(table.cells["session_id"], runs["session_id"])
     return intake.drop(table, because(strangers, "no such session"), "session_id").cells
@@ -156,11 +157,11 @@ def answers(table: Table, name: str, item: Item) -> pd.Series:
     return numbers.numbers(name, item.ends, f", or give your own range under {section}", _YEARS, may_hold_codes=True)
 
 
-def is_numeric(table: Table, name: str) -> bool:
-    """Say whether a column holds answers, and all of them are numbers."""
+def share_of_numbers(table: Table, name: str) -> float:
+    """Return the share of a column's answers that are numbers: NaN, if it has none."""
     table = table.of_answers()
     coded = without_labels(table, table.cells[name]).mask(table.is_mark).dropna()
-    return len(coded) > 0 and read_numbers(coded, _YEARS).either.notna().all()
+    return read_numbers(coded, _YEARS).either.notna().mean()
 
 
 def _coded(table: Table, typed: pd.Series, item: Item) -> pd.Series:

@@ -4,10 +4,9 @@ import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
-from collab_utils.study.config import Config
+from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.findings import quoted
-from collab_utils.study.ids import fold_all
-from collab_utils.study.meaning import Intake
+from collab_utils.study.ids import label_keys
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table
 from collab_utils.words import joined
@@ -20,31 +19,37 @@ def with_combinations(intake: Intake, table: Table, arm: str | None) -> tuple[Ta
     in is outside the design, as a control may be, and keeps its own arm.
     """
     columns = [_column(table, name) for name in intake.config.factors]
-    levels = table.cells[columns].apply(_one_spelling).rename(columns={"agent_id": "agent"})
-    is_outside, is_lacking = levels.isna().all(axis=1), levels.isna().any(axis=1)
-    table.refuse(
-        is_lacking & ~(is_outside & bool(arm)),
-        lambda row: f"the factor {quoted(levels.loc[row].isna().idxmax())} is empty",
-        "Give every factor a level. Only an arm outside the design, which a column of arms names, may have none.",
-    )
+    levels = table.cells[columns].apply(_one_spelling)
+    is_outside = levels.apply(lambda own: own.isna() | table.is_mark(own)).all(axis=1) & bool(arm)
+    levels = levels.mask(is_outside, axis=0).rename(columns={"agent_id": "agent"})
     first, *others = (f"{name}=" + column for name, column in levels.items())
     arms = first.str.cat(others, sep=", ")
-    arms = arms.fillna(table.cells[arm]) if arm else arms
-    intake.config = intake.config.model_copy(update={"factors": list(levels)})
+    arms = arms.mask(is_outside, table.cells[arm]) if arm else arms
+    intake.findings.plain["factors"] = list(levels)
 
     cells = table.cells.assign(**levels)
-    if arm and arm not in columns and names_the_same_groups(fold_all(cells[arm]), fold_all(arms)):
+    if arm and arm not in columns and names_the_same_groups(cells[arm], arms):
         return table.holding(cells), arm
     return table.holding(cells.assign(**{joined(levels): arms})), joined(levels)
 
 
-def is_combination(arms: pd.Series, config: Config) -> pd.Series:
-    """Say which arms got their names here. Such a name is never a slip of the pen, nor a word for the control."""
-    return arms.str.startswith(f"{config.factors[0]}=") if config.factors else pd.Series(False, arms.index)
+def refuse_blank_levels(table: Table, factors: list[str]) -> None:
+    is_blank = table.cells[factors].isna()
+    table.refuse(
+        is_blank.any(axis=1) & (~is_blank.all(axis=1) | table.cells["agent_id"].isna()),
+        lambda row: f"the factor {quoted(is_blank.loc[row].idxmax())} is empty",
+        "Give every factor a level, or leave the row out. Only an arm that a column of arms names may have none.",
+    )
+
+
+def is_combination(arm: str, intake: Intake) -> bool:
+    """Say whether an arm got its name here. Such a name is never a slip of the pen, nor a word for the control."""
+    return any(arm.startswith(f"{factor}=") for factor in intake.findings.plain.get("factors", []))
 
 
 def names_the_same_groups(a: pd.Series, b: pd.Series) -> bool:
-    pairs = pd.DataFrame({"a": a, "b": b}).drop_duplicates()
+    """Say whether two columns match one to one, in the rows that have both."""
+    pairs = pd.DataFrame({"a": a, "b": b}).dropna().drop_duplicates().apply(label_keys).drop_duplicates()
     return pairs["a"].is_unique and pairs["b"].is_unique
 
 
@@ -59,4 +64,4 @@ def _column(table: Table, name: str) -> str:
 
 def _one_spelling(levels: pd.Series) -> pd.Series:
     """High and high are one level, spelt as it first is."""
-    return levels.str.strip().groupby(fold_all(levels)).transform("first").astype("str")
+    return levels.str.strip().groupby(label_keys(levels)).transform("first").astype("str")

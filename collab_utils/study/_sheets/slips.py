@@ -4,16 +4,14 @@ from itertools import pairwise
 
 import pandas as pd
 
+from collab_utils.study._sheets.headings import is_remarks
 from collab_utils.study.config import Config
 from collab_utils.study.findings import in_rows, quoted
 from collab_utils.study.ids import fold
-from collab_utils.study.meaning.headings import is_remarks
-from collab_utils.study.meaning.measures import as_numbers
 from collab_utils.study.questions import Option
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table
 from collab_utils.study.tables.dates import read_dates
-from collab_utils.study.tables.summaries import label_of
 
 _CLOCK = r"(?i)(0?[6-9]|1\d|2[0-3]):\d\d(:\d\d)?|\d\d?:\d\d(:\d\d)? ?[ap]\.?m\.?"  # 0:32 would be a duration
 
@@ -66,39 +64,23 @@ def doubt_split_numbers(table: Table, columns: list[str]) -> None:
             )
 
 
-def rows_of_means(table: Table, agents: list[str]) -> list[int]:
-    """Return those of a wide table's last rows that hold the means of the rows above, whatever their label."""
-    scores = pd.DataFrame({name: as_numbers(table, table.cells[name]) for name in agents})
-    found = []
-    for at in range(max(3, len(scores) - 5), len(scores)):
-        row = scores.iloc[at]
-        is_mean = ((scores.iloc[:at].mean() - row).abs() < 0.051).all()
-        if is_mean and (any(row % 1) or row.min() > 10) and (scores.iloc[:at].nunique() > 1).all():
-            found.append(row.name)
-    return found
-
-
-def stated_summaries(table: Table, doubted: list[int], config: Config) -> list[int]:
-    """Return those of the doubted rows that the settings call summaries, and ask about those that they pass over."""
-    rows = table.cells[table.cells.index.isin(doubted)]
-    labels = pd.Series([_label(table, cells.dropna()) for _, cells in rows.iterrows()], rows.index, "str")
-    summaries, data = ({fold(label) for label in each} for each in (config.summaries, config.not_summaries))
-    for label, own in rows.groupby(labels, sort=False):
-        if fold(label) not in summaries | data:
-            table.findings.ask(
-                "summary",
-                f"In {table.path.name}, does {quoted(label)} sum up other rows?",
-                f"See {in_rows(own.index)}: {quoted(', '.join(own.iloc[0].dropna()))}.",
-                Option("It is a summary", {"summaries": [*config.summaries, label]}),
-                Option("It is data", {"not_summaries": [*config.not_summaries, label]}),
-            )
-    return [row for row, label in labels.items() if fold(label) in summaries]
-
-
-def _label(table: Table, cells: pd.Series) -> str:
-    """Return what a row is called: the statistic that it names, or else its first words."""
-    words = cells[as_numbers(table, cells.astype("str")).isna()].tolist()
-    return next(filter(label_of, words), (words or cells.tolist())[0])
+def ask_about_summaries(table: Table, doubted: pd.Series, config: Config) -> None:
+    """`doubted` has the label of each row that may sum up others, and may be data."""
+    doubted = doubted[doubted.index.isin(table.cells.index)]
+    for label, rows in doubted.groupby(doubted, sort=False).groups.items():
+        first = table.cells.loc[rows[0]]
+        answers = [
+            Option("It is a summary", {"summaries": [*config.summaries, label]}),
+            Option("It is data", {"not_summaries": [*config.not_summaries, label]}),
+        ]
+        is_among_data = rows[0] < table.cells.index.difference(doubted.index).max()
+        may_be_name = label == first.get("task_id") or fold(label) in ("max", "min", "sum") or " " in label
+        table.findings.ask(
+            "summary",
+            f"In {table.path.name}, does {quoted(label)} sum up other rows?",
+            f"See {in_rows(rows)}: {quoted(', '.join(first.dropna()))}. If only some do, label those Total.",
+            *(answers[::-1] if may_be_name and is_among_data and not first.hasnans else answers),
+        )
 
 
 def refuse_strays(table: Table, scores: pd.Series) -> None:

@@ -13,16 +13,18 @@ import pyarrow as pa
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study.config import Config, Measure
+from collab_utils.study._sheets import scales, slips, wide
+from collab_utils.study._sheets.columns import place_columns
+from collab_utils.study._sheets.factors import refuse_blank_levels
+from collab_utils.study._sheets.intake import CORNER, Intake, because
+from collab_utils.study._sheets.measures import MINUTES, OUT_OF, is_at_limit, read_measure
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import among, fold, with_ids
-from collab_utils.study.meaning import CORNER, Intake, because, scales, slips, wide
-from collab_utils.study.meaning.columns import place_columns
-from collab_utils.study.meaning.measures import MINUTES, OUT_OF, is_at_limit, read_measure, refuse_unused_labels
-from collab_utils.study.model import folders_in
+from collab_utils.study.model import SESSIONS, folders_in
+from collab_utils.study.outcomes import Outcome
 from collab_utils.study.tables.cells import Table, clock_to_minutes
+from collab_utils.study.tables.codes import stray_zero
 
-SESSIONS = ("session_id", "human_id", "agent_id", "task_id", "score")
 SOLO = ("session_id", "agent_id", "task_id", "score")
 _TIMES = ("started_at", "duration_min")
 _HEADER = "agent's column"  # of a run in a wide table, until its score is read
@@ -36,39 +38,47 @@ class RunTable:
     runs: pd.DataFrame  # indexed by row. A wide table's row appears once for each of its sessions
     agents: list[str]  # a wide table's columns of scores
 
+    def only(self, is_kept: np.ndarray) -> Self:
+        runs = self.runs[is_kept]
+        cells = self.table.cells[self.table.cells.index.isin(runs.index)].copy()
+        for name in self.agents:
+            cells[name] = cells[name].where(cells.index.isin(runs.index[runs[_HEADER] == name]))
+        return replace(self, table=self.table.holding(cells), runs=runs)
+
     def without(self, intake: Intake, reasons: pd.Series) -> Self:
         """Leave out the runs that have a reason, and list them. `reasons` has one entry for each run."""
         gone = reasons.notna().to_numpy()
         if not gone.any():
             return self
         intake.list_as_dropped(self.table, reasons[gone], self.runs.loc[gone, "session_id"])
-        runs = self.runs[~gone]
-        cells = self.table.cells[self.table.cells.index.isin(runs.index)].copy()
-        for name in self.agents:
-            cells[name] = cells[name].where(cells.index.isin(runs.index[runs[_HEADER] == name]))
-        table = intake.tables[self.table.path] = self.table.holding(cells)
-        return replace(self, table=table, runs=runs)
-
-    def without_rows(self, intake: Intake, rows: list[int] | pd.Index, reason: str) -> Self:
-        return self.without(intake, because(pd.Series(self.runs.index.isin(rows), self.runs.index), reason))
+        rest = self.only(~gone)
+        intake.tables[self.table.path] = rest.table
+        return rest
 
 
-def open_sessions(intake: Intake) -> RunTable:
-    """Find the sessions and number them."""
-    config, findings = intake.config, intake.findings
-    file = intake.path if findings.lone else intake.find("sessions")
+def lay_out_sessions(intake: Intake) -> tuple[Table, list[str]]:
+    """Return the table of sessions with our names for its columns, and those that each hold one agent's scores."""
+    file = intake.path if intake.findings.lone else intake.find("sessions")
     if not file:
         raise InputError(
             f"{shown(intake.path)} has no sessions yet.\n"
             "Add sessions.csv, with a row for each session: session_id, human_id, agent_id, task_id and any score."
         )
-    table, stated = intake.open_as_typed(file, SESSIONS + _TIMES, config.sheet, findings.setting("sheet", "its name"))
+    table, stated = intake.open_as_typed(file, SESSIONS + _TIMES, is_main=True)
     if table.cells.empty:
         raise InputError(f"{shown(file)} has no rows below its header. Add a row for each session.")
-    table, agents = place_columns(intake, table, stated)
-    table = intake.identify(table)
+    return place_columns(intake, table, stated)
+
+
+def open_sessions(intake: Intake, table: Table, agents: list[str]) -> RunTable:
+    """Find the sessions and number them."""
+    config = intake.config
+    labels = [*config.score_labels, *(label for own in config.outcomes.values() for label in own.score_labels)]
+    labels += [*config.aliases, *config.distinct_agents, *([config.control] if config.control else [])]
+    table = intake.identify(replace(table, labels=tuple(labels)))
     if table.cells.empty:
-        raise InputError(f"{shown(file)} has only the sessions of people who have withdrawn. Add the others'.")
+        raise InputError(f"{shown(table.path)} has only the sessions of people who have withdrawn. Add the others'.")
+    slips.ask_about_summaries(table, intake.doubted_rows[table.path], config)
 
     copies, every_row = slips.copies(table), table.cells
     has_ids = "session_id" in table.cells
@@ -82,8 +92,9 @@ def open_sessions(intake: Intake) -> RunTable:
 
     if not has_ids and len(copies):  # one that has work of its own is no copy
         has_work = found.runs["session_id"].map(fold).isin(folders_in(intake.path / "sessions"))
-        found = found.without_rows(intake, copies.difference(found.runs.index[has_work]), "duplicate")
-    return _without_stated_summaries(intake, found)
+        is_copy = found.runs.index.isin(copies.difference(found.runs.index[has_work]))
+        found = found.without(intake, because(pd.Series(is_copy, found.runs.index), "duplicate"))
+    return found
 
 
 def open_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> RunTable:
@@ -98,14 +109,8 @@ def open_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> RunTable:
         "Give each solo run an id of its own.",
     )
     intake.record(table, owners)
-    return _without_stated_summaries(intake, found)
-
-
-def _without_stated_summaries(intake: Intake, found: RunTable) -> RunTable:
-    doubted = intake.doubted_rows[found.table.path]
-    if found.agents:
-        doubted = [*doubted, *slips.rows_of_means(found.table, found.agents)]
-    return found.without_rows(intake, slips.stated_summaries(found.table, doubted, intake.config), "summary row")
+    slips.ask_about_summaries(table, intake.doubted_rows[table.path], intake.config)
+    return found
 
 
 def _long_runs(intake: Intake, table: Table, first: tuple[str, ...]) -> tuple[RunTable, pd.DataFrame]:
@@ -114,11 +119,21 @@ def _long_runs(intake: Intake, table: Table, first: tuple[str, ...]) -> tuple[Ru
 
 
 def _wide_runs(intake: Intake, table: Table, agents: list[str]) -> tuple[RunTable, pd.DataFrame]:
-    columns = agents if intake.config.agent_columns else [*agents, *wide.numbered_statistics(table)]
-    runs, owners = _numbered(intake, table, wide.stacked(table, columns), SESSIONS, columns)
+    """A blank is a session with no score, unless everyone has as many blanks, as when each was given one agent."""
+    columns = list(dict.fromkeys([*agents, *wide.numbered_statistics(table)]))
+    cells = wide.stacked(table, columns)
+    runs, owners = _numbered(intake, table, cells[cells["score"].notna()], SESSIONS, columns)
     runs = runs[runs["agent_id"].isin(agents)]
     if runs.empty:
         raise InputError(f"{shown(table.path)} has no score under {listed(agents)}. Fill some in.")
+    if runs.index.value_counts().nunique() > 1:
+        blanks = cells[cells["score"].isna() & cells["agent_id"].isin(agents) & cells.index.isin(runs.index)]
+        if "session_id" not in blanks:  # named after the row's first, so that no other session's number moves
+            first = runs["session_id"].groupby(level=0).first().loc[blanks.index]
+            blanks = blanks.assign(session_id=first.array + "-" + blanks["agent_id"].array)
+        runs, owners = (
+            pd.concat([each, blanks.filter(items=each.columns)]).sort_index(kind="stable") for each in (runs, owners)
+        )
     runs = runs.assign(**{_HEADER: runs["agent_id"], "agent_id": intake.unify(table, runs["agent_id"]).array})
     is_empty = pd.Series(~table.cells.index.isin(runs.index), table.cells.index)
     return RunTable(intake.drop(table, because(is_empty, "no score"), None), runs, agents), owners
@@ -154,19 +169,25 @@ def _numbered(
     return runs[[*first, *runs.columns.drop(list(first))]].astype(dict.fromkeys(first, "str")), owners
 
 
-def read_sessions(intake: Intake, found: RunTable) -> tuple[pd.DataFrame, Measure]:
+def read_sessions(intake: Intake, found: RunTable) -> tuple[pd.DataFrame, Outcome]:
     """Return the sessions with their cells parsed, and how their score is measured."""
-    table = found.table
-    table.require(*(name for name in ("human_id", "agent_id") if name in table.cells))
+    table, factors = found.table, intake.findings.plain.get("factors", [])
+    if factors:
+        refuse_blank_levels(table, factors)
+    table.require(*(name for name in ("human_id", "agent_id")[: 1 if factors else 2] if name in table.cells))
     slips.doubt_split_numbers(table, found.agents or ["score"])
-    measure = scales.score_scale(intake, table, found.agents)
-    sessions = read_runs(intake, found, measure)
-    if measure.score_range and not intake.config.states("score_range"):
+    scale = scales.score_scale(intake, table, found.agents)
+    sessions = read_runs(intake, found, scale)
+    if scale.score_range and not intake.knows("score_range"):
         slips.refuse_strays(table, sessions["score"])
-    return sessions, measure
+    if stray_zero(sessions["score"]):
+        columns = found.runs[_HEADER] if found.agents else np.full(len(sessions), "score")
+        for column, scores in sessions["score"].groupby(np.asarray(columns)):
+            table.without_codes(scores.rename(column), [0] if (scores == 0).any() else [])
+    return sessions, scale
 
 
-def read_runs(intake: Intake, found: RunTable, measure: Measure) -> pd.DataFrame:
+def read_runs(intake: Intake, found: RunTable, measure: Outcome) -> pd.DataFrame:
     """Return the runs with their scores, times and durations in their own types."""
     table, runs = found.table, found.runs.copy()
     if "session_id" in table.cells:
@@ -180,17 +201,12 @@ def read_runs(intake: Intake, found: RunTable, measure: Measure) -> pd.DataFrame
         runs["score_at_limit"] = at_limit.array
 
     if found.agents:
-        scores = pd.DataFrame({name: read_scores(table, intake.config, measure, name) for name in found.agents})
+        scores = pd.DataFrame({name: read_scores(intake, table, measure, name) for name in found.agents})
         rows, columns = scores.index.get_indexer(runs.index), scores.columns.get_indexer(runs[_HEADER])
         runs["score"] = scores.to_numpy()[rows, columns]
     else:
-        runs["score"] = read_scores(table, intake.config, measure).array
+        runs["score"] = read_scores(intake, table, measure).array
     return runs.drop(columns=[_HEADER, CORNER], errors="ignore")
-
-
-def refuse_unused_score_labels(intake: Intake, found: RunTable) -> None:
-    if found.runs["score"].notna().any():
-        refuse_unused_labels(found.table, found.runs["score"], intake.config.score_labels)
 
 
 def _minutes(table: Table) -> pd.Series:
@@ -200,21 +216,20 @@ def _minutes(table: Table) -> pd.Series:
     return values
 
 
-def read_scores(table: Table, config: Config, measure: Measure, column: str = "score") -> pd.Series:
+def read_scores(intake: Intake, table: Table, measure: Outcome, column: str = "score") -> pd.Series:
     """Return a column of scores as numbers: all blank, if they are words whose order is still to be asked."""
-    if scales.awaits_order(table, column, measure):
+    if intake.findings.is_open("order") and not measure.score_labels:
         return pd.Series(np.nan, table.cells.index)
-    advice = partial(_own_range, table, config)
-    unit, sure = "%|points?|pts?|stars?", config.states("score_range")
-    unit += f"|{OUT_OF}{config.score_range[1]:g}" if sure else ""
-    return read_measure(table, column, measure, advice, unit, sure)
+    unit, sure = "%|points?|pts?|stars?", intake.knows("score_range")
+    unit += f"|{OUT_OF}{measure.score_range[1]:g}" if sure and measure.score_range else ""
+    return read_measure(table, column, measure, partial(_own_range, table, measure), unit, sure)
 
 
-def _own_range(table: Table, config: Config, scores: pd.Series) -> str:
+def _own_range(table: Table, measure: Outcome, scores: pd.Series) -> str:
     def round_up(size: float) -> int:
         return 10 ** math.ceil(math.log10(max(size, 1)))
 
-    low, high = config.score_range
+    low, high = measure.score_range or (0, 100)
     ends = [low if scores.min() >= low else 0 if scores.min() >= 0 else -round_up(-scores.min())]
     ends += [high if scores.max() <= high else round_up(scores.max())]
     return f", or give your own range, as in {table.findings.setting('score_range', [round(end) for end in ends])}"

@@ -1,7 +1,7 @@
-"""Stage 2, cells to sessions: give each table's columns our names, keep its ids in step, and account for every row."""
+"""Give each table's columns our names, keep its ids in step, and account for every row."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +11,7 @@ from collab_utils.study.config import Config
 from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
 from collab_utils.study.ids import Spellings, fold, fold_all, look_up, with_ids
 from collab_utils.study.model import Source, inside
-from collab_utils.study.tables import cut, headers, open_grid, tables_in, the_one
+from collab_utils.study.tables import cut, headers, open_grid, the_one
 from collab_utils.study.tables.cells import Table, read_numbers
 from collab_utils.study.tables.summaries import summary_rows
 from collab_utils.study.withdrawn import Withdrawn
@@ -34,26 +34,36 @@ _DITTO = (
 )
 CORNER = "first column"  # what we call one that has no header
 DROPPED = {"file": "str", "row": "int64", "id": "str", "reason": "str"}
+_LABELLED = ("human_id", "agent_id", "task_id")  # the columns in which a summary has its label
 _DECISIVE = ("human_id", "agent_id", "task_id", "grader_id", "score")  # a wrong choice changes the results
 
 
+@dataclass(frozen=True)
 class Intake:
-    """Opens one file of a study after another, and remembers what the later ones must agree with."""
+    """Opens one file of a study after another, and remembers what the later ones must agree with.
 
-    def __init__(self, path: Path, config: Config, findings: Findings, withdrawn: Withdrawn) -> None:
-        self.path, self.config, self.findings, self.withdrawn = path, config, findings, withdrawn
-        self.files = tables_in(path)
-        self.sources: dict[str, Source] = {}
-        self.tables: dict[Path, Table] = {}  # as typed, for the columns that a setting names
-        self.summaries: dict[Path, pd.DataFrame] = {}  # the rows that were dropped as such, under the file's headers
-        self.doubted_rows: dict[Path, list[int]] = {}  # those that may be summaries, and may be data
-        self.likely_columns: dict[str, str] = {}  # by role, the one column that its open question offers
-        self.counts: dict[str, int] = {}
-        self.headers_met: set[str] = set()
-        self.aliases_met: set[str] = set()
-        self._dropped = [pd.DataFrame(columns=list(DROPPED)).astype(DROPPED)]
-        self._spellings = Spellings()
-        self._withdrawn_rows: dict[Path, frozenset[int]] = {}
+    `config` is as it was given. What the files make plain goes to `findings.plain`.
+    """
+
+    path: Path
+    config: Config
+    findings: Findings
+    withdrawn: Withdrawn
+    files: dict[str, list[Path]]
+    sources: dict[str, Source] = field(default_factory=dict)
+    tables: dict[Path, Table] = field(default_factory=dict)  # as typed, for the columns that a setting names
+    summaries: dict[Path, pd.DataFrame] = field(default_factory=dict)  # the rows that were dropped as such, as typed
+    doubted_rows: dict[Path, pd.Series] = field(default_factory=dict)  # the labels of those that may be data
+    counts: dict[str, int] = field(default_factory=dict)
+    headers_met: set[str] = field(default_factory=set)
+    aliases_met: set[str] = field(default_factory=set)
+    _dropped: list[pd.DataFrame] = field(default_factory=lambda: [pd.DataFrame(columns=list(DROPPED)).astype(DROPPED)])
+    _spellings: Spellings = field(default_factory=Spellings)
+    _withdrawn_rows: dict[Path, frozenset[int]] = field(default_factory=dict)
+
+    def knows(self, setting: str) -> bool:
+        """Say whether a setting is stated, or has been found plain."""
+        return self.config.states(setting) or setting in self.findings.plain
 
     def find(self, stem: str) -> Path | None:
         """Return the study's table of this name, in whichever format it is."""
@@ -77,23 +87,25 @@ class Intake:
         return renamed(table, placed)
 
     def open_as_typed(
-        self, file: Path, roles: tuple[str, ...], sheet: str | None = None, sheet_hint: str = ""
+        self, file: Path, roles: tuple[str, ...], *, is_main: bool = False
     ) -> tuple[Table, dict[str, str]]:
         """Read a table under its own headers, and find those of them that the settings name."""
-        named = {role: h for role, h in self.config.columns.items() if role in roles or role not in headers.ROLES}
+        named = {role: header for role, header in self.config.columns.items() if header}
+        named = {role: header for role, header in named.items() if role in roles or role not in headers.ROLES}
         known = headers.vocabulary(roles, named) | {"id"}
         person = {role: header for role, header in named.items() if role == "human_id"}
         needed = headers.vocabulary(["human_id"], person) if "human_id" in roles else set()
-        grid = open_grid(file, known, self.findings, sheet, sheet_hint, needed)
+        grid = open_grid(file, known, self.findings, self.config.sheet if is_main else None, needed=needed, ask=is_main)
         row, names = headers.joined_header(grid, headers.header_row(grid, known))
         corner = names.index(next(filter(None, names), "")) - 1
         if corner >= 0 and grid.cells[corner][grid.cells.index > row].notna().any():
             names[corner] = CORNER
-        table = self.adopt(cut(file, grid, row, self.findings, names))
+        table = cut(file, grid, row, self.findings, names)
         self.headers_met.update(table.cells)
-        return table, {role: found[0] for role, h in named.items() if (found := headers.matching(h, table.cells))}
+        placed = {role: found[0] for role, header in named.items() if (found := headers.matching(header, table.cells))}
+        return self.adopt(table, placed), placed
 
-    def adopt(self, table: Table) -> Table:
+    def adopt(self, table: Table, placed: Mapping[str, str]) -> Table:
         """Put a table under the study's settings, count its rows and drop those that are not data."""
         config = self.config
         table = replace(table, decimal=config.decimal, date_order=config.date_order)
@@ -104,9 +116,14 @@ class Intake:
             if kind == headers.UNITS_ROW:
                 table = replace(table, units=table.cells.loc[row].dropna().to_dict())
         table = self.drop(table, pd.Series(furniture, dtype="str"), None)
-        sure, self.doubted_rows[table.path] = summary_rows(table.cells)
-        self.summaries[table.path] = table.cells.loc[sure]
-        return self.drop(table, pd.Series("summary row", index=sure, dtype="str"), None)
+
+        known = {role: placed.get(role) or next(iter(headers.candidates(role, table.cells)), "") for role in _LABELLED}
+        sure, doubted = summary_rows(table.cells, {role: header for role, header in known.items() if header})
+        labels = pd.concat([sure, doubted[fold_all(doubted).isin(map(fold, config.summaries))]])
+        rows = labels.index[~fold_all(labels).isin(map(fold, config.not_summaries))].sort_values()
+        self.doubted_rows[table.path] = doubted[~fold_all(doubted).isin(map(fold, config.not_summaries))]
+        self.summaries[table.path] = table.cells.loc[rows]
+        return self.drop(table, pd.Series("summary row", index=rows, dtype="str"), None)
 
     def identify(self, table: Table, platform: str | None = None) -> Table:
         """Trim every cell, spell ids as the rest of the study does, and record whose each row is."""

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.config import Item, Scale
 from collab_utils.study.findings import listed, toml_key
-from collab_utils.study.meaning import Intake
 
 
 def with_their_items(items: dict[str, Item], scales: dict[str, Scale]) -> dict[str, Item]:
@@ -15,10 +15,7 @@ def with_their_items(items: dict[str, Item], scales: dict[str, Scale]) -> dict[s
 
 
 def add_scales(intake: Intake, surveys: dict[str, pd.DataFrame], items: dict[str, Item]) -> dict[str, Item]:
-    """Give each survey a column for every scale whose items it has, and return the scales as items.
-
-    The settings are left with each scale's range.
-    """
+    """Give each survey a column for every scale whose items it has, and return the scales as items."""
     scales = {}
     for name, scale in intake.config.scales.items():
         asked = {survey: answers for survey, answers in surveys.items() if set(scale.items) & set(answers)}
@@ -41,7 +38,7 @@ def add_scales(intake: Intake, surveys: dict[str, pd.DataFrame], items: dict[str
             if scale.reversed and (low_high := scales[name].range):
                 reading = f"The scale {name} runs from {low_high[0]:g} to {low_high[1]:g}"
                 intake.findings.tell(None, f"{reading}, and reverses {listed(scale.reversed, 10)}.")
-    intake.config = intake.config.model_copy(update={"scales": scales})
+    intake.findings.plain["scales"] = scales
     return {name: Item(title=scale.title, range=scale.range) for name, scale in scales.items()}
 
 

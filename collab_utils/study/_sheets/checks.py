@@ -1,4 +1,4 @@
-"""Stage 4: what is no error in any one file, but looks like a slip once the study is seen whole."""
+"""What is no error in any one file, but looks like a slip once the study is seen whole."""
 
 import re
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ import pandas as pd
 
 from collab_utils._errors import did_you_mean
 from collab_utils.study import names
+from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.findings import EXAMPLES, listed, quoted
 from collab_utils.study.ids import folder_keys
-from collab_utils.study.meaning import Intake
 from collab_utils.study.model import folders_in, inside
 from collab_utils.study.sectors import sector_code
 from collab_utils.study.tables.headers import matching
@@ -36,7 +36,7 @@ def look_over(intake: Intake, sessions: pd.DataFrame, runs: pd.DataFrame, tasks:
 def _unmet_settings(intake: Intake) -> None:
     """A header that no file has is refused: the column that was read in its place may be the wrong one."""
     for role, header in intake.config.columns.items():
-        if intake.headers_met and not matching(header, intake.headers_met):
+        if header and intake.headers_met and not matching(header, intake.headers_met):
             hint = did_you_mean(header, sorted(intake.headers_met)) or " Correct the setting, or remove it."
             intake.findings.problem(f"No table has the column {quoted(header)}, which is given for {role}.{hint}")
     if unmet := [other for other in intake.config.aliases if other not in intake.aliases_met]:

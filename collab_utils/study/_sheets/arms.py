@@ -1,7 +1,7 @@
 """The arms of a study: which one is the control, and which names may be one agent's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from itertools import combinations
 
@@ -10,15 +10,16 @@ import pandas as pd
 from collab_utils._errors import did_you_mean
 from collab_utils._text import readings
 from collab_utils.study import names
-from collab_utils.study.findings import EXAMPLES, listed, quoted
+from collab_utils.study._sheets.factors import is_combination
+from collab_utils.study._sheets.headings import words_of
+from collab_utils.study._sheets.intake import Intake
+from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold
-from collab_utils.study.meaning import Intake
-from collab_utils.study.meaning.factors import is_combination
-from collab_utils.study.meaning.headings import words_of
-from collab_utils.study.questions import Option
+from collab_utils.study.questions import Option, options_of
 from collab_utils.study.tables import headers
 from collab_utils.words import count
 
+CONTROL = "Which arm is the control, in which people worked without AI?"
 PRODUCTS = "claude|copilot|gemini|gpt|codex|cursor|manus|llama|mistral|deepseek|grok|perplexity|qwen|gemma"
 _AI = r"(gen ?)?(ai|a i|llm|ki|ia)( (tools?|help|assistance|assistant|support))?"
 _WITHOUT = "ohne|keine|sans|sin|sem|senza|zonder"
@@ -63,32 +64,27 @@ def possible_controls(arms: Sequence[str]) -> list[str]:
     ]
 
 
-def settle_control(intake: Intake, arms: pd.Series) -> str | None:
-    """Leave the control in the settings, spelt as the sessions do. Where that is asked, return the likeliest arm."""
+def find_control(intake: Intake, arms: pd.Series) -> str | None:
+    """Return the control as the sessions spell it, if it is stated or plain. Ask if an arm may be one."""
     config, findings, counts = intake.config, intake.findings, commonest_first(arms)
-    control = _stated_control(intake, counts.index.tolist()) if config.control else None
-    as_typed = counts.index[~is_combination(counts.index.to_series(), config)].tolist()
-    possible = possible_controls(as_typed) if config.control is None and len(counts) > 1 else []
-    unaided = [arm for arm in possible if is_unaided(arm)]
-    if unaided:  # should there be two, they are asked about as one arm under two names
-        control = unaided[0]
-        findings.tell(None, f"{quoted(control)} is the control: the arm in which people worked unaided.")
-    elif possible:
-        sizes = ", ".join(f"{quoted(arm)} ({count(n, 'session')})" for arm, n in counts.head(10).items())
-        ask_control(intake, possible, f"The arms are {sizes}.")
-    intake.config = config.model_copy(update={"control": control})
-    return possible[0] if possible and not unaided else None
+    if config.control is not None:
+        return _stated_control(intake, counts.index.tolist()) if config.control else None
+    possible = possible_controls(counts.index.tolist()) if len(counts) > 1 else []
+    possible = [arm for arm in possible if not is_combination(arm, intake)]
+    if unaided := [arm for arm in possible if is_unaided(arm)]:  # two are asked about, as one arm under two names
+        findings.tell(None, f"{quoted(unaided[0])} is the control: the arm in which people worked unaided.")
+        return unaided[0]
+    if possible:
+        evidence = "Each agent is set against the control, which is never named as the best partner."
+        others = [arm for arm in counts.index if arm not in possible]
+        findings.ask(
+            "control", CONTROL, evidence, *control_options(possible), *options_of("control"), *control_options(others)
+        )
+    return None
 
 
-def ask_control(intake: Intake, possible: Sequence[str], evidence: str, otherwise: str = "") -> None:
-    intake.findings.ask(
-        "control",
-        "Is one arm the control, in which people worked without AI?",
-        f"{evidence} Each agent is set against the control, which is never named as the best partner.".strip(),
-        *(Option(f"{quoted(arm)} is the control", {"control": arm}) for arm in possible[:EXAMPLES]),
-        Option("Every arm is an agent", {"control": False}),
-        otherwise=otherwise,
-    )
+def control_options(arms: Iterable[str]) -> list[Option]:
+    return [Option(arm, {"control": arm}) for arm in arms]
 
 
 def _stated_control(intake: Intake, arms: list[str]) -> str | None:
@@ -106,14 +102,15 @@ def _stated_control(intake: Intake, arms: list[str]) -> str | None:
     return found[0] if found else None
 
 
-def ask_about_twins(intake: Intake, arms: pd.Series) -> dict[str, str]:
-    """Ask of the names that may be one agent's, and return each with the commonest of its kind."""
+def ask_about_twins(intake: Intake, arms: pd.Series, control: str | None) -> None:
+    """Ask of the names that may be one agent's."""
     config, counts = intake.config, commonest_first(arms)
+    counts = counts[[not is_combination(arm, intake) for arm in counts.index]]
     distinct = {fold(name) for name in config.distinct_agents}
     twins = _towards_clean_names(agent_twins(counts))
-    if config.control and is_unaided(config.control):
-        twins.pop(config.control, None)
-        twins |= {arm: config.control for arm in counts.index if arm != config.control and is_unaided(arm)}
+    if control and is_unaided(control):
+        twins.pop(control, None)
+        twins |= {arm: control for arm in counts.index if arm != control and is_unaided(arm)}
     twins = {rare: usual for rare, usual in twins.items() if not distinct & {fold(rare), fold(usual)}}
 
     for usual in dict.fromkeys(twins.values()):
@@ -126,7 +123,6 @@ def ask_about_twins(intake: Intake, arms: pd.Series) -> dict[str, str]:
             Option("They are one", {"aliases": dict.fromkeys(others, usual)}),
             Option("Each is an agent of its own", {"distinct_agents": [*config.distinct_agents, usual, *others]}),
         )
-    return twins
 
 
 def _towards_clean_names(twins: dict[str, str]) -> dict[str, str]:

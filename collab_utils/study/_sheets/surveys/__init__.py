@@ -1,4 +1,4 @@
-"""Stage 3: survey exports, as a row for each person and a numeric column for each item."""
+"""Survey exports, as a row for each person and a numeric column for each item."""
 
 import re
 from collections import Counter
@@ -11,14 +11,14 @@ import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
+from collab_utils.study._sheets.attributes import answers, share_of_numbers
+from collab_utils.study._sheets.intake import Intake, because, recognise_columns
+from collab_utils.study._sheets.selection import Lookup
+from collab_utils.study._sheets.surveys.platforms import EVENT, SIGNS, Platform, recognise
 from collab_utils.study.config import Item, Survey
 from collab_utils.study.findings import Findings, listed, quoted, toml_key, toml_lines
 from collab_utils.study.ids import among, fold, fold_all, look_up
-from collab_utils.study.meaning import Intake, because, recognise_columns
-from collab_utils.study.meaning.attributes import answers, is_numeric
-from collab_utils.study.meaning.selection import Lookup
 from collab_utils.study.model import inside
-from collab_utils.study.surveys.platforms import EVENT, SIGNS, Platform, recognise
 from collab_utils.study.tables import cut, headers, open_grid, tables_in, the_one
 from collab_utils.study.tables.cells import Table
 from collab_utils.study.tables.dates import possible_orders, read_dates
@@ -54,7 +54,9 @@ class Responses:
         cells = self.export.cells.loc[ours.index].assign(**ours)
         texts = {text: header for header, text in self.wording.items()} | {header: header for header in cells}
         ids = [name for name in IDS if name in ours and ours[name].notna().all()]
-        return Lookup(self.name, cells, texts, ["session_id"] if "session_id" in ids else ids, is_survey=True)
+        return Lookup(
+            self.name, self.export.holding(cells), texts, ["session_id"] if "session_id" in ids else ids, is_survey=True
+        )
 
 
 def open_surveys(intake: Intake, items: dict[str, Item], sessions: pd.DataFrame) -> list[Responses]:
@@ -83,7 +85,7 @@ def _open_survey(
     grid = open_grid(file, known | SIGNS, intake.findings, survey.sheet, sheet_hint)
     platform, header_rows, header = recognise(grid, known)
     export = cut(file, grid, header_rows[0], intake.findings, header.names)
-    export = intake.adopt(export.holding(export.cells[export.cells.index > header_rows[-1]]))
+    export = intake.adopt(export.holding(export.cells[export.cells.index > header_rows[-1]]), {})
     export = replace(export, more_marks=platform.missing)
 
     wording = {
@@ -187,7 +189,8 @@ def _numbers(table: Table, items: dict[str, Item], asked_for: set[str]) -> pd.Da
     """Return the answers. An item that only its header suggested never blocks the study."""
     cells, numbers = table.cells, {}
     unlisted = [name for name in cells if name not in items and name not in IDS]
-    if free_text := [n for n in unlisted if not is_numeric(table, n) and cells[n].mask(table.is_mark).notna().any()]:
+    # Among the numbers of an item that was asked for, a stray word is refused.
+    if free_text := [name for name in unlisted if share_of_numbers(table, name) < (0.5 if name in asked_for else 1)]:
         table.note(f"left out as free text: {listed(free_text, 10)}. To code one, give its labels under [items].")
     numeric = [name for name in [*items, *unlisted] if name in cells and name not in free_text]
     if choices := [name for name in numeric if _lists_choices(table, name, items.get(name))]:

@@ -6,10 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from collab_utils._errors import did_you_mean
-from collab_utils.study.config import Measure
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold, fold_all
+from collab_utils.study.outcomes import Outcome
 from collab_utils.study.tables.cells import Table, clock_to_minutes, read_numbers
 from collab_utils.study.tables.codes import NO_ANSWER
 
@@ -21,6 +20,7 @@ _CODE = r"[+-]?\d+(?:[.,]\d+)?"
 _CODE_FIRST = re.compile(rf"(?P<code>{_CODE}){JOINT}(?P<label>[^\W\d]{{2}}.*?|I\b.*?|N/A)\)?", re.DOTALL)
 _CODE_LAST = re.compile(rf"(?P<label>\D.*?)\s*\((?P<code>{_CODE})\)", re.DOTALL)
 _LIMIT = r"(?i)^(?:[<>]=?|[≤≥]|over |under |more than |less than |at least ) ?(\d.*)$|^(\d[\d.,]*) ?\+$"
+_SAMPLE = 1000  # cells, which are enough to tell what a column holds
 _PASSES = ("true", "yes", "pass", "passed", "correct", "1")
 _FAILS = ("false", "no", "fail", "failed", "incorrect", "0")
 
@@ -63,14 +63,22 @@ def as_numbers(table: Table, text: pd.Series) -> pd.Series:
     """Read a column loosely, to see what it holds: NaN where a cell could be no score."""
     places, distinct = text.factorize(use_na_sentinel=False)
     bare = clock_to_minutes(_without_limits(without_labels(table, pd.Series(distinct, dtype="str", name=text.name))))
-    numbers = read_numbers(bare, rf"%|{OUT_OF}\d+|{MINUTES}|points?|pts?|stars?").either
+    readings = read_numbers(bare, rf"%|{OUT_OF}\d+|{MINUTES}|points?|pts?|stars?")
+    has_commas = (table.decimal or readings.evident_mark()) == ","
+    numbers = readings.comma.fillna(readings.point) if has_commas else readings.either
     return numbers.iloc[places].set_axis(text.index)
+
+
+def holds_numbers(table: Table, column: str) -> bool:
+    """Mostly numbers will do, so that a slip in one cell is reported and does not hide the column. So will passes."""
+    text = table.cells[column].dropna().head(_SAMPLE).mask(table.is_mark).dropna()
+    return is_pass_fail_in_words(text) or 0 < len(text) <= 2 * as_numbers(table, text).count()
 
 
 def read_measure(
     table: Table,
     column: str,
-    measure: Measure,
+    measure: Outcome,
     advice: str | Callable[[pd.Series], str],
     suffix: str,
     sure: bool = True,
@@ -110,7 +118,7 @@ def read_measure(
     return values
 
 
-def _from_labels(table: Table, typed: pd.Series, measure: Measure) -> pd.Series:
+def _from_labels(table: Table, typed: pd.Series, measure: Outcome) -> pd.Series:
     """Scores in words are evenly spaced over the range."""
     labels = measure.score_labels
     low, high = measure.score_range or (1, len(labels))
@@ -122,12 +130,3 @@ def _from_labels(table: Table, typed: pd.Series, measure: Measure) -> pd.Series:
         "Correct the cell, or add it to score_labels.",
     )
     return values
-
-
-def refuse_unused_labels(table: Table, text: pd.Series, labels: list[str]) -> None:
-    """A label that no cell has is a slip, unless it is a step between two that some do."""
-    present = text.dropna().unique().tolist()
-    for label in labels[:1] + labels[-1:]:
-        if fold(label) not in map(fold, present):
-            hint = did_you_mean(label, present) or f" The scores are {listed(present, 11)}."
-            table.findings.problem(f"No score is {quoted(label)}, which is given in score_labels.{hint}")

@@ -2,21 +2,27 @@
 
 import re
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
-from collab_utils.study.config import Config, Measure
+from collab_utils.study._sheets import scales
+from collab_utils.study._sheets.intake import CORNER, Intake
+from collab_utils.study._sheets.measures import is_at_limit, read_measure, without_labels
+from collab_utils.study.config import Config
 from collab_utils.study.findings import Findings, listed, quoted
-from collab_utils.study.meaning import CORNER, Intake, scales
-from collab_utils.study.meaning.measures import is_at_limit, read_measure, refuse_unused_labels, without_labels
-from collab_utils.study.meaning.sessions import SESSIONS
+from collab_utils.study.model import SESSIONS
+from collab_utils.study.outcomes import Outcome
 from collab_utils.study.questions import Option
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, read_numbers
+from collab_utils.study.tables.codes import stray_zero
+from collab_utils.words import from_header
 
 _CONTACT = re.compile(r"(.*[\W_])?(id|phone|zip|postcode|name)([\W_](number|no|code))?", re.IGNORECASE)
+_NO_OUTCOMES = (*SESSIONS[:-1], "started_at")
 _MOST_KINDS, _FEWEST_OF_A_KIND = 8, 5  # people
 
 
@@ -69,11 +75,16 @@ def add_clusters(intake: Intake, sessions: pd.DataFrame, places: list[Place], na
     found = []
     for name in names:
         with intake.findings.collecting():
-            place, column = locate(name, places, "a cluster", ("agent_id", "score"))
+            outer, _, inner = name.partition(":")
+            is_nested = inner and column_in(places[0].table, outer) == "agent_id"  # as lme4 writes it
+            place, column = locate(inner if is_nested else name, places, "a cluster", ("agent_id", "score"))
             if place.read[column].dtype == "str" and column not in ("session_id", "human_id", "task_id"):
                 sessions[column] = _labels(intake, place, place.table.cells[column], sessions).array
             else:
                 sessions[column] = place.as_read(column, sessions).array
+            if is_nested:
+                column, labels = f"{column} within arm", sessions[column].astype("str")
+                sessions[column] = sessions["agent_id"].str.cat(labels.array, sep=": ")
             if sessions[column].nunique() < 2:
                 place.table.note(f"the cluster {quoted(name)} does not tell two groups of sessions apart.")
             found.append(column)
@@ -82,16 +93,16 @@ def add_clusters(intake: Intake, sessions: pd.DataFrame, places: list[Place], na
 
 def _labels(intake: Intake, place: Place, typed: pd.Series, sessions: pd.DataFrame) -> pd.Series:
     """Labels are ids: "7b" and "7B" are one class."""
-    return place.spread(intake.unify(place.table, typed), sessions)
+    return place.spread(intake.unify(place.table, typed.mask(place.table.is_mark)), sessions)
 
 
-def add_covariates(intake: Intake, sessions: pd.DataFrame, places: list[Place]) -> dict[str, list[str]]:
-    """Put each covariate on the sessions, in place, as numbers or else as labels, and return them as settings."""
+def add_covariates(intake: Intake, sessions: pd.DataFrame, places: list[Place], outcomes: list[str]) -> list[str]:
+    """Put each covariate on the sessions, in place, as numbers or else as labels, and return their names."""
     found = []
     for name in intake.config.covariates:
         with intake.findings.collecting():
             place, column = locate(name, places, "a covariate", (*SESSIONS, "started_at"))
-            if place.key is None and column in intake.config.outcomes:
+            if place.key is None and column in outcomes:
                 raise InputError(f"{quoted(name)} is given as an outcome and as a covariate.\nKeep one.")
             values = _covariate(intake, place._replace(table=place.table.of_answers()), column, sessions)
             if values.isna().all():
@@ -100,9 +111,7 @@ def add_covariates(intake: Intake, sessions: pd.DataFrame, places: list[Place]) 
                 values = values.astype("category")  # or a fit would take the labels 1 to 4 for numbers
             sessions[column] = values.array
             found.append(column)
-    found = list(dict.fromkeys(found))
-    numeric = [column for column in found if sessions[column].dtype == float]
-    return {"covariates": found, "numeric": numeric, "categorical": [name for name in found if name not in numeric]}
+    return list(dict.fromkeys(found))
 
 
 def _covariate(intake: Intake, place: Place, column: str, sessions: pd.DataFrame) -> pd.Series:
@@ -153,38 +162,41 @@ def _are_kinds(numbers: pd.Series, people: pd.Series) -> bool:
     return people.groupby(numbers.to_numpy()).nunique().min() >= _FEWEST_OF_A_KIND
 
 
-def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, place: Place) -> dict[str, Measure]:
-    """Put the further outcomes on the runs as numbers, in place, and return each one's settings by its column."""
-    found: dict[str, Measure] = {}
+def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, place: Place) -> dict[str, Outcome]:
+    """Put the further outcomes on the runs as numbers, in place, and return each by its column."""
+    table, found = place.table, dict[str, Outcome]()
     for name, given in intake.config.outcomes.items():
         with intake.findings.collecting():
-            _, column = locate(name, [place], "an outcome", (*SESSIONS[:-1], "started_at"))
-            earlier = found.get(column, Measure(title=place.table.typed.get(column, column)))
-            measure = earlier.model_copy(update=given.model_dump(exclude_unset=True))
-            if column == "score" and given.model_fields_set - {"title"}:
-                raise InputError(f"{quoted(name)} is the score.\nGive its scale as the study's own, not an outcome's.")
-            if column != "score":
-                if "agent_id" not in place.table.cells:
-                    raise InputError(
-                        f"The outcome {quoted(name)} is in a row that holds several agents' sessions.\n"
-                        "Give each session a row of its own, with a column that names the agent."
-                    )
-                measure = scales.outcome_scale(place.table, column, name, measure)
-                refuse_unused_labels(place.table, place.table.cells[column], measure.score_labels)
-                if (at_limit := is_at_limit(place.table.cells[column])).any():
-                    sessions[f"{column}_at_limit"] = place.spread(at_limit, sessions).array
-                sessions[column] = place.spread(_measured(place.table, column, measure), sessions).array
-                if (alone := intake.table("solo")) and len(solo) and (its := column_in(alone, name)):
-                    solo[column] = _measured(alone, its, measure).array
-            found[column] = measure
+            if name == "score" or (column := locate(name, [place], "an outcome", _NO_OUTCOMES)[1]) == "score":
+                continue
+            if "agent_id" not in table.cells and not intake.findings.is_open("arm"):
+                raise InputError(
+                    f"The outcome {quoted(name)} is in a row that holds several agents' sessions.\n"
+                    "Give each session a row of its own, with a column that names the agent."
+                )
+            outcome = found.get(column, Outcome(title=from_header(table.header(column))))
+            outcome = outcome.model_copy(update=given.model_dump(exclude_unset=True))
+            outcome = scales.outcome_scale(table, [column], outcome, partial(_of_outcome, name))
+            if (at_limit := is_at_limit(table.cells[column])).any():
+                sessions[f"{column}_at_limit"] = place.spread(at_limit, sessions).array
+            values = _measured(table, column, outcome)
+            values = table.without_codes(values, stray_zero(values))
+            sessions[column] = place.spread(values, sessions).array
+            if (alone := intake.table("solo")) and len(solo) and (its := column_in(alone, name)):
+                solo[column] = _measured(alone, its, outcome).array
+            found[column] = scales.with_pass_fail(outcome, sessions[column])
     return found
 
 
-def _measured(table: Table, column: str, measure: Measure) -> pd.Series:
-    if scales.awaits_order(table, column, measure):
+def _of_outcome(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    return {"outcomes": {name: settings}}
+
+
+def _measured(table: Table, column: str, outcome: Outcome) -> pd.Series:
+    if not outcome.score_labels and scales.labels_in(table, [column]):  # their order is asked
         return pd.Series(float("nan"), table.cells.index)
     advice = ", or correct this outcome's score_range"
-    return read_measure(table, column, measure, advice, "%", sure=measure.score_range is not None)
+    return read_measure(table, column, outcome, advice, "%", sure=outcome.score_range is not None)
 
 
 def traits(table: Table | None, humans: pd.DataFrame) -> pd.DataFrame:

@@ -42,20 +42,18 @@ _ATTRIBUTES = _words(
     "# age best count department diff difference email experience gender group id index max min n name no "
     "order role round row session sex team week winner year years"
 )
-_NEVER_A_RESULT = _words(
+_ORDERS = _words("date day week month year timestamp order period round trial session visit sequence position index")
+# Bookkeeping, and what comes from before the work or is the machine's answer and not the team's.
+_NOT_A_RESULT = _words(
     "id ids idx index unnamed order age year years experience gender sex date timestamp start started end ended "
-    "seed version code phone zip"
-)
-# A column that has one of these holds something from before the work, or the machine's answer and not the team's.
-_NOT_THE_RESULT = _words(
-    "pre pretest prior before baseline initial expected predicted prediction forecast perceived self true truth "
-    "gold label model ai attention check max possible"
+    "seed version code phone zip pre pretest prior before initial expected predicted prediction forecast perceived "
+    "true truth gold label attention check max possible level tenure class site"
 )
 _TONES = {
     2: _words("best excellent outstanding perfect excelente ausgezeichnet"),
     -2: _words("worst terrible awful unusable unacceptable ungenugend"),
-    1: _words("good great correct pass gut bon bien bueno"),
-    -1: _words("bad poor weak wrong incorrect fail failed schlecht mangelhaft mauvais malo"),
+    1: _words("good great correct complete secure high pass gut bon bien bueno"),
+    -1: _words("bad poor weak wrong incorrect insecure low none fail failed schlecht mangelhaft mauvais malo"),
 }
 _REMARKS = _words("note notes comment comments remark remarks feedback")
 _ARM = re.compile(r"(study|trial|exp|experiment|experimental|treatment)?(condition|arm|treatment)(id|name|group)?")
@@ -97,12 +95,6 @@ def tone(label: str) -> int:
     return -1 if found > 0 and words & {"not", "nicht", "no"} else found
 
 
-def is_score_like(header: str) -> bool:
-    """Say whether a header names some measure of how good the work was."""
-    words = set(words_of(header))
-    return bool(words & (_SCORES | _OTHER_OUTCOMES)) and not words & _NOT_THE_RESULT and not _is_bookkeeping(header)
-
-
 def is_amount(header: str) -> bool:
     """Say whether a header names a time, a cost or a count."""
     return bool(set(words_of(header)) & _AMOUNTS or unit_of(header))
@@ -112,26 +104,23 @@ def is_time(header: str) -> bool:
     return bool(set(words_of(header)) & _TIMES)
 
 
-def may_be_outcome(header: str) -> bool:
-    """Say whether a header is reason enough to offer its column as the score."""
-    is_other_thing = set(words_of(header)) & _NOT_THE_RESULT or _is_bookkeeping(header)
-    return is_score_like(header) or (is_amount(header) and not is_other_thing)
-
-
-def _is_bookkeeping(header: str) -> bool:
-    return bool(set(words_of(header)) & _NEVER_A_RESULT) and not is_score(header)
-
-
-def is_attribute(header: str) -> bool:
-    """Say whether a header names something about a person or a row, such as Age."""
-    return (names.key(header) or header.strip()) in _ATTRIBUTES or is_id(header) or is_remarks(header)
+def names_a_result(header: str) -> bool:
+    """Say whether a header names something that is measured of the work: how good it was, or a time, cost or count."""
+    return bool(set(words_of(header)) & (_SCORES | _OTHER_OUTCOMES) or is_amount(header)) and not is_aside(header)
 
 
 def is_aside(header: str) -> bool:
-    """Say whether a header is known to name something other than how good the work was."""
-    return (
-        is_attribute(header) or is_amount(header) or bool(set(words_of(header)) & (_NOT_THE_RESULT | _NEVER_A_RESULT))
-    )
+    """Say whether a header is known to name something other than a result, such as Age or Pretest."""
+    is_attribute = is_about_the_row(header) or is_id(header) or is_remarks(header)
+    return is_attribute or (bool(set(words_of(header)) & _NOT_A_RESULT) and not is_score(header))
+
+
+def is_about_the_row(header: str) -> bool:
+    return (names.key(header) or header.strip()) in _ATTRIBUTES
+
+
+def is_date_or_order(header: str) -> bool:
+    return bool(set(words_of(header)) & _ORDERS)
 
 
 def is_id(header: str) -> bool:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from collab_utils.study._sheets.intake import DROPPED, Intake
+from collab_utils.study._sheets.sessions import RunTable
 from collab_utils.study.findings import in_rows
 from collab_utils.study.ids import fold, fold_all
-from collab_utils.study.meaning import DROPPED, Intake
-from collab_utils.study.meaning.sessions import RunTable
 from collab_utils.study.questions import Option
 from collab_utils.study.tables import read_table
 

@@ -1,0 +1,237 @@
+"""Which columns of the sessions hold the person, the arm and the score: stated, plain from a header, or asked.
+
+A proposal goes by a list of headers and by a column's type. It can be simple, since a person confirms it.
+"""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from collab_utils.study._sheets import headings, wide
+from collab_utils.study._sheets.arms import possible_controls
+from collab_utils.study._sheets.factors import names_the_same_groups, with_combinations
+from collab_utils.study._sheets.intake import CORNER, Intake, recognise_columns, renamed
+from collab_utils.study._sheets.measures import holds_numbers
+from collab_utils.study.config import Config
+from collab_utils.study.findings import listed, quoted
+from collab_utils.study.model import SESSIONS
+from collab_utils.study.questions import Option, options_of
+from collab_utils.study.tables import headers
+from collab_utils.study.tables.cells import Table
+from collab_utils.words import joined
+
+QUESTIONS = {
+    "human_id": "Which column names the person?",
+    "agent_id": "Which column names the agent or arm?",
+    "score": "Which column holds the main outcome?",
+    "task_id": "Which column names the task?",
+}
+WIDE = "Each agent has a column of scores"
+_OPTIONAL = ("session_id", "started_at", "duration_min")
+_PERSON = re.compile(
+    r"(subj|pupil|developer|dev|engineer|annotator|rater|reader|writer|translator|player|doctor|physician|learner"
+    r"|candidate|prolific|mturk|turker)(id|pid|name|code|number|no|nr)?|(worker|user|participant)hash|uid"
+)
+_ARM = re.compile(
+    r"\b(condition|cond|arm|treatment|treat|treated|group|branch|variant|intervention|interface|method|mode"
+    r"|agent|tool|ai|assistant|model|llm|system)( (id|name|type|used|assigned))?$"
+)
+_MOST_ARMS = 12
+_FIRST_ROWS = 200
+
+
+def place_columns(intake: Intake, table: Table, stated: dict[str, str]) -> tuple[Table, list[str]]:
+    """Return the sessions' table with our names for its columns, and those that each hold one agent's scores.
+
+    A column that is not known is left out, and asked for.
+    """
+    config, placed = intake.config, dict(stated)
+    intake.findings.first_rows = table.cells.head(_FIRST_ROWS)
+    agents = wide.stated_agents(table, config, stated)
+
+    def free() -> list[str]:
+        return [
+            name for name in table.cells if name not in [*placed.values(), *agents] and not is_in(name, config.ignore)
+        ]
+
+    if config.factors:
+        own = [stated["agent_id"]] if "agent_id" in stated else _arms(table, free(), config)
+        table, placed["agent_id"] = with_combinations(intake, table, own[0] if len(own) == 1 else None)
+    settled = {*placed, *(["agent_id", "score"] if agents else []), *(["human_id"] if config.row_per_person else [])}
+    rivals = {}
+    for role, known in {"human_id": _people, "agent_id": _arms, "score": _scores}.items():
+        if role not in settled:
+            rivals[role] = known(table, free(), config)
+            if len(rivals[role]) == 1:
+                placed[role] = rivals.pop(role)[0]
+    if "score" in rivals and not rivals["score"] and _has_judges(intake):
+        del rivals["score"]
+    if "human_id" not in rivals and "task_id" not in {*placed, *config.columns} and (task := _task(table, free())):
+        placed["task_id"] = task
+    if not agents and not stated and "score" not in placed:
+        wide.refuse_if_transposed(table, _results(table, free()))
+    _ask(intake, table, rivals, free())
+
+    renaming = [f"{quoted(name)} as {role}" for role, name in placed.items() if headers.key(name) != headers.key(role)]
+    if renaming:
+        table.tell(f"read {', '.join(renaming)}.")
+    if agents:
+        table.tell(f"read {listed(agents, 30)} as agents, each with a column of scores.")
+    placed |= _optional_columns(intake, table, placed, free())
+    namesakes = {name: f"{name} (not used)" for name in (*SESSIONS, *_OPTIONAL, "measured") if name not in agents}
+    table = renamed(table, placed)
+    cells = table.cells.rename(columns={name: other for name, other in namesakes.items() if name not in placed})
+    if config.row_per_person and "human_id" not in stated:
+        cells = cells.assign(human_id="row " + cells.index.astype(str))
+    return table.holding(cells), agents
+
+
+def is_in(header: str, names: Iterable[str]) -> bool:
+    return headers.key(header) in map(headers.key, names)
+
+
+def has_a_use(header: str, config: Config) -> bool:
+    """Say whether a setting has said what a column is."""
+    clusters = [part for name in config.clusters for part in (name, *name.split(":", 1))]
+    return is_in(header, [*clusters, *config.covariates, *config.outcomes, *config.factors, *config.before])
+
+
+def _has_judges(intake: Intake) -> bool:
+    """Say whether scores may come from elsewhere than the table."""
+    has_work = (intake.path / "sessions").is_dir() or (intake.path / "tasks").is_dir()
+    return bool(intake.config.grading.judges) or has_work or "judgements" in intake.files
+
+
+# Each of these rules returns the columns that known headers offer for one role. One is plain, and no other number is.
+
+
+def _people(table: Table, free: list[str], config: Config) -> list[str]:
+    best = headers.candidates("human_id", free)
+    return best and _with_rivals(table, "human_id", best, [name for name in free if _may_name_people(name)])
+
+
+def _arms(table: Table, free: list[str], config: Config) -> list[str]:
+    unused = [name for name in free if not has_a_use(name, config)]
+    conditions = list(filter(headings.is_arm, unused))
+    if possible_controls(free):  # beside a column called Control, Treatment is a column of scores
+        conditions = [name for name in conditions if not holds_numbers(table, name)]
+    best = headers.candidates("agent_id", unused) or conditions or headers.candidates("agent_id", free)
+    others = [name for name in unused if headers.candidates("agent_id", [name])]
+    return best and _with_rivals(table, "agent_id", best, [*others, *conditions])
+
+
+def _with_rivals(table: Table, role: str, best: list[str], others: list[str]) -> list[str]:
+    """A column that divides the rows as the first does, such as Name beside Participant, is no rival."""
+    if headers.key(best[0]) == headers.key(role):
+        return best
+    first, cells = table.cells[best[0]], table.cells
+    varied = [name for name in dict.fromkeys([*best, *others]) if name != best[0] and cells[name].nunique() > 1]
+    rivals = [name for name in varied if not names_the_same_groups(first, cells[name])]
+    return [best[0], *rivals] if first.nunique() > 1 else [*rivals, best[0]]
+
+
+def _scores(table: Table, free: list[str], config: Config) -> list[str]:
+    if exact := headers.matching("score", free) or [name for name in free if is_in(headers.bare(name), ["score"])]:
+        return exact
+    unused = [name for name in free if not has_a_use(name, config)]
+    known = headers.candidates("score", unused) or headers.candidates("score", free)
+    if not known and not config.grading.judges:
+        known = list(filter(headings.is_score, unused))
+    named = [name for name in unused if headings.names_a_result(name) and table.cells[name].notna().any()]
+    return known and list(dict.fromkeys([*known, *named, *_results(table, unused)]))
+
+
+def _task(table: Table, free: list[str]) -> str | None:
+    """A column that never repeats, as a crowd platform's AssignmentId, may name something else."""
+    found = headers.candidates("task_id", free)
+    is_plain = len(found) == 1 and (is_in(found[0], ["task", "task_id"]) or not table.cells[found[0]].is_unique)
+    return found[0] if is_plain else None
+
+
+def _results(table: Table, columns: list[str]) -> list[str]:
+    """Return the columns of numbers that may have been measured, with those first whose header says so."""
+    others = [
+        name for name in columns if name != CORNER and not headings.is_aside(name) and not wide.statistics_in(name)
+    ]
+    numbers = [name for name in others if not _may_name_people(name) and holds_numbers(table, name)]
+    numbers = [name for name in numbers if not headers.candidates("task_id", [name])]
+    return sorted(numbers, key=lambda name: not headings.names_a_result(name))
+
+
+def _may_name_people(header: str) -> bool:
+    return bool(headers.candidates("human_id", [header]) or _PERSON.fullmatch(headers.key(header)))
+
+
+def may_name_arms(header: str) -> bool:
+    return bool(_ARM.search(" ".join(headings.words_of(header))))
+
+
+def _ask(intake: Intake, table: Table, rivals: dict[str, list[str]], free: list[str]) -> None:
+    """Ask for each role that `rivals` has. Every free column is on offer, and none is proposed for two roles."""
+    if not rivals:
+        return
+    first_rows, spare = intake.findings.first_rows, [name for name in free if not has_a_use(name, intake.config)]
+    spare = [name for name in spare if table.cells[name].notna().any() and not headings.is_date_or_order(name)]
+    sizes = table.cells[spare].nunique()
+    words = [name for name in spare if not holds_numbers(table, name) and not headings.is_aside(name)]
+
+    def ask(fact: str, role: str, evidence: str, likely: list[str], *special: Option, first: bool = False) -> None:
+        likely = [name for name in dict.fromkeys(rivals[role] or likely) if name in spare or name in rivals[role]]
+        proposed = column_options(role, first_rows, likely)
+        others = column_options(role, first_rows, [name for name in free if name not in likely and name in first_rows])
+        answers = [*special, *proposed, *others] if first else [*proposed, *special, *others]
+        if not answers:
+            return table.require(role)
+        spare[:] = [name for name in spare if first or name not in likely[:1]]
+        return intake.findings.ask(fact, QUESTIONS[role], evidence, *answers)
+
+    if "human_id" in rivals:
+        ids = [name for name in spare if headings.is_id(name) and not may_name_arms(name)]
+        names = [name for name in words if not may_name_arms(name) and sizes[name] > min(4, len(table.cells) / 2)]
+        likely = [*filter(_may_name_people, spare), *sorted(ids, key=lambda name: is_in(name, ["id"])), *names[:1]]
+        evidence = "Ten rows of one person say less than a row each of ten people."
+        ask("person", "human_id", evidence, likely, *options_of("row_per_person"))
+    if "agent_id" in rivals:
+        few_valued = [name for name in spare if 1 < sizes[name] <= _MOST_ARMS]
+        hinted = list(filter(may_name_arms, few_valued))
+        agents = [name for name in spare if name in _results(table, spare)] if "score" in rivals else []
+        agents = agents or ([name for name in words if name in spare] if intake.config.score_labels else [])
+        is_wide = len(agents) > 1 and not rivals["agent_id"] and not rivals.get("score") and set(hinted) <= set(agents)
+        is_wide = is_wide and (not hinted or bool(possible_controls(agents)) or len(hinted) > 1)
+        by_columns = [Option(f"{WIDE} ({listed(agents, 30)})", {"agent_columns": agents})] if len(agents) > 1 else []
+        likely = [*hinted, *(name for name in few_valued if name in words)]
+        ask("arm", "agent_id", "The arms are what the study compares.", likely, *by_columns, first=is_wide)
+        if is_wide:
+            return
+    if "score" in rivals:
+        likely = _results(table, spare) or [name for name in words if name in spare and headings.names_a_result(name)]
+        main, *others = rivals["score"] or likely or [""]
+        further = [name for name in others if headings.names_a_result(name)]
+        settings = {"columns": {"score": main}, "outcomes": {name: {} for name in further}}
+        with_further = [Option(f"{main}, and {joined(further)} as a further outcome", settings)] if further else []
+        if main or intake.findings.lone:  # a folder's scores may be yet to come
+            ask("score", "score", "That is what the agents are compared by.", likely, *with_further)
+
+
+def column_options(role: str, first_rows: pd.DataFrame, names: Iterable[str]) -> list[Option]:
+    """Offer columns for a role, each with its first few values."""
+    values = {name: [cell[:20] for cell in first_rows[name].dropna().unique()[:4]] for name in names}
+    shown = {name: ", ".join([*cells[:3], "…"] if len(cells) > 3 else cells) for name, cells in values.items()}
+    return [Option(f"{name} ({quoted(cells)[1:-1]})", {"columns": {role: name}}) for name, cells in shown.items()]
+
+
+def _optional_columns(intake: Intake, table: Table, placed: dict[str, str], free: list[str]) -> dict[str, str]:
+    def may_number_sessions(header: str) -> bool:
+        """A column such as Session often counts each person's own, or names a sitting of many rows."""
+        if headers.key(header) in ("session", "run"):
+            return table.cells[header].is_unique
+        if not intake.findings.lone or table.cells[header].is_unique:
+            return True
+        ids = table.cells.drop_duplicates()[header]
+        return 2 * ids.nunique() > ids.count()
+
+    free = [name for name in free if not headers.candidates("session_id", [name]) or may_number_sessions(name)]
+    roles = [role for role in _OPTIONAL if role not in placed and intake.config.columns.get(role) is not False]
+    texts = {header: header for header in free}
+    return recognise_columns(table, roles, texts, lambda choice: intake.findings.setting("columns", choice))

@@ -1,0 +1,213 @@
+"""The scale of an outcome: its unit, its range, and which way is better. Each is stated, plain or asked."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from collab_utils import words
+from collab_utils.study._sheets import headings
+from collab_utils.study._sheets.intake import Intake
+from collab_utils.study._sheets.measures import OUT_OF, as_numbers, is_pass_fail_in_words, split_label
+from collab_utils.study.findings import Findings, listed, quoted
+from collab_utils.study.ids import fold_all
+from collab_utils.study.outcomes import Measurement, Outcome
+from collab_utils.study.questions import Option, options_of
+from collab_utils.study.tables import headers
+from collab_utils.study.tables.cells import CLOCK, Table
+from collab_utils.study.tables.codes import suspected_codes
+
+Nesting = Callable[[dict[str, Any]], dict[str, Any]]  # puts an outcome's settings where they go among the study's
+_SHORT_SCALES = [(1, 5), (0, 1), (0, 5), (1, 7), (1, 10), (0, 10)]  # the likelier first
+_MOST_LABELS = 11
+
+
+def direction_question(header: str) -> str:
+    return f"Which way is better in {quoted(header)}?"
+
+
+def order_question(header: str) -> str:
+    return f"In {quoted(header)}, which is the worst and which the best?"
+
+
+def score_scale(intake: Intake, table: Table, agents: list[str]) -> Outcome:
+    """Return how the score is measured, so far with the default range. `agents` have a column each, in a wide table."""
+    config, names = intake.config, ["score", table.header("score")]
+    as_outcome = [own for name, own in config.outcomes.items() if headers.matching(name, names)]
+    settings = {name: value for own in as_outcome for name, value in own.model_dump(exclude_unset=True).items()}
+    settings |= config.model_dump(include=set(Measurement.model_fields), exclude_unset=True)
+    scale = Outcome.model_validate({"title": words.from_header(table.header("score"))} | settings)
+
+    is_open_ended = bool(scale.unit or scale.log_scale)
+    if columns := [name for name in agents or ["score"] if name in table.cells]:  # or else judges give the scores
+        scale, cells = outcome_scale(table, columns, scale), _filled_cells(table, columns)
+        heading = _heading(table, columns[0])
+        scale = scale.model_copy(update={"score_range": scale.score_range or _plain_range(table, heading, cells)})
+        is_open_ended = _is_open_ended(intake, table, scale, f"{scale.title} {heading if agents else ''}", cells)
+    if scale.score_range:
+        intake.findings.plain["score_range"] = scale.score_range
+    return scale if scale.score_range or is_open_ended else scale.model_copy(update={"score_range": config.score_range})
+
+
+def outcome_scale(table: Table, columns: list[str], given: Outcome, nested: Nesting = dict) -> Outcome:
+    """Return an outcome with the unit and direction that are plain. It has several `columns` in a wide table."""
+    heading, cells = _heading(table, columns[0]), _filled_cells(table, columns)
+    is_timed = len(cells) and cells.head(1000).str.fullmatch(CLOCK).mean() > 0.5
+    plain: dict[str, Any] = {"unit": given.unit or ("minutes" if is_timed else headings.unit_of(heading))}
+    if len(columns) > 1:
+        plain["unit"] = plain["unit"] or headings.unit_of(table.caption)
+    header = ", ".join(map(table.header, columns))
+    if given.score_labels:  # which go from the worst to the best
+        plain["score_range"] = given.score_range or (1, len(given.score_labels))
+        if given.lower_is_better:
+            problem = "score_labels go from worst to best, so lower_is_better would turn them round."
+            table.findings.problem(f"{problem}\nGive one of the two.")
+    elif labels := labels_in(table, columns):
+        _ask_order(table, header, labels, nested)
+    elif not given.states("lower_is_better"):
+        is_amount = bool(plain["unit"] or given.log_scale)
+        plain["lower_is_better"] = _direction(table, header, heading, cells, nested, is_amount, len(columns) > 1)
+    return given.model_copy(update=plain)
+
+
+def _filled_cells(table: Table, columns: list[str]) -> pd.Series:
+    return pd.concat([table.cells[name].mask(table.is_mark) for name in columns]).dropna().rename(columns[0])
+
+
+def _heading(table: Table, column: str) -> str:
+    """Return all that a table says of one column: its header, a unit below it, and a direction in the title."""
+    header = table.header(column)
+    unit = table.units.get(header, "").strip("-:")
+    title = table.caption if headings.says_lower_is_better(table.caption) is not None else ""
+    return " ".join(filter(None, [header, unit, title]))
+
+
+def _plain_range(table: Table, heading: str, cells: pd.Series) -> tuple[int, int] | None:
+    """Take the range from passes and fails, a header such as "Rating (1-10)", or cells such as 4/5."""
+    distinct = cells.drop_duplicates()
+    if is_pass_fail_in_words(distinct):
+        table.tell("its scores are read as 1 for a pass, yes or TRUE, and as 0 for the opposite.")
+        return 0, 1
+    ends, tops = headings.range_of(heading), distinct.str.extract(rf"{OUT_OF}([1-9]\d{{0,3}})$")[0].dropna().unique()
+    if ends is None and len(tops) == 1:
+        ends = 0, int(tops[0])
+    if ends:
+        table.tell(f"its scores are said to run from {ends[0]} to {ends[1]}.")
+    return ends
+
+
+def _is_open_ended(intake: Intake, table: Table, scale: Outcome, title: str, cells: pd.Series) -> bool:
+    """Say whether the scores need no range. Where they do have one, a slip such as 850 for 85 is caught."""
+    config = intake.config
+    if scale.unit or scale.log_scale or headings.is_time(title):
+        return True
+    if headings.is_score(title) and "score" not in config.columns and not config.not_missing:
+        return False
+    values = as_numbers(table, cells).dropna()
+    outside = values[~values.between(*config.score_range)]
+    if outside.isin(table.stated_real(cells)).any():
+        return True
+    outside = outside[~outside.isin(suspected_codes(values))]
+    return len(outside) > (0 if headings.is_amount(title) else max(1, len(values) / 100))
+
+
+def labels_in(table: Table, columns: list[str]) -> list[str]:
+    """Return the words of a score that is given in a few of them. Missing may be one, though NA is not."""
+    distinct = pd.concat([table.cells[name].drop_duplicates().head(100) for name in columns]).dropna()
+    distinct = distinct[~fold_all(distinct).duplicated().to_numpy()].reset_index(drop=True)
+    labels = distinct[~table.is_mark(distinct) | distinct.str.fullmatch("[A-Za-z ]{5,}")]
+    is_in_words = as_numbers(table, labels).isna().all() and not is_pass_fail_in_words(labels)
+    return labels.tolist() if is_in_words and 1 < len(labels) <= _MOST_LABELS else []
+
+
+def _direction(
+    table: Table, header: str, heading: str, cells: pd.Series, nested: Nesting, is_amount: bool, is_wide: bool
+) -> bool:
+    """Return whether lower is plainly better, and ask if neither way is. Agents' names say nothing of that."""
+    said, falling = headings.says_lower_is_better(heading), _are_labels_falling(cells)
+    if said is not None and not is_wide:
+        table.tell(f"{'lower' if said else 'higher'} is better, as {quoted(heading)} says.")
+        return said
+    is_passed = cells.head(1000).str.lower().isin(["pass", "passed", "fail", "failed", "correct", "incorrect"])
+    if not (headings.is_score(heading) or is_passed.all()) or is_amount or falling or is_wide:
+        values = as_numbers(table, cells)
+        evidence = f"It runs from {values.min():g} to {values.max():g}."
+        if values.isna().all() or falling:
+            evidence = f"It holds {listed(cells.unique())}." + " Yes and TRUE are the higher." * (not falling)
+        answers = [Option(meaning, nested(settings)) for meaning, settings in options_of("lower_is_better")]
+        seems_lower = is_amount or falling or headings.is_amount(heading) if said is None else said
+        table.findings.ask("direction", direction_question(header), evidence, *answers[:: 1 if seems_lower else -1])
+    return False
+
+
+def _are_labels_falling(cells: pd.Series) -> bool:
+    """Say whether a scale's words get worse as its numbers rise, as from "1 - Good" to "3 - Poor"."""
+    parts = {cell: found for cell in cells.head(1000).unique() if (found := split_label(cell))}
+    ordered = sorted(parts, key=lambda cell: float(parts[cell][0].replace(",", ".")))
+    return bool(ordered) and headings.tone(ordered[0]) > headings.tone(ordered[-1])
+
+
+def _ask_order(table: Table, header: str, labels: list[str], nested: Nesting) -> None:
+    marks = [label for label in labels if table.is_mark(pd.Series([label], dtype="str")).all()]
+    rest = sorted(sorted(set(labels) - set(marks)), key=headings.tone)
+    orders = [[*marks, *rest], [*marks, *reversed(rest)], *([rest] if marks and len(rest) > 1 else [])]
+    answers = {" < ".join(order): nested({"score_labels": order}) for order in orders}
+    evidence = f"It holds {listed(labels, 11)}. Put them in order, from the worst to the best."
+    evidence += f" Leave out {listed(marks)} if it means no answer." if marks else ""
+    table.findings.ask("order", order_question(header), evidence, *map(Option._make, answers.items()))
+
+
+def settle_range(intake: Intake, scale: Outcome, tables: dict[str, pd.DataFrame]) -> Outcome:
+    """Return the score's scale with the range in force, given the scores of each table by its name."""
+    config, findings = intake.config, intake.findings
+    scores = {name: table["score"].dropna() for name, table in tables.items() if table["score"].notna().any()}
+    if intake.knows("score_range") or not scores:
+        return scale
+    lowest, highest = min(each.min() for each in scores.values()), max(each.max() for each in scores.values())
+    if scale.score_range is None:  # ends that hold every score serve to turn it round, and mean nothing
+        findings.plain["score_range"] = min(0, math.floor(lowest)), max(1, math.floor(highest) + 1)
+        return scale
+
+    short = next((ends for ends in _SHORT_SCALES if ends[0] <= lowest and highest <= ends[1]), None)
+    if short is None:
+        _doubt_mixed_scales(findings, scores)
+        return scale
+    fact = f"All scores lie from {short[0]} to {short[1]}"
+    if config.grading.judges:
+        findings.ask(
+            "range",
+            "On what scale are the scores?",
+            f"{fact}. The judges' scores are put on the same scale, and stand beside them.",
+            Option(f"From {short[0]} to {short[1]}", {"score_range": short}),
+            Option("From 0 to 100", {"score_range": (0, 100)}),
+        )
+    elif not findings.lone:  # it may yet get judges, and its stored results are on 0 to 100
+        remedy = f"If it is not, give {findings.setting('score_range', list(short))}."
+        findings.tell(None, f"{fact}, yet the range is taken as 0 to 100.", remedy)
+    else:
+        remedy = f"If it is not, give yours, as in {findings.setting('score_range', [0, 100])}."
+        findings.tell(None, f"{fact}, so that is taken as their range.", remedy)
+        findings.plain["score_range"] = short
+        return scale.model_copy(update={"score_range": short})
+    return scale
+
+
+def _doubt_mixed_scales(findings: Findings, scores: dict[str, pd.Series]) -> None:
+    """0.83 in one table and 60 in another would make a lift of -59."""
+    least = min(scores, key=lambda name: scores[name].max())
+    most = max(scores, key=lambda name: scores[name].median())
+    top, usual = scores[least].max(), scores[most].median()
+    if 0 < top <= 10 and usual > 4 * top:
+        findings.ask(
+            "range",
+            f"Are the {least} and the {most} scored on one scale?",
+            f"No score of the {least} is above {top:g}, while those of the {most} are around {usual:g}. "
+            "If the scales differ, convert one of the tables.",
+            Option("Both are from 0 to 100", {"score_range": (0, 100)}),
+        )
+
+
+def with_pass_fail(outcome: Outcome, values: pd.Series) -> Outcome:
+    pass_fail = values.nunique() == 2 and (values.min(), values.max()) in [(0, 1), outcome.score_range]
+    return outcome.model_copy(update={"pass_fail": pass_fail})

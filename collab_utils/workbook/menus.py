@@ -1,0 +1,180 @@
+"""What the form offers: a menu for each fact of a study, and how the study reads with the answers chosen so far."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from collab_utils.study._sheets.arms import CONTROL, control_options
+from collab_utils.study._sheets.columns import QUESTIONS, WIDE, column_options, is_in
+from collab_utils.study._sheets.scales import direction_question, order_question
+from collab_utils.study.answers import Answers, for_columns, updated
+from collab_utils.study.config import SETTINGS
+from collab_utils.study.flags import as_flag
+from collab_utils.study.loading import check_study
+from collab_utils.study.outcomes import Outcome
+from collab_utils.study.questions import Option, options_of
+
+_COLUMN_FACTS = {"person": "human_id", "arm": "agent_id", "score": "score", "task": "task_id"}
+# These have a menu of their own, whether or not they are asked.
+_FACTS_ON_THE_FORM = {*_COLUMN_FACTS, "direction", "order", "control"}
+_SETTINGS_ON_THE_FORM = {"columns", "row_per_person", "agent_columns", "lower_is_better", "control"}
+_USES = {
+    "outcomes": "A further outcome",
+    "agent_columns": "One agent's scores",
+    "factors": "A factor, whose combinations with another are the arms",
+    "clusters": "Groups that worked together, such as classes",
+    "ignore": "A result of the session, or of no concern",
+}
+_MOST_COLUMNS = 60  # that get a menu each
+SECTIONS = MAIN, DESIGN, OTHER_COLUMNS, MORE = "The sheet", "What no sheet can tell", "The other columns", "More"
+
+
+class Menu(NamedTuple):
+    section: str
+    text: str
+    options: list[Option]
+    chosen: int | None
+    evidence: str = ""  # only while the fact is open
+
+
+class Draft:
+    """The answers on a form, which are saved only when its button is clicked."""
+
+    def __init__(self, path: Path, answers: Answers, choices: dict[str, Any]) -> None:
+        self._path, self._answers, self._choices = path, answers, choices
+        self._picks: dict[str, Option] = {}  # answers to the reader's other questions, which so stay on the form
+        self._first_factor: list[str] = []  # one alone is no setting yet
+        self._read()
+
+    def _read(self) -> None:
+        report = check_study(self._path, in_notebook=True, picks=self._picks, answers=self._answers, **self._choices)
+        self.report, self._study, self.first_rows = report, report.draft, report.findings.first_rows
+        self._headers = self._study.headers if self._study else {}
+        self._evidence = {question.text: question.evidence for question in report.questions}
+        self._settings = for_columns(self.answers, self._headers)
+
+    @property
+    def answers(self) -> Answers:
+        """All that the form shows, the proposals too."""
+        return updated(self._answers, self.report.proposed, self._headers)
+
+    def choose(self, menu: Menu, option: Option) -> None:
+        if any(each.text == menu.text and each.fact not in _FACTS_ON_THE_FORM for each in self.report.questions):
+            self._picks[menu.text] = option
+        else:
+            facts = dict(option.settings)
+            if "factors" in facts:
+                factors = facts["factors"] or []
+                self._first_factor, facts["factors"] = (factors, None) if len(factors) < 2 else ([], factors)
+            self._answers = updated(self._answers, facts, self._headers)
+        self._read()
+
+    def menus(self) -> list[Menu]:
+        menus = [*self._roles(), *self._scales(), *self._control()] if len(self.first_rows) else []
+        for question in self.report.questions:
+            if question.fact not in _FACTS_ON_THE_FORM:
+                options = list(question.answers)
+                picked = self._picks.get(question.text, options[0])
+                menus.append(self._menu(MAIN, question.text, options, picked.settings))
+        return [*menus, *self._uses(), *self._other_settings()]
+
+    def _menu(self, section: str, text: str, options: list[Option], current: dict[str, Any]) -> Menu:
+        chosen = next((place for place, option in enumerate(options) if option.settings == current), None)
+        return Menu(section, text, options, chosen, self._evidence.get(text, ""))
+
+    def _roles(self) -> Iterator[Menu]:
+        agents = self._listed("agent_columns")
+        taken = {role: header for role, header in self._headers.items() if role in QUESTIONS}
+        for role, text in QUESTIONS.items():
+            current: dict[str, Any] = {"columns": {role: self._headers.get(role, False)}}
+            options = column_options(role, self.first_rows, self.first_rows)
+            if role == "human_id":
+                options += options_of("row_per_person")
+                current = current if role in self._headers else {"row_per_person": True}
+            elif role == "agent_id":
+                candidates = [name for name in self.first_rows if name not in map(taken.get, ("human_id", "task_id"))]
+                options.append(Option(f"{WIDE}: see below", {"agent_columns": agents or candidates}))
+                current = {"agent_columns": agents} if agents else current
+            elif role == "task_id":
+                options += options_of("columns")
+            if role != "score" or not agents:
+                menu = self._menu(MAIN, text, options, current)
+                yield menu._replace(options=[self._making_way(option, role, taken) for option in options])
+
+    def _making_way(self, option: Option, role: str, taken: dict[str, str]) -> Option:
+        """A column that gets a role gives up the one that it had."""
+        header = option.settings.get("columns", {}).get(role)
+        freed = {other: None for other, theirs in taken.items() if theirs == header and other != role}
+        return Option(option.meaning, {"columns": freed | {role: header}}) if freed else option
+
+    def _scales(self) -> Iterator[Menu]:
+        for column, outcome in self._study.outcomes.items() if self._study else []:
+            header = self._headers.get(column, column)
+
+            def nested(settings: dict[str, Any], column: str = column, header: str = header) -> dict[str, Any]:
+                return settings if column == "score" else {"outcomes": {header: settings}}
+
+            if outcome.score_labels:
+                menus = list(self._ranks(header, outcome))
+            else:
+                current = {"lower_is_better": outcome.lower_is_better}
+                menus = [self._menu(MAIN, direction_question(header), options_of("lower_is_better"), current)]
+            for menu in menus:
+                yield menu._replace(options=[Option(meaning, nested(own)) for meaning, own in menu.options])
+
+    def _ranks(self, header: str, outcome: Outcome) -> Iterator[Menu]:
+        """Scores in words have a menu each, which moves that word to another place."""
+        labels, evidence = outcome.score_labels, self._evidence.get(order_question(header), "")
+        places = ["The worst", *(f"Step {step}" for step in range(2, len(labels))), "The best"]
+        for place, label in enumerate(labels):
+            rest = [other for other in labels if other != label]
+            options = [
+                Option(name, {"score_labels": [*rest[:to], label, *rest[to:]]}) for to, name in enumerate(places)
+            ]
+            options += [Option("It means no answer", {"score_labels": rest})] if len(rest) > 1 else []
+            yield Menu(MAIN, f'In "{header}", what is "{label}"?', options, place, evidence * (place == 0))
+
+    def _control(self) -> Iterator[Menu]:
+        if self._study and len(arms := sorted(self._study.sessions["agent_id"].dropna().unique())) > 1:
+            options = [*control_options(arms), *options_of("control")]
+            yield self._menu(MAIN, CONTROL, options, {"control": self._study.config.control or False})
+
+    def _listed(self, name: str) -> list[str]:
+        """Return the columns that a setting lists: as answered, or else as study.toml and the sheet have it."""
+        known = getattr(self._study.config, name) if self._study else []
+        return list(self._settings.get(name, known)) or (self._first_factor if name == "factors" else [])
+
+    def _uses(self) -> Iterator[Menu]:
+        is_wide = bool(self._listed("agent_columns"))
+        uses = {name: text for name, text in _USES.items() if name != ("outcomes" if is_wide else "agent_columns")}
+        taken = [header for role, header in self._headers.items() if role in QUESTIONS]
+        for header in [name for name in self.first_rows if name not in taken][:_MOST_COLUMNS]:
+            now = [name for name in uses if is_in(header, self._listed(name))]
+            without: dict[str, Any] = {
+                name: [other for other in self._listed(name) if not is_in(header, [other])] for name in now
+            }
+            without |= {"outcomes": {header: None}} if "outcomes" in now else {}
+            options = [Option("Nothing special", without)]
+            for name, meaning in uses.items():
+                added = {header: {}} if name == "outcomes" else [*without.get(name, self._listed(name)), header]
+                options.append(Option(meaning, without | {name: added}))
+            chosen = list(uses).index(now[0]) + 1 if now else 0
+            yield Menu(MAIN if is_wide else OTHER_COLUMNS, f'What is "{header}"?', options, chosen)
+
+    def _other_settings(self) -> Iterator[Menu]:
+        """A setting that declares its values has a menu of them. Any other saved answer can be taken back."""
+        config = self._study.config if self._study else None
+        for name, setting in SETTINGS.items():
+            if setting.question:
+                value = getattr(config, name) if config and config.states(name) else None
+                options = [Option("Not said", {name: None}), *options_of(name)]
+                options += (
+                    []
+                    if value in [None, *(each.value for each in setting.values)]
+                    else [Option(str(value), {name: value})]
+                )
+                section = MAIN if name == "unit" else DESIGN if setting.exported and not setting.about else MORE
+                yield self._menu(section, setting.question, options, {name: value})
+            elif name not in _SETTINGS_ON_THE_FORM and (value := for_columns(self._answers, self._headers).get(name)):
+                options = [Option(as_flag(name, value), {name: value}), Option("Take this back", {name: None})]
+                yield Menu(MORE, setting.help.capitalize(), options, 0)
