@@ -120,11 +120,8 @@ class Kernel:
 class _InThisProcess:
     """Stands in for the runner's kernel, and runs a notebook as papermill does."""
 
-    def __init__(self, source, variables):
-        self._path, self._variables = source.path, variables
-
-    def execute(self, copy, parameters, stderr):
-        opened = Kernel(self._path, self._variables)
+    def execute(self, source, copy, parameters, variables, stderr):
+        opened = Kernel(source.path, variables)
         if parameters:
             tagged = next(cell for cell in opened.cells if "parameters" in cell.metadata.get("tags", []))
             opened.add("\n".join(f"{name} = {value!r}" for name, value in parameters.items()), tagged)
@@ -135,7 +132,7 @@ class _InThisProcess:
                 except (InputError, NoFit) as error:
                     raise InputError(str(error)) from None
                 except Exception as error:
-                    raise NotebookFailed(f"{self._path.name}: {cell.source}\n{traceback.format_exc()}") from error
+                    raise NotebookFailed(f"{source.name}: {cell.source}\n{traceback.format_exc()}") from error
                 finally:
                     stderr.write(opened.warned.getvalue())
         finally:
@@ -160,7 +157,7 @@ def in_this_process(draw=False):
     with (
         mock.patch("gc.collect"),  # multipletests asks for it, which is slow in a process as large as this
         mock.patch("collab_utils.workbook.kernels.Kernel", _InThisProcess),
-        mock.patch("collab_utils.workbook.runner.kernels_at_once", return_value=(1, 1)),
+        mock.patch("collab_utils.workbook.runner.kernels_at_once", return_value=1),
         mock.patch("collab_utils.workbook.figures.render", render if draw else _titles_only),
     ):
         yield

@@ -29,8 +29,6 @@ def run(args: argparse.Namespace) -> int:
     """Run the notebooks on a study."""
     from collab_utils.workbook import kernels, runner
 
-    # With Jupyter installed, nbformat's jsonschema would spend two seconds on a grammar that no notebook needs.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     settings: dict[str, object] = {}
     for setting in args.set:
         name, equals, value = setting.partition("=")
@@ -44,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     given = {name: settings.pop(name, None) for name in CHOICE}
     run = _run_asked_for(args, given, going_on=(args.first or "").zfill(2)[:2] > "01")
     try:
-        runner.run_notebooks(run, args.first, args.last, settings)
+        runner.run_notebooks(run, args.pool, args.first, args.last, settings)
     except kernels.NotebookFailed as failure:
         print(failure, file=sys.stderr)
         return 1
@@ -204,4 +202,4 @@ def snapshot(args: argparse.Namespace) -> None:
     """Refresh the outputs saved in notebooks/, from a run on the example."""
     from collab_utils._commands import starter
 
-    starter.snapshot()
+    starter.snapshot(args.pool)

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from collab_utils._errors import InputError
@@ -23,9 +23,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console may lack the characters of an id
+    with ExitStack() as at_the_end:
+        return _run(list(sys.argv[1:] if arguments is None else arguments), at_the_end)
+
+
+def _run(arguments: list[str], at_the_end: ExitStack) -> int:
     try:
         with _ending_at_once_on_ctrl_c():
+            pool = _with_a_kernel(at_the_end) if arguments[:1] in (["run"], ["snapshot"]) else None
             args = _parsed(arguments)
+            args.pool = pool
     except SystemExit as usage:
         return int(usage.code or 0)
     try:
@@ -39,6 +46,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted. Stored replies are kept, and the next run sends only what is missing.", file=sys.stderr)
         return 130
+
+
+def _with_a_kernel(at_the_end: ExitStack) -> object:
+    """Return a pool in which one kernel is starting, while this process loads its own libraries."""
+    from collab_utils.workbook.kernels import Pool
+
+    pool = at_the_end.enter_context(closing(Pool()))
+    pool.start(1)
+    return pool
 
 
 @contextmanager

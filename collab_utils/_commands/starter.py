@@ -9,6 +9,7 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown, write_atomic
 from collab_utils._git import EXAMPLES, output_filter
 from collab_utils._git.project_files import set_up_git
+from collab_utils.workbook.kernels import Pool
 from collab_utils.workbook.places import PLANNER, SHIPPED, Run
 from collab_utils.workbook.runner import run_notebooks, run_planner
 from collab_utils.workbook.sources import numbered
@@ -32,10 +33,10 @@ def init(target: Path) -> tuple[int, int]:
     return len(new), len(places) - len(new)
 
 
-def snapshot() -> None:
+def snapshot(pool: Pool) -> None:
     """Run the example and the planner, and save their outputs into notebooks/."""
     run = Run.of("example")
-    run_notebooks(run, None, None, {}, remember=False)
+    run_notebooks(run, pool, None, None, {}, remember=False)
     run_planner(run, {})
     for path in [*(source.path for source in numbered(run.root)), run.root / PLANNER]:
         write_atomic(path, _with_outputs(path, run.out / "run" / path.name))

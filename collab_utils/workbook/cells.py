@@ -22,16 +22,10 @@ class Cells(ast.NodeTransformer):
         if self.current in self._saved:
             self._to_come = self._saved[self._saved.index(self.current) :]
         if shell:
-            for earlier in [each for each in shell.ast_transformers if isinstance(each, Cells)]:
-                earlier._detach(shell)
+            stop_following(shell)
             shell.events.register("pre_run_cell", self._before)
             shell.events.register("post_run_cell", self._after)
             shell.ast_transformers.append(self)
-
-    def _detach(self, shell: InteractiveShell) -> None:
-        shell.events.unregister("pre_run_cell", self._before)
-        shell.events.unregister("post_run_cell", self._after)
-        shell.ast_transformers.remove(self)
 
     @property
     def is_at_end(self) -> bool:
@@ -92,6 +86,14 @@ class Cells(ast.NodeTransformer):
             if above.id in self._reasons and cell.under[: len(above.under)] == above.under:
                 return self._reasons[above.id]
         return ""
+
+
+def stop_following(shell: InteractiveShell) -> None:
+    """Let go of the notebook that was last started in this shell."""
+    for cells in [each for each in shell.ast_transformers if isinstance(each, Cells)]:
+        shell.events.unregister("pre_run_cell", cells._before)
+        shell.events.unregister("post_run_cell", cells._after)
+        shell.ast_transformers.remove(cells)
 
 
 def running_source(shell: InteractiveShell | None) -> str:

@@ -66,6 +66,7 @@ def render(figure: Figure, label: str, suffixes: Iterable[str] = SUFFIXES) -> tu
         foot = figure.text(0.99, 0, label, ha="right", va="top", fontsize=size, color="0.35")
         crop = "tight"
     files: dict[str, bytes] = {}
+    laid_out = [axes for axes in figure.axes if axes.get_in_layout()]
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for suffix in suffixes:
@@ -74,7 +75,9 @@ def render(figure: Figure, label: str, suffixes: Iterable[str] = SUFFIXES) -> tu
             )
             files[suffix] = buffer.getvalue()
             _freeze_layout(figure)
-    if foot:  # a cell may change the figure and save it again
+    for axes in laid_out:  # a cell may change the figure and save it again
+        axes.set_in_layout(True)
+    if foot:
         foot.remove()
     else:
         figure.set_layout_engine(engine)

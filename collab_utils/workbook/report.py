@@ -5,9 +5,10 @@ are out of date, the page keeps that part as it last was, and marks it so.
 """
 
 import base64
+import contextlib
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -41,6 +42,7 @@ ROWS_FOLDED = 100
 _UNPLACED = 55  # for a topic that has no section
 _DPI = 150
 _DATE = re.compile(r"<time>.*?</time>")
+_NOTICE = re.compile(r'<p class="flag refused">.*?</p>')
 _LAYOUT = jinja2.Environment(
     loader=jinja2.PackageLoader("collab_utils.workbook", ""), autoescape=True, **templates.OPTIONS
 )
@@ -76,7 +78,7 @@ class _Report:
         self._status, self._subject, self._running, self._only = Status(run), subject, running, only
         self._run, self._results = run, self._status.results
         self._layout: Any = _LAYOUT.get_template("page.html.j2").make_module({"sections": {}})
-        self._last_page = path.read_text(encoding="utf-8") if (path := run.out / REPORT).is_file() else ""
+        self.last_page = path.read_text(encoding="utf-8") if (path := run.out / REPORT).is_file() else ""
         self._topic, self._parts = "", Counter[str]()
         self._keys: list[str] = []  # of the notebooks whose tables the present part may read
         self.sections: dict[str, _Section] = {}
@@ -114,7 +116,7 @@ class _Report:
             self._keys = [each.key for each in [*self._status.upstream(source), source]]
             body = _paragraphs(caller())
         else:
-            body = Markup(self._last_page.partition(start)[2].partition(end)[0])
+            body = Markup(self.last_page.partition(start)[2].partition(end)[0])
             if not is_current:
                 (self.outdated if self._status.record(source).version else self.not_run).add(number)
         marked = Markup(start) + body + Markup(end)
@@ -213,7 +215,9 @@ def publish(run: Run, subject: Subject) -> None:
         page, path = _Report(run, subject), run.out / REPORT
         page.add_from_cells()
         text = page.html()
-        if not path.is_file() or _DATE.sub("", text) != _DATE.sub("", path.read_text(encoding="utf-8")):
+        last = _NOTICE.sub("", page.last_page)
+        text = last if _DATE.sub("", text) == _DATE.sub("", last) else text
+        if text != page.last_page:
             write_atomic(path, text)
         methods.publish(run, subject)
         _list_old_files(run, page.old_files())
@@ -228,19 +232,28 @@ def as_text(markup: Markup) -> str:
     return "\n".join(filter(None, (Markup(line).striptags() for line in markup.replace("</t", " </t").splitlines())))
 
 
-def load_or_mark_refused(run: Run) -> Study:
-    """Return the study. If it is refused, first mark any report of it, whose verdict may no longer hold."""
+@contextlib.contextmanager
+def marked_if_refused(run: Run) -> Iterator[None]:
+    """If the study is refused, mark any report of it, whose verdict may no longer hold."""
     try:
-        return run.load()
+        yield
     except InputError:
-        path = run.out / REPORT
-        if path.is_file() and (records := Results(run.out, run.study).records):
-            notice = _LAYOUT.get_template("page.html.j2").make_module({"sections": {}}).refused()  # type: ignore[attr-defined]
-            page = path.read_text(encoding="utf-8").replace(notice, "")
-            write_atomic(path, page.replace("<main>", f"<main>{notice}", 1))
-            methods.mark_out_of_date(run)
-            _list_old_files(run, sorted({name for each in records.values() for name in each.outputs + each.outdated}))
+        mark(
+            run,
+            "The last run of this study was refused, so all on this page is from before it. Mend that, and run again.",
+        )
         raise
+
+
+def mark(run: Run, why: str) -> None:
+    """Put a notice on the report, the methods and all results as they stand. `publish` takes it off."""
+    path = run.out / REPORT
+    if path.is_file() and (records := Results(run.out, run.study).records):
+        notice = _LAYOUT.get_template("page.html.j2").make_module({"sections": {}}).notice(why)  # type: ignore[attr-defined]
+        page = _NOTICE.sub("", path.read_text(encoding="utf-8"))
+        write_atomic(path, page.replace("<main>", f"<main>{notice}", 1))
+        methods.mark_out_of_date(run)
+        _list_old_files(run, sorted({name for each in records.values() for name in each.outputs + each.outdated}))
 
 
 def _list_old_files(run: Run, names: list[str]) -> None:

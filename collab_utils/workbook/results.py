@@ -13,7 +13,7 @@ from filelock import FileLock
 from pydantic import BaseModel
 
 from collab_utils._errors import InputError
-from collab_utils._files import as_json, is_litter, relative, remove_file, shown, write_atomic
+from collab_utils._files import as_json, digest, digest_file, is_litter, relative, remove_file, shown, write_atomic
 from collab_utils.study.model import study_name
 from collab_utils.workbook.printing import Printed
 
@@ -150,3 +150,11 @@ def is_our_methods(path: Path) -> bool:
 @functools.cache
 def versions() -> dict[str, str]:
     return {name: metadata.version(name) for name in _PACKAGES}
+
+
+@functools.cache
+def package_hash() -> str:
+    """Return a hash of this package's files, as they were when it was first asked for. In a clone they get edited."""
+    package = Path(__file__).parents[1]
+    files = [*package.rglob("*.py"), *package.glob("workbook/*.j2"), *package.glob("published/*.csv")]
+    return digest([digest_file(path) for path in sorted(files)])

@@ -3,8 +3,8 @@
 import contextlib
 import io
 import json
+import os
 import sys
-import threading
 import time
 from collections.abc import Iterator, Mapping
 from concurrent import futures
@@ -19,10 +19,12 @@ from collab_utils._files import require_closed, shown
 from collab_utils._git import keep_out_of_git
 from collab_utils._long_steps import wait_for
 from collab_utils.grading.llm import REPLAY_ONLY
-from collab_utils.workbook import kernels, parameters, report
+from collab_utils.words import joined
+from collab_utils.workbook import handover, kernels, parameters, report
+from collab_utils.workbook.kernels import Pool
 from collab_utils.workbook.places import NOTEBOOK_VARIABLE, PLANNER, RUN_VARIABLE, Run
 from collab_utils.workbook.results import REPORT, Results
-from collab_utils.workbook.sources import Saved
+from collab_utils.workbook.sources import OURS, Saved
 from collab_utils.workbook.stamps import Status
 
 SPENT = "spent.json"  # where a notebook's kernel leaves what its calls have cost
@@ -42,7 +44,7 @@ class Job:
 
 
 def run_notebooks(
-    run: Run, first: str | None, last: str | None, settings: Mapping[str, Any], *, remember: bool = True
+    run: Run, pool: Pool, first: str | None, last: str | None, settings: Mapping[str, Any], *, remember: bool = True
 ) -> None:
     """Run all up to `last`; or, given a `first`, that one and those that are stale. All is checked beforehand."""
     status = Status(run)
@@ -57,19 +59,20 @@ def run_notebooks(
         return Job(source, values, asked=is_first or bool(given.keys() & source.parameters.keys()))
 
     keep_out_of_git(run.root, run.study, run.out)
-    study = report.load_or_mark_refused(run)
-    subject, run = report.Subject.of(study), run.saving_answers(study)
-    status = Status(run)
+    with report.marked_if_refused(run):
+        run, study = handover.ingest(run)
+    subject, flags, status = report.Subject.of(study), run.flags(study), Status(run)
+    del study  # each kernel has its own copy, and a large one fills the memory
     jobs = _needed(status, [job(source) for source in in_reach])
     require_closed(run.out / name for job in jobs for name in status.record(job.source).outputs)
     with _alone(run, wait=False):
         print(f"Study: {subject.name}{' (simulated)' * subject.config.simulated}, {shown(run.study)}", flush=True)
-        if flags := run.flags(study):
+        if flags:
             print(f"Read with {flags}", flush=True)
         if remember:
             run.remember()
         with _then_published(run, subject):
-            _Build(run, jobs, subject.sessions).complete()
+            _Build(run, jobs, subject.sessions, pool).complete()
             _remove_old_files(Status(run), [job.source for job in jobs])
 
 
@@ -80,17 +83,20 @@ def catch_up(run: Run, subject: report.Subject, earlier: list[Saved]) -> None:
         jobs = [Job(source, parameters.injected(source, status.from_commands(source))) for source in earlier]
         if jobs := _needed(status, jobs):
             print("Bringing earlier notebooks up to date, from stored replies only:", flush=True)
-            with _then_published(run, subject):
-                _Build(run, jobs, subject.sessions).complete()
+            with _then_published(run, subject), contextlib.closing(Pool()) as pool:
+                _Build(run, jobs, subject.sessions, pool).complete()
 
 
 @contextlib.contextmanager
 def _then_published(run: Run, subject: report.Subject) -> Iterator[None]:
-    """Write the report afterwards, even after a failure. That failure is then the one to tell of."""
+    """Mark the report first, in case of a kill or a full disk. Write it afterwards, even after a failure."""
+    report.mark(
+        run, "A run has begun and not ended, so the tables beside this page may be newer. If it was stopped, run again."
+    )
     try:
         yield
     except BaseException:
-        with contextlib.suppress(InputError):
+        with contextlib.suppress(InputError, OSError):  # the first failure is the one to tell of
             report.publish(run, subject)
         raise
     report.publish(run, subject)
@@ -101,8 +107,8 @@ def run_planner(run: Run, settings: dict[str, Any]) -> Path:
     source = Saved(run.root / PLANNER)
     copy = run.out / "run" / source.name
     copy.parent.mkdir(parents=True, exist_ok=True)
-    with contextlib.closing(kernels.Kernel(source, {})) as kernel:
-        kernel.execute(copy, settings, sys.stderr)
+    with contextlib.closing(kernels.Kernel()) as kernel:
+        kernel.execute(source, copy, settings, {}, sys.stderr)
     return copy
 
 
@@ -134,9 +140,19 @@ def _needed(status: Status, jobs: list[Job]) -> list[Job]:
                 "Run it yourself, or keep the notebooks and the study in separate folders."
             )
         if status.has_unsaved_edit(job.source):
-            print(f"{job.source.name} last ran with an edit that is not saved. It runs as saved.", file=sys.stderr)
+            print(_about_unsaved(status, job.source), file=sys.stderr)
         needed[job.source] = job
     return list(needed.values())
+
+
+def _about_unsaved(status: Status, source: Saved) -> str:
+    typed = status.unsaved_parameters(source)
+    edit = joined(f"{name} = {value!r}" for name, value in typed.items()) or "an edit"
+    saved = joined(f"{name} = {source.parameters[name]!r}" for name in typed)
+    return (
+        f"{source.name} last ran with {edit}, which is not saved. So it runs with {saved or 'its saved code'}. "
+        "To keep your change, save that notebook, and run this one again."
+    )
 
 
 def _is_in_a_study(path: Path, run: Run) -> bool:
@@ -155,73 +171,66 @@ def _remove_old_files(status: Status, done: list[Saved]) -> None:
             record.outdated = []
 
 
-def kernels_at_once(sessions: int) -> tuple[int, int]:
-    """Return how many kernels may be open, and how many of them may run. Each that runs holds the study."""
-    if sessions > 500_000:
-        return 2, 1
-    return (3, 2) if sessions > 20_000 else (5, 5)
+def kernels_at_once(sessions: int) -> int:
+    """Return one for each core, as far as memory allows: each holds the study. No more than three can be kept busy."""
+    return 1 if sessions > 500_000 else 2 if sessions > 20_000 or (os.cpu_count() or 1) < 3 else 3
 
 
 class _Build:
-    """Each job has a thread, which starts a kernel at once and then waits for the jobs that it builds on."""
+    """Runs jobs on a few kernels. Of those that are ready, the one that most others wait for goes first."""
 
-    def __init__(self, run: Run, jobs: list[Job], sessions: int) -> None:
-        self._run, self._jobs = run, jobs
-        self._most_open, most_running = kernels_at_once(sessions)
-        self._turn, self._stopped = threading.Semaphore(most_running), threading.Event()
-        self._open: dict[Saved, kernels.Kernel] = {}
+    def __init__(self, run: Run, jobs: list[Job], sessions: int, pool: Pool) -> None:
+        self._run, self._jobs, self._pool = run, jobs, pool
+        self._is_live = any(job.is_live for job in jobs)
+        status, sources = Status(run), [job.source for job in jobs]
+        # A live run takes them in turn, so that each knows what is left of the budget.
+        self._before = {
+            source: set(sources[:place]) & set(sources if self._is_live else status.upstream(source))
+            for place, source in enumerate(sources)
+        }
+        is_a_chain = all(len(self._before[source]) == place for place, source in enumerate(sources))
+        self._at_once = 1 if is_a_chain else kernels_at_once(sessions)
+        self._running: dict[futures.Future[None], tuple[Job, kernels.Kernel]] = {}
         self._stderr, self._spent, self._began = cast(TextIO, _EachLineOnce()), 0.0, time.perf_counter()
 
     def complete(self) -> None:
         """Run all the jobs, and raise the error of the first to fail. Nothing starts after a failure."""
-        status, is_live = Status(self._run), any(job.is_live for job in self._jobs)
-        started: dict[Saved, futures.Future[None]] = {}
-        with futures.ThreadPoolExecutor(self._most_open) as threads:
+        waiting = sorted(self._jobs, key=lambda job: -sum(job.source in before for before in self._before.values()))
+        done, errors = set[Saved](), list[BaseException]()
+        self._pool.start(self._at_once if waiting else 0)
+        with futures.ThreadPoolExecutor(self._at_once) as threads:
             try:
-                for job in self._jobs:
-                    # A live run takes them in turn, so that each knows what is left of the budget.
-                    before = [
-                        done for source, done in started.items() if is_live or source in status.upstream(job.source)
-                    ]
-                    started[job.source] = threads.submit(self._do, job, before)
-                for done in started.values():
-                    wait_for(done)
+                while self._running or (waiting and not errors):
+                    ready = [job for job in waiting if self._before[job.source] <= done and not errors]
+                    for job in ready[: self._at_once - len(self._running)]:
+                        waiting.remove(job)
+                        kernel = self._pool.take(new=not _is_ours(job))
+                        self._running[threads.submit(self._execute, job, kernel)] = job, kernel
+                    # On Windows, a wait without an end cannot be interrupted.
+                    for ended in futures.wait(self._running, 0.1, futures.FIRST_COMPLETED).done:
+                        job, kernel = self._running.pop(ended)
+                        done.add(job.source)
+                        errors += filter(None, [ended.exception()])
+                        if _is_ours(job) and not errors:
+                            self._pool.put_back(kernel)
+                        else:  # a user's own notebook may have changed anything
+                            kernel.close()
             except KeyboardInterrupt:
-                self._stop(started, gently=is_live)
+                self._stop()
                 raise
-        for done in started.values():
-            done.result()
+        if errors:
+            raise errors[0]
 
-    def _stop(self, started: Mapping[Saved, futures.Future[None]], *, gently: bool) -> None:
+    def _stop(self) -> None:
         """Paid calls that are in flight are waited for, until a second Ctrl-C."""
-        self._stopped.set()
         try:
-            opened = dict(self._open) if gently else {}
-            for kernel in opened.values():  # all before any is waited for, since one may be waiting for another
+            for ended, (_, kernel) in self._running.items() if self._is_live else []:
                 kernel.interrupt()
-            for source in opened:
-                wait_for(started[source])
+                wait_for(ended)
         finally:
-            for kernel in list(self._open.values()):
+            for _, kernel in self._running.values():
                 kernel.kill()
-
-    def _do(self, job: Job, before: list[futures.Future[None]]) -> None:
-        if self._stopped.is_set():
-            return
-        variables = {RUN_VARIABLE: self._run.as_text(), NOTEBOOK_VARIABLE: job.source.name}
-        variables |= {} if job.is_live else {REPLAY_ONLY: "1"}
-        try:
-            with contextlib.closing(kernels.Kernel(job.source, variables)) as kernel:
-                self._open[job.source] = kernel
-                futures.wait(before)
-                with self._turn:
-                    if not self._stopped.is_set():
-                        self._execute(job, kernel)
-        except BaseException:
-            self._stopped.set()
-            raise
-        finally:
-            self._open.pop(job.source, None)
+                self._pool.put_back(kernel)  # to be closed with the others
 
     def _execute(self, job: Job, kernel: kernels.Kernel) -> None:
         status, source, values = Status(self._run), job.source, dict(job.values)
@@ -233,13 +242,19 @@ class _Build:
         bill = status.results.scratch / source.path.stem / SPENT
         bill.unlink(missing_ok=True)
 
+        variables = {RUN_VARIABLE: self._run.as_text(), NOTEBOOK_VARIABLE: source.name}
+        variables |= {} if job.is_live else {REPLAY_ONLY: "1"}
         status.open(source, source.parameters | values, source.after, by_hand=False)
-        kernel.execute(status.results.scratch / source.name, values, self._stderr)
+        kernel.execute(source, status.results.scratch / source.name, values, variables, self._stderr)
         Status(self._run).finish(source)
         self._spent += json.loads(bill.read_bytes()) if bill.is_file() else 0
         seconds = time.perf_counter() - self._began
         reason = f"  (why it ran: {why})" if why else ""
         print(f"  {source.name:<30}done at {seconds:5.1f} s{reason}\n", end="", flush=True)
+
+
+def _is_ours(job: Job) -> bool:
+    return job.source.path.stem in OURS
 
 
 class _EachLineOnce(io.StringIO):

@@ -9,6 +9,7 @@ from collab_utils._errors import InputError
 from collab_utils.study import Study
 from collab_utils.study.ids import among
 from collab_utils.study.model import SESSIONS
+from collab_utils.workbook.stamps import SUBSAMPLE
 
 
 def as_handed_over(study: Study, load: Callable[[str], pd.DataFrame | None]) -> Study:
@@ -70,4 +71,4 @@ def subsample_label(study: Study, sessions: object, notebook: str) -> str:
     scored, of_agents = study.sessions["score"].notna(), study.sessions["agent_id"] != study.config.control
     if len(sessions) in (len(scored), scored.sum(), (scored & of_agents).sum()) or len(sessions) > len(scored):
         return ""
-    return f"Subsample: {notebook} used {len(sessions):,} of the sample's {len(scored):,} sessions."
+    return f"{SUBSAMPLE} {notebook} used {len(sessions):,} of the sample's {len(scored):,} sessions."

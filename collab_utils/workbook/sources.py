@@ -4,9 +4,10 @@ import ast
 import contextlib
 import json
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ OURS = (
     "09_tasks_and_people",
     "10_check_the_judges",
 )
+_PAUSES_S = (0, 0.1, 0.4, 1.5)
 _NUMBER = re.compile(r"\d\d?(?!\d)")
 _COPY = re.compile(r"-Copy\d+| copy( \d+)?$| - Copy( \(\d+\))?$")  # as Lab, macOS and Windows name a duplicate
 
@@ -39,15 +41,17 @@ class Cell:
     under: tuple[int, ...]
     holds_parameters: bool
 
-    @property
+    @cached_property
     def hash(self) -> str:
         return digest(self.source)[:8]
 
-    @property
-    def nodes(self) -> Iterator[ast.AST]:
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
         """The cell's syntax, less any line of IPython's own."""
-        with contextlib.suppress(SyntaxError, ValueError):  # running it will say so
-            yield from ast.walk(ast.parse(re.sub(r"(?m)^[%!].*", "", self.source)))
+        try:
+            return list(ast.walk(ast.parse(re.sub(r"(?m)^[%!].*", "", self.source))))
+        except (SyntaxError, ValueError):  # running it will say so
+            return []
 
 
 @dataclass(frozen=True)
@@ -80,10 +84,23 @@ class Saved:
     def cells(self) -> list[Cell]:
         if not self.number and not self.path.exists():  # not yet saved under this name
             return []
-        try:
-            return _code_cells(json.loads(self.path.read_bytes())["cells"])
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise InputError(f"{shown(self.path)} cannot be read as a notebook: {error}.") from None
+        return self._content[1]
+
+    @property
+    def text(self) -> bytes:
+        return self._content[0]
+
+    @cached_property
+    def _content(self) -> tuple[bytes, list[Cell]]:
+        """Lab saves a notebook in place, so one that is cut short may be whole a moment later."""
+        for pause in _PAUSES_S:
+            time.sleep(pause)
+            try:
+                text = self.path.read_bytes()
+                return text, _code_cells(text)
+            except (OSError, ValueError, LookupError, TypeError) as error:
+                problem = error
+        raise InputError(f"{shown(self.path)} cannot be read as a notebook: {problem}.")
 
     @cached_property
     def code(self) -> str:
@@ -167,10 +184,11 @@ def upstream(notebooks: list[Saved], source: Saved, after: Sequence[str] | None)
     return [other for other in before if other in reached]
 
 
-def _code_cells(cells: list[dict[str, Any]]) -> list[Cell]:
+@lru_cache(maxsize=64)
+def _code_cells(text: bytes) -> list[Cell]:
     found: list[Cell] = []
     headings: dict[int, int] = {}  # the level of each that is open, by its number
-    for place, cell in enumerate(cells):
+    for place, cell in enumerate(json.loads(text)["cells"]):
         source = "".join(cell["source"]).strip()
         if cell["cell_type"] == "markdown":
             for marks in re.findall(r"^(#+) ", re.sub(r"(?s)```.*?```", "", source), re.MULTILINE):

@@ -1,6 +1,6 @@
 """Whether a notebook's results still hold.
 
-A notebook's *stamp* is a hash of its code, its parameters, the study's files, the package's version, and the stamps of
+A notebook's *stamp* is a hash of its code, its parameters, the study's files, the package, and the stamps of
 the notebooks that it builds on. Its results are *out of date* once any of those has changed. It is *stale*, and is run
 again before another builds on it, also if it did not finish, or ran with an edit that was never saved.
 """
@@ -16,11 +16,13 @@ from collab_utils._files import digest, digest_file, is_hidden, write_atomic
 from collab_utils.study.answers import answers_path
 from collab_utils.study.config import read_stated, validated
 from collab_utils.study.model import inside
+from collab_utils.study.withdrawn import record_path
 from collab_utils.workbook.parameters import binding, recorded
 from collab_utils.workbook.places import Run
-from collab_utils.workbook.results import Entry, Results, versions
+from collab_utils.workbook.results import Entry, Results, package_hash, versions
 from collab_utils.workbook.sources import Saved, numbered, upstream
 
+SUBSAMPLE = "Subsample:"  # how the label starts of results from part of the sample
 _STUDY_FOLDERS = ("sessions", "tasks", "surveys")
 # A live notebook adds to these as it runs, so they are in its own stamp, and not in those of the notebooks before it.
 _STORES = {
@@ -72,15 +74,29 @@ class Status:
             return "its code changed"
         if record.version != versions()["collabskill-workbook"]:
             return "the workbook was upgraded"
+        if self._has_package_changed(source):
+            return "the package was edited"
         return "an earlier notebook changed" if self.has_upstream_changed(record, earlier) else ""
+
+    def _package_note(self, source: Saved) -> Path:
+        """It is kept out of the manifest, which two clones should write alike."""
+        return self.results.table_path(source.key, "package").with_suffix(".txt")
+
+    def _has_package_changed(self, source: Saved) -> bool:
+        note = self._package_note(source)
+        return note.is_file() and note.read_text(encoding="ascii") != package_hash()
 
     def has_upstream_changed(self, record: Entry, earlier: list[Saved]) -> bool:
         return record.builds_on != self._stamps(earlier) or any(map(self.what_changed, earlier))
 
     def has_study_changed(self, record: Entry) -> bool:
         """Only a notebook that builds on no other has the study's own files in its record."""
-        known = {name: hash for name, hash in record.inputs.items() if not name.startswith(("prompts/", "replies/"))}
-        return not record.builds_on and known | self._study_files != known
+        return not record.builds_on and _of_the_study(record) != self.study_files
+
+    def study_inputs(self, source: Saved, after: Sequence[str] | None) -> dict[str, str]:
+        """Return the hashes of the study that a notebook is to run on: the one that the first before it read."""
+        earlier = self.upstream(source, after)
+        return _of_the_study(self.record(earlier[0])) if earlier and source.number != "01" else self.study_files
 
     def why_stale(self, source: Saved) -> str:
         """Return why no notebook can build on this one as it is, or nothing if they can."""
@@ -101,7 +117,11 @@ class Status:
         return all(path.is_file() for path in [*tables, *(self.run.out / name for name in record.outputs)])
 
     def has_unsaved_edit(self, source: Saved) -> bool:
-        return self._unsaved_cells(source) or (self.record(source).by_hand and bool(self._replacements(source)))
+        return self._unsaved_cells(source) or bool(self.unsaved_parameters(source))
+
+    def unsaved_parameters(self, source: Saved) -> dict[str, Any]:
+        """Return the values that were typed into a notebook and run, but not saved."""
+        return self._replacements(source) if self.record(source).by_hand else {}
 
     def _unsaved_cells(self, source: Saved) -> bool:
         return not set(self.record(source).edits) <= {cell.hash for cell in source.cells}
@@ -126,11 +146,13 @@ class Status:
             before = stamp(record)
             record.code, record.parameters, record.inputs = source.code, parameters, inputs
             record.version, record.builds_on = versions()["collabskill-workbook"], self._stamps(earlier)
-            if stamp(record) != before or not by_hand or not self.has_its_files(source):
+            is_same = stamp(record) == before and not self._has_package_changed(source) and self.has_its_files(source)
+            if not (by_hand and is_same) or any(label.startswith(SUBSAMPLE) for label in record.labels):
                 record.begin_again()
             record.after_numbers, record.by_hand = None if after is None else list(after), by_hand
             record.replaced = {name: saved[name] for name in _differing(binding(parameters), binding(saved))}
             record.by_hand &= bool(record.replaced)  # it tells only who replaced them
+        write_atomic(self._package_note(source), package_hash())
         return record
 
     def finish(self, source: Saved) -> None:
@@ -151,15 +173,20 @@ class Status:
 
     def _inputs(self, source: Saved, earlier: list[Saved]) -> dict[str, str]:
         own = self._hashes(_STORES.get(source.number or "", []), source.number or "")
-        return own if earlier and source.number != "01" else self._study_files | own
+        return own if earlier and source.number != "01" else self.study_files | own
 
     @cached_property
-    def _study_files(self) -> dict[str, str]:
+    def study_files(self) -> dict[str, str]:
         study = self.run.study
-        top = [study, answers_path(study)] if study.is_file() else [path for path in study.iterdir() if path.is_file()]
+        top = (
+            [study, answers_path(study), record_path(study)]
+            if study.is_file()
+            else [path for path in study.iterdir() if path.is_file()]
+        )
         surveys = validated(read_stated(inside(study, "study.toml")), "study.toml").surveys.values()
         names = [path.name for path in top if not is_hidden(path.name)]
-        names += [*_STUDY_FOLDERS, *(survey.path.as_posix() for survey in surveys if survey.path)]
+        if study.is_dir():
+            names += [*_STUDY_FOLDERS, *(survey.path.as_posix() for survey in surveys if survey.path)]
         settings = {"settings": digest(self.run.overrides)} if self.run.overrides else {}
         return dict(sorted((self._hashes(names, "study") | settings).items()))
 
@@ -176,8 +203,7 @@ class Status:
 
         hashes = {}
         for name in names:
-            is_beside = study.is_file() and name in (study.name, answers_path(study).name)
-            path = study.with_name(name) if is_beside else inside(study, name)
+            path = inside(study.parent, name) if study.is_file() and group == "study" else inside(study, name)
             if path.is_file():
                 hashes[name] = hash_of(path)
             elif path.is_dir() and (files := {within: hash_of(file) for within, file in _files(path)}):
@@ -185,6 +211,12 @@ class Status:
         if now != before and (self.results.folder / "manifest.json").is_file():
             write_atomic(memory, json.dumps(now))
         return hashes
+
+
+def _of_the_study(record: Entry) -> dict[str, str]:
+    return {
+        name: hash for name, hash in record.inputs.items() if not name.startswith(("prompts/", "replies/", "rubrics/"))
+    }
 
 
 def _files(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
