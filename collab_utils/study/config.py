@@ -229,7 +229,7 @@ class Config(Measurement):
         Setting("groups that share their luck, such as classes", "--cluster COLUMN", _NO_CLUSTER, about="agent_id"),
     ] = []
     before: Annotated[
-        dict[str, CellValue], Setting("rows that were measured beforehand", "--before COLUMN=VALUE", _NO_BEFORE)
+        dict[str, CellValues], Setting("rows that were measured beforehand", "--before COLUMN=VALUE", _NO_BEFORE)
     ] = {}
 
     # The analysis

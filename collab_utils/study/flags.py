@@ -65,7 +65,7 @@ def _parsed(name: str, text: str, *more: str) -> Any:
     if name == "outcomes":
         column, *parts = (part.strip() for part in text.split(";"))
         return {column: dict(map(_outcome_setting, filter(None, parts)))}
-    if name in ("keep", "drop"):
+    if name in ("keep", "drop", "before"):
         if not (match := _CONDITION.fullmatch(text.strip())):
             raise ValueError(f"{text!r} needs a column, one of = != < <= > >=, and a value")
         return {match["column"] + (match["operator"] or ""): [match["value"]]}

@@ -69,7 +69,7 @@ def test_keeping_what_differs_is_dropping_what_is_equal(read):
 
 
 def test_pretests_are_no_sessions_but_a_covariate(read):
-    assert proposed(read("reading/pre_post.csv")) == {"before": {"Phase": "pre"}}
+    assert proposed(read("reading/pre_post.csv")) == {"before": {"Phase": ["pre"]}}
     study = read("reading/pre_post.csv", "--assigned --before Phase=pre")
     assert np.ptp(fitted(study).agents["mu"]) == pytest.approx(20, abs=2)
     assert (len(study.sessions), study.sessions["score_before"][:2].tolist()) == (80, [44, 47])

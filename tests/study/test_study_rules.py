@@ -23,6 +23,10 @@ def with_column(header, value):
         ("Scenario", lambda p, n: f"s{p}-{n}", ["task"]),
         ("Scenario", lambda p, n: f"s{n}", []),
         ("Task", lambda p, n: f"s{p}-{n}", []),
+        ("Session", lambda p, n: ["email", "essay", "code", "memo"][n], ["task"]),
+        ("Essay topic", lambda p, n: "xy"[p % 2], ["task"]),
+        ("Task", lambda p, n: "posttest" if n else "pretest", ["before"]),
+        ("Stage", lambda p, n: ["Pre-intervention", "pre.", "Main", "Main"][n], ["before"]),
         ("Order", lambda p, n: n, []),
         ("Tokens", lambda p, n: 100 * n, []),
         ("Site", lambda p, n: "xy"[p % 2], []),
@@ -48,10 +52,35 @@ def test_rows_that_only_look_like_pretests_can_be_kept(lone):
     assert len(lone(table, **keywords("--no-before --no-task")).for_rating()) == 24
 
 
-@pytest.mark.parametrize(("header", "questions"), [("Team", ["cluster"]), ("Gender", []), ("Site", [])])
+@pytest.mark.parametrize(
+    ("header", "questions"),
+    [("Team", ["cluster"]), ("Lab section", ["cluster"]), ("Age group", []), ("Gender", []), ("Site", [])],
+)
 def test_only_groups_that_work_together_are_asked_about_across_arms(lone, header, questions):
     rows = [f"p{n},{'AB'[n // 12]},{n % 3},{50 + n}" for n in range(24)]
     assert asked(lone("\n".join([f"person,tool,{header},score", *rows]))) == questions
+
+
+def test_a_year_that_matches_the_arms_is_asked_about(lone):
+    rows = [f"p{n},{'AB'[n % 2]},{2024 + n % 2},{50 + n}" for n in range(8)]
+    assert asked(lone("\n".join(["person,tool,Year,score", *rows]))) == ["confound"]
+
+
+@pytest.mark.parametrize(
+    ("table", "settings"),
+    [
+        ("Participant,Human,AI\np,50,60\nq,55,70\n", {"agent_columns": ["Human", "AI"]}),
+        (
+            "Name,X,Y\np,poor,good\nq,good,fair\n",
+            {"agent_columns": ["X", "Y"], "score_labels": ["poor", "fair", "good"]},
+        ),
+        ("Name,X,Y\np,46 min,30 min\nq,50 min,25 min\n", {"lower_is_better": True}),
+        ("person,tool,grade\np,a,A\nq,b,F\nr,a,B+\ns,b,B\n", {"score_labels": ["F", "B", "B+", "A"]}),
+        ("person,tool,score\np,a,5\nq,a,7\nAll participants,a,6\n", {"summaries": ["All participants"]}),
+    ],
+)
+def test_the_proposals_for_ordinary_sheets_can_be_pasted(lone, as_proposed, table, settings):
+    assert proposed(lone(table)).items() >= settings.items() and len(as_proposed(table).for_rating())
 
 
 def test_a_mark_in_place_of_an_arm_or_a_task_is_a_blank(lone):

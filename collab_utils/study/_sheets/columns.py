@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from collab_utils._errors import InputError
 from collab_utils.study._sheets import headings, wide
 from collab_utils.study._sheets.arms import possible_controls
 from collab_utils.study._sheets.factors import names_the_same_groups, with_combinations
@@ -69,6 +70,10 @@ def place_columns(intake: Intake, table: Table, stated: dict[str, str]) -> tuple
         del rivals["score"]
     if "human_id" not in rivals and "task_id" not in {*placed, *config.columns} and (task := _task(table, free())):
         placed["task_id"] = task
+    if placed.get("score", "") in (placed.get("human_id"), placed.get("agent_id")):
+        raise InputError(
+            f"{quoted(placed['score'])} cannot hold both the score and an id.\nName another column for one."
+        )
     if not agents and not stated and "score" not in placed:
         wide.refuse_if_transposed(table, _results(table, free()))
     _ask(intake, table, rivals, free())
@@ -112,10 +117,10 @@ def _people(table: Table, free: list[str], config: Config) -> list[str]:
 
 
 def _arms(table: Table, free: list[str], config: Config) -> list[str]:
+    if not _scores(table, free, config) and "score" not in config.columns:  # then AI or Treatment may hold scores
+        free = [name for name in free if is_in(name, ["agent_id"]) or not holds_numbers(table, name)]
     unused = [name for name in free if not has_a_use(name, config)]
     conditions = list(filter(headings.is_arm, unused))
-    if possible_controls(free):  # beside a column called Control, Treatment is a column of scores
-        conditions = [name for name in conditions if not holds_numbers(table, name)]
     best = headers.candidates("agent_id", unused) or conditions or headers.candidates("agent_id", free)
     others = [name for name in unused if headers.candidates("agent_id", [name])]
     return best and _with_rivals(table, "agent_id", best, [*others, *conditions])
@@ -154,7 +159,7 @@ def _results(table: Table, columns: list[str]) -> list[str]:
     others = [
         name for name in columns if name != CORNER and not headings.is_aside(name) and not wide.statistics_in(name)
     ]
-    numbers = [name for name in others if not _may_name_people(name) and holds_numbers(table, name)]
+    numbers = [name for name in others if holds_numbers(table, name)]
     numbers = [name for name in numbers if not headers.candidates("task_id", [name])]
     return sorted(numbers, key=lambda name: not headings.names_a_result(name))
 
@@ -196,12 +201,13 @@ def _ask(intake: Intake, table: Table, rivals: dict[str, list[str]], free: list[
         few_valued = [name for name in spare if 1 < sizes[name] <= _MOST_ARMS]
         hinted = list(filter(may_name_arms, few_valued))
         agents = [name for name in spare if name in _results(table, spare)] if "score" in rivals else []
-        agents = agents or ([name for name in words if name in spare] if intake.config.score_labels else [])
+        worded = [name for name in few_valued if name in words]
+        share_labels = len(worded) > 1 and set.intersection(*(set(first_rows[name].dropna()) for name in worded))
+        agents = agents or (worded if share_labels or intake.config.score_labels else [])
         is_wide = len(agents) > 1 and not rivals["agent_id"] and not rivals.get("score") and set(hinted) <= set(agents)
         is_wide = is_wide and (not hinted or bool(possible_controls(agents)) or len(hinted) > 1)
         by_columns = [Option(f"{WIDE} ({listed(agents, 30)})", {"agent_columns": agents})] if len(agents) > 1 else []
-        likely = [*hinted, *(name for name in few_valued if name in words)]
-        ask("arm", "agent_id", "The arms are what the study compares.", likely, *by_columns, first=is_wide)
+        ask("arm", "agent_id", "The arms are what the study compares.", [*hinted, *worded], *by_columns, first=is_wide)
         if is_wide:
             return
     if "score" in rivals:

@@ -24,7 +24,7 @@ _OTHER_OUTCOMES = _words(
 _TIMES = _words("time times duration latency elapsed rt")
 _AMOUNTS = _TIMES | _words(
     "cost costs price spend tokens error errors mistakes bugs defects faults failures penalty loss clicks keystrokes "
-    "edits attempts turns effort workload difficulty rank"
+    "edits attempts turns effort workload tlx difficulty rank"
 )
 _UNITS = {
     "ms": _words("ms msec millis milliseconds"),
@@ -88,8 +88,10 @@ def _points_down(header: str) -> bool:
     return bool(re.search("[↓⬇▼]", header) or (ends and int(ends[1] or 0) > int(ends[2])))
 
 
-def tone(label: str) -> int:
-    """Return how well a label such as "Very good" speaks of the work, from -2 to 2. One that we do not know is 0."""
+def tone(label: str) -> float:
+    """Return how well a label such as "Very good" or B+ speaks of the work. One that we do not know is 0."""
+    if re.fullmatch("[A-F][+-]?", label):
+        return ord("C") - ord(label[0]) + 0.3 * (label.count("+") - label.count("-"))
     words = set(words_of(label))
     found = next((value for value, known in _TONES.items() if words & known), 0)
     return -1 if found > 0 and words & {"not", "nicht", "no"} else found

@@ -9,7 +9,7 @@ import pandas as pd
 from collab_utils import words
 from collab_utils.study._sheets import headings
 from collab_utils.study._sheets.intake import Intake
-from collab_utils.study._sheets.measures import OUT_OF, as_numbers, is_pass_fail_in_words, split_label
+from collab_utils.study._sheets.measures import MINUTES, OUT_OF, as_numbers, is_pass_fail_in_words, split_label
 from collab_utils.study.findings import Findings, listed, quoted
 from collab_utils.study.ids import fold_all
 from collab_utils.study.outcomes import Measurement, Outcome
@@ -53,7 +53,7 @@ def score_scale(intake: Intake, table: Table, agents: list[str]) -> Outcome:
 def outcome_scale(table: Table, columns: list[str], given: Outcome, nested: Nesting = dict) -> Outcome:
     """Return an outcome with the unit and direction that are plain. It has several `columns` in a wide table."""
     heading, cells = _heading(table, columns[0]), _filled_cells(table, columns)
-    is_timed = len(cells) and cells.head(1000).str.fullmatch(CLOCK).mean() > 0.5
+    is_timed = len(cells) and cells.head(1000).str.fullmatch(rf"{CLOCK}|[\d.,]+ ?{MINUTES}").mean() > 0.5
     plain: dict[str, Any] = {"unit": given.unit or ("minutes" if is_timed else headings.unit_of(heading))}
     if len(columns) > 1:
         plain["unit"] = plain["unit"] or headings.unit_of(table.caption)

@@ -52,10 +52,10 @@ def _own(name: str, found: RunTable) -> Lookup:
 def split_off_pretests(intake: Intake, sessions: RunTable) -> tuple[RunTable, RunTable | None]:
     """Return the sessions, and the rows that were measured before them, if the settings name any."""
     own, is_before = _own("sessions", sessions), pd.Series(False, sessions.runs.index)
-    for name, value in intake.config.before.items():
+    for name, values in intake.config.before.items():
         _, column = _find(name, [own], "before")
-        _refuse_unmatched(intake, own.table, "before", name, [value], sessions.runs[column])
-        is_before |= _has_value(own.table, sessions.runs[column], [value]).to_numpy()
+        _refuse_unmatched(intake, own.table, "before", name, values, sessions.runs[column])
+        is_before |= _has_value(own.table, sessions.runs[column], values).to_numpy()
     if is_before.all():
         raise InputError("No session is left, if all were measured before.\nCorrect the setting before.")
     pretests = sessions.only(is_before.to_numpy()) if is_before.any() else None

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study._sheets import scales, slips, wide
+from collab_utils.study._sheets import headings, scales, slips, wide
 from collab_utils.study._sheets.columns import place_columns
 from collab_utils.study._sheets.factors import refuse_blank_levels
 from collab_utils.study._sheets.intake import CORNER, Intake, because
@@ -178,7 +178,7 @@ def read_sessions(intake: Intake, found: RunTable) -> tuple[pd.DataFrame, Outcom
     slips.doubt_split_numbers(table, found.agents or ["score"])
     scale = scales.score_scale(intake, table, found.agents)
     sessions = read_runs(intake, found, scale)
-    if scale.score_range and not intake.knows("score_range"):
+    if scale.score_range and not intake.knows("score_range") and not headings.is_amount(scale.title):
         slips.refuse_strays(table, sessions["score"])
     if stray_zero(sessions["score"]):
         columns = found.runs[_HEADER] if found.agents else np.full(len(sessions), "score")

@@ -19,9 +19,25 @@ _PLAIN, _POSSIBLE = 3, 2  # groups for every agent
 _MOST_SESSIONS = 0.8  # the share that must be in a group of several people
 _NEARLY_ALL = 0.9  # the share of members who must have their group's agent, since a pupil may change classes
 _MOST_PHASES = 12
-_BEFORE = re.compile(r"(?:\d\W*)?(pre|before|baseline|prior|t0|vor|vorher|avant|antes)[\W_]*(test|quiz|ai|study|task)?")
-_TASK = re.compile(r"task|item|question|problem|article|text|doc|case|hit|stimul|ticket|topic|prompt|image|scenario")
-_GROUP = re.compile(r"(class|classroom|klasse|classe|team|group|section|squad|crew|cohort|pair|dyad)(id|number|no|nr)?")
+_BEFORE = re.compile(r"(\d+ )?(pre ?(test|quiz)?|before|baseline|prior|initial|vor|vorher|avant|antes)( .*)?")
+_TASK = re.compile(
+    r"\b(task|item|question|problem|article|text|doc|document|case|hit|stimulus|ticket|topic|prompt|image|scenario"
+    r"|exercise|quiz|test|puzzle|passage) ?(id|name|number|no|nr)?$"
+)
+_GROUPS = {
+    "class",
+    "classroom",
+    "klasse",
+    "classe",
+    "team",
+    "group",
+    "section",
+    "squad",
+    "crew",
+    "cohort",
+    "pair",
+    "room",
+}
 
 
 def ask_about_unused(intake: Intake, sessions: pd.DataFrame, places: list[Place]) -> list[str]:
@@ -34,9 +50,8 @@ def ask_about_unused(intake: Intake, sessions: pd.DataFrame, places: list[Place]
     groups = {name: ids.assign(group=own.cat.codes.to_numpy()).query("group >= 0") for name, own in labels.items()}
     arms = ids["agent_id"].nunique()
 
-    stand_ins = [
-        name for name, own in groups.items() if _matches_arms(own, arms) and not headings.is_date_or_order(name)
-    ]
+    orders = [name for name in groups if _is_an_order(name, labels[name]) and _varies_within_people(groups[name])]
+    stand_ins = [name for name, own in groups.items() if name not in orders and _matches_arms(own, arms)]
     others = {name: own for name, own in groups.items() if name not in stand_ins}
     clusters = config.clusters
     if arms > 1 and not config.states("clusters"):
@@ -45,10 +60,10 @@ def ask_about_unused(intake: Intake, sessions: pd.DataFrame, places: list[Place]
     for name in stand_ins:
         _ask_about_stand_in(intake, name, labels[name], clusters)
 
-    own_columns = [name for name in others if name in sheet.cells]
+    own_columns = [name for name in others if name in sheet.cells and name not in orders]
     if not config.states("before"):
-        for name in own_columns:
-            _ask_about_pretests(intake, name, labels[name])
+        for name in sheet.cells.columns.intersection([*own_columns, "task_id"]):
+            _ask_about_pretests(intake, sheet.header(name), sheet.cells[name].dropna().unique().tolist())
     if "task_id" not in {*sheet.cells, *config.columns} and not findings.is_open("before"):
         _ask_about_task(intake, sheet, [name for name in own_columns if _may_name_tasks(sheet, name, others[name])])
     return clusters
@@ -80,6 +95,15 @@ def _amounts(places: list[Place], groups: dict[str, pd.DataFrame]) -> set[str]:
     return found
 
 
+def _is_an_order(name: str, labels: pd.Series) -> bool:
+    """A date or an order is checked as such. Under a header such as Session or Trial, words are neither."""
+    return headings.is_date_or_order(name) and labels.cat.categories.str.contains(r"\d").all()
+
+
+def _varies_within_people(rows: pd.DataFrame) -> bool:
+    return not rows[["human_id", "group"]].drop_duplicates()["human_id"].is_unique
+
+
 def _matches_arms(rows: pd.DataFrame, arms: int) -> bool:
     if not 1 < arms == rows["group"].nunique() == rows["agent_id"].nunique() < len(rows):
         return False
@@ -99,36 +123,36 @@ def _ask_about_stand_in(intake: Intake, name: str, labels: pd.Series, clusters: 
     )
 
 
-def _ask_about_pretests(intake: Intake, name: str, labels: pd.Series) -> None:
-    phases = labels.cat.categories.tolist()
-    if 1 < len(phases) <= _MOST_PHASES and (early := [each for each in phases if _BEFORE.fullmatch(each.lower())]):
+def _ask_about_pretests(intake: Intake, name: str, phases: list[str]) -> None:
+    early = [each for each in phases[:_MOST_PHASES] if _BEFORE.fullmatch(" ".join(headings.words_of(each)))]
+    if 0 < len(early) < len(phases) <= _MOST_PHASES:
         intake.findings.ask(
             "before",
-            f"Were the rows with {quoted(early[0])} under {quoted(name)} measured before the AI was used?",
+            f"Were the rows with {listed(early)} under {quoted(name)} measured before the AI was used?",
             "Such rows are no sessions. Each person's mean of them is allowed for, as a covariate.",
-            Option("Yes", {"before": {name: early[0]}}),
+            Option("Yes", {"before": {name: early}}),
             *options_of("before"),
         )
 
 
+def _hints_at_tasks(header: str) -> bool:
+    return bool(_TASK.search(" ".join(headings.words_of(header))))
+
+
 def _may_name_tasks(sheet: Table, name: str, rows: pd.DataFrame) -> bool:
-    """A task varies within people, and recurs across them."""
+    """A task recurs across people. Unless its header says what it is, it varies within them too, and is no result."""
     if headers.candidates("task_id", [name]):
         return True
-    is_named = _TASK.search(name.lower())
-    if not is_named and (
-        headings.is_date_or_order(name) or (headings.names_a_result(name) and holds_numbers(sheet, name))
-    ):
-        return False
-    pairs = rows[["human_id", "group"]].drop_duplicates()
-    return not pairs["human_id"].is_unique and not pairs["group"].is_unique
+    is_result = headings.names_a_result(name) and holds_numbers(sheet, name)
+    recurs = not rows[["human_id", "group"]].drop_duplicates()["group"].is_unique and rows["group"].nunique() > 1
+    return recurs and not is_result and (_hints_at_tasks(name) or _varies_within_people(rows))
 
 
 def _ask_about_task(intake: Intake, sheet: Table, possible: list[str]) -> None:
     if not possible:
         return
     first_rows, recurring = intake.findings.first_rows, [name for name in possible if not sheet.cells[name].is_unique]
-    named = [name for name in recurring if headers.candidates("task_id", [name]) or _TASK.search(name.lower())]
+    named = [name for name in recurring if headers.candidates("task_id", [name]) or _hints_at_tasks(name)]
     likely = named or [name for name in recurring if not holds_numbers(sheet, name)]
     taken = [*likely, *map(sheet.header, ("human_id", "agent_id", "score"))]
     others = [name for name in dict.fromkeys([*possible, *first_rows]) if name not in taken and name in first_rows]
@@ -140,6 +164,11 @@ def _ask_about_task(intake: Intake, sheet: Table, possible: list[str]) -> None:
         *options_of("columns"),
         *column_options("task_id", first_rows, others),
     )
+
+
+def _names_groups(header: str) -> bool:
+    words = set(headings.words_of(header))
+    return bool(words & _GROUPS) and not words & {"age", "ethnic", "gender", "income"}
 
 
 def _find_clusters(intake: Intake, ids: pd.DataFrame, groups: dict[str, pd.DataFrame]) -> list[str]:
@@ -160,7 +189,7 @@ def _find_clusters(intake: Intake, ids: pd.DataFrame, groups: dict[str, pd.DataF
             plain.append(name)
         elif share >= _NEARLY_ALL and fewest >= _POSSIBLE:
             possible.append(name)
-        elif share < 1 < len(usual) and _GROUP.fullmatch(headers.key(name)) and members["human_id"].is_unique:
+        elif share < 1 < len(usual) and _names_groups(name) and members["human_id"].is_unique:
             across_arms.append(name)
 
     findings, no = intake.findings, Option("These are no groups that worked together", {"clusters": plain})

@@ -13,12 +13,15 @@ AVERAGES_AND_TOTALS = {
     *("durchschnitt", "mittelwert", "moyenne", "promedio", "gemiddelde", "平均", "gesamt", "summe", "totale", "合計"),
 }
 _OTHERS = {"stdev", "variance", "iqr", "minimum", "maximum", "lowest", "highest", "standardabweichung", "anzahl"}
+_EVERYONE = re.compile(r"(?i)everyone|all( (people|participants|students|users))?")
 # These are also names, initials or everyday words.
 _NAMES = {"sum", "min", "max", "best", "worst", "sd", "se", "sem", "var", "range", "spread", "n", "count"}
 _FILLER = re.compile("grand|team|group|class|column|all|of|the|per|tool|agent|scores?|ratings?|grades?|marks?")
 _SPREAD_PHRASE = re.compile(r"\b(?:std?|standard)\W*(?:dev|err)\w*|\bstd\b|\b\d\d ?% ?ci\b")
 # A first sieve, which a million ids pass through before any is looked at in Python.
-_ANY_WORD = "|".join(["std", "standard", r"st\W*dev", "% ?ci", *sorted(AVERAGES_AND_TOTALS | _OTHERS)])
+_ANY_WORD = "|".join(
+    ["^all", "everyone", "std", "standard", r"st\W*dev", "% ?ci", *sorted(AVERAGES_AND_TOTALS | _OTHERS)]
+)
 _ANY_NAME = rf"(?:^|[^a-z0-9])(?:{'|'.join(sorted(_NAMES))})(?:[^a-z0-9]\D*)?$"
 _LONGEST_FOOTER = 5  # rows with labels that we do not know, such as Mode or Q1
 
@@ -45,7 +48,7 @@ def summary_rows(cells: pd.DataFrame, ids: dict[str, str]) -> tuple[pd.Series, p
         is_blank_so_far &= column.isna()
         distinct = texts.drop_duplicates()
         for text in distinct[distinct.str.contains(f"{_ANY_WORD}|{_ANY_NAME}", case=False)].tolist():
-            statistics, has_other_words = label_of(text)
+            statistics, has_other_words = Label({"n"}, False) if _EVERYONE.fullmatch(text) else label_of(text)
             if not statistics:
                 continue
             rows = texts.index[texts == text]
