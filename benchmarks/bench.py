@@ -14,6 +14,7 @@ PARTS = {
     "calibrated_rating": "bench_rating",
     "judging": "bench_judging",
     "example": "bench_workbook",
+    "in_lab": "bench_workbook",
     "slider": "bench_workbook",
     "beside_lme4": "bench_workbook",
     "scale": "bench_workbook",

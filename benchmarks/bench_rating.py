@@ -127,7 +127,7 @@ def statsmodels_reml(size: Size) -> Work:
     return fit
 
 
-def lme4_reml(size: Size, repeats: int) -> Measured | None:
+def lme4_reml(size: Size, repeats: int, *, as_a_process: bool = False) -> Measured | None:
     if (
         not shutil.which("Rscript")
         or subprocess.run(["Rscript", "-e", "library(lme4)"], capture_output=True).returncode
@@ -137,7 +137,7 @@ def lme4_reml(size: Size, repeats: int) -> Measured | None:
         study(size).to_csv(path := Path(folder, "sessions.csv"), index=False)
         whole = command("Rscript", ROOT / "benchmarks/lme4.R", path, repeats)
     seconds, *variances = map(float, whole.result.split())
-    return Measured(seconds, whole.megabytes, np.array(variances))
+    return Measured(whole.seconds if as_a_process else seconds, whole.megabytes, np.array(variances))
 
 
 def paper_rating() -> Iterator[Row]:

@@ -4,10 +4,12 @@ import contextlib
 import io
 import itertools
 import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,11 +18,12 @@ import numpy as np
 import pandas as pd
 from bench_rating import PAPER, Size, lme4_reml, study
 from fake_llm import FakeLLM
+from jupyter_client import run_kernel
 from measure import ROOT, Measured, Row, command, function, in_turns, slower
-from projects import opened, project
+from projects import edit, opened, project
 from studies import judged, write_gradable
 
-RELEASE = "df100fd"  # whole runs are timed beside this commit's
+RELEASE = "d69e8a3"  # whole runs are timed beside this commit's
 
 
 def reproduce(folder: Path, *settings: str) -> Measured:
@@ -52,11 +55,51 @@ def example() -> Iterator[Row]:
 
     with ours_and_released() as folders:
         for work, run, most in [
-            ("`make reproduce`, from nothing", from_nothing, 1.5),
-            ("`make reproduce FROM=04`, a new prior", with_a_new_prior, 1),
+            ("`make reproduce`, from nothing", from_nothing, 0.5),
+            ("`make reproduce FROM=04`, a new prior", with_a_new_prior, 0.5),
         ]:
-            ours, theirs = in_turns(*(partial(run, folder) for folder in folders), rounds=2)
+            ours, theirs = in_turns(*(partial(run, folder) for folder in folders), rounds=3)
             yield slower(work, ours, f"Release {RELEASE}", theirs, most)
+
+
+@contextlib.contextmanager
+def open_in_lab(path: Path) -> Iterator[Callable[[], None]]:
+    """Yield Run All for a notebook, on a kernel that is started and spoken to as JupyterLab does it."""
+    variables = {"JPY_SESSION_NAME": str(path), "PYTHONPATH": str(path.parents[1]), "PYTHONDONTWRITEBYTECODE": ""}
+    with run_kernel(cwd=path.parent, env=os.environ | variables, stderr=subprocess.DEVNULL) as client:
+
+        def run_all() -> None:
+            cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+            for cell in cells:
+                reply = client.execute_interactive("".join(cell["source"]), output_hook=lambda _: None)["content"]
+                if reply["status"] != "ok":
+                    raise RuntimeError(f"{path.name}: {reply['evalue']}")
+
+        yield run_all
+
+
+def in_lab() -> Iterator[Row]:
+    """Both notebooks are open and have been run, as they have when someone tweaks a prior."""
+
+    def prepared(folder: Path, stack: contextlib.ExitStack) -> Callable[[], Measured]:
+        reproduce(folder)
+        notebooks = [stack.enter_context(open_in_lab(*folder.glob(f"notebooks/{n}*.ipynb"))) for n in ("04", "06")]
+        for run_all in notebooks:
+            run_all()
+        priors = itertools.pairwise(f"SIGMA0 = {value}.0" for value in itertools.count(1))
+
+        def with_a_new_prior() -> Measured:
+            edit(folder, "04", *next(priors))
+            start = time.perf_counter()
+            for run_all in notebooks:
+                run_all()
+            return Measured(time.perf_counter() - start, 0)
+
+        return with_a_new_prior
+
+    with ours_and_released() as folders, contextlib.ExitStack() as stack:
+        ours, theirs = in_turns(*(prepared(folder, stack) for folder in folders))
+    yield slower("In Lab, a saved prior: Run All in 04, then in 06", ours, f"Release {RELEASE}", theirs, 0.5)
 
 
 def redraw(by_slider: bool) -> Callable[[], object]:
@@ -118,16 +161,16 @@ def beside_lme4() -> Iterator[Row]:
     size = (100_000, 10_000, 5, 1_000)
     with tempfile.TemporaryDirectory() as scratch:
         ours = run_large_study(project(Path(scratch)), size)
-    work, beside = every_notebook(size), "One fit by lme4"
-    theirs = lme4_reml(size, 1)
-    yield slower(work, ours, beside, theirs, 1.5) if theirs else Row(work, ours, beside, None, "", "at most 1.5×", None)
+    work, beside = every_notebook(size), "One fit by lme4, as a process"
+    theirs = lme4_reml(size, 1, as_a_process=True)
+    yield slower(work, ours, beside, theirs, 0.8) if theirs else Row(work, ours, beside, None, "", "at most 0.8×", None)
 
 
 def scale() -> Iterator[Row]:
     for size in [(1_000_000, 100_000, 20, 1_000), (75_000, 3_000, 1_100, 165)]:
         with ours_and_released() as folders:
             ours, theirs = (run_large_study(folder, size) for folder in folders)
-        row = slower(every_notebook(size), ours, f"Release {RELEASE}", theirs, 1)
+        row = slower(every_notebook(size), ours, f"Release {RELEASE}", theirs, 0.5)
         yield row._replace(target=f"{row.target}, under 2 GB", met=row.met and ours.megabytes < 2048)
 
 

@@ -25,7 +25,7 @@ class Measured(NamedTuple):
 
     def __str__(self) -> str:
         taken = f"{self.seconds:,.1f} s" if self.seconds >= 1 else f"{1000 * self.seconds:.3g} ms"
-        return f"{taken}, {self.megabytes:,.0f} MB"
+        return f"{taken}, {self.megabytes:,.0f} MB" if self.megabytes else taken
 
 
 class Row(NamedTuple):

@@ -17,7 +17,7 @@ from collab_utils.study.config import SETTINGS, Config, overridden, read_stated,
 from collab_utils.study.findings import EXAMPLES, Findings, quoted
 from collab_utils.study.flags import combined, shell_word
 from collab_utils.study.model import Study, inside
-from collab_utils.study.questions import OpenQuestion, Option, put_to_user
+from collab_utils.study.questions import LAYOUT, OpenQuestion, Option, put_to_user
 from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 from collab_utils.words import count
 
@@ -78,8 +78,8 @@ def load_study(path: str | Path, *, answers: Answers | None = None, **overrides:
     Returns
     -------
     Study
-        With the scores that its tables hold, and not the judges'. While questions are open, its tables are as the
-        proposals would have them, and `for_rating` refuses.
+        With the scores that its tables hold, and not the judges'. While questions are open, it has the columns that
+        are proposed, and `for_rating` refuses.
 
     Examples
     --------
@@ -115,13 +115,15 @@ def check_study(
         raise TypeError(f"{min(unknown)} cannot be overridden. These can: {', '.join(SETTINGS)}.")
     path = Path(path).expanduser().resolve()
     asked: dict[str, OpenQuestion] = {}
-    study, proposed, answered = None, dict[str, Any](), dict[str, Any]()
+    study, has_columns = None, False
+    proposed, answered = dict[str, Any](), dict[str, Any]()
     while True:
         findings, draft = Findings(path, in_notebook), None
         # Faulty settings end the check, since the tables would be judged by rules that the user did not mean.
         with findings.collecting():
             draft = _read_with(findings, path, overrides | answered)
-        study = study if findings.problems else draft
+        if not findings.problems and not has_columns:  # so that as few proposals as can be have shaped it
+            study, has_columns = draft, not findings.is_open(*LAYOUT)
         if not (new := {each.text: each for each in findings.questions if each.text not in asked}):
             break
         asked |= new

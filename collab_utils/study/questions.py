@@ -1,5 +1,6 @@
 """A fact that can decide the result, and is neither stated nor plain, is a question for the user."""
 
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from collab_utils.study.config import SETTINGS
 from collab_utils.study.flags import as_flags
 from collab_utils.words import count
 
+LAYOUT = ("sheet", "person", "arm", "score")  # until these facts are known, little else can be asked
 _WIDTH = 100
 _MOST_LINES, _MOST_NAMES = 8, 60  # of one question's answers: those given in full, and those only named
 
@@ -54,4 +56,5 @@ def put_to_user(questions: Sequence[OpenQuestion], settings: Mapping[str, Any], 
         return "\n".join([*parts, f"    SETTINGS = {entries!r}"])
     parts += [f"{number}. {question}" for number, question in enumerate(questions, start=1)]
     parts += ["This command has the proposals. Check each, and edit those that are wrong. A run saves your answers."]
-    return "\n\n".join([*parts, f"    {command} {as_flags(settings)}"])
+    message = "\n\n".join([*parts, f"    {command} {as_flags(settings)}"])
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", message)  # nothing that a terminal would obey

@@ -34,6 +34,7 @@ _LOOK: dict[Any, Any] = {
     "figure.figsize": (7, 3.6),
     "legend.frameon": False,
 }
+DPI = 150
 SUFFIXES = ("png", "pdf")
 _NO_METADATA = {"png": {"Software": None}, "pdf": dict.fromkeys(["CreationDate", "Creator", "Producer"])}
 _ALWAYS: dict[Any, Any] = {
@@ -57,35 +58,37 @@ def use_style() -> None:
 
 def render(figure: Figure, label: str, suffixes: Iterable[str] = SUFFIXES) -> tuple[dict[str, bytes], bool]:
     """Return a figure as png and pdf with `label` at its foot, and whether the fonts had all of its characters."""
-    crop, foot, engine = None, None, figure.get_layout_engine()
-    size = 8 if figure.get_figwidth() > 4 else SMALLEST_TEXT
-    if isinstance(engine, ConstrainedLayoutEngine):
-        if label:
-            figure.supxlabel(label, x=0.99, ha="right", fontsize=size, color="0.35", wrap=True)
-    else:  # it is laid out already, so the page grows to hold the label
-        foot = figure.text(0.99, 0, label, ha="right", va="top", fontsize=size, color="0.35")
-        crop = "tight"
-    files: dict[str, bytes] = {}
+    engine, size = figure.get_layout_engine(), 8 if figure.get_figwidth() > 4 else SMALLEST_TEXT
     laid_out = [axes for axes in figure.axes if axes.get_in_layout()]
+    crop, foot, files = None, None, {}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        for suffix in suffixes:
-            figure.savefig(
-                buffer := io.BytesIO(), format=suffix, dpi=150, metadata=_NO_METADATA[suffix], bbox_inches=crop
-            )
-            files[suffix] = buffer.getvalue()
+        if isinstance(engine, ConstrainedLayoutEngine):
+            if label:
+                figure.supxlabel(label, x=0.99, ha="right", fontsize=size, color="0.35", wrap=True)
+            figure.set_dpi(DPI)
+            engine.execute(figure)  # once, where each saving would draw the figure in vain to lay it out
             _freeze_layout(figure)
-    for axes in laid_out:  # a cell may change the figure and save it again
-        axes.set_in_layout(True)
+        else:  # it is laid out already, so the page grows to hold the label
+            foot, crop = figure.text(0.99, 0, label, ha="right", va="top", fontsize=size, color="0.35"), "tight"
+        for suffix in suffixes:
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=suffix, dpi=DPI, metadata=_NO_METADATA[suffix], bbox_inches=crop)
+            files[suffix] = buffer.getvalue()
+
+    # A cell may change the figure and save it again.
     if foot:
         foot.remove()
     else:
         figure.set_layout_engine(engine)
+        for axes in laid_out:
+            axes.set_in_layout(True)
     return files, not any("missing from font" in str(warning.message) for warning in caught)
 
 
 def _freeze_layout(figure: Figure) -> None:
-    """Keep the layout that the first drawing found, less the solver's noise, which would show in a PDF's numbers."""
-    figure.set_layout_engine("none")
+    """Keep the layout that was found, less the solver's noise, which would show in a PDF's numbers."""
+    with mpl.rc_context({"figure.constrained_layout.use": False, "figure.autolayout": False}):
+        figure.set_layout_engine(None)  # "none" leaves a placeholder, for which the figure is still drawn twice
     for axes in figure.axes:
         axes.set_position(tuple(round(edge, 5) for edge in axes.get_position(original=True).bounds))

@@ -41,7 +41,7 @@ class Recorder:
         self._parameters = self._parameters_now()
         self._written: set[str] = set()
         self._additions: list[Addition] = []  # of the running cell
-        self._is_checked, self._has_news, self._is_finished = False, True, False
+        self._is_checked, self._has_news, self._is_finished, self._is_marked = False, True, False, False
 
     @property
     def record(self) -> Entry:
@@ -156,10 +156,13 @@ class Recorder:
             write_atomic(self.results.scratch / self.source.path.stem / SPENT, as_json(spent))
         try:
             if self.by_hand and succeeded:
-                if not self._additions and cell.id in self.record.additions:
+                has_added = bool(self._additions) or cell.id in self.record.additions
+                if has_added and not self._additions:
                     self._require_same_stamp()
                     self._store_additions(cell.id)
-                self.publish()
+                # Until the notebook has ended, the report shows none of its tables, and need only be marked.
+                if has_added or self.record.finished or self.cells.is_at_end or not self._is_marked:
+                    self.publish()
         except InputError as error:
             print(error, file=sys.stderr)
         finally:
@@ -171,7 +174,7 @@ class Recorder:
             self._require_same_stamp()
             self._finish()
         if self._has_news:
-            self._has_news = False
+            self._has_news, self._is_marked = False, True
             report.publish(self.run, self.subject)
 
     def _finish(self) -> None:

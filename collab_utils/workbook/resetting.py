@@ -1,6 +1,7 @@
 """Between two notebooks, a kernel forgets all that the first could pass on to the second."""
 
 import functools
+import gc
 import os
 import sys
 import warnings
@@ -32,6 +33,8 @@ def reset(folder: str, variables: Mapping[str, str]) -> None:
     stop_following(shell)
     shell.reset(new_session=True)
     plt.close("all")
+    gc.collect()
+    gc.freeze()  # what is left are libraries, which no collection need walk through again
     mpl.rc_file_defaults()
     np.set_printoptions(**printing)
     warnings.simplefilter("ignore")  # pandas warns of each option that is deprecated

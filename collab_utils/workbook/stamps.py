@@ -94,9 +94,11 @@ class Status:
         return not record.builds_on and _of_the_study(record) != self.study_files
 
     def study_inputs(self, source: Saved, after: Sequence[str] | None) -> dict[str, str]:
-        """Return the hashes of the study that a notebook is to run on: the one that the first before it read."""
+        """Return the hashes of the study that a notebook is to run on: those of the last before it to read one."""
         earlier = self.upstream(source, after)
-        return _of_the_study(self.record(earlier[0])) if earlier and source.number != "01" else self.study_files
+        if not earlier or source.number == "01":
+            return self.study_files
+        return _of_the_study(self.record([earlier[0], *(each for each in earlier if each.number == "01")][-1]))
 
     def why_stale(self, source: Saved) -> str:
         """Return why no notebook can build on this one as it is, or nothing if they can."""

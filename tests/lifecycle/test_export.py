@@ -85,7 +85,7 @@ def test_the_numbers_read_back_as_the_study_had_them(project):
     assert public.tasks["sector"].tolist() == ["52"]
     assert given_judgements(public).set_index("session_id")["score"].to_dict() == {sessions.at[5, "session_id"]: 75}
     assert sorted(pd.read_csv(project / "public" / "sessions.csv")["score"]) == [1, 2, 5]
-    assert [note[:23] for note in public.notes] == ["Lower scores are better"]
+    assert public.config.lower_is_better and not public.notes and not public.questions
 
 
 def test_the_readme_explains_every_column_and_carries_the_changed_parameters(project):

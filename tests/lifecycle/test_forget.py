@@ -212,7 +212,7 @@ def test_a_lone_workbook_with_a_column_for_each_agent(project):
     table = write(project / "data", {"other.csv": "Quixwick"}) / "ratings.xlsx"
     sheet = pd.DataFrame({"Colleague": ["Quixwick", "Marrowby"], "Codex": [1, 2], "Manus": [3, 4]})
     sheet.to_excel(table, index=False)
-    settings = {"columns": {"human_id": "Colleague"}}
+    settings = {"columns": {"human_id": "Colleague"}, "agent_columns": ["Codex", "Manus"]}
     with pytest.raises(InputError, match="Nothing was erased"):
         forgotten(table)
     forgotten(table, overrides=settings)

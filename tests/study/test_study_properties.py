@@ -66,7 +66,7 @@ def test_a_garbled_file_gives_a_study_or_problems_and_never_a_traceback(name, wh
     with tempfile.TemporaryDirectory() as scratch:
         report = check_study(write(Path(scratch), files or {f"sessions{Path(name).suffix}": garbled}))
     assert (not report.problems) == (report.study is not None)
-    assert ("The study can run" in report.text()) == (not report.problems and not report.findings.questions)
+    assert ("The study can run" in report.text()) == (not report.problems and not report.questions)
 
 
 @seeded(50)

@@ -142,7 +142,8 @@ def test_old_numbers_never_stand_under_a_new_prior(folder, saved, sigma0):
         fourth.run(*fourth.cells[:2], fourth.cell('nb.table(fit.humans, "humans"'))
     assert "tables/bootstrap.csv" in manifest(results)["04"]["outdated"]
 
-    assert ("an edit that is not saved" in opened(folder, "06").run()) is not saved
+    said = opened(folder, "06").run()
+    assert ("SIGMA0 = 10" in said and "SIGMA0 = 1.0" in said) is not saved
     assert_table_2_has(folder, sigma0)
 
 
@@ -175,7 +176,7 @@ def test_later_notebooks_build_only_on_saved_code(folder):
     fourth = opened(folder, "04")
     fourth.edit("fit = rating.rate(sessions, **priors)", "fit = rating.rate(sessions.head(20), **priors)")
     fourth.run()
-    assert "an edit that is not saved" in opened(folder, "06").run()
+    assert "not saved" in opened(folder, "06").run()
     assert_table_2_has(folder, sigma0=1)
 
 
@@ -298,3 +299,33 @@ def test_the_readers_take_paths_from_the_root_and_refuse_a_missing_one(folder, c
     with pytest.raises(InputError, match=r"There is no gone\.csv"):
         mine.run()
     assert getattr(mine.names["found"], "status", "ok") == "ok"
+
+
+def test_a_start_that_fails_leaves_nothing_of_the_last_study_to_show(folder):
+    first = opened(folder, "01")
+    first.edit('STUDY = ""', 'STUDY = "007"')
+    first.run()
+    with pytest.raises(InputError):
+        first.run(first.edit('"007"', '"oo7"'), first.cells[1])
+    for cell in first.cells[2:]:
+        with pytest.raises(NameError):
+            first.run(cell)
+
+
+def test_once_a_filter_is_undone_the_results_are_no_subsample(folder):
+    fourth = opened(folder, "04")
+    fourth.edit("scored = study.for_rating()", "scored = study.for_rating().head(20)")
+    fourth.run()
+    assert set(table(folder / "figures/007", "agents")["data"]) == {"subsample"}
+    opened(folder, "04").run()
+    assert "data" not in table(folder / "figures/007", "agents") and "Subsample" not in report(folder / "figures/007")
+
+
+@pytest.mark.parametrize("number", ["'11'", ""])
+def test_a_new_notebook_that_was_renamed_and_not_yet_saved_is_no_draft(folder, number):
+    mine = Kernel(path := notebook(folder, "Untitled"))
+    path.rename(path.with_stem("11_mine"))
+    mine.add(f"from collab_utils import workbook; nb = workbook.start({number})")
+    mine.add("nb.table(nb.study.sessions, 'mine')")
+    mine.run()
+    assert (folder / "figures/007/tables/mine.csv").is_file()

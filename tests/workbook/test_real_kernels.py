@@ -1,15 +1,17 @@
 """What takes the real runner to show: papermill, ports, signals, and notebooks side by side."""
 
 import json
+import shutil
 import signal
 import socket
 import subprocess
+import threading
 import time
 
 import psutil
 import pytest
 from jupyter_client.connect import LocalPortCache
-from projects import COLLAB, SCORES, environment, manifest, notebook, project, really
+from projects import COLLAB, ROOT, SCORES, environment, manifest, notebook, outputs, project, really, report, table
 from studies import write
 
 from collab_utils._commands.cli import main
@@ -89,4 +91,84 @@ def test_ctrl_c_ends_every_kernel(small):
     said = process.communicate(timeout=120)[1]
     assert process.returncode == 130 and "Traceback" not in said, said
     alive = psutil.wait_procs(kernels, timeout=2)[1]
-    assert len(kernels) == 2 and {each.status() for each in alive} <= {psutil.STATUS_ZOMBIE}
+    assert kernels and {each.status() for each in alive} <= {psutil.STATUS_ZOMBIE}
+
+
+DRAWING = """\
+import os, matplotlib.pyplot as plt
+print(os.getpid(), file=open("{name}.pid", "w"))
+scores = nb.study.sessions["score"] / 7
+nb.figure(scores.plot(), "{name}")
+nb.table(pd.DataFrame({{"shown": [repr(scores)], "may_send": ["COLLAB_REPLAY_ONLY" not in os.environ]}}), "{name}")
+assert "leftover" not in globals()"""
+MEDDLING = """\
+import matplotlib as mpl, os
+mpl.style.use("dark_background")
+pd.set_option("display.precision", 1)
+leftover = os.environ.pop("COLLAB_REPLAY_ONLY", None)
+nb.needs(False, "its last section is skipped")"""
+
+
+def test_results_are_the_same_bytes_whichever_kernel_ran_them_and_nothing_carries_over(small):
+    notebook(small, "01_ingest_sessions", START.format("'01'"), DRAWING.format(name="first"), MEDDLING, "pass")
+    for number, name in [("04", "filter_skills"), ("11", "mine")]:
+        notebook(small, f"{number}_{name}", START.format(repr(number)), DRAWING.format(name=name))
+    really(small, "collab", "run", "t.csv")
+    first, ours, mine = ((small / f"{name}.pid").read_text() for name in ("first", "filter_skills", "mine"))
+    assert first == ours != mine
+
+    together = outputs(small / "figures/t")
+    really(small, "collab", "run", "t.csv", "--from", "04", "--until", "04")
+    assert (small / "filter_skills.pid").read_text() != ours and outputs(small / "figures/t") == together
+    assert together["filter_skills.png"] == together["mine.png"] == together["first.png"]
+    assert not table(small / "figures/t", "filter_skills")["may_send"].item()
+
+
+def test_a_live_notebook_passes_no_consent_on_to_the_next_on_its_kernel(small):
+    notebook(small, "01_ingest_sessions", START.format("'01'"), DRAWING.format(name="a"), parameters="LIVE = False")
+    notebook(small, "04_filter_skills", START.format("'04'"), DRAWING.format(name="b"))
+    really(small, "collab", "run", "t.csv", "--live")
+    assert (small / "a.pid").read_text() == (small / "b.pid").read_text()
+    assert [table(small / "figures/t", name)["may_send"].item() for name in "ab"] == [True, False]
+
+
+def test_after_a_kill_the_old_report_is_marked(small):
+    waiting = "import time\nopen('begun', 'w')\ntime.sleep(WAIT)"
+    notebook(small, "01_ingest_sessions", START.format("'01'"), "nb.say('Found.', 'x')", waiting, parameters="WAIT = 0")
+    really(small, "collab", "run", "t.csv")
+    assert "Out of date" not in report(small / "figures/t")
+    (small / "begun").unlink()
+    process = psutil.Popen([*COLLAB, "run", "t.csv", "WAIT=600"], env=environment(), stdout=subprocess.DEVNULL)
+    while not (small / "begun").exists() and process.poll() is None:
+        time.sleep(0.05)
+    for each in [process, *process.children(recursive=True)]:
+        each.kill()
+    process.wait()
+    assert "Out of date" in report(small / "figures/t").partition("Found.")[0]
+
+
+def test_a_sheet_that_is_edited_during_a_run_and_put_back_reaches_no_notebook(small):
+    sheet = "import pathlib\npathlib.Path('t.csv').write_text({!r})"
+    notebook(small, "01_ingest_sessions", START.format("'01'"), sheet.format(SCORES.replace(",a,", ",edited,")))
+    notebook(small, "02_later", START.format("'02'"), "nb.table(nb.study.sessions, 'seen')", sheet.format(SCORES))
+    really(small, "collab", "run", "t.csv")
+    assert set(table(small / "figures/t", "seen")["agent_id"]) == set("abc")
+
+
+def test_an_edit_of_the_package_makes_the_results_stale(small):
+    shutil.copytree(ROOT / "collab_utils", small / "collab_utils")
+    notebook(small, "02_next", "pass")
+    really(small, "collab", "run", "t.csv", PYTHONPATH=str(small))
+    with (small / "collab_utils/stats.py").open("a") as module:
+        module.write("# an edit\n")
+    assert "01_ingest" in really(small, "collab", "run", "t.csv", "--from", "02", PYTHONPATH=str(small))
+
+
+def test_braces_in_a_name_and_a_notebook_that_is_being_saved_stop_nothing(small):
+    write(small, {"ratings {v2}.csv": SCORES})
+    path = notebook(small, "01_ingest_sessions", "open('ran', 'w')")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:40])
+    threading.Timer(0.5, path.write_bytes, [whole]).start()
+    assert main(["run", "ratings {v2}.csv"]) == 0
+    assert (small / "notebooks/ran").exists() and (small / "figures/ratings {v2}/run" / path.name).is_file()

@@ -80,6 +80,8 @@ def without_unnamed(intake: Intake, sessions: RunTable) -> RunTable:
                 text = f"In {quoted(header)} of {table.path.name}, does {quoted(mark)} mean no answer?"
                 seems_real = column == "human_id" or len(distinct) <= 2
                 intake.findings.ask("code", text, evidence, *(answers[::-1] if seems_real else answers))
+                if seems_real:
+                    continue
             if column == "task_id":
                 runs = runs.assign(task_id=runs["task_id"].mask(is_marked))
             else:

@@ -11,7 +11,7 @@ from collab_utils.study._sheets.measures import holds_numbers
 from collab_utils.study._sheets.named import Place
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import label_keys
-from collab_utils.study.questions import Option, options_of
+from collab_utils.study.questions import LAYOUT, Option, options_of
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, read_numbers
 
@@ -43,7 +43,7 @@ _GROUPS = {
 def ask_about_unused(intake: Intake, sessions: pd.DataFrame, places: list[Place]) -> list[str]:
     """Ask what these tables' columns are, where that could decide the result. Returns the clusters, stated or plain."""
     config, findings, sheet = intake.config, intake.findings, places[0].table
-    if findings.is_open("sheet", "person", "arm", "score"):
+    if findings.is_open(*LAYOUT):
         return config.clusters
     ids = sessions[["agent_id", "human_id"]].apply(lambda own: pd.factorize(own)[0]).reset_index(drop=True)
     labels = _unused_columns(intake, sessions, places)
