@@ -197,9 +197,13 @@ def shaded(table: pd.DataFrame, labels: pd.DataFrame | Callable[[float], str] | 
     return ax
 
 
-def ranks(scores: pd.DataFrame, **labels: str) -> Axes:
-    """Draw a line for each of the first ten rows, through its rank among them in every column, and return the Axes."""
-    order = scores.head(10).round(9).rank(ascending=False, method="min")
+def ranks(scores: pd.DataFrame, lower_is_better: Iterable[str] = (), **labels: str) -> Axes:
+    """Draw a line for each of the first ten rows, through its rank among them in every column, and return the Axes.
+
+    The highest score ranks first, except in the columns where `lower_is_better`.
+    """
+    signs = np.where(scores.columns.isin(list(lower_is_better)), 1, -1)
+    order = (signs * scores.head(10).round(9)).rank(method="min")
     _, ax = panels(1.5 * len(order))
     sns.lineplot(order.T, ax=ax, markers=True, dashes=False, markersize=9, legend=False)
     label_ranks(ax, order, scores)

@@ -36,7 +36,7 @@ Bad input raises `collab_utils.InputError`, with a message that says what to do.
 SECTIONS = {
     "Reading a study": "study.load_study study.Study logs.read_log documents.extract documents.files_in",
     "The paper's rating": "rating.rate rating.fit.Fit rating.kalman_filter rating.bootstrap rating.leave_one_out "
-    "rating.linked_groups",
+    "rating.linked_groups rating.suggest_priors",
     "The calibrated rating": "rating.calibrate rating.calibration.Calibrated rating.verdict rating.verdict_table "
     "rating.rank_chances rating.leads rating.check rating.Causes rating.survives",
     "Effects": "rating.effects rating.factor_cells rating.factor_effects rating.failed_check rating.effects_by_kind "

@@ -14,6 +14,7 @@ from collab_utils.rating.interaction import agent_by_task
 from collab_utils.rating.kalman import kalman_filter
 from collab_utils.rating.mixed import NoFit
 from collab_utils.rating.posterior import rate
+from collab_utils.rating.priors import suggest_priors
 from collab_utils.rating.resampling import bootstrap, leave_one_out
 from collab_utils.rating.simulation import simulate
 from collab_utils.rating.study_size import power
@@ -48,6 +49,7 @@ __all__ = [
     "simulate",
     "slope",
     "solo_paired_test",
+    "suggest_priors",
     "survives",
     "verdict",
     "verdict_table",

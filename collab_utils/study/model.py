@@ -114,7 +114,9 @@ class Study:
 
     def with_scores(self, scores: pd.Series) -> "Study":
         """Return the study with other scores, by session_id, in which higher is better."""
-        sessions, solo = (runs.assign(score=runs["session_id"].map(scores)) for runs in (self.sessions, self.solo))
+        ids, count = pd.Index(pd.concat([self.sessions["session_id"], self.solo["session_id"]])), len(self.sessions)
+        values = scores.reindex(ids).to_numpy()  # which takes no time where the ids are in the same order
+        sessions, solo = self.sessions.assign(score=values[:count]), self.solo.assign(score=values[count:])
         return replace(self, sessions=sessions.assign(measured=self.outcome("score", sessions)), solo=solo)
 
     def for_rating(self, name: str = "score", runs: pd.DataFrame | None = None) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from collab_utils.workbook.narrowing import SMALLEST_TEXT
+from collab_utils.workbook.results import DPI
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
@@ -34,7 +35,6 @@ _LOOK: dict[Any, Any] = {
     "figure.figsize": (7, 3.6),
     "legend.frameon": False,
 }
-DPI = 150
 SUFFIXES = ("png", "pdf")
 _NO_METADATA = {"png": {"Software": None}, "pdf": dict.fromkeys(["CreationDate", "Creator", "Producer"])}
 _ALWAYS: dict[Any, Any] = {

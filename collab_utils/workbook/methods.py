@@ -10,7 +10,7 @@ from collab_utils._files import write_atomic
 from collab_utils.workbook import templates
 from collab_utils.workbook.places import Run
 from collab_utils.workbook.printing import as_markdown
-from collab_utils.workbook.results import METHODS, METHODS_MARK, is_our_methods
+from collab_utils.workbook.results import METHODS, OUR_MARK, is_ours
 from collab_utils.workbook.stamps import Status
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _OUT_OF_DATE = "**Out of date.** Run the notebooks again to bring these methods 
 def publish(run: Run, subject: "Subject") -> None:
     """Write the methods from the notebooks that are up to date. A file that the user has taken over is left alone."""
     path, status = run.out / METHODS, Status(run)
-    if not (run.root / TEMPLATE).is_file() or (path.exists() and not is_our_methods(path)):
+    if not (run.root / TEMPLATE).is_file() or (path.exists() and not is_ours(path)):
         return
     current = [each for each in status.notebooks if not status.what_changed(each) and status.record(each).finished]
     current = list(filter(status.has_its_files, current))  # a fresh clone has their results, but not their tables
@@ -55,13 +55,13 @@ def publish(run: Run, subject: "Subject") -> None:
     }
     text = templates.fill_in(run.root / TEMPLATE, names, lambda value: _escaped(value, subject))
     paragraphs = (" ".join(block.split()) for block in re.split(r"\n\s*\n", text))
-    write_atomic(path, "\n\n".join([METHODS_MARK, *filter(None, paragraphs)]) + "\n")
+    write_atomic(path, "\n\n".join([OUR_MARK, *filter(None, paragraphs)]) + "\n")
 
 
 def mark_out_of_date(run: Run) -> None:
     path = run.out / METHODS
-    if is_our_methods(path) and _OUT_OF_DATE not in (text := path.read_text(encoding="utf-8")):
-        write_atomic(path, text.replace(METHODS_MARK, f"{METHODS_MARK}\n\n{_OUT_OF_DATE}", 1))
+    if is_ours(path) and _OUT_OF_DATE not in (text := path.read_text(encoding="utf-8")):
+        write_atomic(path, text.replace(OUR_MARK, f"{OUR_MARK}\n\n{_OUT_OF_DATE}", 1))
 
 
 def _escaped(value: object, subject: "Subject") -> str:

@@ -59,6 +59,7 @@ _KINDS: dict[str, Any] = {
     "GOOD_R": _Share,
     "POOR_R": _Share,
     **dict.fromkeys(["LIVE", "REGRADE", "ALLOW_CODE", "PROBE", "TRUST_JUDGES", "COVARIANCE", "COMPARE_RUBRICS"], bool),
+    "PUBLISHED": bool | None,
     "BLANK_LIMIT": Annotated[FiniteFloat, Field(ge=0, le=100)],
 }
 

@@ -1,5 +1,7 @@
 """The planner's files: a pilot's variances, a roster or task list, and the assignment sheet."""
 
+import re
+from collections.abc import Callable
 from concurrent.futures import Executor
 from pathlib import Path
 
@@ -10,8 +12,13 @@ from collab_utils._files import shown, write_atomic
 from collab_utils._git import keep_out_of_git_here
 from collab_utils._long_steps import connect
 from collab_utils.rating.simulation import names
+from collab_utils.study.findings import listed, quoted
+from collab_utils.study.ids import fold_all
 from collab_utils.study.tables import csv_text, headers, read_table
+from collab_utils.study.tables.summaries import summary_rows
 from collab_utils.workbook.places import Run, find_study, project_root
+
+_LIST = re.compile(r"(?i)\b(id|name|people|staff|member|engineer|developer|colleague|pupil|task|title)s?\b")
 
 
 def pilot_variances(study: str, *, by_task: bool = False) -> dict[str, float]:
@@ -35,12 +42,32 @@ def read_list(name: str, column: str, *, or_invent: int = 0) -> pd.DataFrame:
         return pd.DataFrame({column: names({"human_id": "person", "task_id": "task"}[column], or_invent)})
     path = find_study(name)
     keep_out_of_git_here(path)
-    table = read_table(path)
-    found = headers.candidates(column, table.cells)
-    if column not in table.cells and len(found) == 1:
-        table = table.holding(table.cells.rename(columns={found[0]: column}))
-    table.require(column)
-    return table.cells
+    cells = read_table(path).cells
+    cells = cells.drop(
+        index=summary_rows(cells, {"human_id": cells.columns[0]})[0].index if column == "human_id" else []
+    )
+    if column == "human_id" and all(parts := [headers.matching(name, cells) for name in ("first name", "last name")]):
+        cells = cells.assign(Name=cells[parts[0][0]].str.cat(cells[parts[1][0]], sep=" ", na_rep=""))
+    known = headers.candidates(column, cells) or [name for name in cells if _LIST.search(name)]
+    if not known and len(cells.columns) == 1:  # a bare list, whose first line is no header
+        cells = pd.DataFrame({column: [cells.columns[0], *cells.iloc[:, 0]]}, dtype="str")
+    header = next(iter(known or cells.columns))
+    ids = cells[header].dropna().str.strip()
+    table = ids[~fold_all(ids).duplicated()].to_frame(column)
+    if jobs := headers.candidates("occupation", cells) or headers.matching("role", cells):
+        table["occupation"] = cells[jobs[0]]
+    print(f"{name}: {len(table):,} under {quoted(header)}, from {listed(table[column], 3)}.")
+    return table
+
+
+def smallest(is_enough: Callable[[float], bool], low: float, high: float) -> float:
+    """Return, to within a twentieth, the least value that is enough. `low` is known not to be, and `high` to be."""
+    for _ in range(20):
+        if high - low <= high / 20:
+            break
+        middle = (low + high) / 2
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return high
 
 
 def write_sheet(sheet: pd.DataFrame, name: str) -> None:

@@ -1,5 +1,6 @@
 """A table as people read it, in Markdown, LaTeX and HTML. Users' text stays text in each."""
 
+import functools
 import html
 import math
 import re
@@ -18,6 +19,7 @@ _LATEX = {
     **{"−": "$-$", "–": "--", "±": r"$\pm$", "≥": r"$\geq$", "≤": r"$\leq$"},
 }
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "integer-na")
+_NO_AMOUNTS = ("p", "df", "standardised")
 _ONE_PAGE = 40  # rows
 _MAX_COLUMNS = 60
 _HEADING = 12  # characters on one line of a heading
@@ -43,7 +45,8 @@ class Printed:
         table = table.iloc[:max_rows, :_MAX_COLUMNS].astype(object)
         is_used = [not all(isinstance(v, str) and not v for v in column) for column in table.to_numpy().T]
         names, rows = list(compress(map(str, table.columns), is_used)), table.loc[:, is_used].to_numpy()
-        cells = [[_cell(value, name, digits) for value, name in zip(row, names, strict=True)] for row in rows]
+        places = _decimals(rows, names, digits)
+        cells = [list(map(_cell, row, names, own)) for row, own in zip(rows, places.tolist(), strict=True)]
         return cls(
             list(compress(header, is_used)) if header else names,
             cells,
@@ -117,6 +120,18 @@ def _is_numeric(column: np.ndarray) -> bool:
     return pd.api.types.infer_dtype(column) in _NUMBERS or percentages
 
 
+def _decimals(rows: np.ndarray, names: list[str], digits: int) -> np.ndarray:
+    """Return each cell's decimals: more than `digits` where its whole row or column is small, as costs in USD are."""
+    sizes = np.array([[abs(v) if isinstance(v, float) else np.nan for v in row] for row in rows], float).reshape(
+        rows.shape
+    )
+    sizes[:, [name in _NO_AMOUNTS or name.startswith("p_") for name in names]] = np.nan
+    by_row, by_column = (np.fmax.reduce(sizes, axis, initial=0, keepdims=True) for axis in (1, 0))
+    largest = np.minimum(by_row, by_column)
+    is_small = (largest > 1e-7) & (largest < 0.1)
+    return np.maximum(digits, np.where(is_small, 1 - np.floor(np.log10(largest.clip(1e-7, 1))), 0)).astype(int)
+
+
 def _cell(value: object, column: str, digits: int) -> str:
     if value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and math.isnan(value)):
         return "–"
@@ -148,4 +163,14 @@ def _stacked(lines: list[str], is_numeric: bool) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(char, char) for char in text.replace("--", "-\0-")).replace("\0", "{}")
+    return "".join(map(_in_latex, text.replace("--", "-\0-"))).replace("\0", "{}")
+
+
+@functools.cache
+def _in_latex(char: str) -> str:
+    """pdflatex reads the Latin letters as they are. A sign for which LaTeX has no name stays too."""
+    if char in _LATEX or ord(char) < 0x100:
+        return _LATEX.get(char, char)
+    from pylatexenc.latexencode import unicode_to_latex
+
+    return unicode_to_latex(char, replacement_latex_protection="braces-all", unknown_char_warning=False)

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,11 @@ from collab_utils.study.anonymity import Pseudonyms
 from collab_utils.study.config import Config
 from collab_utils.study.findings import Findings
 from collab_utils.study.outcomes import Outcome
-from collab_utils.workbook import methods, templates
+from collab_utils.workbook import index, methods, templates
 from collab_utils.workbook.concealing import concealed_page
 from collab_utils.workbook.places import Run
 from collab_utils.workbook.printing import Printed, flat
-from collab_utils.workbook.results import NOTICE, REPORT, Addition, Results
+from collab_utils.workbook.results import DPI, NOTICE, REPORT, Addition, Results
 from collab_utils.workbook.sources import Saved, numbered
 from collab_utils.workbook.stamps import Status
 
@@ -40,7 +41,6 @@ SIMULATED = "Simulated data: not evidence about real people or agents."
 SECTION = re.compile(r"\bsection\(\s*[\"'](.+?)[\"']")
 ROWS_FOLDED = 100
 _UNPLACED = 55  # for a topic that has no section
-_DPI = 150
 _DATE = re.compile(r"<time>.*?</time>")
 _NOTICE = re.compile(r'<p class="flag refused">.*?</p>')
 _LAYOUT = jinja2.Environment(
@@ -75,8 +75,8 @@ class _Report:
     """One filling-in of the template. With `only`, it is of those topics' parts from the notebook that is `running`."""
 
     def __init__(self, run: Run, subject: Subject, running: Saved | None = None, only: Sequence[str] = ()) -> None:
-        self._status, self._subject, self._running, self._only = Status(run), subject, running, only
-        self._run, self._results = run, self._status.results
+        self.status, self._subject, self._running, self._only = Status(run), subject, running, only
+        self._run, self._results = run, self.status.results
         self._layout: Any = _LAYOUT.get_template("page.html.j2").make_module({"sections": {}})
         self.last_page = path.read_text(encoding="utf-8") if (path := run.out / REPORT).is_file() else ""
         self._topic, self._parts = "", Counter[str]()
@@ -108,17 +108,17 @@ class _Report:
         name = f"{self._topic} {number}"
         self._parts[name] += 1
         start, end = f"<!-- {name} {self._parts[name]} -->", "<!-- end -->"
-        source = next((each for each in self._status.notebooks if each.number == number), None)
+        source = next((each for each in self.status.notebooks if each.number == number), None)
         if source is None or (self._running and source != self._running):
             return Markup()
-        is_current = not self._status.what_changed(source) and self._status.record(source).finished
-        if self._running or (is_current and self._status.has_its_files(source)):
-            self._keys = [each.key for each in [*self._status.upstream(source), source]]
+        is_current = not self.status.what_changed(source) and self.status.record(source).finished
+        if self._running or (is_current and self.status.has_its_files(source)):
+            self._keys = [each.key for each in [*self.status.upstream(source), source]]
             body = _paragraphs(caller())
         else:
             body = Markup(self.last_page.partition(start)[2].partition(end)[0])
             if not is_current:
-                (self.outdated if self._status.record(source).version else self.not_run).add(number)
+                (self.outdated if self.status.record(source).version else self.not_run).add(number)
         marked = Markup(start) + body + Markup(end)
         return self._layout.part(marked, not (is_current or self._running)) if body.strip() else Markup()
 
@@ -153,9 +153,9 @@ class _Report:
 
     def add_from_cells(self) -> None:
         found = []
-        for source in self._status.notebooks:
-            has_changed = bool(self._status.what_changed(source))
-            for additions in self._status.record(source).additions.values():
+        for source in self.status.notebooks:
+            has_changed = bool(self.status.what_changed(source))
+            for additions in self.status.record(source).additions.values():
                 found += [(each, source, has_changed or each.outdated) for each in additions]
         for addition, _, _ in found:
             section = self.sections.setdefault(addition.topic, _Section(addition.topic, _UNPLACED))
@@ -182,17 +182,20 @@ class _Report:
             return Markup()
         png = path.read_bytes()
         description = next((each.figures[file] for each in self._results.records.values() if file in each.figures), "")
-        inches = round(int.from_bytes(png[16:20]) / _DPI, 2)  # a PNG's header has its width
+        inches = round(int.from_bytes(png[16:20]) / DPI, 2)  # a PNG's header has its width
         table = Markup(numbers.html()) if numbers else ""
         return self._layout.figure(base64.b64encode(png).decode(), inches, description, caption or description, table)
 
+    @property
+    def labels(self) -> list[str]:
+        marked = [label for source in self.status.notebooks for label in self.status.record(source).labels]
+        return [SIMULATED] * self._subject.config.simulated + list(dict.fromkeys(marked))
+
     def html(self) -> str:
-        records = [self._status.record(source) for source in self._status.notebooks]
-        labels = [SIMULATED] * self._subject.config.simulated + [label for each in records for label in each.labels]
         page = _LAYOUT.get_template("page.html.j2").render(
             study=self._subject.pseudonyms.conceal(self._subject.name),
             today=date.today(),
-            labels=list(dict.fromkeys(labels)),
+            labels=self.labels,
             outdated=words.joined(sorted(self.outdated)),
             not_run=words.joined(sorted(self.not_run)),
             sections=dict(sorted(self.sections.items(), key=lambda item: item[1].place)),
@@ -200,8 +203,8 @@ class _Report:
         return concealed_page(page, self._subject.pseudonyms)
 
     def old_files(self) -> list[str]:
-        changed = {source.key for source in self._status.notebooks if self._status.what_changed(source)}
-        known = {source.key for source in self._status.notebooks}
+        changed = {source.key for source in self.status.notebooks if self.status.what_changed(source)}
+        known = {source.key for source in self.status.notebooks}
         names = set()
         for key, record in self._results.records.items():
             is_old = key in changed or not (key in known or key.startswith("drafts/"))
@@ -220,6 +223,7 @@ def publish(run: Run, subject: Subject) -> None:
         if text != page.last_page:
             write_atomic(path, text)
         methods.publish(run, subject)
+        index.publish(page.status, subject.name, page.labels, partial(subject.pseudonyms.conceal, is_prose=True))
         _list_old_files(run, page.old_files())
 
 

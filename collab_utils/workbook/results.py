@@ -17,8 +17,10 @@ from collab_utils._files import as_json, digest, digest_file, is_litter, relativ
 from collab_utils.study.model import study_name
 from collab_utils.workbook.printing import Printed
 
-REPORT, METHODS, NOTICE = "report.html", "methods.md", "OUT-OF-DATE.txt"  # these belong to no one notebook
-METHODS_MARK = "<!-- Each run writes this file again. To keep your own edits, delete this line. -->"
+# These belong to no one notebook.
+REPORT, METHODS, INDEX, NOTICE = "report.html", "methods.md", "README.md", "OUT-OF-DATE.txt"
+OUR_MARK = "<!-- Each run writes this file again. To keep your own edits, delete this line. -->"
+DPI = 150  # of the figures
 LOCKS = (".lock", "manifest.lock")  # held for a whole run, and for one edit
 _PACKAGES = ("collabskill-workbook", "litellm", "matplotlib", "numpy", "pandas", "scipy", "seaborn", "statsmodels")
 
@@ -55,7 +57,7 @@ class Entry(BaseModel):
     outputs: list[str] = []
     outdated: list[str] = []  # files that it wrote under an earlier stamp
     tables: list[str] = []  # for later notebooks and the report
-    figures: dict[str, str] = {}  # the description of each, by its file
+    figures: dict[str, str] = {}  # the description of each, and each table's caption, by its file
     additions: dict[str, list[Addition]] = {}  # by cell
 
     def begin_again(self) -> None:
@@ -139,12 +141,12 @@ class Results:
                 record.begin_again()
         with self.editing() as records:
             self.remove([REPORT, NOTICE, *(name for record in records.values() for name in record.outdated)])
-            self.remove([METHODS] if is_our_methods(self.folder / METHODS) else [])
+            self.remove(name for name in (METHODS, INDEX) if is_ours(self.folder / name))
             records.clear()
 
 
-def is_our_methods(path: Path) -> bool:
-    return path.is_file() and path.read_bytes().startswith(METHODS_MARK.encode())
+def is_ours(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(OUR_MARK.encode())
 
 
 @functools.cache

@@ -1,9 +1,12 @@
+import re
+
 import pandas as pd
 import pytest
 from projects import SCORES, opened, project, run, said_in
 from studies import write
 
 from collab_utils import InputError, load_study, rating
+from collab_utils.workbook import planning
 from collab_utils.workbook.places import Run
 from collab_utils.workbook.runner import run_planner
 
@@ -23,6 +26,11 @@ def test_a_pilot_sizes_a_study_whose_sheet_is_a_study_once_filled_in(tmp_path, m
     assert f"{rating.calibrate(load_study('data/pilot').sessions).variances['noise'] ** 0.5:.1f}" in said
 
     assert "With your roster:\n6 people with 3 sessions each" in said
+    gap, variances = float(re.search(r"a gap of about ([\d.]+)", said)[1]), planning.pilot_variances("pilot")
+    smaller, larger = (
+        rating.power(times * gap, [6], [3], 3, 8, variances, 100)["power"].item() for times in (0.5, 1.5)
+    )
+    assert smaller < 0.8 < larger
 
     sheet = pd.read_csv("data/main/sessions.csv", dtype=str)
     assert (sheet["human_id"].astype(int) % 2 == sheet["task_id"].str[1:].astype(int) % 2).all()
@@ -45,3 +53,19 @@ def test_a_roster_that_is_not_there_is_told_before_any_simulation_and_a_size_is_
     planner.edit("GAP = 8.0", "GAP = 15.0")
     planner.run()
     assert planner.names["plan"]["people"] > 4 and planner.names["plan"]["power"] >= 0.8
+    doubled = planner.names["tried"].query("power >= 0.8")["people"].min()
+    assert doubled / 2 < planner.names["plan"]["people"] < doubled
+
+
+@pytest.mark.parametrize(
+    "roster",
+    [
+        "Ann Lee\nBo Ek\nCy Ng\n",
+        "Engineer\nAnn Lee\nBo Ek\nCy Ng\nann lee\n",
+        "Our team\n\nName,Email\nAnn Lee,a@example.org\nBo Ek,b@example.org\nCy Ng,c@example.org\nTotal,3\n",
+        "First name;Last name\nAnn;Lee\nBo;Ek\nCy;Ng\n",
+    ],
+)
+def test_a_roster_is_read_as_people_keep_one(tmp_path, monkeypatch, roster):
+    monkeypatch.chdir(write(project(tmp_path), {"roster.csv": roster}))
+    assert planning.read_list("roster.csv", "human_id")["human_id"].tolist() == ["Ann Lee", "Bo Ek", "Cy Ng"]
