@@ -46,10 +46,12 @@ DESIGNS: dict[str, Design] = {
 }
 
 
-def losing(design: Design, has_gap: bool, worst: float, at_random: float, rng: np.random.Generator) -> dict[str, float]:
-    """The agent's arm loses its `worst` share of scores, and then every score is lost with the chance `at_random`."""
+def losing(
+    design: Design, has_gap: bool, worst: float, at_random: float, rng: np.random.Generator, *, best: bool = False
+) -> dict[str, float]:
+    """The agent's arm loses its `worst` share of scores, or as many of its `best`. Then some are lost `at_random`."""
     sessions = design(rng, has_gap)
-    place = sessions.groupby("agent_id")["score"].rank(pct=True)
+    place = sessions.groupby("agent_id")["score"].rank(pct=True, ascending=not best)
     lost = ((sessions["agent_id"] == AGENT) & (place <= worst)) | (rng.random(len(sessions)) < at_random)
     return claimed(sessions.assign(score=sessions["score"].mask(lost)))
 
@@ -60,6 +62,14 @@ def spare_columns(design: Design, rng: np.random.Generator) -> dict[str, float]:
     for letter, kinds in zip("abcde", [2, 2, 3, 3, 4], strict=True):
         sessions[f"spare_{letter}"] = rng.choice(list("wxyz"[:kinds]), len(sessions))
     return claimed(sessions)
+
+
+def gender_and_site(design: Design, rng: np.random.Generator) -> dict[str, float]:
+    """A true gap. People have a gender, and are at four sites whose levels have half the SD of a person's."""
+    sessions = design(rng, True)
+    site = rng.integers(4, size=len(sessions))
+    score, gender = sessions["score"] + rng.normal(0, 4, 4)[site], rng.choice(["f", "m"], len(sessions))
+    return claimed(sessions.assign(score=score, gender=gender, site=site))
 
 
 def classes(count: int, rng: np.random.Generator) -> dict[str, float]:
@@ -76,13 +86,7 @@ def classes(count: int, rng: np.random.Generator) -> dict[str, float]:
 
 def claimed(sessions: pd.DataFrame, clusters: Sequence[str] = ()) -> dict[str, float]:
     """Say whether the agent's effect is clear before the checks, and after them."""
-    sessions = sessions.assign(session_id=range(len(sessions)))
     fit = rating.calibrate(sessions, clusters=clusters, assigned=True)
-    effects = rating.effects(fit, CONTROL).reset_index()
-    if not (effects["p"] < ALPHA).all():
-        return {"Unchecked": False, "Checked": False}
-    causes = rating.Causes(
-        unscored=sessions[sessions["score"].isna()], spare=sessions.set_index("session_id").filter(like="spare")
-    )
-    checks = rating.check(fit, effects.assign(versus=CONTROL, claimed=True), causes, ALPHA)
-    return {"Unchecked": True, "Checked": checks["holds"].all()}
+    effects = rating.effects(fit, CONTROL).reset_index().assign(versus=CONTROL)
+    (found,) = rating.claims(effects, fit, rating.Causes(control=CONTROL), alpha=ALPHA).table.to_dict("records")
+    return {"Unchecked": found["claimed"], "Checked": found["clear"]}

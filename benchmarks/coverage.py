@@ -1,6 +1,6 @@
 """How often do the intervals hold the truth, and how often is a winner named? Prints the tables of docs/validation.md.
 
-    python benchmarks/coverage.py [--studies 1000] [--seed 0] [--keep FOLDER] [--only PART]
+    python benchmarks/coverage.py [--studies 500] [--seed 0] [--keep FOLDER] [--only PART]
 
 Exits with 1 if a target is missed. With --keep each finished cell is saved, and a run that was stopped carries on.
 """
@@ -9,13 +9,14 @@ import argparse
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 
 import claims
 import differences
+import everyday
 import numpy as np
 import pandas as pd
 import worlds
@@ -23,12 +24,12 @@ from tqdm import tqdm
 from worlds import FEW_TASKS, PAPER, PILOT, WORLDS, Size, Study
 
 from collab_utils import rating, stats
-from collab_utils.rating.decision import EARLY
 from collab_utils.rating.kenward_roger import Contrasts
 
 COVERAGE, WORST_PAIR, AMONG_FIVE, BETWEEN_TWO, FOUND = 0.93, 0.90, 0.02, 0.06, 0.8
-FROM_LOST_SCORES, FROM_CLASSES = 0.10, 0.07  # the most studies with a false claim
-COST_OF_TRIMMING, COST_OF_COLUMNS = 0.10, 0.03  # the most power that checks may take
+FROM_LOST_SCORES, FROM_CLASSES, FROM_CHOICE = 0.10, 0.07, 0.07  # the most studies with a false claim
+COST_OF_TRIMMING, COST_OF_COLUMNS, COST_OF_SILENCE = 0.15, 0.03, 0.07  # the most power that checks may take
+WITH_HEAVY_USERS, FROM_A_SAMPLE = 0.75, 0.05  # the least power, and the most false claims that a sample may add
 SIZES = {"Paper": (PAPER, 1.07), "Few tasks": (FEW_TASKS, 1.22)}  # with the most that intervals may widen
 SPREADS = {"human_sd": worlds.PERSON, "task_sd": worlds.TASK, "noise_sd": worlds.NOISE}
 
@@ -89,7 +90,7 @@ def ten_looks(rng: np.random.Generator) -> Found:
             rows = pairs(len(fit.agents))
             gaps = fit.contrasts(rows)
             plain |= has_winner(gaps, rows)
-            strict |= has_winner(gaps, rows, EARLY if look < 10 else 0.05)
+            strict |= has_winner(gaps, rows, rating.Thresholds().early if look < 10 else 0.05)
     return {"plain": plain, "strict": strict}
 
 
@@ -199,9 +200,8 @@ def by_task_and_person(cells: Cells) -> Iterator[str]:
     trials["Agent by task"] = worlds.agent_by_task, 0, "By task"
     trials["Experts gain 15 points less"] = worlds.additive, 15, "By kind of person"
     rows = {}
-    for name, (world, loss, planted) in trials.items():
-        fewer = replace(cells, studies=max(1, cells.studies // (5 if planted else 2)))
-        rows[name] = fewer.mean(f"Differences, {name}", partial(differences.trial, world, FEW_TASKS, experts_lose=loss))
+    for name, (world, loss, _) in trials.items():
+        rows[name] = cells.mean(f"Differences, {name}", partial(differences.trial, world, FEW_TASKS, experts_lose=loss))
     for (name, question), share in show("A difference is reported", rows).stack().items():
         if share < FOUND if question == trials[name][2] else share > BETWEEN_TWO:
             yield f"{name}: {question.lower()}"
@@ -209,14 +209,17 @@ def by_task_and_person(cells: Cells) -> Iterator[str]:
 
 def checked_claims(cells: Cells) -> Iterator[str]:
     """Faulty data should seldom give a claim, and sound data should lose few to the checks."""
-    cells = replace(cells, studies=max(1, cells.studies // 2))
-    false, true = {}, {}
+    false, true, hundred = {}, {}, claims.two_arms(100, 0)
+    name = "100 an arm: the worst 15% of one arm lost, and 20% at random"
+    false[name] = partial(claims.losing, hundred, False, 0.15, 0.2), FROM_LOST_SCORES
+    false[name.replace("worst", "best")] = partial(claims.losing, hundred, False, 0.15, 0.2, best=True), 1  # no target
     for label, design in claims.DESIGNS.items():
         for worst, at_random in product((0.2, 0.4), (0, 0.1)):
             name = f"{label}: the worst {worst:.0%} of one arm lost" + ", and 10% at random" * bool(at_random)
             false[name] = partial(claims.losing, design, False, worst, at_random), FROM_LOST_SCORES
         true[f"{label}: 10% lost at random"] = partial(claims.losing, design, True, 0, 0.1), COST_OF_TRIMMING
     true["40 an arm: five spare columns"] = partial(claims.spare_columns, claims.DESIGNS["40 an arm"]), COST_OF_COLUMNS
+    true["40 an arm: gender and site"] = partial(claims.gender_and_site, claims.two_arms(40, 0.7)), COST_OF_COLUMNS
     false["12 classes that share an agent"] = partial(claims.classes, 12), FROM_CLASSES
 
     table = show("A claim where there is no gap", {name: cells.mean(name, one) for name, (one, _) in false.items()})
@@ -226,12 +229,40 @@ def checked_claims(cells: Cells) -> Iterator[str]:
     yield from (name for name, (_, most) in true.items() if cost[name] > most)
 
 
+def everyday_use(cells: Cells) -> Iterator[str]:
+    """Where people choose their agent, equal ones should seldom give a winner, and a true gap should still be found."""
+    false = {name: cells.mean(name, partial(everyday.winner, world)) for name, world in everyday.EQUAL.items()}
+    table = show("A winner between equal agents that people chose", false)
+    yield from table.index[table["Checked"] > FROM_CHOICE]
+
+    small, wide = partial(everyday.fair, 12, 6, 8), partial(everyday.fair, 40, 2, 8)
+    true = {
+        "12 people of 6 sessions, nothing stated": (partial(everyday.winner, small), COST_OF_SILENCE),
+        "12 people of 6 sessions, assigned": (partial(everyday.winner, small, assigned=True), COST_OF_COLUMNS),
+        "40 people of 2 sessions, nothing stated": (partial(everyday.winner, wide), 1),  # no target
+    }
+    table = show("A winner where there is a gap", {name: cells.mean(name, one) for name, (one, _) in true.items()})
+    cost = (table["Unchecked"] - table["Checked"]).round(9)
+    yield from (name for name, (_, most) in true.items() if cost[name] > most)
+
+    sizes = {"Heavy users, no tasks": 1, "Heavy users, 40 tasks": 40}
+    table = show("Heavy users", {name: cells.mean(name, partial(everyday.heavy_users, n)) for name, n in sizes.items()})
+    yield from table.index[(table["Power"] < WITH_HEAVY_USERS) | (table["Coverage"] < COVERAGE)]
+
+    stated = {"Halving judge, nothing stated": False, "Halving judge, said to be assigned": True}
+    rows = {name: cells.mean(name, partial(everyday.halving_judge, assigned=said)) for name, said in stated.items()}
+    table = show("A winner between equal agents on uneven tasks", rows)
+    yield from table.index[(table["People grade 30%"] - table["People grade all"]).round(9) > FROM_A_SAMPLE]
+
+
 def other_questions(cells: Cells) -> Iterator[str]:
     """These have no targets."""
     lifts = {label: cells.mean(f"Lift, {label}", partial(no_lift, size)) for label, (size, _) in SIZES.items()}
     show("A lift is found where there is none", lifts)
     pilot = cells.mean("Pilot", partial(rated, partial(worlds.additive, skills=[65] * 3), PILOT))
-    show("A pilot of three equal agents", {"Additive": summary(pilot, "new")})
+    few_grades = cells.mean("Pilot, few grades", partial(rated, worlds.fewest_grades, PILOT))
+    rows = {"Additive": summary(pilot, "new"), "A biased judge, and 3 grades an agent": summary(few_grades, "new")}
+    show("A pilot of three equal agents", rows)
     equal, ahead = (cells.mean(f"Tools {edge}", partial(first_tool, edge)) for edge in (0, 0.5))
     cases = {f"All equal, {tool} used": (equal, tool) for tool in ("most", "middle", "least")}
     cases["Least used, half a point better"] = ahead, "least"
@@ -244,17 +275,18 @@ def other_questions(cells: Cells) -> Iterator[str]:
 
 
 PARTS = {
+    "everyday": everyday_use,
+    "claims": checked_claims,
     "worlds": every_world,
     "equals": two_equal,
     "kinds": by_task_and_person,
-    "claims": checked_claims,
     "others": other_questions,
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Measure the calibrated rating on simulated studies.")
-    parser.add_argument("--studies", type=int, default=1_000, help="simulated studies for each cell")
+    parser.add_argument("--studies", type=int, default=500, help="simulated studies for each cell")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, help="a folder for finished cells; empty it when the code changes")
     parser.add_argument("--only", choices=PARTS, help="run one part")

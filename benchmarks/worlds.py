@@ -124,6 +124,14 @@ def biased_judge(size: Size, rng: np.random.Generator) -> Study:
     return parts.study(judged, {"checked": "grade"}, grade=grade)
 
 
+def fewest_grades(size: Size, rng: np.random.Generator) -> Study:
+    """That judge and three agents, of whose sessions people grade only the three each that a correction takes."""
+    parts = Parts(size, rng, EQUAL[:3])
+    judged = rng.normal(parts.score + 6 * (parts.agent == 0), 10)
+    place = pd.Series(rng.random(size.sessions)).groupby(parts.agent).rank()
+    return parts.study(judged, {"checked": "grade"}, grade=np.where(place <= 3, parts.score, np.nan))
+
+
 def halving_judge(size: Size, rng: np.random.Generator) -> Study:
     """The judge halves all differences. People grade a fifth, spread evenly over agents and thirds of its scores."""
     parts = Parts(size, rng, [55, 60, 65, 70, 75])

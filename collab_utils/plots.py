@@ -140,10 +140,12 @@ def checks(table: pd.DataFrame, outcomes: Mapping[str, Any], most: int = 4) -> F
     height = 0.4 + 0.9 * len(sizes) + 0.36 * sum(sizes)
     figure, axes = plt.subplots(len(sizes), figsize=(6.5, height), height_ratios=sizes, squeeze=False)
     styles = {"Holds": ("C0", "o"), "Does not hold": ("#d55e00", "X"), "Decides nothing": ("0.55", "s")}
+    styles["Needs a caveat"] = "#e69f00", "D"
     legend = {}
     for ax, rows in zip(axes.flat, comparisons, strict=False):
         outcome, agent, versus = rows.iloc[0][["outcome", "agent_id", "versus"]]
         results = rows["holds"].astype(object).map({True: "Holds", False: "Does not hold"}).fillna("Decides nothing")
+        results = results.mask(rows["qualifies"], "Needs a caveat")
         for place, (row, result) in enumerate(zip(rows.itertuples(), results, strict=True)):
             colour, marker = styles[result]
             ax.hlines(place, row.low, row.high, colour)
@@ -153,7 +155,7 @@ def checks(table: pd.DataFrame, outcomes: Mapping[str, Any], most: int = 4) -> F
         ax.set(
             title=short([f"{agent} against {versus}"], 40)[0], xlabel=short([outcomes[outcome].effect_heading], 48)[0]
         )
-    figure.legend(legend.values(), legend, loc="outside upper right", ncols=3)
+    figure.legend(legend.values(), legend, loc="outside upper right", ncols=2)
     return figure
 
 

@@ -38,7 +38,8 @@ SECTIONS = {
     "The paper's rating": "rating.rate rating.fit.Fit rating.kalman_filter rating.bootstrap rating.leave_one_out "
     "rating.linked_groups rating.suggest_priors",
     "The calibrated rating": "rating.calibrate rating.calibration.Calibrated rating.verdict rating.verdict_table "
-    "rating.rank_chances rating.leads rating.check rating.Causes rating.survives",
+    "rating.rank_chances rating.gaps rating.leads",
+    "Claims": "rating.claims rating.Thresholds rating.Causes rating.check rating.survives",
     "Effects": "rating.effects rating.factor_cells rating.factor_effects rating.failed_check rating.effects_by_kind "
     "rating.kinds_of rating.agent_by_task rating.lift rating.solo_paired_test rating.held_out_skill rating.slope",
     "Planning and simulating": "rating.power rating.assign rating.simulate rating.beside_truth rating.recovery",

@@ -48,7 +48,7 @@ def import_collabskill(source: Path | None, target: Path) -> None:
     It has scores and logs, without the prompts and deliverables that grading would need.
     """
     with (
-        new_study(target, name="CollabSkill release", credit=_RELEASE_CREDIT) as study,
+        new_study(target, name="CollabSkill release", credit=_RELEASE_CREDIT, assigned=True) as study,
         tempfile.TemporaryDirectory() as cache,
     ):
         source = source or _download(Path(cache))

@@ -1,14 +1,14 @@
 """Ratings from a table of sessions. DataFrames in, DataFrames out: nothing here knows a file or an LLM."""
 
+from collab_utils.rating._claims.causes import Causes, Thresholds
+from collab_utils.rating._claims.checking import check, claims, survives
 from collab_utils.rating.assignment import assign
 from collab_utils.rating.calibration import calibrate
-from collab_utils.rating.causes import Causes
-from collab_utils.rating.checking import check, leads, survives
 from collab_utils.rating.collaboration import held_out_skill, lift, solo_paired_test
 from collab_utils.rating.covariates import slope
 from collab_utils.rating.decision import rank_chances, verdict
 from collab_utils.rating.design import linked_groups
-from collab_utils.rating.effect_sizes import TOO_FEW_GRADES, effects, effects_by_kind, kinds_of
+from collab_utils.rating.effect_sizes import TOO_FEW_GRADES, effects, effects_by_kind, gaps, kinds_of, leads
 from collab_utils.rating.factorial import factor_cells, factor_effects, failed_check
 from collab_utils.rating.interaction import agent_by_task
 from collab_utils.rating.kalman import kalman_filter
@@ -24,17 +24,20 @@ __all__ = [
     "TOO_FEW_GRADES",
     "Causes",
     "NoFit",
+    "Thresholds",
     "agent_by_task",
     "assign",
     "beside_truth",
     "bootstrap",
     "calibrate",
     "check",
+    "claims",
     "effects",
     "effects_by_kind",
     "factor_cells",
     "factor_effects",
     "failed_check",
+    "gaps",
     "held_out_skill",
     "kalman_filter",
     "kinds_of",

@@ -14,12 +14,15 @@ import numpy as np
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils.rating.columns import blank, judges_error, named, ways_to_cluster, with_covariates
+from collab_utils.rating.columns import blank, fixed_effects, named, ways_to_cluster
+from collab_utils.rating.correction import corrected_scores
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import Difference, Fit, check_tasks, leaderboard
 from collab_utils.rating.jackknife import Influence, Jackknife
 from collab_utils.rating.kenward_roger import Coefficients, Contrasts
 from collab_utils.rating.mixed import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings
+
+HEAVY_USERS = "A few people have many of the sessions. Theirs count for less, so that they do not rule the rating."
 
 
 @dataclass(frozen=True)
@@ -45,10 +48,17 @@ class Calibrated(Fit):
     groups: list[list[str]]
     correction: pd.DataFrame | None
     design: Design = field(repr=False)
+    unscored: pd.DataFrame = field(repr=False)  # the sessions that were given with no score
+    influence: Influence = field(repr=False)  # of the model itself, with no weights and no correction
     jackknife: Jackknife = field(repr=False)
     arguments: dict[str, Any] = field(repr=False)  # of `calibrate`, to fit other sessions in the same way
     _centre: np.ndarray = field(repr=False)
     _session_error: float = field(repr=False)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether there are heavy users, whose sessions count for less."""
+        return HEAVY_USERS in self.notes
 
     def about(self, tasks: str) -> "Calibrated":
         """Return the same fit, with intervals that speak of "new" tasks or of "these". Nothing is fitted again."""
@@ -124,6 +134,8 @@ def calibrate(
     checked: str | None = None,
     chances: str | None = None,
     assigned: bool = False,
+    within: Sequence[str] = (),
+    ignore: Sequence[str] = (),
 ) -> Calibrated:
     """Rate agents and people, with the variances taken from the data and with intervals from a cluster jackknife.
 
@@ -147,6 +159,10 @@ def calibrate(
         A column with each session's chance of being drawn for those grades, if the chances were unequal.
     assigned
         Whether agents were given at random. They can then be compared though no person links them.
+    within
+        "human_id" compares the agents only within people, and "task_id" only within tasks.
+    ignore
+        Columns that are results of a session, such as further outcomes. No check allows for them.
 
     Returns
     -------
@@ -165,25 +181,35 @@ def calibrate(
     if chances is not None and checked is None:
         raise InputError("chances weights the sessions that people graded. Name the column of their grades as checked.")
     named(sessions, [column for column in (checked, chances) if column is not None])
-    clusters, covariates = named(sessions, clusters), named(sessions, covariates)
+    clusters, covariates, within = (named(sessions, columns) for columns in (clusters, covariates, within))
     design, notes = _complete(sessions, covariates)
+    ids = design.agent_ids
     groups, about_tasks = groupings(design, terms)
-    x, centre, about_covariates = with_covariates(design, covariates)
+    for name in [name for name, level in groups.items() if f"{name}_id" in within and level.max() < len(ids)]:
+        del groups[name]  # so few that their shares of the agents stand for them
+    weights = design.weights()
+    x, centre, about_covariates = fixed_effects(design, covariates, within, weights)
     mixed = Model(x, groups).fit(design.score)
     ways, about_clusters = ways_to_cluster(design, clusters, groups.get("task"))
     influence = Influence(mixed.solution, ways, design.agent)
     notes += about_tasks + about_covariates + about_clusters + _seen_once(design, influence)
+    notes += [HEAVY_USERS] * (weights is not None)
 
-    ids, residual = design.agent_ids, mixed.solution.residuals
+    def estimated(y: np.ndarray) -> Jackknife:
+        solution = mixed.applied_to(y, weights)
+        return Jackknife(Coefficients.of(solution, solution.coefficients), Influence(solution, ways, design.agent))
+
+    residual = mixed.solution.residuals
     rows = np.hstack([np.eye(len(ids)), np.tile(centre, (len(ids), 1))])
-    mu, covariance = rows @ mixed.coefficients.mean, rows @ mixed.coefficients.covariance @ rows.T
-    variation, added, correction = _variation(mixed, mu, covariance), [], None
+    jackknife = Jackknife(mixed.coefficients, influence) if weights is None else estimated(design.score)
+    mu, covariance = rows @ jackknife.model.mean, rows @ jackknife.model.covariance @ rows.T
+    variation, correction = _variation(mixed, mu, covariance), None
     if checked is not None:
-        error, sample = judges_error(design, checked, chances, ways)
-        added = [(error, sample)]
-        counts = np.bincount(sample.agent)
-        correction = pd.DataFrame({"agent_id": ids, "checked": counts, "judged": mu, "correction": error.mean})
-        mu, covariance = mu + error.mean, covariance + error.covariance
+        jackknife = estimated(corrected_scores(design.sessions, checked, chances))
+        counts = np.bincount(design.agent[~blank(design.sessions[checked])])
+        added = rows @ jackknife.model.mean - mu
+        correction = pd.DataFrame({"agent_id": ids, "checked": counts, "judged": mu, "correction": added})
+        mu, covariance = mu + added, rows @ jackknife.model.covariance @ rows.T
 
     people = np.zeros(len(design.human_ids))
     human_mu, human_sigma = mixed.solution.effects("human") if "human" in mixed.variances else (people, people)
@@ -209,7 +235,9 @@ def calibrate(
         groups=linked,
         correction=correction,
         design=design,
-        jackknife=Jackknife(mixed.coefficients, influence, *added),
+        unscored=sessions[sessions["score"].isna()],
+        influence=influence,
+        jackknife=jackknife,
         arguments=dict(  # noqa: C408
             k=k,
             terms=terms,
@@ -218,6 +246,8 @@ def calibrate(
             checked=checked,
             chances=chances,
             assigned=assigned,
+            within=within,
+            ignore=[ignore] if isinstance(ignore, str) else ignore,
         ),
         _centre=centre,
         _session_error=_session_error(mixed, groups),

@@ -7,14 +7,15 @@ For one agent, a session's gain is its score less the agent's mean solo score on
 The task's difficulty cancels in the gain. The luck of its solo runs does not, and every session on the task shares
 it: that is what the task term holds.
 
-Where people graded a random sample, the judges' mean error on the agent's sessions is added to its lift, and that on
-its solo runs is taken off. A judge may like an agent's own prose, so the two need not cancel.
+Where people graded a random sample, the sessions and the solo runs are each corrected by their own grades. A judge may
+like an agent's own prose, so the two errors need not cancel.
 """
 
 import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -22,16 +23,20 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._long_steps import progress
-from collab_utils.rating.clustering import Clustering
-from collab_utils.rating.columns import FEWEST_CHECKED, graded_sample, named, ways_to_cluster
+from collab_utils.rating._claims.causes import Causes, Thresholds
+from collab_utils.rating._claims.checking import claims
+from collab_utils.rating.calibration import Calibrated, calibrate
+from collab_utils.rating.columns import named, numbers, ways_to_cluster
+from collab_utils.rating.correction import FEWEST_CHECKED, corrected_scores
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
-from collab_utils.rating.jackknife import Influence, Jackknife, weighted_means
+from collab_utils.rating.jackknife import Influence, Jackknife
+from collab_utils.rating.kenward_roger import Coefficients
 from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators, task_codes
+from collab_utils.rating.reml import Layout, Solution
 
-_LIFT = ["agent_id", "n", "together", "alone", "mean", "low", "high", "p", "reason"]
+_LIFT = ["n", "together", "alone", "mean", "low", "high", "p", "reason"]
 _NO_SOLO_RUN = "The agent has no scored solo run on the tasks of its sessions."
-_TOO_FEW = "An interval needs at least two people and two tasks with a solo run."
 
 
 def lift(
@@ -43,6 +48,8 @@ def lift(
     clusters: Sequence[str] = (),
     checked: str | None = None,
     chances: str | None = None,
+    causes: Causes | None = None,
+    **thresholds: Any,
 ) -> pd.DataFrame:
     """Estimate what a person adds to each agent: a session's score less that of the agent's solo run on the same task.
 
@@ -60,6 +67,9 @@ def lift(
     clusters, checked, chances
         As in `calibrate`. To correct a lift, people must have graded some of the agent's solo runs too. If they have
         not, it is withheld: the row has only `n` and the `reason`.
+    causes, **thresholds
+        With `causes`, the lifts go through `claims`, which adds `p_holm`, `claimed`, `clear` and `doubt`. Give the
+        sessions and solo runs that lack a score too.
 
     Returns
     -------
@@ -74,25 +84,35 @@ def lift(
     240
     """
     check_chance("level", level)
-    if checked is not None:
-        return _corrected_lifts(sessions, solo, level, clusters, checked, chances)
-    design, alone = _beside_solo(sessions, solo, clusters)
-    task = design.sessions["task_id"].to_numpy()
-    runs = design.sessions.assign(task_id=design.agent * len(task) + task)  # each agent's have luck of their own
-    gains, matched = replace(design, sessions=runs, score=design.score - alone), np.flatnonzero(~np.isnan(alone))
-    counts = np.bincount(design.agent[matched], minlength=len(design.agent_ids))
-    by_agent = np.split(matched[design.agent[matched].argsort(kind="stable")], counts.cumsum()[:-1])
-    rows = [
-        {"agent_id": agent, **_lift_of_one(gains.take(own), design.score[own], alone[own], level, clusters)}
-        for agent, own in progress(zip(design.agent_ids, by_agent, strict=False), "Lift", len(counts))
-    ]
-    table = pd.DataFrame(rows, columns=_LIFT)
-    sound = table["reason"] == ""
-    if sound.sum() > 1 and (thin := sound & (table["n"] < few)).any():
+    agents = Design.of(sessions).agent_ids
+    gains = _gains(sessions, solo, clusters, checked, chances)
+    model: dict[str, Any] = {"clusters": clusters, "checked": checked, "chances": chances, "assigned": True}
+    of_gains = causes and _of_gains(causes, gains, solo)
+    lifts_of = partial(_lifts, level=level, causes=of_gains, thresholds=thresholds)
+
+    rows: dict[str, dict[str, Any]] = {agent: {"n": 0, "reason": _NO_SOLO_RUN} for agent in agents}
+    by_agent = gains[gains["agent_id"].isin(gains.dropna(subset="score")["agent_id"])].groupby("agent_id")
+    for agent, own in progress(by_agent, "Lift", len(by_agent)):
+        means = own.dropna(subset="score")[["together", "alone", "score"]].mean().rename({"score": "mean"})
+        rows[agent] = {"n": own["score"].count(), "reason": ""} | ({} if checked else means.to_dict())
+        try:
+            rows[agent] |= lifts_of(_fit_of_one(own, model))[agent]
+        except NoFit as error:
+            rows[agent]["reason"] = str(error)
+
+    sound = [agent for agent in agents if not rows[agent]["reason"]]
+    if len(sound) > 1 and (thin := [agent for agent in sound if rows[agent]["n"] < few]):
         with contextlib.suppress(NoFit):  # then each keeps its own fit
-            together = _lifts(gains.take(matched[sound.to_numpy()[design.agent[matched]]]), level, clusters)
-            table.loc[thin, list(together)] = pd.DataFrame(together, table.index[sound])[thin[sound]]
-    return table
+            shared = lifts_of(calibrate(gains[gains["agent_id"].isin(sound)], **model))
+            rows |= {agent: rows[agent] | shared[agent] for agent in thin}
+    table = pd.DataFrame(rows.values(), agents, columns=[*_LIFT, "doubt"]).reset_index()
+    if causes is None:
+        return table.drop(columns="doubt")
+    tested = claims(table, {}, by="agent_id", **thresholds).table
+    doubt = table["doubt"].astype("str").where(tested["claimed"]).fillna("")
+    return tested.assign(clear=tested["claimed"] & doubt.eq(""), doubt=doubt).drop(
+        columns=["qualified", "failed_check"]
+    )
 
 
 def solo_paired_test(
@@ -123,9 +143,8 @@ def solo_paired_test(
     >>> rating.solo_paired_test(sessions, simulated.solo)["n"]
     40
     """
-    design, alone = _beside_solo(sessions, solo, clusters)
-    matched = np.flatnonzero(~np.isnan(alone))
-    design, gains = design.take(matched), (design.score - alone)[matched]
+    design = Design.of(_gains(sessions, solo, clusters).assign(agent_id="any"))
+    gains = design.score
     gain = pd.Series(gains).groupby(design.human).mean().round(6)  # or rounding breaks ties
     ranks = (gain[gain != 0] if zero_method == "wilcox" else gain).abs().rank().reindex(gain.index)
     row: dict[str, Any] = {"n": len(gain), "up": int((gain > 0).sum()), "down": int((gain < 0).sum())}
@@ -133,13 +152,15 @@ def solo_paired_test(
     row |= {"low": math.nan, "high": math.nan, "p": math.nan, "reason": ""}
     if len(gain) < 2:
         return row | {"reason": "fewer than 2 pairs"}
-    if design.sessions["task_id"].nunique() < 2:
+    if design.sessions["task"].nunique() < 2:
         return row | {"reason": "fewer than 2 tasks with a solo run"}
-    if np.ptp(gains) <= 1e-12 * np.abs(design.score).max():
+    if np.ptp(gains) <= 1e-12 * design.sessions["together"].abs().max():
         return row | {"reason": "no variation: every gain is the same"}
-    design = replace(design, agent_ids=pd.Index(["any"]), agent=np.zeros_like(design.agent))
-    weights, (ways, _) = 1 / np.bincount(design.human)[design.human], ways_to_cluster(design, clusters)
-    found = Jackknife(*weighted_means(gains, weights, design.agent, ways)).contrasts(np.ones((1, 1)))
+    design = replace(design, sessions=design.sessions.assign(task_id=design.sessions["task"]))
+    each_person_once = Layout(indicators(design.agent), {}, 1 / np.bincount(design.human)[design.human])
+    mean = Solution(each_person_once, gains, np.empty(0))
+    influence = Influence(mean, ways_to_cluster(design, clusters)[0], design.agent)
+    found = Jackknife(Coefficients.of(mean, mean.coefficients), influence).contrasts(np.ones((1, 1)))
     (low,), (high,) = found.interval(0.95)
     return row | {"se": float(found.se[0]), "low": float(low), "high": float(high), "p": float(found.p[0])}
 
@@ -190,117 +211,90 @@ def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Seri
     return pd.Series(skill, index=sessions.index, name="skill")
 
 
-def _beside_solo(sessions: pd.DataFrame, solo: pd.DataFrame, clusters: Sequence[str]) -> tuple[Design, np.ndarray]:
-    """Return the scored sessions, with their tasks numbered, and each one's agent's mean solo score on its task."""
-    design = Design.of(sessions)
-    kept = design.sessions.reindex(columns=list(dict.fromkeys(["task_id", *named(sessions, clusters)])))
-    task, task_ids = pd.factorize(kept["task_id"], sort=True)
-    pairs = pd.MultiIndex([design.agent_ids, task_ids], [design.agent, task])
-    return replace(design, sessions=kept.assign(task_id=task)), _solo_means(solo).reindex(pairs).to_numpy()
+def _gains(
+    sessions: pd.DataFrame,
+    solo: pd.DataFrame,
+    clusters: Sequence[str],
+    checked: str | None = None,
+    chances: str | None = None,
+) -> pd.DataFrame:
+    """Return the sessions whose agent has a solo run on their `task`, with `together`, `alone`, and the gain as score.
+
+    Each agent's solo runs have luck of their own, so `task_id` is the agent and the task.
+    """
+    Design.of(sessions)  # which refuses a bad score
+    sample = named(sessions, [column for column in (checked, chances) if column is not None])
+    columns = ["session_id", "agent_id", "human_id", "task_id", "score", *named(sessions, clusters), *sample]
+    table, runs = sessions.reindex(columns=list(dict.fromkeys(columns))), _solo_runs(solo, sample)
+    runs["is_corrected"] = False
+    if checked is not None:
+        for _, own in runs.dropna(subset="score").groupby("agent_id"):
+            with contextlib.suppress(NoFit):
+                runs.loc[own.index, "score"] = corrected_scores(own, checked, chances)
+                runs.loc[own.index, "is_corrected"] = True
+    by_task = runs.groupby(["agent_id", "task_id"]).agg(alone=("score", "mean"), is_corrected=("is_corrected", "any"))
+    pair = by_task.index.get_indexer(pd.MultiIndex.from_frame(table[["agent_id", "task_id"]]))
+    table, pair = table[pair >= 0], pair[pair >= 0]
+    table = table.assign(task=table["task_id"], task_id=pair, together=numbers(table, "score"))
+    table = table.assign(**{name: values.to_numpy() for name, values in by_task.iloc[pair].items()})
+    return table.assign(**{name: numbers(table, name) - table["alone"] for name in ["score", *sample[:1]]})
 
 
-def _solo_means(solo: pd.DataFrame) -> pd.Series:
-    """Return the mean solo score by agent and task."""
+def _solo_runs(solo: pd.DataFrame, sample: list[str]) -> pd.DataFrame:
     if missing := [name for name in ("agent_id", "task_id", "score") if name not in solo]:
         raise InputError(f"The solo runs have no column {', '.join(missing)}. Rename or add it.")
-    runs = solo[solo["score"].notna() & (task_codes(solo) >= 0)]
+    runs = solo[task_codes(solo) >= 0].reindex(columns=["agent_id", "task_id", "score", *sample])
     score = pd.to_numeric(runs["score"], errors="coerce").to_numpy(dtype=float)
-    if (bad := ~np.isfinite(score)).any():
+    if (bad := ~np.isfinite(score) & runs["score"].notna().to_numpy()).any():
         row, value = runs.index[bad][0], runs["score"][bad].iloc[0]
         raise InputError(f"Row {row} of the solo runs has the score {value!r}. Give a finite number, or none.")
-    return runs.assign(score=score).groupby(["agent_id", "task_id"])["score"].mean()
+    return runs.assign(score=score).reset_index(drop=True)
 
 
-def _lift_of_one(
-    gains: Design, together: np.ndarray, alone: np.ndarray, level: float, clusters: Sequence[str]
-) -> dict[str, float | str]:
-    if not len(alone):
-        return {"n": 0, "reason": _NO_SOLO_RUN}
-    row = {"n": len(alone), "together": together.mean(), "alone": alone.mean(), "mean": together.mean() - alone.mean()}
-    if len(gains.human_ids) < 2 or gains.sessions["task_id"].nunique() < 2:
-        return row | {"reason": _TOO_FEW}
-    if np.ptp(gains.score) <= 1e-12 * np.abs(together).max():
-        return row | {"reason": "Every session differs from its solo run by the same amount."}
-    try:
-        return row | {name: values[0] for name, values in _lifts(gains, level, clusters).items()} | {"reason": ""}
-    except NoFit as error:
-        return row | {"reason": str(error)}
-
-
-def _lifts(gains: Design, level: float, clusters: Sequence[str]) -> dict[str, np.ndarray]:
-    """Return mean, low, high and p for each agent, in sorted order."""
-    groups, _ = groupings(gains, TERMS)
-    mixed = Model(indicators(gains.agent), groups).fit(gains.score)
-    influence = Influence(mixed.solution, ways_to_cluster(gains, clusters, groups["task"])[0], gains.agent)
-    found = Jackknife(mixed.coefficients, influence).contrasts(np.eye(len(gains.agent_ids)))
-    low, high = found.interval(level)
-    return {"mean": found.mean, "low": low, "high": high, "p": found.p}
-
-
-def _corrected_lifts(
-    sessions: pd.DataFrame, solo: pd.DataFrame, level: float, clusters: Sequence[str], checked: str, chances: str | None
-) -> pd.DataFrame:
-    """Return the table of `lift`, with each agent fitted alone and corrected by people's grades."""
-    sample = named(sessions, [column for column in (checked, chances) if column is not None])
-    design, alone = _beside_solo(sessions, solo, clusters)
-    scored = sessions[sessions["score"].notna()].assign(alone=alone)
-    solo = solo[solo["score"].notna()].reindex(columns=["agent_id", "task_id", "score", *sample])
-    rows = []
-    for agent in design.agent_ids:
-        own = scored[(scored["agent_id"] == agent) & scored["alone"].notna()]
-        runs = solo[(solo["agent_id"] == agent) & solo["task_id"].isin(own["task_id"])]
-        row = {"agent_id": agent, "n": len(own)}
-        try:
-            rows.append(row | _corrected_lift(own, runs, level, clusters, checked, chances))
-        except NoFit as error:
-            rows.append(row | {"reason": str(error)})
-    return pd.DataFrame(rows, columns=_LIFT)
-
-
-def _corrected_lift(
-    own: pd.DataFrame, runs: pd.DataFrame, level: float, clusters: Sequence[str], checked: str, chances: str | None
-) -> dict[str, Any]:
-    """Jackknife the judges' lift and their two errors as one statistic. `own` has each session's mean solo score."""
-    if own.empty:
-        raise NoFit(_NO_SOLO_RUN)
-    if own["human_id"].nunique() < 2 or own["task_id"].nunique() < 2:
-        raise NoFit(_TOO_FEW)
-    drawn, error, weight = graded_sample(own, checked, chances)
-    solo_drawn, solo_error, solo_weight = graded_sample(runs, checked, chances)
-    if min(len(drawn), len(solo_drawn)) < FEWEST_CHECKED:
+def _fit_of_one(gains: pd.DataFrame, model: dict[str, Any]) -> Calibrated:
+    scored = gains.dropna(subset="score")
+    if scored[["human_id", "task_id"]].nunique().min() < 2:
+        raise NoFit("An interval needs at least two people and two tasks with a solo run.")
+    if model["checked"] and (scored[model["checked"]].count() < FEWEST_CHECKED or not scored["is_corrected"].all()):
         raise NoFit(
-            f"People's grades correct the judges, but they cover {len(drawn):,} of these sessions and "
-            f"{len(solo_drawn):,} of the solo runs. A lift takes {FEWEST_CHECKED} of each."
+            f"People's grades correct the judges, and for a lift that takes {FEWEST_CHECKED} of the agent's sessions "
+            f"and {FEWEST_CHECKED} of its solo runs."
         )
-    gains = Design.of(own.assign(score=own["score"] - own["alone"]))
-    groups, _ = groupings(gains, TERMS)
-    mixed = Model(indicators(gains.agent), groups).fit(gains.score)
-    ways, _ = ways_to_cluster(gains, clusters, groups["task"])
+    if np.ptp(scored["score"]) <= 1e-12 * scored["together"].abs().max():
+        raise NoFit("Every session differs from its solo run by the same amount.")
+    return calibrate(gains, **model)
 
-    # A solo run shares a task with the sessions. In every other way, it is a cluster of its own.
-    task_level = dict(zip(own["task_id"], groups["task"], strict=True))
-    of_sessions, of_sample, of_solo = {}, {}, {}
-    for name, way in ways.items():
-        count = way.count + len(solo_drawn)
-        apart = np.arange(way.count, count)
-        of_sessions[name] = Clustering(way.level, count)
-        of_sample[name] = Clustering(way.level[drawn], count)
-        of_solo[name] = Clustering(
-            runs["task_id"].iloc[solo_drawn].map(task_level).to_numpy(dtype=int) if name == "task" else apart, count
-        )
-    found = Jackknife(
-        mixed.coefficients,
-        Influence(mixed.solution, of_sessions, gains.agent),
-        weighted_means(error, weight, np.zeros_like(drawn), of_sample),
-        weighted_means(-solo_error, solo_weight, np.zeros_like(solo_drawn), of_solo),
-    ).contrasts(np.ones((1, 1)))
-    (low,), (high,) = found.interval(level)
-    return {
-        "together": own["score"].mean() + np.average(error, weights=weight),
-        "alone": own["alone"].mean() + np.average(solo_error, weights=solo_weight),
-        "mean": found.mean[0],
-        "low": low,
-        "high": high,
-        "p": found.p[0],
-        "reason": "",
-    }
+
+def _lifts(
+    fit: Calibrated, level: float, causes: Causes | None, thresholds: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """Return each agent's lift. Fits are too large to keep until all are tested, so it is checked at once."""
+    agents = fit.covariance.index
+    found = fit.contrasts(np.eye(len(agents)))
+    low, high = found.interval(level)
+    table = pd.DataFrame({"mean": found.mean, "low": low, "high": high, "p": found.p}, agents)
+    if fit.correction is not None:
+        table = table.join(fit.design.sessions.groupby("agent_id")[["together", "alone"]].mean())
+        table["together"] += fit.correction["correction"].to_numpy()
+    if causes is not None and found.p.min() < Thresholds(**thresholds).bound:
+        each_alone = table.assign(weights=[{agent: 1} for agent in agents], family=agents)
+        table["doubt"] = claims(each_alone, fit, causes, **thresholds).table["doubt"]
+    return table.to_dict("index")
+
+
+def _of_gains(causes: Causes, gains: pd.DataFrame, solo: pd.DataFrame) -> Causes:
+    """Return what is known of the scores, as it bears on the gains. A flagged solo run taints its sessions."""
+    sessions = gains.set_index("session_id")
+    runs = solo.reindex(columns=["session_id", "agent_id", "task_id"]).set_index("session_id")
+    pairs = pd.MultiIndex.from_frame(sessions[["agent_id", "task"]])
+    alone = causes.by_judge.reindex(runs.index).groupby([runs["agent_id"], runs["task_id"]]).mean()
+    alone = alone.reindex(pairs).set_axis(sessions.index).apply(lambda own: own.fillna(sessions["alone"]))
+    is_tainted = pairs.isin(pd.MultiIndex.from_frame(runs[runs.index.isin(causes.flagged)]))
+    return replace(
+        causes.of_scores(),
+        unscored=pd.DataFrame(),
+        worst=None,
+        flagged=[*causes.flagged, *sessions.index[is_tainted]],
+        by_judge=causes.by_judge.reindex(sessions.index) - alone,
+        graded_scores=sessions["together"],
+    )

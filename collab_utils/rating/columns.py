@@ -1,4 +1,4 @@
-"""The further columns that a fit may be given by name: clusters, covariates, and people's grades with their chances."""
+"""The further columns that a fit may be given by name: clusters, covariates, and the groups to compare within."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,12 @@ import pandas as pd
 from scipy import sparse
 
 from collab_utils._errors import InputError, did_you_mean
+from collab_utils.rating.algebra import scale_rows
 from collab_utils.rating.clustering import Clustering, Way, clusterings
 from collab_utils.rating.design import Design, codes
-from collab_utils.rating.jackknife import Influence, weighted_means
-from collab_utils.rating.kenward_roger import Coefficients
 from collab_utils.rating.mixed import NoFit, groupings, indicators
 
 MAX_KINDS = 500  # of a covariate that is not a number
-FEWEST_CHECKED = 3  # sessions of each agent
 
 
 def named(sessions: pd.DataFrame, columns: Sequence[str]) -> list[str]:
@@ -72,15 +70,19 @@ def ways_to_cluster(
     return clusterings(levels), notes
 
 
-def with_covariates(design: Design, covariates: Sequence[str]) -> tuple[sparse.csr_array, np.ndarray, list[str]]:
-    """Return columns for the agents and then the covariates, the means of the latter, and notes."""
+def fixed_effects(
+    design: Design, covariates: Sequence[str], within: Sequence[str], weights: np.ndarray | None
+) -> tuple[sparse.csr_array, np.ndarray, list[str]]:
+    """Return columns for the agents and then for all that is allowed for, the means of the latter, and notes."""
     x, notes = indicators(design.agent), []
-    for column in covariates:
-        new = _coded(design.sessions, column)
+    added = [(column, _coded(design.sessions, column)) for column in covariates]
+    added += [(column, shares(design, column, weights)) for column in within]
+    for column, new in added:
         if not new.shape[1]:
             notes.append(f"{column} is the same in every session, so there is nothing to adjust for.")
             continue
-        if _independent(indicators(design.agent), new) != list(range(new.shape[1])):
+        constant = sparse.csr_array(np.ones((x.shape[0], 1)))
+        if _independent(indicators(design.agent), new) != _independent(constant, new):
             raise NoFit(
                 f"{column} goes with the agent, so the two cannot be told apart. Leave it out of the covariates."
             )
@@ -90,33 +92,15 @@ def with_covariates(design: Design, covariates: Sequence[str]) -> tuple[sparse.c
     return x, x.sum(axis=0)[len(design.agent_ids) :] / x.shape[0], notes
 
 
-def graded_sample(runs: pd.DataFrame, checked: str, chances: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the positions of the runs that people graded, each one's grade less its score, and its weight."""
-    grade = numbers(runs, checked)
-    drawn = np.flatnonzero(~np.isnan(grade))
-    chance = np.ones(len(drawn)) if chances is None else numbers(runs.iloc[drawn], chances)
-    if (bad := ~((chance > 0) & (chance <= 1))).any():
-        row, value = runs.index[drawn[bad][0]], chance[bad][0]
-        raise InputError(
-            f"Row {row} of the sessions has {checked}, but its {chances} is {'blank' if np.isnan(value) else value}. "
-            "Give its chance of being drawn: above 0, and at most 1."
-        )
-    return drawn, grade[drawn] - numbers(runs.iloc[drawn], "score"), 1 / chance
+def shares(design: Design, column: str, weights: np.ndarray | None = None) -> sparse.csr_array:
+    """Return, for each session, the share of its person's (or task's) sessions that each agent had.
 
-
-def judges_error(
-    design: Design, checked: str, chances: str | None, ways: dict[Way, Clustering]
-) -> tuple[Coefficients, Influence]:
-    """Estimate each agent's mean of people's grade less the score, weighting a session by one over its chance."""
-    drawn, error, weight = graded_sample(design.sessions, checked, chances)
-    count = np.bincount(design.agent[drawn], minlength=len(design.agent_ids))
-    if count.min() < FEWEST_CHECKED:
-        raise NoFit(
-            f"People graded {count.min() or 'none'} of the sessions of {design.agent_ids[count.argmin()]}, too few to "
-            f"correct for the judges. Have them grade at least {FEWEST_CHECKED} of each agent's, drawn at random."
-        )
-    sampled = {name: Clustering(way.level[drawn], way.count) for name, way in ways.items()}
-    return weighted_means(error, weight, design.agent[drawn], sampled)
+    As covariates they take up whatever sets one agent's users apart, and leave the gaps to those who used several
+    (Mundlak, 1978).
+    """
+    level = groupings(design, [column])[0].get(column.removesuffix("_id"), np.zeros_like(design.agent))
+    counts = sparse.csr_array((np.ones(len(level)) if weights is None else weights, (level, design.agent)))
+    return scale_rows(counts, 1 / counts.sum(axis=1))[level]
 
 
 def _coded(sessions: pd.DataFrame, column: str) -> sparse.csr_array:

@@ -12,164 +12,109 @@ and the degrees of freedom of the top two's gap, and each is as wide as its 95% 
 import math
 from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
 from collab_utils._errors import InputError
+from collab_utils.rating._claims.causes import Causes, Thresholds
+from collab_utils.rating._claims.checking import Claims, claims
+from collab_utils.rating._claims.strays import Call, Stray, deciding_stray
+from collab_utils.rating._claims.wording import verdict_sentences
 from collab_utils.rating.algebra import batches
 from collab_utils.rating.calibration import Calibrated
+from collab_utils.rating.effect_sizes import leads
 from collab_utils.rating.fit import Difference, Fit, check_chance, reach
 from collab_utils.rating.kenward_roger import Contrasts
-from collab_utils.rating.strays import Call, Stray, deciding_stray
-from collab_utils.words import count, joined, number
-
-EARLY = 0.001  # the level of a look before the planned end
 
 
 @dataclass(frozen=True)
 class Verdict:
     """The best pick today, and how far to trust it. With one agent, whatever needs two is None.
 
-    `lead` is over `runner_up`, with an interval at level 1 - alpha. `rival` is the agent hardest to tell from the best:
-    the runner-up, unless another is less well measured. `decided` says that every gap is more than chance would
-    explain, and `winner` that this also earns the word. `loss_if_wrong` is the expected shortfall from the true best,
-    should that be another agent, and None if no draw had it so.
+    `why_not` is empty if it is `decided`: every gap is more than chance would explain, and survives its `checks`.
+    `lead` is over `runner_up`, with an interval at level 1 - alpha. `rival` is the agent hardest to tell from the best.
+    `loss_if_wrong` is the expected shortfall from the true best, should that be another agent.
 
     `more_sessions` would decide it with chance `power`. It is 0 once decided, and None if the gap is too small to say.
     They are by new people, and on `more_tasks` new tasks, which is 0 if the study's own would do about as well.
 
-    `tasks` is "new", "these" or None, as in the fit. On "these", `carries` says whether new tasks are decided too.
-    `unlinked` is the top agent among those that no person links to the best, if agents were not assigned. The gap to
-    it, `unlinked_lead`, may be the people's, and `p_best` is then NaN. `stray` is None, or what the verdict hangs on.
+    `tasks` is "new", "these" or None, as in the fit, and `carries` says whether it is decided on the other kind.
+    `unlinked` is the top agent among those that no person links to the best, if agents were not assigned. With one, or
+    after a failed check, `p_best` is NaN. `stray` is None, or what the verdict hangs on.
     """
 
     best: str
-    runner_up: str | None
-    rival: str | None
-    lead: Difference | None
-    decided: bool
-    p_best: float
-    loss_if_wrong: float | None
-    more_sessions: int | None
+    why_not: str
     alpha: float
-    power: float = 0.8
+    power: float
+    tasks: str | None
+    task_count: int
+    interim: bool
+    runner_up: str | None = None
+    rival: str | None = None
+    lead: Difference | None = None
+    checks: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False, compare=False)
+    p_best: float = 1.0
+    loss_if_wrong: float | None = None
+    more_sessions: int | None = None
     more_tasks: int = 0
-    tasks: str | None = None
-    task_count: int = 0
-    carries: bool | None = None
-    interim: bool = False
+    also_needs: tuple[str, ...] = ()
+    carries: bool = False
     unlinked: str | None = None
-    unlinked_lead: Difference | None = None
     stray: Stray | None = None
-    _also_needs: tuple[str, ...] = ()
-    _only_early: bool = False  # the same gaps would decide it at the planned end
+
+    @property
+    def decided(self) -> bool:
+        return not self.why_not
 
     @property
     def winner(self) -> bool:
-        """Whether the best agent may be called the winner, with no "on these tasks" and no "may be the people's"."""
-        return self.decided and self.tasks != "these" and self.unlinked is None
+        """Whether the best agent may be called the winner, with no "on these tasks"."""
+        return self.decided and self.tasks != "these"
 
     def sentences(self, leads: str = "leads", words: Callable[..., str] | None = None) -> list[str]:
-        """Say it in plain words: two items of finding, then advice.
+        """Say it in plain words, as the report does: two items of finding, then advice.
 
         `leads` follows the best agent's name. For scores that are not points, `words` puts a gap into words, given
         it alone or with the ends of its interval.
         """
-        if self.lead is None:
-            return [f"{self.best} is the only agent, so there is nothing to compare it with."]
-        gap, interval = self._figures(self.lead)
-        if words:
-            standing = f"{self.best} {leads}{self._where}. Against {self.runner_up}: {words(*self.lead)}."
-        elif float(gap.replace(",", "")):
-            standing = f"{self.best} {leads}, {gap} points ahead of {self.runner_up}{self._where} {interval}."
-        else:
-            standing = f"{self.best} and {self.runner_up} are level{self._where} {interval}."
-        return [standing, " ".join([*self._finding(words), *self._hanging()]), *self._advice(words)]
+        return verdict_sentences(self.row(), self.checks, leads, words)
 
-    @property
-    def _where(self) -> str:
-        if self.tasks != "these":
-            return ""
-        return " on this task" if self.task_count == 1 else f" on these {self.task_count:,} tasks"
-
-    def _figures(self, gap: Difference) -> tuple[str, str]:
-        margin = gap.high - gap.mean
-        scale = margin / 10 if gap.mean < margin / 10 and margin >= 10 else margin  # or a lead would round to none
-        mean, low, high = (number(value, scale) for value in gap)
-        return mean, f"({100 * (1 - self.alpha):g}% interval {low} to {high})"
-
-    def _finding(self, words: Callable[..., str] | None) -> list[str]:
-        said, new = [], " on new tasks like these" if self.tasks == "new" else ""
-        if self._only_early:
-            said.append(
-                "It is too close to call at this early look: before the planned end, a lead must be far clearer."
-            )
-        elif not self.decided:
-            said.append(f"It is too close to call{new}: {self.rival} could be as good or better.")
-        elif self.unlinked is None:
-            early = ", even at this early look" if self.interim else ""
-            outcome = f"ahead{self._where}" if self.tasks == "these" else f"the winner{new}"
-            said.append(f"The lead is more than chance would explain{early}, so {self.best} is {outcome}.")
-        if self.unlinked_lead is not None:
-            size = words(*self.unlinked_lead) if words else "{} points {}".format(*self._figures(self.unlinked_lead))
-            size = "" if self.unlinked == self.runner_up else f", {size},"
-            said.append(
-                f"No person links {self.best} with {self.unlinked}, so the gap between them{size} is an association: "
-                "it may be the people's, and not the agents'."
-            )
-        elif self.decided and self.tasks == "these":
-            if self.carries:
-                said.append("That carries over to new tasks like them.")
-            elif self.task_count == 1:
-                said.append("One task cannot show whether that carries over to others.")
-            else:
-                said.append("The study does not show whether that carries over to other tasks.")
-        return said
-
-    def _hanging(self) -> list[str]:
-        if self.stray is None:
-            return []
-        rows, best, decided = self.stray
-        cause, it = "one person, whose scores are unlike the others'", "them"
-        if len(rows) == 1:
-            cause, it = f"one stray score, in row {rows[0]}", "it"
-        elif rows:
-            cause = f"{len(rows)} stray scores, in rows {joined(rows)}"
-        if best != self.best:
-            return [f"The pick hangs on {cause}: without {it}, the pick is {best}."]
-        otherwise = f"{best} is clearly ahead" if decided else "the lead could be chance"
-        return [f"The verdict hangs on {cause}: without {it}, {otherwise}."]
-
-    def _advice(self, words: Callable[..., str] | None) -> list[str]:
-        if self.unlinked is not None:
-            return [
-                f"The best pick today is {self.best} only if the groups of people are alike.",
-                "To find out, have some people use agents of both groups, or assign the agents at random.",
-            ]
-        chance = "over 99%" if self.p_best > 0.99 else f"about {self.p_best:.0%}"
-        said = [f"The best pick today is {self.best}: its chance of being the best{self._where} is {chance}."]
-        if self.decided:
-            return said
-        if self.loss_if_wrong is not None:
-            loss = self.loss_if_wrong
-            size = f"lead is {words(loss)}" if words else f"loss is about {number(loss, loss)} points"
-            said.append(f"If another agent is better, {'its' if words else 'the'} likely {size}.")
-        if self._only_early:
-            return [*said, "Carry on to the planned end, where a lead as clear as this would settle it."]
-        if self.more_sessions is None:
-            return [*said, "The gap is too small to say how many more sessions would settle it."]
-        needs, same = ["new people", *self._also_needs], "; the same tasks will do" if self.tasks else ""
-        if self.more_tasks:
-            needs, same = [*needs, f"about {count(self.more_tasks, 'new task')}"], ""
-        return [
-            *said,
-            f"If the gap is as it looks, roughly {count(self.more_sessions, 'more session')} would settle it, with a "
-            f"chance of {self.power:.0%}. That takes {joined(needs)}{same}.",
-        ]
+    def row(self) -> dict[str, Any]:
+        """Return it as the row of `verdict_table`."""
+        lead, low, high = self.lead or (math.nan,) * 3
+        rows, best, decided = self.stray or ((), "", self.decided)
+        return {
+            "best": self.best,
+            "decided": self.decided,
+            "why_not": self.why_not,
+            "tasks": self.tasks or "",
+            "task_count": self.task_count,
+            "runner_up": _or_blank(self.runner_up),
+            "lead": lead,
+            "low": low,
+            "high": high,
+            "rival": _or_blank(self.rival),
+            "unlinked": _or_blank(self.unlinked),
+            "p_best": self.p_best,
+            "loss_if_wrong": math.nan if self.loss_if_wrong is None else self.loss_if_wrong,
+            "more_sessions": math.nan if self.more_sessions is None else self.more_sessions,
+            "more_tasks": self.more_tasks,
+            "power": self.power,
+            "stray": ["person", "score", "scores"][min(len(rows), 2)] if self.stray else "",
+            "stray_rows": ", ".join(map(str, rows)),
+            "best_without_stray": best,
+            "decided_without_stray": decided,
+            "also_needs": "; ".join(self.also_needs),
+            "carries": self.carries,
+            "alpha": self.alpha,
+            "interim": self.interim,
+        }
 
 
 def verdict(
@@ -181,8 +126,10 @@ def verdict(
     power: float = 0.8,
     horizon: float = 50,
     interim: bool = False,
+    causes: Causes | None = None,
+    **thresholds: Any,
 ) -> Verdict:
-    """Name the best agent, and say whether it is the winner. It makes no checks: see `check`.
+    """Name the best agent, and say whether it is the winner: whether all its leads pass their tests and their checks.
 
     Parameters
     ----------
@@ -200,11 +147,13 @@ def verdict(
         `more_sessions` is not given beyond this many times the study's size.
     interim
         Whether this is a look before the planned end, which needs p below 0.001.
+    causes, **thresholds
+        As in `claims`. Without `causes`, it makes the checks that the fit's own sessions allow.
 
     Returns
     -------
     Verdict
-        With `best`, `decided`, `lead`, `p_best` and `more_sessions`. Its `sentences()` put it into words.
+        With `best`, `decided`, `lead`, `checks`, `p_best` and `more_sessions`. Its `sentences()` put it into words.
 
     Examples
     --------
@@ -221,33 +170,39 @@ def verdict(
     best, *others = fit.agents["agent_id"].tolist()
     made = partial(Verdict, alpha=alpha, power=power, tasks=fit.tasks, task_count=fit.task_count, interim=interim)
     if not others:
-        return made(best, None, None, None, False, 1.0, None, None)
+        return made(best, "only agent")
 
-    bound, gaps = min(alpha, EARLY) if interim else alpha, _leads(fit)
-    decided = bool(gaps.p.max() < bound)
-    leads = dict(zip(others, map(Difference, *np.array([gaps.mean, *gaps.interval(1 - alpha)]).tolist()), strict=True))
+    limits, gaps = Thresholds(alpha, interim, **thresholds), _leads(fit)
+    table, checks = _checked_leads(fit, causes, limits)
+    is_own = table["tasks"] == (fit.tasks or "new")
     linked = set(next(group for group in fit.groups if best in group))
     unlinked = next((agent for agent in others if agent not in linked), None)
+    unclear = table.loc[is_own & ~table["clear"], "versus"]
+    if not table.loc[is_own, "claimed"].all():
+        why_not = "early look" if gaps.p.max() < alpha else "too close"
+    else:
+        why_not = "not linked" if unlinked is not None else "failed check" if len(unclear) else ""
+
+    is_fair = unlinked is None and why_not != "failed check"
     loss = _draw_skills(fit, draws, seed, gaps).max(axis=1)
     typical = np.mean if gaps.df[0] > 2.5 else np.median  # heavier tails leave the mean to a few wild draws
-    growth, new_tasks = (1.0, False) if decided else _growth(fit, gaps, alpha, power, horizon)
+    growth, new_tasks = _growth(fit, gaps, alpha, power, horizon) if why_not else (1.0, False)
     needs = [f"new groups by {column}" for column in fit.arguments["clusters"]]
     return made(
         best=best,
+        why_not=why_not,
         runner_up=others[0],
-        rival=others[gaps.p.round(12).argmax()],
-        lead=leads[others[0]],
-        decided=decided,
-        p_best=float(np.mean(loss == 0)) if unlinked is None else math.nan,
-        loss_if_wrong=float(typical(loss[loss > 0])) if loss.any() and unlinked is None else None,
-        more_sessions=None if growth is None else _more(len(fit.design.score), growth),
+        rival=next(iter(unclear), others[gaps.p.round(12).argmax()]),
+        lead=fit.difference(best, others[0], 1 - alpha),
+        checks=checks[is_own[checks.index].to_numpy()].drop(columns="tasks").reset_index(drop=True),
+        p_best=float(np.mean(loss == 0)) if is_fair else math.nan,
+        loss_if_wrong=float(typical(loss[loss > 0])) if loss.any() and is_fair else None,
+        more_sessions=_more(len(fit.design.score), growth) if growth and is_fair else None,
         more_tasks=_more(fit.task_count, growth) if growth and new_tasks else 0,
-        carries=fit.task_count > 1 and _call(fit.about("new"), bound)[1] if fit.tasks == "these" else None,
+        also_needs=(*needs, *["a sample of their work graded by people"] * (fit.correction is not None)),
+        carries=bool((~is_own).any() and table.loc[~is_own, "clear"].all()),
         unlinked=unlinked,
-        unlinked_lead=leads.get(unlinked),
-        stray=deciding_stray(fit, partial(_call, bound=bound), (best, decided)),
-        _also_needs=(*needs, *["a sample of their work graded by people"] * (fit.correction is not None)),
-        _only_early=not decided and bool(gaps.p.max() < alpha),
+        stray=deciding_stray(fit, partial(_call, bound=limits.bound)),
     )
 
 
@@ -289,6 +244,10 @@ def leads_of(agent: int, agents: int) -> np.ndarray:
     return each[agent] - np.delete(each, agent, axis=0)
 
 
+def _or_blank(agent: str | None) -> str:
+    return "" if agent is None else str(agent)
+
+
 def _order(fit: Fit) -> np.ndarray:
     """Return the agents' places in the covariance, best first."""
     return fit.covariance.index.get_indexer(fit.agents["agent_id"])
@@ -298,6 +257,22 @@ def _leads(fit: Calibrated) -> Contrasts:
     """Return the top agent's lead over each of the others, in the order of the leaderboard."""
     each = np.eye(len(fit.covariance))[_order(fit)]
     return fit.contrasts(each[0] - each[1:])
+
+
+def _checked_leads(fit: Calibrated, causes: Causes | None, limits: Thresholds) -> Claims:
+    """Check the best agent's leads on each kind of tasks. All must be clear, so each takes the largest p of them.
+
+    That needs no further correction. Where it is too large, only the closest rival is checked, for the reader's sake.
+    """
+    own, tables = fit.tasks or "new", []
+    for tasks in ["new", "these"] if fit.task_count > 1 else [own]:
+        table = leads(fit.about(tasks), fit.agents["agent_id"].iloc[0]).assign(outcome="score", tasks=tasks)
+        if table["p"].max() < limits.bound:
+            tables.append(table.assign(p=table["p"].max()))
+        elif tasks == own:
+            tables.append(table.loc[[table["p"].round(12).idxmax()]])
+    comparisons = pd.concat(tables, ignore_index=True)
+    return claims(comparisons.assign(family=comparisons.index), fit, causes, **vars(limits))
 
 
 def _call(fit: Calibrated, bound: float) -> Call:

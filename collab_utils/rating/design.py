@@ -9,6 +9,10 @@ from scipy.sparse.csgraph import connected_components
 
 from collab_utils._errors import InputError
 
+HEAVY = 5  # a heavy user has this many times the sessions of an agent's typical user
+HEAVY_SHARE = 0.1  # of an agent's sessions, from which its heavy users matter
+SHARED_LUCK = 0.1  # the correlation that is assumed between one person's sessions with one agent, given the model
+
 
 @dataclass(frozen=True)
 class Design:
@@ -48,6 +52,19 @@ class Design:
         """Return the number of sessions of each person (rows) with each agent (columns)."""
         shape = len(self.human_ids), len(self.agent_ids)
         return sparse.csr_array((np.ones(len(self.score)), (self.human, self.agent)), shape=shape)
+
+    def weights(self) -> np.ndarray | None:
+        """Return the sessions' weights if there are heavy users, whose own luck with an agent would rule its rating.
+
+        A person's n sessions with an agent share that luck, so they are worth n / (1 + SHARED_LUCK (n - 1)) separate
+        ones. The weights follow from the design alone, and never from the scores.
+        """
+        cell, cells = pd.factorize(self.human * len(self.agent_ids) + self.agent)
+        sizes, agent = pd.Series(np.bincount(cell)), cells % len(self.agent_ids)
+        is_heavy = sizes > (HEAVY * sizes.groupby(agent).transform("median")).clip(lower=1 / SHARED_LUCK)
+        if (np.bincount(agent, sizes * is_heavy) < HEAVY_SHARE * np.bincount(self.agent)).all():
+            return None
+        return 1 / (1 + SHARED_LUCK * (sizes.to_numpy()[cell] - 1))
 
     def linked_groups(self) -> list[list[str]]:
         """Return the agents in groups that shared people link."""

@@ -1,19 +1,83 @@
-"""Each agent against a control, or against the average agent: overall, and within each kind of task or person."""
+"""Agents against each other, a control or the average agent: overall, and within each kind of task or person."""
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from collab_utils.rating.calibration import Calibrated, calibrate
-from collab_utils.rating.columns import FEWEST_CHECKED
+from collab_utils.rating.correction import FEWEST_CHECKED, graded_sample
 from collab_utils.rating.mixed import NoFit
 
 MOST_ARMS, MOST_KINDS = 10, 50  # a larger study is judged by its most used arms and its commonest kinds
 MOST_CODES, FEWEST_WITH_CODE = 8, 5
 TOO_FEW_GRADES = f"People's grades correct the judges, and that takes {FEWEST_CHECKED} of them for each arm in a kind."
+
+
+def gaps(fit: Calibrated, level: float = 0.95, *, most: int = 30) -> pd.DataFrame:
+    """Estimate the gap between every two agents.
+
+    Parameters
+    ----------
+    fit
+        A fit from `calibrate`.
+    level
+        The confidence of the intervals.
+    most
+        With more agents than this, only the best so many are paired.
+
+    Returns
+    -------
+    DataFrame
+        agent_id, versus, estimate, low, high and p. Each pair comes once, with the better agent first.
+
+    Examples
+    --------
+    >>> rating.gaps(rating.calibrate(sessions))[["agent_id", "versus"]].to_numpy().tolist()
+    [['b', 'a']]
+    """
+    if len(fit.agents) < 2:
+        raise NoFit("It takes scores of two agents.")
+    return _between(fit, list(combinations(fit.agents["agent_id"].head(most), 2)), level)
+
+
+def leads(fit: Calibrated, agent: str, level: float = 0.95) -> pd.DataFrame:
+    """Estimate an agent's gap to each of its rivals.
+
+    Parameters
+    ----------
+    fit
+        A fit from `calibrate`.
+    agent
+        The agent whose leads are wanted.
+    level
+        The confidence of the intervals.
+
+    Returns
+    -------
+    DataFrame
+        agent_id, versus, estimate, low, high and p, with the best rival first.
+
+    Examples
+    --------
+    >>> rating.leads(rating.calibrate(sessions), "b")["versus"].tolist()
+    ['a']
+    """
+    rivals = [rival for rival in fit.agents["agent_id"] if rival != agent]
+    if not rivals or len(rivals) == len(fit.agents):
+        raise NoFit(f"It takes scores of {agent} and of another agent.")
+    return _between(fit, [(agent, rival) for rival in rivals], level)
+
+
+def _between(fit: Calibrated, pairs: list[tuple[str, str]], level: float) -> pd.DataFrame:
+    table, each = pd.DataFrame(pairs, columns=["agent_id", "versus"]), np.eye(len(fit.covariance))
+    agent, versus = (each[fit.covariance.index.get_indexer(table[side])] for side in table)
+    found = fit.contrasts(agent - versus)
+    low, high = found.interval(level)
+    return table.assign(estimate=found.mean, low=low, high=high, p=found.p)
 
 
 def effects(fit: Calibrated, control: str | None = None, level: float = 0.95) -> pd.DataFrame:
@@ -45,14 +109,22 @@ def effects(fit: Calibrated, control: str | None = None, level: float = 0.95) ->
     each = pd.DataFrame(np.eye(len(arms)), arms)
     reference = each.mean() if control is None else each.loc[control]
     weights = (each - reference)[arms != control]
-    gaps = fit.contrasts(weights.to_numpy())
-    low, high = gaps.interval(level)
-    table = pd.DataFrame({"estimate": gaps.mean, "low": low, "high": high, "p": gaps.p}, weights.index)
-    sessions = np.bincount(fit.design.agent)
-    within = fit.design.score - (np.bincount(fit.design.agent, fit.design.score) / sessions)[fit.design.agent]
-    pooled_sd = np.sqrt(within @ within / (sessions.sum() - len(arms)))
-    table = table.assign(n=(weights != 0) @ sessions, se=gaps.se, df=gaps.df, standardised=gaps.mean / pooled_sd)
+    found = fit.contrasts(weights.to_numpy())
+    low, high = found.interval(level)
+    table = pd.DataFrame({"estimate": found.mean, "low": low, "high": high, "p": found.p}, weights.index)
+    n = (weights != 0) @ np.bincount(fit.design.agent)
+    table = table.assign(n=n, se=found.se, df=found.df, standardised=found.mean / _pooled_sd(fit))
     return table.sort_values("estimate", ascending=False, kind="stable")
+
+
+def _pooled_sd(fit: Calibrated) -> float:
+    """Return the SD within the arms, on the scale of the gaps: that of people's grades, if those correct the scores."""
+    agent, values, weight = fit.design.agent, fit.design.score, np.ones(len(fit.design.score))
+    if fit.correction is not None:
+        sample = graded_sample(fit.design.sessions, fit.arguments["checked"], fit.arguments["chances"])
+        agent, values, weight = (sample[column].to_numpy() for column in ("agent", "grade", "weight"))
+    means = np.bincount(agent, weight * values) / np.bincount(agent, weight)
+    return np.sqrt(np.average((values - means[agent]) ** 2, weights=weight) / (1 - len(means) / len(values)))
 
 
 def kinds_of(values: pd.Series) -> pd.Series:
@@ -88,12 +160,15 @@ def kinds_of(values: pd.Series) -> pd.Series:
 class ByKind(NamedTuple):
     """`cells` has each agent's `raw` effect in each kind, with its `se` and its own interval, `raw_low` to `raw_high`.
 
-    `p` is that of no effect differing by kind. Where there are no cells it is NaN, and `reason` says why.
+    `p` is that of no effect differing by kind. Where there are no cells it is NaN, and `reason` says why. For `claims`,
+    `fit` has each cell as an arm, and `weights` gives the effect that departs most clearly from its agent's mean.
     """
 
     cells: pd.DataFrame
     p: float
     reason: str = ""
+    fit: Calibrated | None = None
+    weights: list[dict[str, float]] | None = None
 
 
 def effects_by_kind(
@@ -118,7 +193,8 @@ def effects_by_kind(
     Parameters
     ----------
     sessions
-        A row for each session, with agent_id, human_id, score and, if there is one, task_id.
+        A row for each session, with agent_id, human_id, score and, if there is one, task_id. Give those that lack a
+        score too, if the result is to be checked.
     kinds
         Each session's kind.
     control
@@ -142,25 +218,30 @@ def effects_by_kind(
     >>> rating.effects_by_kind(sessions, kinds, control="a").cells.index.tolist()
     [('early', 'b'), ('late', 'b')]
     """
-    data = sessions.assign(kind=kinds.array).dropna(subset=["kind", "score", *covariates])
+    every = sessions.assign(kind=kinds.array).dropna(subset=["kind", *covariates])
     try:
-        data = _comparable(data, control, fewest)
+        data = _comparable(every.dropna(subset="score"), control, fewest)
         if checked is not None:
             data = _correctable(data, control, fewest, checked)
-        cells, fit = _fit_cells(data, clusters, covariates, checked, chances)
+        fit = _fit_cells(pd.concat([data, every[every["score"].isna()]]), clusters, covariates, checked, chances)
     except NoFit as reason:
         return ByKind(pd.DataFrame(), np.nan, str(reason))
-    each = pd.DataFrame(np.eye(len(cells)), cells)
+    cells, fit = data.groupby(["kind", "agent_id"]).size().index, fit.about(tasks)
+    names = _cell_names(cells.to_frame())
+    each = pd.get_dummies(names, dtype=float)[fit.covariance.index]
     reference = each.groupby("kind").mean() if control is None else each.xs(control, level="agent_id")
     weights = each.sub(reference, level="kind")[cells.get_level_values("agent_id") != control]
-    raw = fit.about(tasks).contrasts(weights.to_numpy())
+    raw = fit.contrasts(weights.to_numpy())
     low, high = raw.interval(level)
     modelled_se = (weights @ fit.covariance.to_numpy() * weights).sum(axis=1) ** 0.5
     table = pd.DataFrame({"raw": raw.mean, "se": np.maximum(raw.se, modelled_se), "raw_low": low, "raw_high": high})
 
     departures = weights - weights.groupby("agent_id").transform("mean")
-    p = np.unique(fit.about(tasks).contrasts(departures.to_numpy()).p.round(10))  # mirror images count once
-    return ByKind(table, min(1.0, p.min() * len(p)))
+    p = fit.contrasts(departures.to_numpy()).p.round(10)
+    largest = departures.iloc[p.argmin()].round(12)
+    parts = [largest[own].loc[lambda weight: weight != 0].to_dict() for _, own in names.groupby("kind")]
+    tests = len(np.unique(p))  # mirror images count once
+    return ByKind(table, min(1.0, p.min() * tests), "", fit, [part for part in parts if part])
 
 
 def _comparable(data: pd.DataFrame, control: str | None, fewest: int) -> pd.DataFrame:
@@ -189,17 +270,20 @@ def _correctable(data: pd.DataFrame, control: str | None, fewest: int, checked: 
 
 def _fit_cells(
     data: pd.DataFrame, clusters: Sequence[str], covariates: Sequence[str], checked: str | None, chances: str | None
-) -> tuple[pd.MultiIndex, Calibrated]:
+) -> Calibrated:
     """A task, cluster or covariate that never changes within a kind is part of its cells already."""
     named = data.columns.intersection(["task_id", *clusters, *covariates])
-    varies = data.groupby("kind")[named].nunique().max() > 1
-    cells = data.groupby(["kind", "agent_id"])
-    as_agents = data.assign(agent_id=cells.ngroup())
-    fit = calibrate(
+    varies = data.dropna(subset="score").groupby("kind")[named].nunique().max() > 1
+    as_agents = data.assign(agent_id=_cell_names(data))
+    return calibrate(
         as_agents if varies.get("task_id") else as_agents.drop(columns="task_id", errors="ignore"),
         clusters=[name for name in clusters if varies[name]],
         covariates=[name for name in covariates if varies[name]],
         checked=checked,
         chances=chances,
+        assigned=True,  # people differ between kinds by design
     )
-    return cells.size().index, fit
+
+
+def _cell_names(table: pd.DataFrame) -> pd.Series:
+    return table["agent_id"].astype("str") + " (" + table["kind"].astype("str") + ")"

@@ -12,15 +12,15 @@ from itertools import combinations, product
 import numpy as np
 import pandas as pd
 
+from collab_utils.rating._claims.causes import Causes
+from collab_utils.rating._claims.checking import claims
 from collab_utils.rating.calibration import Calibrated
-from collab_utils.rating.causes import Causes
-from collab_utils.rating.checking import check
 from collab_utils.rating.mixed import NoFit
 
 _BASELINE = r"(no|none|non|without|off|false|absent|control|baseline|low|lower)\b"
 
 
-def factor_effects(fit: Calibrated, cells: pd.DataFrame, level: float = 0.95) -> pd.DataFrame:
+def factor_effects(fit: Calibrated, cells: pd.DataFrame, level: float = 0.95, *, weights: bool = False) -> pd.DataFrame:
     """Estimate the main effects and interactions of a factorial design.
 
     Parameters
@@ -31,6 +31,8 @@ def factor_effects(fit: Calibrated, cells: pd.DataFrame, level: float = 0.95) ->
         A row for each of those agents, indexed by agent_id, with a column of levels for each factor.
     level
         The confidence of the intervals.
+    weights
+        Whether to add a column of each term's weights on the arms, which `claims` needs.
 
     Returns
     -------
@@ -47,16 +49,16 @@ def factor_effects(fit: Calibrated, cells: pd.DataFrame, level: float = 0.95) ->
     {'hints': 11.0, 'fast': 5.0, 'hints:fast': 10.0}
     """
     terms = pd.DataFrame(_terms(fit, cells), columns=["term", "contrast", "weights"])
-    found = fit.contrasts(np.vstack(terms.pop("weights").to_list()))
+    rows = pd.DataFrame(np.vstack(terms.pop("weights").to_list()), columns=fit.covariance.index)
+    found = fit.contrasts(rows.to_numpy())
+    if weights:
+        terms["weights"] = [row[row != 0].to_dict() for _, row in rows.iterrows()]
     low, high = found.interval(level)
     return terms.assign(estimate=found.mean, low=low, high=high, p=found.p, se=found.se, df=found.df)
 
 
 def failed_check(fit: Calibrated, cells: pd.DataFrame, contrast: str, causes: Causes, alpha: float = 0.05) -> str:
-    """Put one contrast of `factor_effects` through the checks.
-
-    Checks compare two arms. So the cells that the contrast adds are pooled into one, and those that it takes away into
-    another, with the factors as covariates.
+    """Put one contrast of `factor_effects` through the checks. `claims` does that for them all, with their tests.
 
     Parameters
     ----------
@@ -72,20 +74,9 @@ def failed_check(fit: Calibrated, cells: pd.DataFrame, contrast: str, causes: Ca
     str
         The cause of the first check that fails, or "" if the contrast survives them all.
     """
-    term, weights = next((term, weights) for term, name, weights in _terms(fit, cells) if name == contrast)
-    sides = pd.Series(np.sign(weights), fit.covariance.index).map({1: "one side", -1: "the other"})
-
-    def pooled(sessions: pd.DataFrame) -> pd.DataFrame:
-        sessions = sessions.assign(agent_id=sessions["agent_id"].map(sides)).dropna(subset="agent_id")
-        return sessions.astype(dict.fromkeys(cells, "category"))
-
-    covariates = [*fit.arguments["covariates"], *(factor for factor in cells if factor != term)]
-    two_arms = fit.refit(pooled(fit.design.sessions), covariates=covariates)
-    unscored = pooled(causes.unscored) if len(causes.unscored) else causes.unscored
-    spare = causes.spare.drop(columns=list(cells), errors="ignore")  # a reversal by a factor is the interaction
-    claim = pd.DataFrame({"agent_id": ["one side"], "versus": ["the other"], "claimed": [True]})
-    checks = check(two_arms, claim, replace(causes, unscored=unscored, spare=spare, unselected=None), alpha)
-    return next(iter(checks.loc[checks["holds"].eq(False).fillna(False), "cause"]), "")
+    term = factor_effects(fit, cells, weights=True).query("contrast == @contrast").assign(p=0.0)
+    fit = replace(fit, arguments=fit.arguments | {"ignore": [*fit.arguments["ignore"], *cells]})
+    return claims(term, fit, causes, alpha=alpha).table["failed_check"].item()
 
 
 def _terms(fit: Calibrated, cells: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:

@@ -64,7 +64,7 @@ def agent_by_task(fit: Calibrated) -> Interaction:
     agent, task, human = (
         np.unique(level[kept], return_inverse=True)[1] for level in (design.agent, task, design.human)
     )
-    layout = fit.jackknife.parts[0][1].solution.layout
+    layout = fit.influence.solution.layout
     first = len(design.agent_ids)
     score = (design.score - layout.u[:, layout.q + first :] @ fit.coefficients.mean[first:])[kept]
 

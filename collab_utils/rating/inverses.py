@@ -19,10 +19,10 @@ class Exact:
     """The blocks of P = H^-1 - T K T', inverted. One with all of an agent's sessions is singular, and blind to it."""
 
     def __init__(self, solution: Solution, way: Clustering, t: np.ndarray, tk: np.ndarray) -> None:
-        self.way, self._inverses, z1 = way, [], solution.layout.z1
+        self.way, self._inverses, z1, root = way, [], solution.layout.z1, solution.layout.root
         level, shrink = _levels(z1), z1 @ (solution.ratios[:1].sum() * solution.d)[:, None]
         for rows in way.blocks:
-            shared = level[rows][:, :, None] == level[rows][:, None]
+            shared = (level[rows][:, :, None] == level[rows][:, None]) * root[rows][:, None]
             block = np.eye(rows.shape[1]) - shared * shrink[rows] - tk[rows] @ t[rows].mT
             self._inverses.append(_pseudo_inverse(block))
         self.pull = way.weighted(self.times(solution.residuals[:, None])[:, 0])
@@ -45,20 +45,20 @@ class Near:
     """
 
     def __init__(self, solution: Solution, way: Clustering) -> None:
-        n = len(way.level)
+        n, root, weight = len(way.level), solution.layout.root, solution.layout.root**2
         terms = [(_levels(z), g) for z, g in zip(solution.layout.terms, solution.ratios, strict=True)]
-        doubts = [(level > 0) * g / (1 + g * (np.bincount(level)[level] - 1)) for level, g in terms]
+        doubts = [(level > 0) * g / (1 + g * (np.bincount(level, weight)[level] - weight)) for level, g in terms]
         self._diagonal, self._cells = np.ones(n), []
         for (level, g), own in zip(terms, doubts, strict=True):
-            worth, cells = 1 / (1 + sum(doubts) - own), way.within(level)
+            worth, cells = 1 / (1 / weight + sum(doubts) - own), way.within(level)
             outside = np.bincount(level, worth)[level] - np.bincount(cells.level, worth)[cells.level]
             unknown, alone = (level > 0) * g / (1 + g * outside), cells.sizes[cells.level] == 1
-            self._diagonal += alone * unknown
+            self._diagonal += alone * unknown * weight
             if len(rows := np.flatnonzero(~alone)):
                 cell = (np.cumsum(cells.sizes > 1) - 1)[cells.level[rows]]
                 example = np.empty(cell.max() + 1, int)
                 example[cell] = rows
-                totals = sparse.coo_array((np.ones(len(rows)), (cell, rows)), (len(example), n))
+                totals = sparse.coo_array((root[rows], (cell, rows)), (len(example), n))
                 self._cells.append((totals, unknown[example, None], Clustering(way.level[example], way.count).totals))
         self._squares = way.weighted(self._diagonal)
         self.pull = way.weighted(self.times(solution.residuals[:, None])[:, 0])
@@ -78,7 +78,7 @@ class Near:
 
 def _levels(z: sparse.csr_array) -> np.ndarray:
     """Return each session's level in a term, from 1, or 0 if it has none."""
-    return (z @ np.arange(1, z.shape[1] + 1)).astype(int)
+    return (z.sign() @ np.arange(1, z.shape[1] + 1)).astype(int)
 
 
 def _pseudo_inverse(blocks: np.ndarray) -> np.ndarray:

@@ -23,8 +23,7 @@ from collab_utils.rating.clustering import Clustering, Way
 from collab_utils.rating.fit import reach
 from collab_utils.rating.inverses import ZERO, Exact, Near
 from collab_utils.rating.kenward_roger import Coefficients, Contrasts
-from collab_utils.rating.mixed import indicators
-from collab_utils.rating.reml import Layout, Solution
+from collab_utils.rating.reml import Solution
 
 EXACT_WORK = 3e8  # multiplications, beyond which P_gg^-1 is approximated, and G is taken to be diagonal
 FEW_CLUSTERS = 30  # G is worked out in full for this many, whatever the cost
@@ -102,15 +101,10 @@ class Influence:
 
 
 class Jackknife:
-    """Contrasts of a fit's coefficients, with standard errors from its clusters.
+    """Contrasts of a fit's coefficients, with standard errors from its clusters."""
 
-    `added` are further estimates from some of the same clusters, such as a correction to each agent. The sum is
-    jackknifed as one statistic, since a cluster moves them all.
-    """
-
-    def __init__(self, model: Coefficients, influence: Influence, *added: tuple[Coefficients, Influence]) -> None:
-        self.parts = [(model, influence), *added]
-        self.ways = influence.ways
+    def __init__(self, model: Coefficients, influence: Influence) -> None:
+        self.model, self.influence, self.ways = model, influence, influence.ways
         self._known: dict[tuple[int, str], Contrasts] = {}  # a verdict and its chances ask for the same gaps
         self._sums: dict[tuple[int, Way], np.ndarray] = {}  # and a gap's serve either way round, and on any tasks
 
@@ -121,75 +115,46 @@ class Jackknife:
         return Contrasts(*np.array(self._known[key]))
 
     def _summed(self, rows: np.ndarray, names: list[Way]) -> dict[Way, np.ndarray]:
-        """Go through the sessions, for the rows not met before. For each way, the result is indexed by what is summed,
-        by part and by row: tr G, the degrees of freedom, and then the sum of d times each part's d.
-        """
+        """Return sum(d^2), tr G and the degrees of freedom for each way. Only rows not met before are worked out."""
         keys = [min(_key(row), _key(-row)) for row in rows]
         new = [i for i, key in enumerate(keys) if any((key, name) not in self._sums for name in names)]
         for batch in batches(len(new), 2 * len(self.ways["human"].level)):  # w and d
-            weights = [influence.weights(rows[new[batch], : len(model.mean)]) for model, influence in self.parts]
+            w = self.influence.weights(rows[new[batch]])
             for name in names:
-                found = [influence.changes(name, w) for (_, influence), w in zip(self.parts, weights, strict=True)]
-                sums = np.array([[trace, df, *(_dots(d, other) for other, _, _ in found)] for d, trace, df in found])
-                self._sums |= {(keys[i], name): own for i, own in zip(new[batch], sums.T, strict=True)}
-        return {name: np.stack([self._sums[key, name] for key in keys], axis=-1) for name in names}
+                d, trace, df = self.influence.changes(name, w)
+                sums = np.transpose([_dots(d, d), trace, df])
+                self._sums |= {(keys[i], name): own for i, own in zip(new[batch], sums, strict=True)}
+        return {name: np.transpose([self._sums[key, name] for key in keys]) for name in names}
 
     def _contrasts(self, rows: np.ndarray, tasks: str) -> np.ndarray:
         names = [
             name for name in self.ways if tasks == "new" or "task" not in (name if isinstance(name, tuple) else [name])
         ]
-        mean, targets, modelled, model_df = 0.0, [], [], []
-        for model, influence in self.parts:
-            own, solution = rows[:, : len(model.mean)], influence.solution
-            known = _luck_of_the_tasks(influence, own) if tasks == "these" else 0.0
-            plain = model.contrasts(own)
-            mean += plain.mean
-            targets.append(((own @ solution.covariance()) * own).sum(axis=1) - known)
-            modelled.append(plain.se**2 - solution.noise * known)
-            model_df.append(plain.df)
+        solution, modelled = self.influence.solution, self.model.contrasts(rows)
+        known = _luck_of_the_tasks(self.influence, rows) if tasks == "these" else 0.0
+        target = ((rows @ solution.covariance()) * rows).sum(axis=1) - known
+        floor = modelled.se**2 - solution.noise * known
 
-        variance, freedom, blind, target = {}, {}, {}, np.array(targets)
-        for name, (trace, df, *products) in self._summed(rows, names).items():
+        variance, freedom, options = {}, {}, []
+        for name, (squares, trace, df) in self._summed(rows, names).items():
             seen = trace > ZERO * target
-            scale = np.sqrt(target / np.where(seen, trace, np.inf))
-            scaled = scale[:, None] * np.array(products) * scale
-            variance[name] = scaled.sum(axis=(0, 1))
-            freedom[name] = _pooled(scaled.diagonal().T, np.maximum(df, 1))
-            if isinstance(name, str):
-                lone = np.concatenate([influence.lone[name] for _, influence in self.parts])
-                blind[name] = ~seen.all(axis=0) | rows[:, lone].any(axis=1)
-
-        floor = np.sum(modelled, axis=0)
-        options = []
-        for name in names:
+            variance[name], freedom[name] = squares * target / np.where(seen, trace, np.inf), np.maximum(df, 1)
             if isinstance(name, tuple):
                 a, b = name
                 options.append((variance[a] + variance[b] - variance[name], np.minimum(freedom[a], freedom[b])))
             else:  # an agent seen in one cluster is known no better than one seen in two
+                blind = ~seen | rows[:, self.influence.lone[name]].any(axis=1)
                 options += [
                     (variance[name], freedom[name]),
-                    (blind[name] * np.maximum(variance[name], floor), np.ones(len(rows))),
+                    (blind * np.maximum(variance[name], floor), np.ones(len(rows))),
                 ]
         # A few people may agree by luck, and so may any number on a coarse scale.
         doubtful = (freedom["human"] < FEW_PEOPLE) | (variance["human"] < ZERO * floor)
-        options.append(
-            (doubtful * floor, np.maximum(_pooled(np.array(modelled), np.array(model_df)), freedom["human"]))
-        )
+        options.append((doubtful * floor, np.maximum(modelled.df, freedom["human"])))
         variances, df = np.array(options).swapaxes(0, 1)
         se = np.sqrt(variances.clip(0))
         widest = (se * reach(0.95, df)).argmax(axis=0), np.arange(len(rows))
-        return np.array([mean, se[widest], df[widest]])
-
-
-def weighted_means(
-    values: np.ndarray, weights: np.ndarray, agent: np.ndarray, ways: Mapping[Way, Clustering]
-) -> tuple[Coefficients, Influence]:
-    """Return each agent's weighted mean, as a regression with no random term, and what the clusters do to it."""
-    root = np.sqrt(weights)
-    layout = Layout(sparse.csr_array(indicators(agent) * root[:, None]), {})
-    with np.errstate(divide="ignore"):  # values that are all alike have no deviance, and none is needed
-        solution = Solution(layout, root * values, np.empty(0))
-    return Coefficients.of(solution, solution.coefficients), Influence(solution, ways, agent)
+        return np.array([modelled.mean, se[widest], df[widest]])
 
 
 def _luck_of_the_tasks(influence: Influence, rows: np.ndarray) -> np.ndarray | float:
@@ -201,12 +166,6 @@ def _luck_of_the_tasks(influence: Influence, rows: np.ndarray) -> np.ndarray | f
     level = rows[:, : influence.agent.max() + 1].sum(axis=1)
     share = layout.terms[i].nnz / layout.terms[i].shape[0]  # below 1 where only the most used tasks have an effect
     return influence.solution.ratios[i] * (share * level) ** 2 / layout.terms[i].shape[1]
-
-
-def _pooled(variances: np.ndarray, dfs: np.ndarray) -> np.ndarray:
-    """Return Satterthwaite's degrees of freedom of a sum. Its parts share clusters, so it has no more than the best."""
-    parts = variances + np.finfo(float).tiny
-    return np.minimum(1 / (np.square(parts / parts.sum(axis=0)) / dfs).sum(axis=0), np.max(dfs, axis=0))
 
 
 def _dots(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -42,6 +42,17 @@ class Mixed:
         """The `mean` of the fixed effects, with its doubt."""
         return Coefficients.of(self.solution, self.mean)
 
+    def applied_to(self, y: np.ndarray, weights: np.ndarray | None) -> Solution:
+        """Solve for other scores, or with weights for the sessions, while the variances keep their ratios."""
+        layout, ratios = self.solution.layout, self.solution.ratios
+        plain = Solution(layout, y, ratios)
+        if weights is None:
+            return plain
+        terms = dict(zip(layout.names, layout.terms, strict=True))
+        weighted = Solution(Layout(layout.u[:, layout.q :], terms, weights), y, ratios)
+        weighted.noise = plain.noise  # weights shrink the residuals, and not the noise
+        return weighted
+
 
 class Model:
     """Fixed effects `x`, whose columns span a constant, and each session's level in the groups "human" and "task"."""

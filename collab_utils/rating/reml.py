@@ -34,16 +34,24 @@ MAX_TABLE = 2e7  # entries that `Layout` may hold to save itself a sparse produc
 
 
 class Layout:
-    """The cross-products that do not depend on the scores. `names` lists the terms, Z1 first."""
+    """The cross-products that do not depend on the scores. `names` lists the terms, Z1 first.
 
-    def __init__(self, x: sparse.csr_array, terms: Mapping[str, sparse.csr_array]) -> None:
+    With `weights`, a session's noise has the variance s^2 / weight, and its row is scaled by the weight's `root`.
+    """
+
+    def __init__(
+        self, x: sparse.csr_array, terms: Mapping[str, sparse.csr_array], weights: np.ndarray | None = None
+    ) -> None:
+        self.root = np.ones(x.shape[0]) if weights is None else np.sqrt(weights)
+        if weights is not None:
+            x, terms = scale_rows(x, self.root), {name: scale_rows(z, self.root) for name, z in terms.items()}
         self.names = sorted(terms, key=lambda name: -terms[name].shape[1])
         absent = [sparse.csr_array((x.shape[0], 0))] * (2 - len(terms))
         self.z1, self.z2 = [terms[name] for name in self.names] + absent
         self.u = sparse.hstack([self.z2, x], format="csr")
         self.terms = [self.z1, self.z2][: len(terms)]
         self.z1t, self.ut = self.z1.T, self.u.T  # in a small fit, transposing takes longer than multiplying
-        self.utu, self.n = (self.ut @ self.u).toarray(), self.z1.sum(axis=0)
+        self.utu, self.n = (self.ut @ self.u).toarray(), self.z1t @ self.root
         self.q, self.m = self.z2.shape[1], x.shape[0] - x.shape[1]
 
         c = self.z1t.tocsr() @ self.u
@@ -98,6 +106,7 @@ class Solution:
         self.k[:q, q:] = self.k[q:, :q].T
         self.k[q:, q:] = inverse_x - self.k[q:, :q] @ lean.T
 
+        y = layout.root * y
         totals = layout.z1t @ y
         evidence = layout.ut @ y - c.T @ (g1 * self.d * totals)
         solved = self.k @ evidence

@@ -1,7 +1,6 @@
 """Results as tables: a verdict, and how well a fit recovers skills that are known."""
 
 import math
-from typing import Any
 
 import pandas as pd
 
@@ -18,7 +17,7 @@ def verdict_table(verdict: Verdict | NoFit, checks: pd.DataFrame | None = None) 
     verdict
         A verdict, or the `NoFit` that was raised in its place.
     checks
-        Its checks, from `check`. A lead that fails one is not decided, and has no chance of being best to quote.
+        Further checks, from `check`. A lead that fails one is not decided, and has no chance of being best to quote.
 
     Returns
     -------
@@ -33,53 +32,10 @@ def verdict_table(verdict: Verdict | NoFit, checks: pd.DataFrame | None = None) 
     """
     if isinstance(verdict, NoFit):
         return pd.DataFrame([{"best": "", "decided": False, "why_not": str(verdict)}])
-    row = _row(verdict)
+    row = verdict.row()
     if row["decided"] and checks is not None and not checks["holds"].all():
         row |= {"decided": False, "why_not": "failed check", "p_best": math.nan, "more_sessions": math.nan}
     return pd.DataFrame([row])
-
-
-def _row(verdict: Verdict) -> dict[str, Any]:
-    lead, low, high = verdict.lead or (math.nan,) * 3
-    why_not, stray = _why_not(verdict), verdict.stray
-    return {
-        "best": verdict.best,
-        "decided": not why_not,
-        "why_not": why_not,
-        "tasks": verdict.tasks or "",
-        "task_count": verdict.task_count,
-        "runner_up": verdict.runner_up or "",
-        "lead": lead,
-        "low": low,
-        "high": high,
-        "rival": verdict.rival or "",
-        "unlinked": verdict.unlinked or "",
-        "p_best": verdict.p_best,
-        "loss_if_wrong": math.nan if verdict.loss_if_wrong is None else verdict.loss_if_wrong,
-        "more_sessions": math.nan if verdict.more_sessions is None else verdict.more_sessions,
-        "more_tasks": verdict.more_tasks,
-        "power": verdict.power,
-        "stray": _kind_of_stray(verdict),
-        "stray_rows": ", ".join(map(str, stray.rows)) if stray else "",
-        "best_without_stray": stray.best if stray else "",
-        "decided_without_stray": stray.decided if stray else verdict.decided,
-    }
-
-
-def _why_not(verdict: Verdict) -> str:
-    if verdict.lead is None:
-        return "only agent"
-    if verdict.decided:
-        return "not linked" if verdict.unlinked else ""
-    return "early look" if verdict._only_early else "too close"
-
-
-def _kind_of_stray(verdict: Verdict) -> str:
-    if verdict.stray is None:
-        return ""
-    if not verdict.stray.rows:
-        return "person"
-    return "score" if len(verdict.stray.rows) == 1 else "scores"
 
 
 def beside_truth(fit: Fit, truth: pd.DataFrame) -> pd.DataFrame:

@@ -152,6 +152,8 @@ class Study:
         Where people graded a random sample with three sessions or more of each arm, it corrects the judges' scores.
         """
         design = self.config.model_dump(include={"clusters", "covariates", "assigned"})
+        results = [column for name in self.outcomes for column in (name, f"{name}_at_limit")]
+        design["ignore"] = [*self.config.ignore, *self.config.factors, *results]
         if corrected and outcome == "score" and self.grades["drawn_with"].notna().any():
             graded = self.for_rating().groupby("agent_id")["human_score"].count()
             design |= {"checked": "human_score", "chances": "drawn_with"} if graded.min() >= 3 else {}

@@ -1,4 +1,4 @@
-"""Gather what `rating.check` needs to know of a study, from its files and from the tables of notebook 03."""
+"""Gather what `rating.claims` needs to know of a study, from its files and from the tables of notebook 03."""
 
 from collections.abc import Callable
 
@@ -6,11 +6,12 @@ import pandas as pd
 
 from collab_utils.grading.judging import flagged
 from collab_utils.grading.probes import failed_judges
-from collab_utils.rating.causes import MOST_KINDS, Causes
+from collab_utils.rating import Causes
+from collab_utils.rating._claims.causes import NEVER_SPARE
+from collab_utils.rating._claims.caveats import MOST_KINDS
 from collab_utils.study import Study
 from collab_utils.study.anonymity import attributes
 from collab_utils.study.ids import among, fold, fold_all
-from collab_utils.study.model import SESSIONS
 
 _PERSONAL = r"(?i)name|mail"
 
@@ -23,7 +24,7 @@ def causes_in(study: Study, name: str, load: Callable[[str], pd.DataFrame], whol
     by_judge = _by_judge(study, load) if is_score else pd.DataFrame()
     failed = failed_judges(load("judge_probes")) if len(by_judge) else []
     return Causes(
-        unscored=study.sessions[study.outcome(name).isna().to_numpy()],
+        unscored=study.sessions[study.outcome(name).isna().to_numpy()].assign(score=float("nan")),
         worst=None if ends is None else ends.min(),
         flagged=by_judge.index.intersection(flagged(load("judgements"))) if len(by_judge) else (),
         by_judge=by_judge,
@@ -31,39 +32,34 @@ def causes_in(study: Study, name: str, load: Callable[[str], pd.DataFrame], whol
         grades=study.for_rating(runs=study.grades).groupby("session_id")["score"].mean() if is_score else None,
         spare=_spare_columns(study),
         unselected=None if whole is None else _unselected(study, whole, name),
+        control=study.config.control or None,
     )
 
 
 def _by_judge(study: Study, load: Callable[[str], pd.DataFrame]) -> pd.DataFrame:
-    """Return each judge's score on the model's scale, for the sessions whose scores are the panel's."""
+    """Return each judge's score on the model's scale, for the runs whose scores are the panel's."""
     panel = load("panel")
     if panel.empty:
         return pd.DataFrame()
     scores = load("by_judge").reindex(columns=panel["judge"]).dropna()
-    counted = study.sessions.set_index("session_id")["score"].reindex(scores.index)
+    counted = pd.concat([study.sessions, study.solo]).set_index("session_id")["score"].reindex(scores.index)
     # An exported study brings the panel's mean as a given score, which may be rounded.
     scores = scores[(scores.mean(axis=1) - counted).abs() < 0.01]
     return scores.apply(lambda own: study.for_rating(runs=own.to_frame("score"))["score"]) if len(scores) else scores
 
 
 def _spare_columns(study: Study) -> pd.DataFrame:
-    """Return the columns of few kinds that the sessions, their people and their tasks have, by session_id."""
-    sessions = study.sessions
-    used = {
-        *SESSIONS,
-        "measured",
-        *study.config.ignore,
-        *study.outcomes,
-        *(f"{name}_at_limit" for name in study.outcomes),
-    }
-    columns = {}
+    """Return the further columns of the sessions, their people and their tasks, by session_id."""
+    sessions, columns = study.sessions, {}
+    used = [*NEVER_SPARE, *study.design(corrected=False)["ignore"]]
     for key in ("task_id", "human_id", "session_id"):
         table = attributes(study, key)
         for name in table.columns.difference(used, sort=False):
             values = table[name]
-            if values.head(1_000).nunique() <= MOST_KINDS and 1 < values.nunique() < min(MOST_KINDS + 1, len(values)):
-                kinds = _unnamed(study, values)
-                columns[name] = kinds.set_axis(sessions.index) if key == "session_id" else sessions[key].map(kinds)
+            if values.head(1_000).nunique() <= MOST_KINDS and name != "started_at":
+                values = _unnamed(study, values)
+            values = values.set_axis(sessions.index) if key == "session_id" else sessions[key].map(values)
+            columns[study.headers.get(name, name)] = values
     return pd.DataFrame(columns, sessions.index).set_axis(sessions["session_id"])
 
 

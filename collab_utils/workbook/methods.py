@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from collab_utils._files import write_atomic
+from collab_utils.rating._claims.checking import CHECKS
 from collab_utils.workbook import templates
 from collab_utils.workbook.places import Run
 from collab_utils.workbook.printing import as_markdown
@@ -51,6 +52,7 @@ def publish(run: Run, subject: "Subject") -> None:
         "labels": list(dict.fromkeys(label for each in records for label in each.labels)),
         "version": metadata.version,
         "cite": cite,
+        "checks": CHECKS,
         "references": lambda: sorted(references),
     }
     text = templates.fill_in(run.root / TEMPLATE, names, lambda value: _escaped(value, subject))

@@ -18,7 +18,7 @@ from collab_utils._files import relative, shown
 from collab_utils._long_steps import connect
 from collab_utils._reading import Reader, log_table
 from collab_utils.grading.llm import LLM
-from collab_utils.rating.causes import Causes
+from collab_utils.rating import Causes
 from collab_utils.study import Study
 from collab_utils.study.anonymity import attributes
 from collab_utils.study.findings import Findings

@@ -23,6 +23,7 @@ from markupsafe import Markup
 from collab_utils import words
 from collab_utils._errors import InputError
 from collab_utils._files import digest, write_atomic
+from collab_utils.rating._claims.wording import explained, verdict_sentences
 from collab_utils.study import Study
 from collab_utils.study.anonymity import Pseudonyms
 from collab_utils.study.config import Config
@@ -94,7 +95,7 @@ class _Report:
             name: getattr(self, name) for name in ("section", "part", "load", "rows", "parameter", "table", "figure")
         }
         names |= {"study": self._subject, "advice": Findings(self._run.study).setting, "skipped": self.skipped}
-        templates.fill_in(path, names)
+        templates.fill_in(path, names | {"verdict_sentences": verdict_sentences, "explained": explained})
 
     # What a template can call
 

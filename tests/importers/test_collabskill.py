@@ -15,7 +15,7 @@ def test_the_authors_row_filter_is_applied_and_each_exclusion_has_its_reason(tmp
     assert study.sessions["score"].tolist() == [3, 2, 1]
     assert study.dropped["reason"].tolist() == ["grading not done", "skipped", "no score", "no person or agent"]
     assert study.tasks["source"].tolist() == ["apex"]
-    assert len(study.released_ratings) == 4
+    assert len(study.released_ratings) == 4 and study.config.assigned
     assert study.log_path("s0").is_file()
 
 

@@ -35,6 +35,14 @@ def assert_is_t_test(row, agent, versus):
     assert row["high"] - row["low"] == pytest.approx(np.ptp(test.confidence_interval()), rel=0.03)
 
 
+def assert_is_lees_bound(row, thinner, trimmed):
+    """Lee (2009), proposition 3, for 24 of 40 that are scored against 60 of 60, and so a share of 0.4 trimmed."""
+    of_trimming = (trimmed.mean() - trimmed.min()) ** 2 * (0.4 / 36 + 0.4 / 24)
+    se = np.sqrt(thinner.var(ddof=1) / 24 + trimmed.var(ddof=1) / 36 + of_trimming)
+    assert row["estimate"] == pytest.approx(thinner.mean() - trimmed.mean())
+    assert row["high"] - row["low"] == pytest.approx(2 * stats.t.ppf(0.975, 50) * se, rel=0.03)
+
+
 @pytest.fixture
 def fits(monkeypatch):
     """The sessions of each refit."""
@@ -56,7 +64,7 @@ def test_where_the_leader_lacks_scores_the_other_arm_loses_as_many_of_its_worst(
     ai, none = np.sort(normal(40, 50 + gap)), normal(60, 50)
     table = checked(trial(AI=[*[np.nan] * 16, *ai[16:]], none=none))
     assert table["holds"].tolist() == [True, holds, holds]
-    assert_is_t_test(table.iloc[1], ai[16:], np.sort(none)[24:])
+    assert_is_lees_bound(table.iloc[1], ai[16:], np.sort(none)[24:])
     assert_is_t_test(table.iloc[2], ai.clip(min=ai[16]), none)
 
 
@@ -134,6 +142,78 @@ def test_scores_that_are_no_better_than_guessing_fail_unless_grades_correct_them
     assert len(checked(sample, options={"checked": "grade"}, grades=unrelated)) == 1
 
 
+@pytest.mark.parametrize(
+    ("thresholds", "clear"), [({}, True), ({"poor_r": 0.9}, False), ({"poor_r": 0.9, "few_grades": 31}, True)]
+)
+def test_the_thresholds_of_poor_scores_reach_their_check(thresholds, clear):
+    sessions = trial(AI=normal(30, 60), none=normal(30, 50))
+    score = sessions.set_index("session_id")["score"][::2]
+    grades = score - 25 + normal(30, 0, seed=5)
+    assert 0.4 < score.corr(grades) < 0.9
+    fit = rating.calibrate(sessions, assigned=True)
+    assert rating.verdict(fit, causes=rating.Causes(grades=grades), **thresholds).decided == clear
+
+
+@pytest.mark.parametrize(("gap", "holds"), [(10, True), (1, False)])
+def test_a_judge_that_failed_its_probes_is_left_out_and_with_none_left_the_claim_fails(gap, holds):
+    sound = trial(AI=normal(30, 50 + gap), none=normal(30, 50)).set_index("session_id", drop=False)
+    by_judge = pd.DataFrame({"sound": sound["score"], "failed": sound["score"] + 20 * sound["agent_id"].eq("AI")})
+    sessions = sound.assign(score=by_judge.mean(axis=1)).reset_index(drop=True)
+    table = checked(sessions, by_judge=by_judge, failed_judges=["failed"])
+    assert table["holds"].tolist() == [True, holds]
+    assert_is_t_test(table.iloc[1], sound["score"][:30], sound["score"][30:])
+    assert checked(sessions, by_judge=by_judge, failed_judges=list(by_judge))["holds"].tolist() == [True, False]
+
+
+def test_claims_are_corrected_within_each_family_and_need_more_at_an_early_look():
+    arms = {"none": normal(30, 50), "a": normal(30, 54.5), "b": normal(30, 56), "c": normal(30, 50)}
+    fit = rating.calibrate(trial(**arms), assigned=True)
+    effects = rating.effects(fit, "none").assign(versus="none").reset_index().set_axis(list("xyz"))
+    p = [stats.ttest_ind(arms[arm], arms["none"]).pvalue for arm in "bac"]
+    together = rating.claims(effects, fit).table
+    assert together["p_holm"].tolist() == pytest.approx([3 * p[0], 2 * p[1], 1], rel=1e-3)
+    assert together["clear"].to_dict() == {"x": True, "y": False, "z": False}
+    assert rating.claims(effects.assign(family=[1, 2, 2]), fit).table["p_holm"]["x"] == pytest.approx(p[0], rel=1e-3)
+    assert not rating.claims(effects, fit, interim=True).table["clear"].any()
+    average = rating.effects(fit).assign(versus="the average agent").reset_index()
+    assert average["p"].min() < 0.01 and not rating.claims(average, fit).table["clear"].any()
+
+
+@pytest.mark.parametrize(("gain", "clear"), [(0, False), (20, True)])
+def test_blanks_on_one_task_make_no_difference_between_tasks(gain, clear):
+    arms = {"AI": [*normal(60, 50), *normal(60, 50 + gain)], "none": [*normal(60, 50, seed=1), *normal(60, 50, seed=2)]}
+    sessions = trial(**arms).assign(kind=np.tile(np.repeat(["memo", "budget"], 60), 2))
+    place = sessions.groupby(["agent_id", "kind"])["score"].rank(pct=True)
+    sessions.loc[(sessions["agent_id"] == "AI") & (sessions["kind"] == "budget") & (place <= 0.45), "score"] = np.nan
+    by_kind = rating.effects_by_kind(sessions, sessions["kind"], "none")
+    table, checks = rating.claims(pd.DataFrame({"p": [by_kind.p], "weights": [by_kind.weights]}), by_kind.fit)
+    assert table.loc[0, ["claimed", "clear"]].tolist() == [True, clear]
+    assert abs(checks["estimate"].iloc[1]) == pytest.approx(gain / 2, abs=1e-6)  # each is half the difference away
+
+
+def beside_solo(lift, people=100):
+    sessions = trial(AI=50 + lift + normal(people, 0)).assign(task_id=np.arange(people) % 25)
+    return sessions, pd.DataFrame({"session_id": range(25), "agent_id": "AI", "task_id": range(25), "score": 50.0})
+
+
+@pytest.mark.parametrize(("lift", "clear"), [(0, False), (10, True)])
+def test_a_lift_that_is_made_of_blanks_is_not_clear(lift, clear):
+    sessions, solo = beside_solo(lift)
+    sessions["score"] = sessions["score"].mask(sessions["score"].rank(pct=True) <= 0.3)
+    found = rating.lift(sessions, solo, causes=rating.Causes()).iloc[0]
+    assert (found["claimed"], found["clear"]) == (True, clear)
+
+
+@pytest.mark.parametrize(("lift", "clear"), [(0, False), (10, True)])
+def test_a_lift_by_one_judge_sets_its_own_scores_against_each_other(lift, clear):
+    sessions, solo = beside_solo(lift)
+    sound = pd.concat([sessions, solo]).set_index("session_id")["score"] - 30  # and harsh
+    by_judge = pd.DataFrame({"sound": sound, "failed": sound + 60 + 20 * sound.index.isin(sessions["session_id"])})
+    causes = rating.Causes(by_judge=by_judge, failed_judges=["failed"])
+    found = rating.lift(sessions.assign(score=sessions["score"] + 10), solo, causes=causes).iloc[0]
+    assert (found["claimed"], found["clear"]) == (True, clear)
+
+
 def phased(in_test, people=20):
     arms = {
         "practice": (normal(people, 90, 4), normal(people, 50, 4)),
@@ -144,18 +224,18 @@ def phased(in_test, people=20):
     return sessions, spare[::-1], arms["test"]
 
 
-@pytest.mark.parametrize(("in_test", "holds"), [(-10, False), (-1, True), (10, True)])
-def test_an_effect_fails_only_where_it_clearly_reverses_within_a_kind(in_test, holds):
+@pytest.mark.parametrize(("in_test", "qualifies"), [(-10, True), (-1, False), (10, False)])
+def test_an_effect_that_clearly_reverses_within_a_kind_stands_with_a_caveat(in_test, qualifies):
     sessions, spare, test = phased(in_test)
     table = checked(sessions, spare=spare.assign(note=spare.index, same="x"))
-    assert table["holds"].tolist() == [True, holds]
+    assert table["qualifies"].tolist() == [False, qualifies] and rating.survives(PAIR, table).item()
     assert_is_t_test(table.iloc[1], *test)
 
 
 def test_a_reversal_must_outdo_the_number_of_kinds_that_were_tried():
     sessions, spare, test = phased(-3.4)
     assert 0.05 / 12 < stats.ttest_ind(*test).pvalue < 0.05 / 2
-    assert not checked(sessions, spare=spare)["holds"].all()
+    assert checked(sessions, spare=spare)["qualifies"].any()
     noise = {letter: np.random.default_rng(ord(letter)).permutation(80) % 2 for letter in "abcde"}
     assert checked(sessions, spare=spare.assign(**noise))["holds"].tolist() == [True] * 7
 
@@ -164,7 +244,7 @@ def test_a_large_study_refits_only_the_kinds_that_point_the_other_way(fits):
     sessions, spare, _ = phased(10, people=6_000)
     assert len(checked(sessions, spare=spare)) == 1 and fits == []
     sessions, spare, _ = phased(-1, people=6_000)
-    assert checked(sessions, spare=spare)["holds"].tolist() == [True, False]
+    assert checked(sessions, spare=spare)["qualifies"].tolist() == [False, True]
     assert [len(rows) for rows in fits] == [12_000]
 
 

@@ -56,3 +56,15 @@ def test_a_lift_is_seldom_found_where_there_is_none():
 def test_the_most_used_tool_is_not_favoured():
     firsts = bench.Cells(60, 1).mean("Tools", partial(bench.first_tool, 0))
     assert firsts["Calibrated most"] < 0.45 < firsts["Paper's priors most"]
+
+
+@pytest.mark.parametrize("name", bench.everyday.EQUAL)
+def test_equal_agents_that_people_chose_seldom_give_a_winner(name):
+    found = bench.Cells(10, 1).mean(name, partial(bench.everyday.winner, bench.everyday.EQUAL[name]))
+    assert found["Checked"] <= 0.1 < found["Unchecked"]
+
+
+@pytest.mark.parametrize("tasks", [1, 40])
+def test_heavy_users_do_not_hide_a_gap(tasks):
+    found = bench.Cells(15, 1).mean("Heavy", partial(bench.everyday.heavy_users, tasks))
+    assert found["Power"] > 0.7 and found["Coverage"] > 0.8

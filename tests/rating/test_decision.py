@@ -101,13 +101,16 @@ def test_a_lead_on_these_tasks_is_no_winner_and_says_whether_it_carries():
     new, these = rating.verdict(fit), rating.verdict(fit.about("these"))
     assert (new.decided, these.decided, these.winner, these.carries) == (False, True, False, False)
     assert "too close to call on new tasks" in new.sentences()[1]
-    assert "a is ahead on these 4 tasks. The study does not show whether that carries" in these.sentences()[1]
+    assert "a is ahead on the study's 4 tasks. The study does not show whether that carries" in these.sentences()[1]
     assert "winner" not in " ".join(new.sentences() + these.sentences())
 
     steady = rating.calibrate(crossed(8, 0))
     assert "a is the winner on new tasks" in rating.verdict(steady).sentences()[1]
     assert "That carries over" in rating.verdict(steady.about("these")).sentences()[1]
-    assert "ahead on this task. One task cannot" in rating.verdict(rating.calibrate(crossed(8, 0, 1))).sentences()[1]
+    assert (
+        "ahead on the study's 1 task. One task cannot"
+        in rating.verdict(rating.calibrate(crossed(8, 0, 1))).sentences()[1]
+    )
 
 
 def test_the_advice_says_whether_it_takes_new_people_or_new_tasks():
@@ -140,7 +143,7 @@ def test_an_early_look_needs_the_stricter_bound():
 
 def test_a_gap_between_unlinked_groups_is_an_association_unless_agents_were_assigned():
     found = rating.verdict(rating.calibrate(two_groups(30)))
-    assert (found.winner, found.unlinked, found.unlinked_lead, found.loss_if_wrong) == (False, "b", found.lead, None)
+    assert (found.decided, found.why_not, found.unlinked, found.loss_if_wrong) == (False, "not linked", "b", None)
     assert np.isnan(found.p_best)
     assert "an association: it may be the people's" in found.sentences()[1]
     assert not any(word in " ".join(found.sentences()) for word in ("winner", "chance"))

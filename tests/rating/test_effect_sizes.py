@@ -35,6 +35,15 @@ def test_effects_are_those_of_least_squares_against_the_control_or_the_average()
         rating.effects(fit, "absent")
 
 
+def test_gaps_has_each_pair_once_with_its_t_test():
+    sessions = trial({("any", arm): mean for arm, mean in {"a": 50, "b": 60, "c": 55}.items()})
+    gaps, scores = rating.gaps(rating.calibrate(sessions)), dict(list(sessions.groupby("agent_id")["score"]))
+    assert (gaps["agent_id"] + gaps["versus"]).tolist() == ["bc", "ba", "ca"]
+    for gap in gaps.itertuples():
+        test = stats.ttest_ind(scores[gap.agent_id], scores[gap.versus])
+        assert [gap.low, gap.high, gap.p] == pytest.approx([*test.confidence_interval(), test.pvalue])
+
+
 def test_each_kind_has_its_own_t_interval_and_the_test_is_of_the_interaction():
     sessions = trial(TWO_KINDS | {("old", "AI"): 85})
     found = rating.effects_by_kind(sessions, sessions["level"], "none")
@@ -66,9 +75,10 @@ def test_peoples_grades_correct_each_kind_by_itself_or_it_is_withheld():
     sessions = sessions.assign(grade=grade, chance=chance)
     found = rating.effects_by_kind(sessions, sessions["level"], "none", checked="grade", chances="chance")
 
-    graded = sessions.dropna().eval("weight = 1 / chance").eval("error = weight * (grade - score)")
-    sums = graded.groupby(["agent_id", "level"])[["error", "weight"]].sum()
-    means = sessions.groupby(["agent_id", "level"])["score"].mean() + sums["error"] / sums["weight"]
+    graded = sessions.dropna()
+    weights = 25 / graded["chance"] / graded.groupby(["agent_id", "level"])["chance"].transform(lambda p: sum(1 / p))
+    regression = smf.wls("grade ~ agent_id * level + score", graded, weights=weights).fit()
+    means = regression.predict(sessions).groupby([sessions["agent_id"], sessions["level"]]).mean()
     np.testing.assert_allclose(found.cells["raw"], means["AI"] - means["none"])
     assert found.cells.at[("new", "AI"), "raw_high"] < 0
 
@@ -100,12 +110,13 @@ def judged_runs(seed, solo_chance=0.5):
     return together, alone
 
 
-def test_a_corrected_lift_adds_the_error_on_sessions_and_takes_off_that_on_solo_runs():
+def test_a_corrected_lift_takes_a_bias_off_the_sessions_and_another_off_the_solo_runs():
     sessions, solo = judged_runs(0)
+    sessions["grade"], solo["grade"] = sessions["score"][::3] - 20, solo["score"][::2] - 8
     found = rating.lift(sessions, solo, checked="grade", chances="chance").iloc[0]
-    errors = [(runs["grade"] - runs["score"]).mean() for runs in (sessions, solo)]
-    assert found["mean"] == pytest.approx(rating.lift(sessions, solo).at[0, "mean"] + errors[0] - errors[1])
-    assert found["together"] == pytest.approx(sessions["score"].mean() + errors[0])
+    plain = rating.lift(sessions, solo).iloc[0]
+    columns = ["together", "alone", "mean", "low", "high"]
+    assert (plain[columns] - found[columns]).tolist() == pytest.approx([20, 8, 12, 12, 12])
 
 
 def test_a_corrected_lift_has_an_error_as_large_as_its_spread_over_studies():

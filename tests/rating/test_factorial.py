@@ -76,3 +76,6 @@ def test_a_main_effect_that_is_made_of_lost_scores_fails_its_check():
     assert effects_of(kept).at[1, "p"] < 0.001
     causes = rating.Causes(unscored=lost)
     assert rating.failed_check(rating.calibrate(kept), cells, explanation, causes) == "missing scores"
+    fit = rating.calibrate(pd.concat([kept, lost]), assigned=True, ignore=FACTORS)
+    found = rating.claims(rating.factor_effects(fit, cells, weights=True), fit).table
+    assert found.loc[1, ["claimed", "clear"]].tolist() == [True, False]

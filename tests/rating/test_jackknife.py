@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from scipy import stats
 
 from collab_utils import rating
@@ -115,7 +116,7 @@ def test_the_approximation_for_large_studies_is_close(people, each, tasks, monke
 def test_the_near_inverse_is_the_noise_and_what_other_clusters_leave_unknown(name):
     sessions = study(20, 6, 9)
     fit = rating.calibrate(sessions, clusters=["room"])
-    solution, way = fit.jackknife.parts[0][1].solution, fit.jackknife.ways[name]
+    solution, way = fit.influence.solution, fit.jackknife.ways[name]
     together, expected = way.level[:, None] == way.level, np.eye(len(sessions))
     same = {term: (z := dummies(sessions, f"{term}_id")) @ z.T for term in ("human", "task")}
     ratio = {term: fit.variances[term] / fit.variances["noise"] for term in same}
@@ -184,29 +185,64 @@ def graded(seed=0):
     return sessions.assign(score=judged, grade=sessions["score"].where(drawn), chance=pd.Series(chance).where(drawn))
 
 
-def corrections(sessions):
-    error, weight = (sessions["grade"] - sessions["score"]) / sessions["chance"], 1 / sessions["chance"]
-    return (error.groupby(sessions["agent_id"]).sum() / weight.groupby(sessions["agent_id"]).sum()).to_numpy()
+def predicted_and_errors(sessions):
+    """Regress grade on agent and score in the sample, with weights that add up to each agent's sessions."""
+    weight = 1 / sessions["chance"]
+    weight /= weight.fillna(0).groupby(sessions["agent_id"]).transform("mean")
+    sample = sessions.dropna(subset="grade")
+    predicted = smf.wls("grade ~ agent_id + score", sample, weights=weight[sample.index]).fit().predict(sessions)
+    return predicted, (weight * (sessions["grade"] - predicted)).fillna(0)
 
 
-def test_the_correction_is_a_weighted_mean_and_is_jackknifed_with_the_gap():
+def test_the_correction_applies_the_fits_own_weights_to_predicted_grades_and_their_errors():
     sessions = graded()
-    plain, fit = (
-        rating.calibrate(sessions),
-        rating.calibrate(sessions, tasks="these", checked="grade", chances="chance"),
-    )
-    judged, shift = plain.agents.sort_values("agent_id")["mu"].to_numpy(), corrections(sessions)
-    np.testing.assert_allclose(fit.agents.sort_values("agent_id")["mu"], judged + shift)
-    counts = sessions.groupby("agent_id")["grade"].count()
-    np.testing.assert_allclose(fit.correction[["checked", "judged", "correction"]].T, [counts, judged, shift])
+    plain = rating.calibrate(sessions)
+    fit = rating.calibrate(sessions, tasks="these", checked="grade", chances="chance")
+    values = sum(predicted_and_errors(sessions))
+    weights = np.array([refits(sessions, plain.variances, ["human_id"], row)[1] for row in np.eye(3)])
+    np.testing.assert_allclose(fit.agents.sort_values("agent_id")["mu"], weights @ values, atol=0.05)
+    expected = [sessions.groupby("agent_id")["grade"].count(), weights @ sessions["score"]]
+    np.testing.assert_allclose(fit.correction[["checked", "judged"]].T, expected)
     assert (fit.variances, plain.correction) == (plain.variances, None)
 
-    own = refits(sessions, fit.variances, ["human_id"], GAP)[2] @ sessions["score"]
-    added = np.array(
-        [GAP @ (shift - corrections(sessions[sessions["human_id"] != h])) for h in sessions["human_id"].unique()]
+    gap = fit.difference("a", "b")
+    by_hand = by_refits(sessions.assign(score=values), plain.variances, ["human_id"], GAP)
+    assert by_hand < gap.high - gap.mean < 1.05 * by_hand  # since a regression fits its own sample too well
+
+
+def test_a_judge_that_halves_gaps_on_uneven_tasks_gives_the_gap_and_the_d_of_peoples_grades():
+    truth = study(100, 6, 30).query("agent_id != 'c'")
+    is_easy = truth.groupby("task_id")["score"].transform("mean") > truth["score"].mean()
+    truth = truth[(is_easy == (truth["agent_id"] == "b")) | (truth.index % 3 == 0)]
+    judged = truth.assign(score=30 + truth["score"] / 2, grade=truth["score"][::2])
+    theirs, ours = (
+        rating.effects(fit, "a") for fit in (rating.calibrate(truth), rating.calibrate(judged, checked="grade"))
     )
-    assert fit.contrasts(GAP[None]).se[0] == pytest.approx(np.linalg.norm(own + added), rel=0.04)  # less its small bias
-    assert np.linalg.norm(own + added) > 1.05 * np.linalg.norm([*own, *added])
+    assert np.ptp(truth.groupby("agent_id")["score"].mean()) > theirs["estimate"].item() + 5
+    np.testing.assert_allclose(ours[["estimate", "low", "high"]], theirs[["estimate", "low", "high"]], rtol=1e-5)
+    assert ours["standardised"].item() == pytest.approx(theirs["standardised"].item(), rel=0.1)
+
+
+def with_heavy_users():
+    """Two people have most sessions. With them b is 20 worse than with the others."""
+    sessions = study(40, [150, 100, *[4] * 38], 12)
+    is_heavy = sessions["human_id"].isin(sessions["human_id"].unique()[:2])
+    return sessions.assign(score=sessions["score"] - 20 * (is_heavy & (sessions["agent_id"] == "b")))
+
+
+def test_heavy_users_count_as_sessions_that_share_their_luck(monkeypatch):
+    sessions = with_heavy_users()
+    fit, n = rating.calibrate(sessions), sessions.groupby(["human_id", "agent_id"])["score"].transform("size")
+    variances = fit.variances | {"noise": fit.variances["noise"] * (1 + 0.1 * (n.to_numpy() - 1))}
+    gap = fit.difference("a", "b")
+    assert fit.is_weighted and not rating.calibrate(study()).is_weighted
+    assert gap.mean == pytest.approx(refits(sessions, variances, ["human_id"], GAP)[1] @ sessions["score"])
+    assert gap.mean < fit.coefficients.contrasts(GAP[None]).mean[0] - 5
+    assert gap.high - gap.mean == pytest.approx(by_refits(sessions, variances, ["human_id", "task_id"], GAP))
+    monkeypatch.setattr(jackknife, "EXACT_WORK", 0)
+    assert rating.calibrate(sessions).difference("a", "b").high - gap.mean == pytest.approx(
+        gap.high - gap.mean, rel=0.04
+    )
 
 
 @pytest.mark.filterwarnings("error")

@@ -64,10 +64,11 @@ def test_a_further_outcome_whose_lowest_are_blank_is_not_clear(verdicts, tmp_pat
     assert "missing" in top(results)
 
 
-def test_an_effect_that_reverses_with_the_phase_is_not_clear_until_one_phase_is_kept(verdicts, tmp_path):
+def test_an_effect_that_reverses_with_the_phase_says_so_and_is_never_a_plain_yes(verdicts, tmp_path):
     results = trial(tmp_path / "pooled", verdicts / "phases.csv")
-    assert failed(results)["estimate"].tolist() == pytest.approx([-11.3], abs=0.05)
-    assert clear(results) == {"score": False} and "reverses with phase" in top(results).splitlines()[0]
+    assert table(results, "checks")["estimate"].tolist() == pytest.approx([18.4, -11.3], abs=0.05)
+    assert clear(results) == {"score": True} and "reverses with phase" in top(results).splitlines()[0]
+    assert "favours" not in top(results)
 
     results = trial(tmp_path / "kept", verdicts / "phases.csv", "--keep", "phase=test")
     checks = table(results, "checks")
@@ -83,9 +84,11 @@ def test_a_gain_beside_a_harm_is_a_trade_off(verdicts, tmp_path):
     assert "trade-off" in top(results) and "favours" not in top(results)
 
 
-def test_an_agent_is_not_favoured_for_one_outcome_while_another_is_in_doubt(verdicts, tmp_path):
-    sheet = pd.read_csv(verdicts / "phases.csv")
-    sheet["quality"] = np.random.default_rng(0).normal(50 + 20 * (sheet["condition"] == "Tutor"), 5).round()
+def test_an_agent_is_not_favoured_for_one_outcome_while_another_is_in_doubt(tmp_path):
+    rng, is_ai = np.random.default_rng(0), np.arange(80) % 2
+    sheet = pd.DataFrame({"person": range(80), "arm": np.where(is_ai, "Tutor", "No AI")})
+    sheet["score"] = pd.Series(rng.normal(50, 10, 80).round()).mask(lambda score: (is_ai == 1) & (score < 50))
+    sheet["quality"] = rng.normal(50 + 20 * is_ai, 5).round()
     sheet.to_csv(tmp_path / "t.csv", index=False)
     results = trial(tmp_path, "t.csv", "--outcome", "quality")
     assert clear(results) == {"score": False, "quality": True} and "favours" not in top(results)
@@ -185,7 +188,7 @@ def test_a_check_names_no_person(verdicts, tmp_path):
     sheet["helper"] = sheet.pop("phase").map({"practice": "Ann Lee", "test": "Bo Chen"})
     sheet.to_csv(tmp_path / "t.csv", index=False)
     results = trial(tmp_path, "t.csv")
-    assert len(failed(results)) == 1 and "Chen" not in report(results)
+    assert "reverses with helper" in top(results) and "Chen" not in report(results)
 
 
 def test_a_judge_that_rewards_a_blank_stops_the_run_and_then_supports_no_claim(tmp_path):

@@ -45,7 +45,7 @@ def test_conformal_sets_help_on_these_tasks_and_more_on_some(shared, tmp_path):
 
 def test_echoes_gives_a_ratio_of_times_as_an_association(shared, tmp_path):
     flags = ["--column", "score=minutes", "--lower-is-better", "--log-scale", "--unit", "minutes"]
-    flags += ["--outcome", "codehealth; higher_is_better"]
+    flags += ["--outcome", "codehealth; higher_is_better", "--no-task"]
     run(project(tmp_path), "collab", "run", str(shared / "data/echoes/echoes.csv"), "--control", "No AI", *flags)
     found = table(results := tmp_path / "figures/echoes", "effects").set_index("outcome")[["estimate", "low", "high"]]
     np.testing.assert_allclose(found, [[0.672, 0.513, 0.880], [0.033, -0.045, 0.111]], atol=0.004)

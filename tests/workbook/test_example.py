@@ -8,7 +8,9 @@ import sys
 import pandas as pd
 import pypdfium2
 import pytest
-from projects import GOLDEN, ROOT, manifest, outputs, project, really, run, said_in, table
+from projects import GOLDEN, ROOT, manifest, outputs, project, really, run, said_in, table, top
+
+from collab_utils import load_study, rating
 
 NOTEBOOKS = sorted(path.name for path in ROOT.glob("notebooks/[01]*.ipynb"))
 
@@ -76,7 +78,6 @@ def test_only_what_the_example_has_no_data_for_is_skipped(folder):
         "no judge is retired.",
         "study.toml defines no scale.",
         "the study brings no ratings of its own.",
-        "the lead fails a check.",
         "people have not graded a random sample of 3 for each agent.",
         "that takes several agents, and a further outcome.",
         "the study names no factors.",
@@ -141,8 +142,6 @@ def test_wins_are_counted_against_the_same_agent_on_the_same_task(results):
 def test_the_survey_tests_match_scipy(results):
     from scipy.stats import mannwhitneyu, pointbiserialr, spearmanr, wilcoxon
 
-    from collab_utils import load_study
-
     study, skill = load_study(ROOT / "data/example"), table(results, "humans").set_index("human_id")["conservative"]
     before = study.survey("pre")["trust"]
     change = (study.survey("post")["trust"] - before).dropna()
@@ -160,12 +159,21 @@ def test_the_survey_tests_match_scipy(results):
     assert found.tolist() == pytest.approx(list(pointbiserialr(coded["defines_audience"], coded["score"])))
 
 
-def test_the_recorded_probes_replay_and_the_judge_that_failed_them_costs_the_leader_its_win(results):
+def test_the_recorded_probes_replay_and_the_lead_is_checked_without_the_judge_that_failed_them(results):
     blanks = table(results, "judge_probes").query("probe == 'blank'").groupby("judge")["score"].agg(list)
     assert blanks.to_dict() == {"openai/granite-3.3-2b-instruct": [0, 0, 0], "openai/SmolLM3-3B": [100, 65, 70]}
-    verdict = table(results, "verdict").iloc[0]
-    assert (verdict["best"], verdict["decided"], verdict["why_not"]) == ("sim-heron", False, "failed check")
-    assert "Chance best" not in (results / "report.html").read_text(encoding="utf-8")
+    study, points = load_study(ROOT / "data/example"), table(results, "judgement_criteria")
+    sound = points[points["judge"].str.contains("granite")].groupby("session_id")["points"].sum()
+    by_sound = rating.leads(rating.calibrate(study.with_scores(sound).sessions, tasks="these"), "sim-heron")
+    checks = table(results, "verdict_checks").loc[lambda rows: rows["check"].str.contains("SmolLM3")]
+    assert checks["low"].tolist() == pytest.approx(by_sound["low"].tolist()) and checks["holds"].all()
+
+
+def test_the_verdict_of_the_sessions_alone_is_the_reports(results):
+    study = load_study(ROOT / "data/example").with_scores(table(results, "scores").set_index("session_id")["score"])
+    verdict = rating.verdict(rating.calibrate(study.for_rating(), tasks="these", **study.design()))
+    assert verdict.decided and table(results, "verdict").at[0, "decided"]
+    assert " ".join(verdict.sentences(words=study.outcomes["score"].in_words)) == " ".join(top(results).splitlines())
 
 
 def test_the_report_names_no_person(results):

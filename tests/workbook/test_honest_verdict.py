@@ -86,9 +86,9 @@ def test_a_sample_from_the_real_sampler_takes_a_false_winner_away(judged, tmp_pa
     results = until_07(tmp_path, "s")
     assert "too close to call" in top(results)
     assert "By the judges alone, a is clearly ahead" in report(results)
-    both = pd.read_csv(study / "grades.csv").merge(pd.read_csv(study / "sessions.csv"), on="session_id")
-    weighted = both.eval("w = 1 / drawn_with").eval("e = w * (score_x - score_y)").groupby("agent_id")[["e", "w"]].sum()
-    np.testing.assert_allclose(table(results, "judge_correction")["correction"], weighted["e"] / weighted["w"])
+    by_people = rating.calibrate(judged[0]).difference("a", "b").mean
+    mu = table(results, "agents_calibrated").set_index("agent_id")["mu"]
+    assert mu["a"] - mu["b"] == pytest.approx(by_people, abs=1e-3)  # the judge's bias is a straight line
 
     pd.read_csv(study / "grades.csv")[["session_id", "grader_id", "score"]].to_csv(study / "grades.csv", index=False)
     results = until_07(tmp_path, "s")  # grades of unknown origin correct nothing, but they do show the scores up
@@ -99,13 +99,12 @@ def test_over_many_of_the_samplers_draws_the_correction_has_no_bias(judged, tmp_
     truth, study = judged[0], load_study(write(tmp_path, judged[1]))
     pieces = sample._stratified(study, sample._gradable(study), "generated")
     error = pieces["session_id"].map(truth.set_index("session_id")["score"]) - pieces["score"]
+    error += np.random.default_rng(0).normal(0, 5, len(error))
     found = []
     for seed in range(60):
         drawn = sample.draw(pieces, 30, seed, "generated")[1].assign(grade=pieces["score"] + error)
-        drawn = drawn.assign(grade=drawn["grade"].where(drawn["drawn"])).join(
-            study.sessions.set_index("session_id")["human_id"].rename("who"), on="session_id"
-        )
-        fit = rating.calibrate(drawn.assign(human_id=drawn["who"]), checked="grade", chances="chance")
+        drawn = drawn.assign(grade=drawn["grade"].where(drawn["drawn"]), human_id=drawn["session_id"])
+        fit = rating.calibrate(drawn, terms=[], checked="grade", chances="chance")
         found.append(fit.correction["correction"].to_numpy())
     off = np.mean(found, axis=0) - error.groupby(pieces["agent_id"]).mean()
     assert (abs(off) < 3 * np.std(found, axis=0) / 60**0.5).all()

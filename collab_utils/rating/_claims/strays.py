@@ -6,6 +6,7 @@ The second rule keeps out the long tail of times and costs, in which each score 
 """
 
 from collections.abc import Callable, Hashable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -38,29 +39,39 @@ class _Furthest(NamedTuple):
     rare: bool
 
 
-def without_strays(fit: Calibrated) -> Iterator[tuple[tuple[Hashable, ...], Calibrated]]:
-    """Yield the index labels of stray rows, or none for a stray person, with the fit of the other sessions."""
-    for search, most in ((_row, MOST_ROWS), (_person, 1), (_level, 1)):
-        rest, furthest, rows = fit, search(fit), []
-        for _ in range(most):
-            if not furthest.rare:
-                break
-            rows += rest.design.sessions.index[furthest.sessions].tolist()
-            try:
-                rest = fit.refit(rest.design.sessions[~furthest.sessions]).among(fit.agents["agent_id"])
-            except NoFit:  # with nothing left to fit, there is nothing to call it a stray from
-                break
-            distance, furthest = furthest.distance, search(rest)
-            if distance > APART * furthest.distance:
-                yield tuple(rows) if search is _row else (), rest
+Without = Iterator[tuple[tuple[Hashable, ...], Calibrated]]  # the index labels of stray rows, and the fit of the rest
 
 
-def deciding_stray(fit: Calibrated, call: Callable[[Calibrated], Call], found: Call) -> Stray | None:
-    """Return the strays without which the `call` is not the one `found`, if there are any."""
-    for rows, rest in without_strays(fit):
-        if len(rest.agents) > 1 and (other := call(rest)) != found:
+def without_stray_rows(fit: Calibrated) -> Without:
+    return _without(fit, _row, MOST_ROWS)
+
+
+def without_stray_people(fit: Calibrated) -> Without:
+    """A person goes by no rows, so that nobody is pointed out."""
+    return (((), rest) for search in (_person, _level) for _, rest in _without(fit, search, 1))
+
+
+def deciding_stray(fit: Calibrated, call: Callable[[Calibrated], Call]) -> Stray | None:
+    """Return the strays without which the `call` is another, if there are any."""
+    for rows, rest in chain(without_stray_rows(fit), without_stray_people(fit)):
+        if len(rest.agents) > 1 and (other := call(rest)) != call(fit):
             return Stray(rows, *other)
     return None
+
+
+def _without(fit: Calibrated, search: Callable[[Calibrated], _Furthest], most: int) -> Without:
+    rest, furthest, rows = fit, search(fit), []
+    for _ in range(most):
+        if not furthest.rare:
+            return
+        rows += rest.design.sessions.index[furthest.sessions].tolist()
+        try:
+            rest = fit.refit(rest.design.sessions[~furthest.sessions]).among(fit.agents["agent_id"])
+        except NoFit:  # with nothing left to fit, there is nothing to call it a stray from
+            return
+        distance, furthest = furthest.distance, search(rest)
+        if distance > APART * furthest.distance:
+            yield tuple(rows), rest
 
 
 def _row(fit: Calibrated) -> _Furthest:
@@ -73,9 +84,8 @@ def _person(fit: Calibrated) -> _Furthest:
 
 def _worst_predicted(fit: Calibrated, way: Way | Clustering) -> _Furthest:
     """Without a cluster, y'Py falls by e' P_gg^-1 e, where e is its residuals."""
-    _, influence = fit.jackknife.parts[0]
-    solution, clusters = influence.solution, way if isinstance(way, Clustering) else influence.ways[way]
-    falls = influence.inverse(way).pull @ solution.residuals
+    solution, clusters = fit.influence.solution, way if isinstance(way, Clustering) else fit.influence.ways[way]
+    falls = fit.influence.inverse(way).pull @ solution.residuals
     return _furthest(clusters.level, falls, clusters.sizes, solution.noise * solution.layout.m, solution.layout.m)
 
 
