@@ -39,7 +39,7 @@ SECTIONS = {
     "rating.linked_groups rating.suggest_priors",
     "The calibrated rating": "rating.calibrate rating.calibration.Calibrated rating.verdict rating.verdict_table "
     "rating.rank_chances rating.gaps rating.leads",
-    "Claims": "rating.claims rating.Thresholds rating.Causes rating.check rating.survives",
+    "Claims": "rating.claims rating.advice rating.Thresholds rating.Causes rating.check rating.survives",
     "Effects": "rating.effects rating.factor_cells rating.factor_effects rating.failed_check rating.effects_by_kind "
     "rating.kinds_of rating.agent_by_task rating.lift rating.solo_paired_test rating.held_out_skill rating.slope",
     "Planning and simulating": "rating.power rating.assign rating.simulate rating.beside_truth rating.recovery",

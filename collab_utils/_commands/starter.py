@@ -17,7 +17,11 @@ from collab_utils.workbook.sources import numbered
 
 def init(target: Path) -> tuple[int, int]:
     """Copy what `target` lacks, and overwrite nothing. Returns how many files were copied, and how many left alone."""
-    files = [*SHIPPED.glob("notebooks/*.ipynb"), *SHIPPED.glob("notebooks/*.j2")]
+    files = [
+        *SHIPPED.glob("notebooks/*.ipynb"),
+        *SHIPPED.glob("notebooks/*.j2"),
+        *SHIPPED.glob("notebooks/report/*.j2"),
+    ]
     files += [path for study in EXAMPLES for path in (SHIPPED / study).rglob("[!.]*") if path.name != "answers.toml"]
     places = {target / path.relative_to(SHIPPED): path for path in files if path.is_file()}
     new = {place: path for place, path in places.items() if not place.exists() and not place.is_symlink()}

@@ -10,7 +10,7 @@ _NO_WORK = {".git", ".venv", ".DS_Store"}
 _IGNORED = [
     "# Whatever is uploaded here may hold people's data. To track a file of your own, add a line such as !/scripts/",
     *("/*", "!/.gitignore", "!/.gitattributes", "!/*.md", "!/notebooks/", "!/data/"),
-    *("/notebooks/*", "!/notebooks/*.ipynb", "!/notebooks/*.py", "!/notebooks/*.j2"),
+    *("/notebooks/*", "!/notebooks/*.ipynb", "!/notebooks/*.py", "!/notebooks/*.j2", "!/notebooks/report/"),
     *("/data/*", "!/data/example/", "!/data/halie-quiz/"),
 ]
 _LINE_ENDS = "# Git must not change line ends in a study: it takes some PDFs for text."

@@ -1,5 +1,6 @@
 """Ratings from a table of sessions. DataFrames in, DataFrames out: nothing here knows a file or an LLM."""
 
+from collab_utils.rating._claims.advice import advice
 from collab_utils.rating._claims.causes import Causes, Thresholds
 from collab_utils.rating._claims.checking import check, claims, survives
 from collab_utils.rating.assignment import assign
@@ -25,6 +26,7 @@ __all__ = [
     "Causes",
     "NoFit",
     "Thresholds",
+    "advice",
     "agent_by_task",
     "assign",
     "beside_truth",

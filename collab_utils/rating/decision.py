@@ -31,6 +31,8 @@ from collab_utils.rating.effect_sizes import leads
 from collab_utils.rating.fit import Difference, Fit, check_chance, reach
 from collab_utils.rating.kenward_roger import Contrasts
 
+FEWEST_REPEATS = 10  # sessions beyond a person's first with an agent, to tell noise from how the agent suits them
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -42,6 +44,8 @@ class Verdict:
 
     `more_sessions` would decide it with chance `power`. It is 0 once decided, and None if the gap is too small to say.
     They are by new people, and on `more_tasks` new tasks, which is 0 if the study's own would do about as well.
+    `more_by_same_people` is what the study's own people would need instead. It is infinite if no number would do, as
+    when the gap differs much between them, and None if too few of them repeated an agent to tell.
 
     `tasks` is "new", "these" or None, as in the fit, and `carries` says whether it is decided on the other kind.
     `unlinked` is the top agent among those that no person links to the best, if agents were not assigned. With one, or
@@ -63,6 +67,7 @@ class Verdict:
     loss_if_wrong: float | None = None
     more_sessions: int | None = None
     more_tasks: int = 0
+    more_by_same_people: float | None = None
     also_needs: tuple[str, ...] = ()
     carries: bool = False
     unlinked: str | None = None
@@ -78,7 +83,7 @@ class Verdict:
         return self.decided and self.tasks != "these"
 
     def sentences(self, leads: str = "leads", words: Callable[..., str] | None = None) -> list[str]:
-        """Say it in plain words, as the report does: two items of finding, then advice.
+        """Say it in plain words, as the report does: two items of finding, what to do, then any advice.
 
         `leads` follows the best agent's name. For scores that are not points, `words` puts a gap into words, given
         it alone or with the ends of its interval.
@@ -114,6 +119,7 @@ class Verdict:
             "carries": self.carries,
             "alpha": self.alpha,
             "interim": self.interim,
+            "more_by_same_people": math.nan if self.more_by_same_people is None else self.more_by_same_people,
         }
 
 
@@ -186,7 +192,8 @@ def verdict(
     is_fair = unlinked is None and why_not != "failed check"
     loss = _draw_skills(fit, draws, seed, gaps).max(axis=1)
     typical = np.mean if gaps.df[0] > 2.5 else np.median  # heavier tails leave the mean to a few wild draws
-    growth, new_tasks = _growth(fit, gaps, alpha, power, horizon) if why_not else (1.0, False)
+    enough = partial(_growth_needed, gaps, alpha, power, horizon)
+    growth, new_tasks = _growth(fit, gaps, enough) if why_not else (1.0, False)
     needs = [f"new groups by {column}" for column in fit.arguments["clusters"]]
     return made(
         best=best,
@@ -199,6 +206,7 @@ def verdict(
         loss_if_wrong=float(typical(loss[loss > 0])) if loss.any() and is_fair else None,
         more_sessions=_more(len(fit.design.score), growth) if growth and is_fair else None,
         more_tasks=_more(fit.task_count, growth) if growth and new_tasks else 0,
+        more_by_same_people=_more_by_same_people(fit, gaps, enough) if why_not and growth and is_fair else None,
         also_needs=(*needs, *["a sample of their work graded by people"] * (fit.correction is not None)),
         carries=bool((~is_own).any() and table.loc[~is_own, "clear"].all()),
         unlinked=unlinked,
@@ -272,7 +280,7 @@ def _checked_leads(fit: Calibrated, causes: Causes | None, limits: Thresholds) -
         elif tasks == own:
             tables.append(table.loc[[table["p"].round(12).idxmax()]])
     comparisons = pd.concat(tables, ignore_index=True)
-    return claims(comparisons.assign(family=comparisons.index), fit, causes, **vars(limits))
+    return claims(comparisons.assign(family=comparisons.index, is_pick=True), fit, causes, **vars(limits))
 
 
 def _call(fit: Calibrated, bound: float) -> Call:
@@ -298,20 +306,38 @@ def _draw_skills(fit: Fit, draws: int, seed: int, gaps: Contrasts | None) -> np.
     return errors
 
 
-def _growth(fit: Calibrated, gaps: Contrasts, alpha: float, power: float, horizon: float) -> tuple[float | None, bool]:
-    """Return how many times its size the study must be for every gap to be found, and whether tasks must grow too.
-
-    New people on the same tasks shrink only the doubt that "these" tasks leave, and add no degrees of freedom by task.
-    """
+def _growth_needed(
+    gaps: Contrasts, alpha: float, power: float, horizon: float, fixed: Any, shrinking: Any, most_df: Any
+) -> float:
+    """Return the growth at which every gap would be found, if part of its variance is `fixed` and part `shrinking`."""
     growths = [*np.geomspace(1, horizon, 400)[1:].tolist(), math.inf]
 
-    def enough(fixed: np.ndarray | float, shrinking: np.ndarray, most_df: float) -> float:
-        def found(growth: float) -> bool:
-            errors = reach(1 - alpha, np.minimum(gaps.df * growth, most_df)) + ndtri(power)
-            return bool((gaps.mean >= np.sqrt(fixed + shrinking / growth) * errors).all())
+    def found(growth: float) -> bool:
+        errors = reach(1 - alpha, np.minimum(gaps.df * growth, most_df)) + ndtri(power)
+        return bool((gaps.mean >= np.sqrt(fixed + shrinking / growth) * errors).all())
 
-        return growths[bisect_left(growths, True, hi=len(growths) - 1, key=found)]
+    return growths[bisect_left(growths, True, hi=len(growths) - 1, key=found)]
 
+
+def _more_by_same_people(fit: Calibrated, gaps: Contrasts, enough: Callable[..., float]) -> float | None:
+    """More of their sessions shrink only the noise among one person's repeats of an agent, and add no degrees of freedom."""
+    design = fit.design
+    repeats = pd.Series(fit.residuals["residual"].to_numpy()).groupby([design.human, design.agent])
+    noise_df = len(design.score) - repeats.ngroups
+    if noise_df < FEWEST_REPEATS or fit.correction is not None:
+        return None
+    noise = ((repeats.obj - repeats.transform("mean")) ** 2).sum() / noise_df
+    best, *others = fit.agents["n"]
+    shrinking = np.minimum(noise * (1 / best + 1 / np.array(others)), gaps.se**2)
+    growth = enough(gaps.se**2 - shrinking, shrinking, gaps.df)
+    return _more(len(design.score), growth) if growth < math.inf else math.inf
+
+
+def _growth(fit: Calibrated, gaps: Contrasts, enough: Callable[..., float]) -> tuple[float | None, bool]:
+    """Return how many times its size the study must be for every gap to be found, and whether tasks must grow too.
+
+    New people on the same tasks shrink only the variance that "these" tasks leave, and add no degrees of freedom by task.
+    """
     shrinks = (_leads(fit.about("these")) if fit.tasks == "new" else gaps).se ** 2
     variance = np.maximum(gaps.se**2, shrinks)  # few tasks can give the wider interval from the smaller error
     needed, new_tasks = enough(0, variance, math.inf), False

@@ -18,6 +18,7 @@ from collab_utils.rating.calibration import Calibrated
 from collab_utils.rating.mixed import NoFit
 
 _BASELINE = r"(no|none|non|without|off|false|absent|control|baseline|low|lower)\b"
+_HIGHEST = r"(high|higher)\b"
 
 
 def factor_effects(fit: Calibrated, cells: pd.DataFrame, level: float = 0.95, *, weights: bool = False) -> pd.DataFrame:
@@ -113,7 +114,7 @@ def factor_cells(sessions: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame
     -------
     DataFrame
         By agent_id, a column of ordered categories for each factor. A baseline such as no, none or low comes first,
-        and then numbers and names in order.
+        high comes last, and the rest go by the numbers in them, and then by name.
 
     Examples
     --------
@@ -128,5 +129,9 @@ def factor_cells(sessions: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame
 def _in_order(levels: pd.Series) -> list[str]:
     distinct = pd.Series(levels.unique().tolist())
     names = distinct.astype("str").str.casefold()
-    keys = {"not a baseline": ~names.str.match(_BASELINE), "number": pd.to_numeric(distinct, errors="coerce")}
+    keys = {
+        "not a baseline": ~names.str.match(_BASELINE),
+        "is highest": names.str.match(_HIGHEST),
+        "number": pd.to_numeric(names.str.extract(r"(-?\d*\.?\d+)", expand=False)),
+    }
     return distinct[pd.DataFrame(keys | {"name": names}).sort_values([*keys, "name"]).index].tolist()

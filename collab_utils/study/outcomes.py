@@ -56,6 +56,11 @@ class Outcome(Measurement):
         return self.title[0].upper() + self.title[1:]
 
     @property
+    def called(self) -> str:
+        """Its title within a sentence."""
+        return "the score" if self.title.casefold() == "score" else self.title
+
+    @property
     def heading(self) -> str:
         """What an axis or a column calls it."""
         return f"{self.name} ({self.unit})" if self.unit and self.unit.lower() not in self.name.lower() else self.name
@@ -82,10 +87,6 @@ class Outcome(Measurement):
         unit = "as a ratio" if self.log_scale else f"in {self.effect_unit}"
         better = "lower" if self.lower_is_better else "higher"
         return f"{self.name}, {unit} ({better} is better)"
-
-    @property
-    def is_points(self) -> bool:
-        return self.effect_unit == "points"
 
     @property
     def may_have_limit(self) -> bool:

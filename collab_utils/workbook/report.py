@@ -23,7 +23,7 @@ from markupsafe import Markup
 from collab_utils import words
 from collab_utils._errors import InputError
 from collab_utils._files import digest, write_atomic
-from collab_utils.rating._claims.wording import explained, verdict_sentences
+from collab_utils.rating._claims.wording import checks_in_a_line, explained, results_of, verdict_sentences
 from collab_utils.study import Study
 from collab_utils.study.anonymity import Pseudonyms
 from collab_utils.study.config import Config
@@ -68,6 +68,7 @@ class Subject:
 class _Section:
     title: str
     place: float
+    folded: bool = False
     body: Markup = field(default_factory=Markup)
     skipped: list[str] = field(default_factory=list)
 
@@ -95,13 +96,17 @@ class _Report:
             name: getattr(self, name) for name in ("section", "part", "load", "rows", "parameter", "table", "figure")
         }
         names |= {"study": self._subject, "advice": Findings(self._run.study).setting, "skipped": self.skipped}
-        templates.fill_in(path, names | {"verdict_sentences": verdict_sentences, "explained": explained})
+        templates.fill_in(
+            path, names | {each.__name__: each for each in (verdict_sentences, explained, checks_in_a_line, results_of)}
+        )
 
     # What a template can call
 
-    def section(self, topic: str, title: str, place: float = _UNPLACED, *, caller: Callable[[], str]) -> str:
+    def section(
+        self, topic: str, title: str, place: float = _UNPLACED, folded: bool = False, *, caller: Callable[[], str]
+    ) -> str:
         if not self._only or topic in self._only:
-            self._topic, self.sections[topic] = topic, _Section(title, place)
+            self._topic, self.sections[topic] = topic, _Section(title, place, folded)
             self.sections[topic].body = _paragraphs(caller())
         return ""
 
@@ -280,8 +285,9 @@ def fresh_copy(run: Run) -> Path:
 
 def topics(root: Path) -> set[str]:
     """Return the topics that the template or a notebook gives a section."""
-    template = (root / TEMPLATE).read_text(encoding="utf-8") if (root / TEMPLATE).is_file() else ""
-    return set(SECTION.findall("\n".join([template, *(cell.source for each in numbered(root) for cell in each.cells)])))
+    texts = [path.read_text(encoding="utf-8") for path in (root / TEMPLATE).parent.glob("report/*.j2")]
+    texts += [(root / TEMPLATE).read_text(encoding="utf-8")] if (root / TEMPLATE).is_file() else []
+    return set(SECTION.findall("\n".join([*texts, *(cell.source for each in numbered(root) for cell in each.cells)])))
 
 
 def _paragraphs(text: str) -> Markup:

@@ -25,16 +25,16 @@ class _RowsFirst(jinja2.Environment):
 def fill_in(path: Path, names: Mapping[str, Any], escape: Callable[[object], str] | None = None) -> str:
     """Every value that is written goes through `escape`, or without one is escaped for HTML."""
     try:
-        return _compiled(path.name, path.read_text(encoding="utf-8"), not escape).render(names, _escape=escape)
+        return _environment(path.parent, not escape).get_template(path.name).render(names, _escape=escape)
     except Exception as error:  # a template can raise whatever Python can
-        raise InputError(f"{shown(path)}, line {_line_of(error)}: {error}\nMend it there.") from None
+        raise InputError(f"{_place_of(error, path)}: {error}\nMend it there.") from None
 
 
 @functools.lru_cache(maxsize=2)
-def _compiled(name: str, text: str, is_html: bool) -> jinja2.Template:
+def _environment(folder: Path, is_html: bool) -> jinja2.Environment:
     """Compiling takes most of a second, which Jinja's own cache spares every kernel but the first."""
     environment = _RowsFirst(
-        loader=jinja2.DictLoader({name: text}),
+        loader=jinja2.FileSystemLoader(folder),
         bytecode_cache=jinja2.FileSystemBytecodeCache(),
         undefined=jinja2.StrictUndefined,
         autoescape=is_html,
@@ -42,11 +42,9 @@ def _compiled(name: str, text: str, is_html: bool) -> jinja2.Template:
         **OPTIONS,
     )
     environment.filters.update(counted=words.count, joined=words.joined, share=words.share, number=words.number)
-    return environment.get_template(name)
+    return environment
 
 
-def _line_of(error: BaseException) -> int | str:
-    if isinstance(error, jinja2.TemplateSyntaxError):
-        return error.lineno
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == "<template>"]
-    return lines[-1] or "?" if lines else "?"
+def _place_of(error: BaseException, path: Path) -> str:
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(".j2")]
+    return f"{shown(Path(frames[-1].filename))}, line {frames[-1].lineno}" if frames else shown(path)

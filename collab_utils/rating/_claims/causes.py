@@ -98,7 +98,7 @@ class Causes:
 class Case:
     """Some comparisons of one fit, and all that is known of them.
 
-    `gaps` has each one's estimate and p, whether it is `claimed` and `is_effect`, and its `weights`: for each stratum,
+    `gaps` has each one's estimate and p, whether it is `claimed`, `is_effect` or `is_pick`, and its `weights`: for each stratum,
     such as a kind of task, the weight of each of its arms.
     """
 
@@ -162,6 +162,10 @@ class Check(NamedTuple):
     remedy: str = ""  # follows "To settle it,"
     without_fit: str = "{check}, too little is left to compare."
     source: tuple[str, int, str] | None = None  # authors, year and the rest of a reference
+
+    @property
+    def can_fail(self) -> bool:
+        return self.rule not in ("not reversed", "decides nothing")
 
 
 def check(cause: str, **definition: Any) -> Callable[[Callable[[Case], Iterator[Refit]]], Check]:

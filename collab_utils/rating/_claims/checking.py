@@ -194,6 +194,7 @@ def _of(given: Any, key: Hashable) -> Any:
 def _checked(fit: Calibrated, comparisons: pd.DataFrame, causes: Causes, thresholds: Thresholds) -> pd.DataFrame:
     """Return the rows of each comparison's checks, together and in the order in which they were made."""
     gaps = comparisons[["claimed"]].assign(tasks=comparisons.get("tasks", fit.tasks or "new"))
+    gaps["is_pick"] = comparisons.get("is_pick", False)
     if "weights" in comparisons:
         gaps["weights"] = [[each] if isinstance(each, Mapping) else each for each in comparisons["weights"]]
         gaps["is_effect"] = True

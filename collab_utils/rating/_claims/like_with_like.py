@@ -34,9 +34,9 @@ def time(case: Case) -> Iterator[Refit]:
 @check(
     "column",
     method="a refit that allows for each unused column that goes with the agent",
-    doubt="it hangs on {subject}, which goes with the agent",
+    doubt="it hangs on {subject}, which was not the same for each agent",
     without_fit=_CONFOUNDED,
-    remedy="use each agent with every kind of {subject} or, if that is a result of the session, say to ignore it",
+    remedy="use each agent with every kind of {subject} (or, if that is itself a result of the work, have it ignored)",
 )
 def column(case: Case) -> Iterator[Refit]:
     """People choose an agent by the work in hand. Where agents were assigned, such a column is their result."""
@@ -90,8 +90,11 @@ def together(case: Case) -> Iterator[Refit]:
 
 
 def _suspects(case: Case) -> pd.DataFrame:
-    """Return the gaps whose intervals leave out zero. A reader would take those for real, claimed or not."""
-    return case.gaps[case.gaps["p"] < case.thresholds.alpha]
+    """Return the gaps whose intervals leave out zero. A reader would take those for real, claimed or not.
+
+    A reader will act on the lead of the best pick too, if it is likelier than not by three to one.
+    """
+    return case.gaps[case.gaps["p"] < np.where(case.gaps["is_pick"], 0.5, case.thresholds.alpha)]
 
 
 def _was_chosen(case: Case) -> bool:

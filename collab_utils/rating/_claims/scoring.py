@@ -94,9 +94,9 @@ def poor_scores(case: Case) -> Iterator[Refit]:
 @check(
     "probes",
     method="a refit without any judge that failed its probes",
-    doubt="it hangs on {subject}, which failed its probes: it gave high marks to a blank",
+    doubt="it hangs on {subject}, a judge that gave high marks to a blank page",
     without_fit="No other judge is left.",
-    remedy="grade the work with a judge that passes, or have people grade a random sample (collab sample)",
+    remedy="grade the work with a better judge, or have people grade a random sample",
 )
 def failed_probes(case: Case) -> Iterator[Refit]:
     """A judge that rewards a blank is not reading the work. It is left out, unless people's grades correct it."""

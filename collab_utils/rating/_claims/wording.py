@@ -3,6 +3,7 @@
 `words` puts a gap into words, given it alone or with the ends of its interval.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,15 +15,63 @@ from collab_utils.words import count, joined, number
 Row = Mapping[str, Any]
 Words = Callable[..., str]
 
+LIKELY = 0.75  # a smaller chance of being the best is no reason to act
+_RESULTS = {
+    "stays clear": ("Not clear", "Clear"),
+    "same sign": ("The other one ahead", "The same one ahead"),
+    "not reversed": ("Reversed", "Not reversed"),
+    "fails": ("Fails", "Holds"),
+}
 
-def explained(checks: pd.DataFrame, words: Words) -> list[str]:
-    """Say what a claim hangs on or needs beside it, by its first two causes, and then what would settle it."""
+
+def results_of(checks: pd.DataFrame) -> list[str]:
+    """Say how a claim came out of each check."""
+
+    def result(row: Row) -> str:
+        if row["qualifies"]:
+            return "Needs a caveat"
+        if pd.isna(row["holds"]):
+            return "For information"
+        rule = "stays clear" if row["cause"] == "none" else CHECKS[row["cause"]].rule
+        return _RESULTS[rule][bool(row["holds"])]
+
+    return [result(row) for row in checks.to_dict("records")]
+
+
+def checks_in_a_line(checks: pd.DataFrame) -> str:
+    """Sum up the checks of some comparisons, for a reader who will not open them."""
+    is_claimed = checks["holds"].where(checks["cause"] == "none").ffill().astype(bool)
+    made = checks[checks["cause"] != "none"].dropna(subset="holds")
+    held = checks[is_claimed & (checks["cause"] != "none")]["holds"].dropna()
+    if made.empty:
+        return "Checks: the data call for none that could overturn this result."
+    if held.empty:
+        found = "most of the gap goes in some" if len(_shrinking(checks)) else "most of the gap stays"
+    else:
+        found = "it holds each time" if held.all() else f"it fails in {(~held).sum()}"
+    ways = count(len(held) or len(made), "other way")
+    return f"Checks: we worked the result out in {ways}, to rule out other causes, and {found}."
+
+
+def _shrinking(checks: pd.DataFrame) -> pd.DataFrame:
+    """Return the checks that leave less than half of a gap. One that was never clear can fail in no other way."""
+    unchecked = checks["estimate"].where(checks["cause"] == "none").ffill()
+    asked = [cause for cause, check in CHECKS.items() if check.rule == "stays clear"]
+    return checks[checks["cause"].isin(asked) & ~(checks["estimate"] / unchecked > 0.5)]
+
+
+def _objections(checks: pd.DataFrame) -> list[dict[Any, Any]]:
+    """Return the first two causes that a claim hangs on or, if it stands, that it needs beside it."""
     failed = checks[checks["holds"].eq(False).fillna(False) & (checks["cause"] != "none")]
     if (failed["cause"] != "together").any():  # which then tells nothing more
         failed = failed[failed["cause"] != "together"]
     caveats = checks[checks["qualifies"]].dropna(subset="estimate")
-    rows = (failed if len(failed) else caveats).drop_duplicates("cause").head(2).to_dict("records")
-    said = []
+    return (failed if len(failed) else caveats).drop_duplicates("cause").head(2).to_dict("records")
+
+
+def explained(checks: pd.DataFrame, words: Words) -> list[str]:
+    """Say what a claim hangs on or needs beside it, and then what would settle it."""
+    said, rows = [], _objections(checks)
     for opening, row in zip(["But", "Also,"], rows, strict=False):
         check = CHECKS[row["cause"]]
         said.append(f"{opening} {check.doubt.format(**row)}.")
@@ -31,24 +80,48 @@ def explained(checks: pd.DataFrame, words: Words) -> list[str]:
         else:
             size = words(row["estimate"], row["low"], row["high"])
             said.append(f"{row['check']}, the result against {row['versus']} is {size}.")
-    remedies = dict.fromkeys(CHECKS[row["cause"]].remedy.format(**row) for row in rows)
-    return [" ".join(filter(None, said)), f"To settle it, {', and '.join(remedies)}." if len(failed) else ""]
+    remedies = dict.fromkeys(CHECKS[row["cause"]].remedy.format(**row) for row in rows if not row["qualifies"])
+    return [" ".join(filter(None, said)), f"To settle it, {', and '.join(remedies)}." if remedies else ""]
 
 
 def verdict_sentences(
     verdict: Row, checks: pd.DataFrame, leads: str = "leads", words: Words | None = None
 ) -> list[str]:
-    """Word a row of `verdict_table`: two items of finding, and then advice. `leads` follows the best agent's name."""
+    """Word a row of `verdict_table`: the gap, what it shows, what to do, and then any advice on finding out more.
+
+    `leads` follows the best agent's name.
+    """
     best, why_not = verdict["best"], verdict["why_not"]
     if why_not == "only agent":
         return [f"{best} is the only agent, so there is nothing to compare it with."]
-    standing = _standing(verdict, "looks best" if why_not == "failed check" else leads, words)
+    is_likely = why_not in ("too close", "early look") and verdict["p_best"] >= LIKELY
+    against = _shrinking(checks) if is_likely else checks if why_not == "failed check" else checks[:0]
+    standing = _standing(verdict, "looks best" if _objections(against) else leads, words)
     words = words or _in_points
-    doubts, remedy = explained(checks, words)
-    if why_not == "failed check":
-        return [f"There is no winner. {standing}", doubts, remedy]
-    finding = [_finding(verdict), doubts if verdict["decided"] else "", _on_other_tasks(verdict), _hanging(verdict)]
-    return [standing, " ".join(filter(None, finding)), *_advice(verdict, checks, words)]
+    if objections := _objections(against):
+        doubt = CHECKS[objections[0]["cause"]].doubt.format(**objections[0])
+        evidence, remedy = explained(against, words)
+        decision = f"Do not choose by this study yet: {best} has a lead, but {doubt}."
+        return [standing, evidence.removeprefix(f"But {doubt}.").strip(), decision, remedy]
+    caveat = explained(checks, words)[0] if verdict["decided"] else ""
+    finding = [_finding(verdict), caveat, _on_other_tasks(verdict), _hanging(verdict)]
+    return [standing, " ".join(filter(None, finding)), _decision(verdict, checks), *_advice(verdict, words)]
+
+
+def _decision(verdict: Row, checks: pd.DataFrame) -> str:
+    """Say what to do and how sure that is, in one sentence about one set of tasks."""
+    best, where, objections = verdict["best"], _where(verdict), _objections(checks)
+    if verdict["unlinked"]:
+        return f"Do not choose by this study yet: {best} has a lead, but that may be due to the people who used it."
+    if verdict["decided"] and objections:
+        subjects = joined(dict.fromkeys(row["subject"] for row in objections))
+        return f"Choose by {subjects} if you can: {best} is clearly the best{where}, but only on average."
+    if verdict["decided"]:
+        return f"Choose {best}: it is clearly the best{where}."
+    chance = "over 99%" if verdict["p_best"] > 0.99 else f"about {verdict['p_best']:.0%}"
+    if verdict["p_best"] >= LIKELY:
+        return f"Choose {best} for now: it is likely the best{where} ({chance}), though that is not proven."
+    return f"It is too close to call{where}: if you must choose today, take {best}, whose chance of being best is {chance}."
 
 
 def _where(verdict: Row) -> str:
@@ -88,8 +161,8 @@ def _finding(verdict: Row) -> str:
     result = "ahead" if verdict["tasks"] == "these" else "the winner"
     finding = {
         "": f"The lead is more than chance would explain{early}, so {best} is {result}{where}.",
-        "early look": "It is too close to call at this early look: before the planned end, a lead must be far clearer.",
-        "too close": f"It is too close to call{where}: {verdict['rival']} could be as good or better.",
+        "early look": "This is an early look, and before the planned end it takes a far clearer lead to be sure.",
+        "too close": f"{verdict['rival']} could still be as good or better.",
         "not linked": "",
     }[verdict["why_not"]]
     if not verdict["unlinked"]:
@@ -129,32 +202,29 @@ def _hanging(verdict: Row) -> str:
     return f"The verdict hangs on {cause}: without {it}, {otherwise}."
 
 
-def _advice(verdict: Row, checks: pd.DataFrame, words: Words) -> list[str]:
-    best = verdict["best"]
+def _advice(verdict: Row, words: Words) -> list[str]:
     if verdict["unlinked"]:
-        return [
-            f"The best pick today is {best} only if the groups of people are alike.",
-            "To find out, have some people use agents of both groups, or assign the agents at random.",
-        ]
-    if verdict["decided"] and checks["qualifies"].any():
-        subjects = joined(checks.loc[checks["qualifies"], "subject"].unique())
-        return [f"{best} is the best pick only on average. Choose by {subjects}, if you can."]
-    chance = "over 99%" if verdict["p_best"] > 0.99 else f"about {verdict['p_best']:.0%}"
-    said = [f"The best pick today is {best}: its chance of being the best is {chance}."]
+        return ["To find out, have some people use agents of both groups, or assign the agents at random."]
     if verdict["decided"]:
-        return said
-    if verdict["loss_if_wrong"] > 0:
-        said.append(f"If another agent is better, its likely lead is {words(verdict['loss_if_wrong'])}.")
+        return []
+    loss = verdict["loss_if_wrong"]
+    said = [f"Should another be the best after all, expect its result to be about {words(loss)}."] if loss > 0 else []
+    return [*said, _what_would_settle_it(verdict)]
+
+
+def _what_would_settle_it(verdict: Row) -> str:
     if verdict["why_not"] == "early look":
-        return [*said, "Carry on to the planned end, where a lead as clear as this would settle it."]
+        return "Carry on to the planned end, where a lead as clear as this would settle it."
     if pd.isna(verdict["more_sessions"]):
-        return [*said, "The gap is too small to say how many more sessions would settle it."]
+        return "The gap is too small to say how many more sessions would settle it."
+    theirs, is_enough = verdict["more_by_same_people"], math.isfinite(verdict["more_by_same_people"])
+    sessions = count(theirs if is_enough else verdict["more_sessions"], "more session")
+    said = f"If the gap is as it looks, roughly {sessions} would settle it, with a chance of {verdict['power']:.0%}."
+    if is_enough:
+        return f"{said} The same people can do them."
     needs = ["new people", *filter(None, verdict["also_needs"].split("; "))]
     same = "; the same tasks will do" if verdict["tasks"] else ""
     if verdict["more_tasks"]:
         needs, same = [*needs, f"about {count(verdict['more_tasks'], 'new task')}"], ""
-    return [
-        *said,
-        f"If the gap is as it looks, roughly {count(verdict['more_sessions'], 'more session')} would settle it, with a "
-        f"chance of {verdict['power']:.0%}. That takes {joined(needs)}{same}.",
-    ]
+    no_use = "More sessions by the same people alone will not settle it. " if theirs == math.inf else ""
+    return f"{no_use}{said} That takes {joined(needs)}{same}."
