@@ -17,7 +17,7 @@ class CleanNotebooks(BuildHookInterface):
         if version == "editable":  # which uses the clone's own notebooks
             return
         root = Path(self.root)
-        clean = runpy.run_path(str(root / "collab_utils/_git/output_filter.py"))["clean"]
+        clean = runpy.run_path(str(root / "collab_utils/_privacy/git/output_filter.py"))["clean"]
         for path in root.glob("notebooks/*.ipynb"):
             copy = Path(self._copies.name, path.name)
             copy.write_bytes(clean(path.read_bytes()))

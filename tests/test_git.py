@@ -11,8 +11,8 @@ from studies import write
 
 from collab_utils import load_study
 from collab_utils._commands.cli import main
-from collab_utils._git import keep_out_of_git, output_filter
-from collab_utils._git.project_files import set_up_git
+from collab_utils._privacy.git import keep_out_of_git, output_filter
+from collab_utils._privacy.git.project_files import set_up_git
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 NOTEBOOK = "notebooks/01 Zoë's.ipynb"

@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 from projects import ROOT
 
-SHARED = {"_errors", "_files", "_git", "_line_ends", "_long_steps", "_scratch", "_text", "words"}
+SHARED = {"_errors", "_files", "_line_ends", "_long_steps", "_privacy", "_scratch", "_text", "words"}
 MAY_IMPORT = {
     "rating": set(),
     "study": set(),
@@ -26,13 +26,17 @@ MAY_IMPORT = {
     **{name: set() for name in SHARED},
 }
 STUDY_ORDER = [
-    *("ids", "config", "flags", "questions", "findings", "withdrawn", "outcomes", "model"),  # what every stage uses
-    *("tables", "names", "sectors", "meaning", "anonymity", "surveys", "checks", "assembly", "loading", "__init__"),
+    *("ids", "fields", "outcomes", "config", "flags", "questions", "findings", "withdrawn", "model"),  # for every stage
+    *("tables", "sectors", "_sheets", "attributes", "answers", "loading", "__init__"),
 ]
 
 
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    """Yield what a module imports. `_privacy` lies under `study`, and may name its types in annotations only."""
+    tree = ast.parse(path.read_bytes())
+    if "_privacy" in path.parts:
+        tree.body = [node for node in tree.body if not ast.unparse(node).startswith("if TYPE_CHECKING:")]
+    for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Import):

@@ -9,7 +9,7 @@ from typing import Any
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils._git import keep_out_of_git_here
+from collab_utils._privacy.git import keep_out_of_git_here
 from collab_utils.study import flags
 from collab_utils.study.model import study_name
 from collab_utils.words import count

@@ -11,12 +11,11 @@ from typing import Any
 from collab_utils._commands.leaver import Leaver, Step, remove, work_of
 from collab_utils._commands.own_rows import duplicates, erase_rows, sheets_of
 from collab_utils._commands.sample import RECORD
-from collab_utils._commands.traces import NamePattern
+from collab_utils._commands.traces import is_in_file, is_in_outputs
 from collab_utils._errors import InputError
 from collab_utils._files import shown, write_atomic
-from collab_utils._git import EXAMPLES, output_filter
+from collab_utils._privacy.git import EXAMPLES, output_filter
 from collab_utils._reading import Files
-from collab_utils.study import Study
 from collab_utils.workbook.places import CHECKOUT, project_root
 
 _CHECKPOINTS = ".ipynb_checkpoints"
@@ -49,13 +48,13 @@ def _is_a_tools(folder: Path) -> bool:
 
 def checkpoint_steps(leaver: Leaver, files: list[Path]) -> Iterator[Step]:
     """Lab copies each file that it opens. The copy outlives a file that is moved or deleted outside Lab."""
-    study, pattern = leaver.after.path, NamePattern(leaver)
+    study = leaver.after.path
     beside = study.parent.glob(f"{_CHECKPOINTS}/*") if study.is_file() else study.glob(f"**/{_CHECKPOINTS}/*")
 
     def is_a_copy(checkpoint: Path) -> bool:
         original = checkpoint.parent.with_name(checkpoint.stem.removesuffix("-checkpoint") + checkpoint.suffix)
         if original.is_relative_to(study / "sessions") or not original.exists():  # it may be someone's only copy
-            return checkpoint.suffix != ".ipynb" and pattern.is_in_file(checkpoint)
+            return checkpoint.suffix != ".ipynb" and is_in_file(leaver, checkpoint)
         return original.is_relative_to(study) or original in duplicates(study)
 
     checkpoints = sorted({*beside, *(path for path in files if path.parent.name == _CHECKPOINTS)})
@@ -84,24 +83,23 @@ def _take_out_of_sample(sample: Path, items: list[Path]) -> None:
 
 def notebook_steps(leaver: Leaver, files: list[Path]) -> Iterator[Step]:
     """Clear the outputs of notebooks that were saved on this study. Code stays."""
-    pattern = NamePattern(leaver)
     for path in (path for path in files if path.suffix == ".ipynb"):
         try:
             notebook = json.loads(path.read_bytes())
-            was_on_it = _was_saved_on(notebook, leaver.after, pattern)
+            was_on_it = _was_saved_on(notebook, leaver)
         except (ValueError, LookupError, TypeError, AttributeError):
             continue
         if was_on_it:
             yield Step(f"the outputs saved in {shown(path)}", functools.partial(_clear_outputs, path, notebook))
 
 
-def _was_saved_on(notebook: dict[str, Any], study: Study, pattern: NamePattern) -> bool:
+def _was_saved_on(notebook: dict[str, Any], leaver: Leaver) -> bool:
     """The line at its top says so. One that has no such line, as the planner, counts if its outputs name them."""
     outputs = [output for cell in output_filter.code_cells(notebook) for output in cell.get("outputs", [])]
     texts = ["".join(output.get("data", {}).get("text/plain", "")) for output in outputs]
     if top_lines := [text for text in texts if text.startswith("Study: ")]:
-        return any(line.startswith(f"Study: {study.name} (") for line in top_lines)
-    return not output_filter.shows_the_example(notebook) and pattern.is_in_outputs(notebook)
+        return any(line.startswith(f"Study: {leaver.after.name} (") for line in top_lines)
+    return is_in_outputs(leaver, notebook)
 
 
 def _clear_outputs(path: Path, notebook: dict[str, Any]) -> None:

@@ -16,13 +16,14 @@ import pandas as pd
 from collab_utils._commands.import_studies import new_study
 from collab_utils._errors import InputError
 from collab_utils._files import shown, write_atomic
+from collab_utils._privacy.directory import known_as
+from collab_utils._privacy.names import keys, mentions
+from collab_utils._privacy.pseudonyms import Pseudonyms
 from collab_utils.grading import panel
 from collab_utils.grading.probes import GIVEN as PROBES
 from collab_utils.study import Study
 from collab_utils.study._sheets.attributes import CHANCES
-from collab_utils.study.anonymity import Pseudonyms
 from collab_utils.study.config import SETTINGS, Item
-from collab_utils.study.names import keys, known_as, mentions
 from collab_utils.study.sectors import sector_code
 from collab_utils.study.tables import headers, read_table, write_csv
 from collab_utils.words import from_header

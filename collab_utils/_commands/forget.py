@@ -13,7 +13,7 @@ from collab_utils._commands.copies import checkpoint_steps, notebook_steps, proj
 from collab_utils._commands.export import may_be_export_of
 from collab_utils._commands.leaver import Leaver, Step, find_replies, own_uploads, remove, setting_steps, upload_steps
 from collab_utils._commands.own_rows import row_steps
-from collab_utils._commands.traces import NamePattern, trace_mark, traces
+from collab_utils._commands.traces import is_in_file, trace_mark, traces
 from collab_utils._errors import InputError
 from collab_utils._files import DRAFT, require_closed, shown
 from collab_utils._line_ends import digests
@@ -163,7 +163,7 @@ def _drafts(leaver: Leaver, results: list[Results]) -> list[Path]:
     """Beside a lone table, a draft may be another study's, so there it must name the person."""
     study = leaver.after.path
     found = [path for folder in (study, *(each.folder for each in results)) for path in folder.rglob(".*.part")]
-    found += filter(NamePattern(leaver).is_in_file, study.parent.glob(".*.part")) if study.is_file() else []
+    found += [path for path in study.parent.glob(".*.part") if study.is_file() and is_in_file(leaver, path)]
     return [path for path in found if DRAFT.fullmatch(path.name)]
 
 

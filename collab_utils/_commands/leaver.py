@@ -16,6 +16,8 @@ from pydantic import ValidationError
 from collab_utils._commands.proposal import Upload, proposal_path, read_proposal, write_proposal
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import as_json, remove_file, shown, write_atomic
+from collab_utils._privacy.directory import Directory, known_as
+from collab_utils._privacy.names import Names, is_distinctive, key, keys, mentions
 from collab_utils._reading import Reader, session_logs
 from collab_utils._text import decode
 from collab_utils.grading.behaviours import behaviour_questions
@@ -30,7 +32,6 @@ from collab_utils.study.findings import quoted
 from collab_utils.study.ids import fold, folder_keys
 from collab_utils.study.loading import load_whole, whole_study
 from collab_utils.study.model import folders_in
-from collab_utils.study.names import Directory, key, keys, known_as, mentions
 from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 
 _REPLY_KINDS = ("judgements", "probes", "behaviours")  # the others are about tasks and rubrics
@@ -85,6 +86,10 @@ class Leaver:
         if self.after.sessions.empty:
             raise InputError(f"Nobody else has a session in {shown(path)}. Delete the study and its results instead.")
         self.directory = Directory(self.after)
+        # Longer names are searched for too, so that Ann Marie, who stays, is not taken for Ann.
+        own = {name: person for name in self.names if is_distinctive(name)}
+        others = (name for names in self.directory.people.values() for name in names)
+        self._finder = Names({name: "" for name in others if any(key(each) in key(name) for each in own)} | own)
         self._remaining = {spelling for id in self.directory.runs["session_id"] for spelling in _spellings(id)}
 
     def remains(self, session: str) -> bool:
@@ -106,6 +111,11 @@ class Leaver:
 
     def is_named_in(self, text: str) -> bool:
         return self.directory.names_a_stranger(text, lambda name: self.record.has("name", name))
+
+    def is_mentioned_in(self, text: str, *, as_typed: bool = False) -> bool:
+        """Say whether running text has a name of theirs. One that is a number, or very short, is not looked for."""
+        found = self._finder.find(text, as_typed=as_typed)
+        return any(self._finder.whose(mention.typed) == self.person for mention in found)
 
     def without_them(self, settings: Any) -> Any:
         """Return settings less the values that name them, such as a row's label, and less the aliases that do."""

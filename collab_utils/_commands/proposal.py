@@ -12,10 +12,11 @@ import pandas as pd
 from collab_utils import logs
 from collab_utils._errors import InputError
 from collab_utils._files import is_twin
+from collab_utils._privacy.directory import Directory
+from collab_utils._privacy.names import key, mentions, words
 from collab_utils.study import Study
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold, folder_name
-from collab_utils.study.names import Directory, key, mentions, words
 from collab_utils.study.tables import headers, read_table, write_csv
 
 ACTIONS = ("copy", "replace", "skip", "done")

@@ -7,8 +7,8 @@ import nbformat
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown, write_atomic
-from collab_utils._git import EXAMPLES, output_filter
-from collab_utils._git.project_files import set_up_git
+from collab_utils._privacy.git import EXAMPLES, output_filter
+from collab_utils._privacy.git.project_files import set_up_git
 from collab_utils.workbook.kernels import Pool
 from collab_utils.workbook.places import PLANNER, SHIPPED, Run
 from collab_utils.workbook.runner import run_notebooks, run_planner

@@ -5,17 +5,17 @@ import json
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from collab_utils import documents
 from collab_utils._commands.leaver import Leaver
 from collab_utils._commands.own_rows import columns_of, sheets_of
-from collab_utils._git import output_filter
 from collab_utils._line_ends import digests
+from collab_utils._privacy.git import output_filter
+from collab_utils._privacy.names import heads_a_role, is_distinctive, key
 from collab_utils._text import decode
-from collab_utils.study.names import heads_a_role, is_distinctive, key
 from collab_utils.study.tables import headers, is_table
 from collab_utils.study.withdrawn import read_withdrawn
 
@@ -25,46 +25,27 @@ _PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a")  # whose bytes spell a
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{200,}")  # likewise
 
 
-class NamePattern:
-    """Finds the names of a leaver that are distinctive, however they are spaced. Ann Marie, who stays, is not Ann."""
-
-    def __init__(self, leaver: Leaver) -> None:
-        own = [name for name in leaver.names if is_distinctive(name)]
-        others = (name for names in leaver.directory.people.values() for name in names)
-        longer = [name for name in others if any(key(each) in key(name) != key(each) for each in own)]
-        pattern = rf"(?<![^\W_])(?:{_any_of(longer)}|(?P<theirs>{_any_of(own)}))(?![^\W_])"
-        self._in_any_case, self._as_typed = re.compile(pattern, re.IGNORECASE), re.compile(pattern)
-
-    def is_in(self, text: str, *, as_typed: bool = False) -> bool:
-        matches = (self._as_typed if as_typed else self._in_any_case).finditer(_BASE64.sub("", text))
-        return any(match["theirs"] for match in matches)
-
-    def is_in_outputs(self, notebook: dict[str, Any]) -> bool:
-        outputs = [cell.get("outputs") for cell in output_filter.code_cells(notebook)]
-        text = json.dumps([outputs, notebook["metadata"].get("widgets")], ensure_ascii=False)
-        return self.is_in(_unescaped(text))
-
-    def is_in_file(self, path: Path) -> bool:
-        """Code is searched for a name as it was typed, or Max would be in every notebook."""
-        if self.is_in(path.name):
-            return True
-        with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
-            if path.suffix == ".ipynb":
-                notebook = json.loads(path.read_bytes())
-                cells = "\n".join("".join(cell["source"]) for cell in notebook["cells"])
-                is_shown = not output_filter.shows_the_example(notebook) and self.is_in_outputs(notebook)
-                return is_shown or self.is_in(cells, as_typed=True)
-        return any(self.is_in(text, as_typed=path.suffix in (".py", ".j2")) for text in _texts(path))
+def is_in_outputs(leaver: Leaver, notebook: dict[str, Any]) -> bool:
+    """Say whether a notebook's outputs name them. The example's do not count."""
+    text = _searchable(json.dumps(output_filter.outputs(notebook)))
+    return not output_filter.shows_the_example(notebook) and leaver.is_mentioned_in(text)
 
 
-def _any_of(names: Iterable[str]) -> str:
-    longest_first = sorted(names, key=len, reverse=True)
-    return "|".join(r"[\W_]{0,2}".join(re.findall(r"[^\W_]+", name)) for name in longest_first) or "(?!)"
+def is_in_file(leaver: Leaver, path: Path) -> bool:
+    """Code is searched for a name as it was typed, or Max would be in every notebook."""
+    if leaver.is_mentioned_in(path.name):
+        return True
+    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
+        if path.suffix == ".ipynb":
+            notebook = json.loads(path.read_bytes())
+            cells = "\n".join("".join(cell["source"]) for cell in notebook["cells"])
+            return is_in_outputs(leaver, notebook) or leaver.is_mentioned_in(cells, as_typed=True)
+    return any(leaver.is_mentioned_in(text, as_typed=path.suffix in (".py", ".j2")) for text in _texts(path))
 
 
 def traces(leaver: Leaver, files: list[Path]) -> dict[Path, str]:
     """Return the files that still seem to hold something of theirs, each with why."""
-    pattern, study = NamePattern(leaver), leaver.after.path
+    study = leaver.after.path
     record = read_withdrawn(study)  # which by now has their files
     hashes = {path: _hash(path) for path in files}
     still_in_use = {hash for path, hash in hashes.items() if path.is_relative_to(study)}
@@ -72,7 +53,7 @@ def traces(leaver: Leaver, files: list[Path]) -> dict[Path, str]:
     for path, hash in hashes.items():
         if hash is None:
             found[path] = "cannot be read"
-        elif pattern.is_in_file(path) or pattern.is_in(path.parent.name):
+        elif is_in_file(leaver, path) or leaver.is_mentioned_in(path.parent.name):
             found[path] = "names them"
         elif is_table(path) and _has_their_id(path, leaver):
             found[path] = "has their id in a column of people"
@@ -129,9 +110,10 @@ def _texts(path: Path) -> Iterator[str]:
 
 
 def _text(data: bytes) -> str:
-    return "" if _PICTURE.match(data) else _unescaped(decode(data, errors="replace"))
+    return "" if _PICTURE.match(data) else _searchable(decode(data, errors="replace"))
 
 
-def _unescaped(text: str) -> str:
-    """Spell out what JSON escapes: a line break before a word, or an accented letter in it."""
-    return re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), text.replace("\\n", "\n"))
+def _searchable(text: str) -> str:
+    """Drop encoded pictures, and spell out what JSON escapes: a line break, or an accented letter."""
+    text = _BASE64.sub("", text).replace("\\n", "\n")
+    return re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), text)

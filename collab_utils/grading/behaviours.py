@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from collab_utils._errors import InputError
+from collab_utils._privacy.names import EMAIL
 from collab_utils._reading import LogFile, Reader, session_logs
 from collab_utils.grading.judging import given_table
 from collab_utils.grading.llm import LLM
@@ -22,7 +23,6 @@ from collab_utils.grading.questions import (
     yes_no_request,
 )
 from collab_utils.study import Study
-from collab_utils.study.anonymity import EMAIL
 from collab_utils.study.config import ModelSpec
 
 _BEHAVIOUR = re.compile(r"^- `(\w+)`: (.+)\n?", re.MULTILINE)

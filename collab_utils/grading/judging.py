@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from collab_utils._files import digest
+from collab_utils._privacy import names
 from collab_utils._reading import Files, Reader
 from collab_utils.grading import wording
 from collab_utils.grading.answers import InvalidReply
@@ -25,7 +26,7 @@ from collab_utils.grading.questions import (
 )
 from collab_utils.grading.rubrics import Rubric, previous, remember
 from collab_utils.grading.tools import PAGE, Toolbox
-from collab_utils.study import Study, names
+from collab_utils.study import Study
 from collab_utils.study.config import ModelSpec
 from collab_utils.study.tables import read_table
 from collab_utils.study.tables.cells import Table

@@ -10,7 +10,7 @@ from typing import Any
 
 from collab_utils._errors import InputError
 from collab_utils._files import as_typed, shown
-from collab_utils._git import keep_out_of_git_here
+from collab_utils._privacy.git import keep_out_of_git_here
 from collab_utils.study._sheets import read_sheets
 from collab_utils.study.answers import Answers, Headers, for_columns, read_answers, updated
 from collab_utils.study.config import SETTINGS, Config, overridden, read_stated, validated

@@ -10,7 +10,7 @@ from collab_utils.rating import Causes
 from collab_utils.rating._claims.causes import NEVER_SPARE
 from collab_utils.rating._claims.caveats import MOST_KINDS
 from collab_utils.study import Study
-from collab_utils.study.anonymity import attributes
+from collab_utils.study.attributes import attributes
 from collab_utils.study.ids import among, fold, fold_all
 
 _PERSONAL = r"(?i)name|mail"

@@ -16,18 +16,18 @@ from IPython.display import display
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import relative, shown
 from collab_utils._long_steps import connect
+from collab_utils._privacy.concealing import concealed_figure
 from collab_utils._reading import Reader, log_table
 from collab_utils.grading.llm import LLM
 from collab_utils.rating import Causes
 from collab_utils.study import Study
-from collab_utils.study.anonymity import attributes
+from collab_utils.study.attributes import attributes
 from collab_utils.study.findings import Findings
 from collab_utils.study.loading import whole_study
 from collab_utils.study.tables import csv_text
 from collab_utils.words import count
 from collab_utils.workbook import browsing, figures, headings, narrowing, parameters, report, sample
 from collab_utils.workbook.causes import causes_in
-from collab_utils.workbook.concealing import concealed_figure
 from collab_utils.workbook.printing import Printed, flat, storable
 from collab_utils.workbook.recorder import Recorder
 from collab_utils.workbook.results import REPORT, Addition

@@ -23,14 +23,14 @@ from markupsafe import Markup
 from collab_utils import words
 from collab_utils._errors import InputError
 from collab_utils._files import digest, write_atomic
+from collab_utils._privacy.concealing import concealed_page
+from collab_utils._privacy.pseudonyms import Pseudonyms
 from collab_utils.rating._claims.wording import explained, verdict_sentences
 from collab_utils.study import Study
-from collab_utils.study.anonymity import Pseudonyms
 from collab_utils.study.config import Config
 from collab_utils.study.findings import Findings
 from collab_utils.study.outcomes import Outcome
 from collab_utils.workbook import index, methods, templates
-from collab_utils.workbook.concealing import concealed_page
 from collab_utils.workbook.places import Run
 from collab_utils.workbook.printing import Printed, flat
 from collab_utils.workbook.results import DPI, NOTICE, REPORT, Addition, Results

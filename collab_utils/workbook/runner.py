@@ -16,8 +16,8 @@ from filelock import FileLock, Timeout
 
 from collab_utils._errors import InputError
 from collab_utils._files import require_closed, shown
-from collab_utils._git import keep_out_of_git
 from collab_utils._long_steps import wait_for
+from collab_utils._privacy.git import keep_out_of_git
 from collab_utils.grading.llm import REPLAY_ONLY
 from collab_utils.words import joined
 from collab_utils.workbook import handover, kernels, parameters, report

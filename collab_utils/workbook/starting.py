@@ -12,7 +12,7 @@ from IPython import get_ipython
 
 from collab_utils._errors import InputError
 from collab_utils._files import digest, shown
-from collab_utils._git import keep_out_of_git
+from collab_utils._privacy.git import keep_out_of_git
 from collab_utils.workbook import handover, report, runner
 from collab_utils.workbook.cells import running_source, stop_following
 from collab_utils.workbook.figures import use_style

@@ -7,7 +7,7 @@ from projects import ROOT, outputs, really
 from studies import write
 
 from collab_utils._commands.cli import main
-from collab_utils._git import output_filter
+from collab_utils._privacy.git import output_filter
 
 SHIPPED = ["notebooks/01_a.ipynb", "notebooks/02_b.ipynb", "notebooks/report.html.j2", "data/example/sessions.csv"]
 
@@ -28,7 +28,10 @@ def used_clone(tmp_path):
     """A clone in which one notebook was saved on a study, with that study's files about."""
     clone = tmp_path / "clone"
     built_with = ["pyproject.toml", "README.md", "LICENSE", ".gitignore", "scripts/hatch_build.py"]
-    write(clone, {name: (ROOT / name).read_bytes() for name in [*built_with, "collab_utils/_git/output_filter.py"]})
+    write(
+        clone,
+        {name: (ROOT / name).read_bytes() for name in [*built_with, "collab_utils/_privacy/git/output_filter.py"]},
+    )
     cell = {"cell_type": "code", "source": [], "outputs": [{"text": "the example"}], "execution_count": 1}
     untouched = {"cells": [cell], "metadata": {}}
     untouched["metadata"][output_filter.SEAL] = output_filter.outputs_hash(untouched)

@@ -8,7 +8,7 @@ from itertools import combinations
 import pandas as pd
 
 from collab_utils._errors import did_you_mean
-from collab_utils.study import names
+from collab_utils._privacy import names
 from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.findings import EXAMPLES, listed, quoted
 from collab_utils.study.ids import folder_keys

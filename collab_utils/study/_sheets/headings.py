@@ -2,7 +2,7 @@
 
 import re
 
-from collab_utils.study import names
+from collab_utils._privacy import names
 
 
 def _words(text: str) -> frozenset[str]:

@@ -22,11 +22,14 @@ def code_cells(notebook: dict[str, Any]) -> list[dict[str, Any]]:
     return [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
 
 
+def outputs(notebook: dict[str, Any]) -> list[Any]:
+    """Return all that running a notebook leaves in it. Some editors save the widgets' state too."""
+    of_cells = [cell["outputs"] for cell in code_cells(notebook) if cell.get("outputs")]
+    return [of_cells, notebook["metadata"].get("widgets")]
+
+
 def outputs_hash(notebook: dict[str, Any]) -> str:
-    """Hash all that running a notebook leaves in it. Some editors save the widgets' state too."""
-    outputs = [cell["outputs"] for cell in code_cells(notebook) if cell.get("outputs")]
-    left = [outputs, notebook["metadata"].get("widgets")]
-    return hashlib.sha256(json.dumps(left, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(outputs(notebook), sort_keys=True).encode()).hexdigest()
 
 
 def shows_the_example(notebook: dict[str, Any]) -> bool:

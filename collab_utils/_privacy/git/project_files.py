@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from collab_utils._files import shown
-from collab_utils._git import EXAMPLES, keep_out_of_git
-from collab_utils._git.repository import Repository, add_lines, ask_git, lines_of, write_lines
+from collab_utils._privacy.git import EXAMPLES, keep_out_of_git
+from collab_utils._privacy.git.repository import Repository, add_lines, ask_git, lines_of, write_lines
 
 _NO_WORK = {".git", ".venv", ".DS_Store"}
 _IGNORED = [

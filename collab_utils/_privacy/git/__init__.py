@@ -10,8 +10,8 @@ from importlib import resources
 from pathlib import Path
 
 from collab_utils._files import write_atomic
-from collab_utils._git.output_filter import uses_the_workbook
-from collab_utils._git.repository import Repository, add_lines, ask_git, lines_of, quoted, write_lines
+from collab_utils._privacy.git.output_filter import uses_the_workbook
+from collab_utils._privacy.git.repository import Repository, add_lines, ask_git, lines_of, quoted, write_lines
 
 EXAMPLES = ("data/example", "data/halie-quiz")  # the studies that are public
 _FIRST_NOTEBOOK = "notebooks/01_ingest_sessions.ipynb"

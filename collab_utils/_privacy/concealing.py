@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from collab_utils.study.anonymity import Pseudonyms
+from collab_utils._privacy.pseudonyms import Pseudonyms
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis

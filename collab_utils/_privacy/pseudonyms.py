@@ -1,0 +1,117 @@
+"""Pseudonyms in place of people's names, wherever in a study they stand: a manager's column, an agent's name."""
+
+import re
+import string
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from collab_utils._files import digest
+from collab_utils._privacy.directory import known_as
+from collab_utils._privacy.names import EMAIL, ID_COLUMNS, WORD, Names, heads_a_name, heads_a_role, key, words
+
+if TYPE_CHECKING:
+    from collab_utils.study import Study
+
+_POSSESSIVE = ("'s", "\u2019s")
+_NO_NAME = re.compile(r"[\d\W_]*|\W*[a-z]{1,2}\W*")
+_SAMPLED = 1_000  # rows that tell what a column holds
+_LETTERS = 4  # in a pseudonym
+_ANSWERS = {"yes", "no", "y", "n", "true", "false", "0", "1", "none", "unknown", "other", "self", "human", "ai"}
+_PRODUCTS = {"alexa", "claude", "cody", "devin", "gemini", "gemma", "jules", "kimi", "manus", "siri"}
+
+
+class Pseudonyms:
+    """Each name gets one pseudonym, the same in every notebook. To work it out takes the study or the `salt`."""
+
+    def __init__(self, study: "Study", salt: str = "") -> None:
+        self._salt = salt or digest(study.sessions.head(100).to_csv())
+        self._names = _names_in(study)
+        self._finder = Names(_searchable(self._names, study))
+        full_names = [name for name in self._names if " " in name and name.replace(" ", "").isalpha()]
+        self._first_names = {key(name.split()[0]): self._names[name] for name in full_names}
+
+    def of(self, name: str) -> str:
+        number = int(digest([self._salt, " ".join(words(name))]), 16)
+        return "Person " + "".join(string.ascii_uppercase[number // 26**place % 26] for place in range(_LETTERS))
+
+    def conceal(self, text: str, *, is_prose: bool = False) -> str:
+        """Return a text with a pseudonym for each name and email address in it.
+
+        In prose a name of one word counts only as it was typed. A first name counts only as in "Ann's prompt".
+        """
+
+        def owner(word: re.Match[str]) -> str:
+            person = word.string.startswith(_POSSESSIVE, word.end()) and self._first_names.get(key(word[0]))
+            is_name = key(word[0]) not in _PRODUCTS and (word[0].istitle() or not is_prose)
+            return self.of(person) if person and is_name else word[0]
+
+        text = EMAIL.sub(lambda email: self.of(self._finder.whose(email[0]) or email[0]), text)
+        for start, end, name in reversed(list(self._finder.find(text, as_typed=is_prose))):
+            text = text[:start] + self.of(self._finder.whose(name) or name) + text[end:]
+        return WORD.sub(owner, text)
+
+    def in_columns(self, study: "Study") -> "Study":
+        """Return the study with pseudonyms in its columns of other people, such as each person's manager."""
+
+        def concealed(table: pd.DataFrame) -> pd.DataFrame:
+            columns = [*_role_columns(table), *self._columns_of_participants(table)]
+            return table.assign(**{header: cells.map(self._for_each(cells)) for header, cells in columns})
+
+        roles = [header for header, _ in _role_columns(study.humans)]
+        traits = study.traits.drop(columns=roles, errors="ignore")  # a manager's number measures nothing
+        humans, sessions, tasks = map(concealed, _tables(study))
+        return replace(study, humans=humans, sessions=sessions, tasks=tasks, traits=traits)
+
+    def _columns_of_participants(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+        """Yield the columns that, under any header, hold mostly people. A row's own name stays for its reader."""
+        for header, cells in table.select_dtypes("str").items():
+            if header not in (*ID_COLUMNS, "conversation") and not heads_a_name(str(header)):
+                values = cells.head(_SAMPLED).dropna().unique()
+                people = [value for value in values if self._finder.whose(value) or EMAIL.fullmatch(value)]
+                if len(people) > len(values) / 2 and not cells.equals(table.get("human_id")):
+                    yield str(header), cells
+
+    def _for_each(self, cells: pd.Series) -> dict[str, str]:
+        """No two values may get one pseudonym, or their groups would merge."""
+        values = pd.Series(sorted(cells.dropna().unique()), dtype="str")
+        people = [self._names.get(name, name) for name in values.tolist()]
+        given = pd.Series([name if name.casefold() in _ANSWERS else self.of(name) for name in people], dtype="str")
+        repeat = given.groupby(given).cumcount()
+        return dict(zip(values, given.where(repeat == 0, given + (repeat + 1).astype("str")), strict=True))
+
+
+def _names_in(study: "Study") -> dict[str, str]:
+    """Return each name as it was typed, and whose it is."""
+    columns = [cells for table in _tables(study) for _, cells in _role_columns(table)]
+    graders = study.grades["grader_id"].astype("str")
+    columns.append(graders[~graders.str.fullmatch("[a-z]+")])  # which leaves out a kind of grader, such as expert
+    others = {name: name for cells in columns for name in cells.dropna().unique() if name.casefold() not in _ANSWERS}
+    return others | {name: person for person, names in known_as(study).items() for name in names}
+
+
+def _searchable(names: dict[str, str], study: "Study") -> dict[str, str]:
+    """Add the mailboxes. A number is no name, and nor are two letters, or what an agent, task or judge is called."""
+    mailboxes = {name.partition("@")[0]: person for name, person in names.items() if "@" in name}
+    things = [*study.sessions["agent_id"].unique(), *study.tasks["task_id"]]
+    things += [judge.model for judge in study.config.grading.judges]
+    taken = _PRODUCTS | set(map(key, things))
+    return {
+        name: person
+        for name, person in (mailboxes | names).items()
+        if key(name) not in taken and not _NO_NAME.fullmatch(name.casefold())
+    }
+
+
+def _tables(study: "Study") -> tuple[pd.DataFrame, ...]:
+    return study.humans, study.sessions, study.tasks
+
+
+def _role_columns(table: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
+    """Yield the columns whose values are people. One that says only yes or no tells who is a manager, not whose."""
+    for header in table.columns.difference(list(ID_COLUMNS), sort=False):
+        cells = table[header]
+        if heads_a_role(header) and cells.dtype == "str" and not set(cells.dropna().str.casefold()) <= _ANSWERS:
+            yield header, cells
