@@ -59,11 +59,11 @@ def forget(
     with _locked([study / "replies", *dict.fromkeys(folder / "run" for folder in folders)]):
         leaver, left = Leaver(study, person, overrides), dict[Path, str]()
         steps = list(_steps(leaver, _results_of(study, folders)[0], left))
-        if twins := leaver.twins():
-            remarks.append(
-                f"These may be the same person, and stay unless you forget them too: {listed(twins, _SHOWN)}."
-            )
-        if not confirm("\n".join([f"To forget {quoted(person)}, this will erase:", *_listed(steps), *remarks])):
+        for path, ids in leaver.near_duplicates().items():
+            left[path] = f"has rows under a near-duplicate name, which stay: {listed(ids, _SHOWN)}"
+        known_to_stay = [f"{shown(path)} {why}." for path, why in left.items()]
+        plan = [f"To forget {quoted(person)}, this will erase:", *_listed(steps), *known_to_stay, *remarks]
+        if not confirm("\n".join(plan)):
             return None
         for step in steps:
             step.do()

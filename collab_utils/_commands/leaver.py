@@ -34,6 +34,7 @@ from collab_utils.study.loading import load_whole, whole_study
 from collab_utils.study.model import folders_in
 from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 
+_ALIKE = 0.85  # the share of letters from which two names may differ by a typing error
 _REPLY_KINDS = ("judgements", "probes", "behaviours")  # the others are about tasks and rubrics
 
 
@@ -134,15 +135,20 @@ class Leaver:
             mentions(alias, functools.partial(self.record.has, "name"))
         )
 
-    def twins(self) -> list[str]:
-        """Return the people who stay, and who may be them under another spelling. Only the user can tell."""
-        ids = {id for source in self.after.sources.values() for id in source.rows["human_id"].dropna()}
+    def near_duplicates(self) -> dict[Path, list[str]]:
+        """Return each table's ids that may be them under another spelling. Only the user can tell."""
 
-        def is_near(id: str, name: str) -> bool:
-            is_typo = not re.search(r"\d", name) and SequenceMatcher(None, key(id), key(name)).ratio() > 0.85
-            return is_typo or may_be_one_person(id, name)
+        @functools.cache
+        def is_near(id: str) -> bool:
+            spelt = (name for name in self.names if not re.search(r"\d", name))
+            is_typo = any(SequenceMatcher(None, key(id), key(name)).ratio() > _ALIKE for name in spelt)
+            return is_typo or any(may_be_one_person(id, name) for name in self.names)
 
-        return sorted(id for id in ids if any(is_near(id, name) for name in self.names))
+        found: dict[Path, list[str]] = {}
+        for source in self.after.sources.values():
+            if ids := list(filter(is_near, source.rows["human_id"].dropna().unique())):
+                found[source.path] = sorted({*ids, *found.get(source.path, [])})
+        return found
 
     def folders(self) -> list[Path]:
         parent = self.after.file("sessions")

@@ -120,7 +120,7 @@ def test_someone_with_a_longer_name_stays_and_what_names_them_is_pointed_out(stu
     left = forgotten(study).left
     assert load_study(study).sessions["human_id"].tolist() == ["Marrowby", "Quixwick Jr"]
     assert (study / "sessions" / "Quixwick Jr old").is_dir()
-    assert [path.name for path in left] == ["thanks.xlsx"]
+    assert [path.name for path in left] == ["thanks.xlsx", "sessions.csv"]  # whose Quixwick Jr may be them
     assert forgotten(study).left.keys() == left.keys()  # though the study no longer knows their name
 
 
@@ -227,7 +227,7 @@ def test_another_studys_results_and_notebooks_are_left_alone(study, project):
     assert found(project / "mine", "quixwick") == ["notes.txt"]
     assert found(project / "notebooks", "quixwick") == ["other.ipynb"]
     assert "mine does not hold this study's results" in said
-    assert list(left) == [project / "mine/notes.txt", project / "notebooks/other.ipynb"]
+    assert list(left) == [project / "mine/notes.txt", project / "notebooks/other.ipynb", study / "sessions.csv"]
 
 
 @pytest.mark.parametrize("lock", ["data/pilot/replies/.lock", "figures/pilot/run/.lock"])

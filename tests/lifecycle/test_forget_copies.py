@@ -141,3 +141,11 @@ def test_an_export_in_the_project_is_listed_until_it_is_made_again(project, caps
     assert "public/sessions.csv" in capsys.readouterr().out
     write(project, {"public/sessions.csv": "human_id,agent_id\np-2,a"})
     assert forget("staff.csv", "Quixwick") == 0
+
+
+@pytest.mark.parametrize("other_spelling", ["Zebulon Quixwik", "Zebulon Q.", "Quixwick Zebulon"])
+def test_it_fails_while_a_row_under_a_near_duplicate_name_remains(project, other_spelling):
+    sheet = SHEET.format("Zebulon Quixwick", "Marrowby", other_spelling)
+    table = str(write(project, {"team.csv": sheet}) / "team.csv")
+    assert [forget(table, "Zebulon Quixwick") for _ in range(2)] == [1, 1]
+    assert forget(table, other_spelling) == forget(table, "Zebulon Quixwick") == 0
