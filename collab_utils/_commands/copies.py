@@ -17,6 +17,7 @@ from collab_utils._files import shown, write_atomic
 from collab_utils._privacy.git import EXAMPLES, output_filter
 from collab_utils._reading import Files
 from collab_utils.workbook.places import CHECKOUT, project_root
+from collab_utils.workbook.screen import placeholder
 
 _CHECKPOINTS = ".ipynb_checkpoints"
 _TOOLS_FOLDER = re.compile(r"\.git|\.hypothesis|\.\w+_cache|__pycache__|node_modules|\.virtual_documents")
@@ -94,9 +95,11 @@ def notebook_steps(leaver: Leaver, files: list[Path]) -> Iterator[Step]:
 
 
 def _was_saved_on(notebook: dict[str, Any], leaver: Leaver) -> bool:
-    """The line at its top says so. One that has no such line, as the planner, counts if its outputs name them."""
+    """A placeholder or the line at its top says so. One with neither, as the planner, counts if it names them."""
     outputs = [output for cell in output_filter.code_cells(notebook) for output in cell.get("outputs", [])]
     texts = ["".join(output.get("data", {}).get("text/plain", "")) for output in outputs]
+    if placeholder(project_root(), leaver.after.path) in texts:
+        return True
     if top_lines := [text for text in texts if text.startswith("Study: ")]:
         return any(line.startswith(f"Study: {leaver.after.name} (") for line in top_lines)
     return is_in_outputs(leaver, notebook)

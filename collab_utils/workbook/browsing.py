@@ -53,16 +53,18 @@ def browser(table: pd.DataFrame, page_of: Callable[[Any], Page]) -> Any:
     """The list can be sorted by each of the table's columns."""
     import ipywidgets as widgets
 
+    from collab_utils.workbook.unsaved_widgets import UnsavedHTML, UnsavedSelect
+
     orders = {f"{name}, {end} first": (name, end == "lowest") for name in table for end in ("highest", "lowest")}
     order = widgets.Dropdown(options=list(orders), description="Sort by", layout={"width": "42em"})
-    choice = widgets.Select(rows=8, layout={"width": "42em"}, description=" ")
-    page, words = widgets.HTML(), labels(table)
+    choice = UnsavedSelect(rows=8, layout={"width": "42em"})
+    page, words = UnsavedHTML(), labels(table)
 
     def sort(_: object = None) -> None:
         name, ascending = orders[order.value]
         ids = table.sort_values(name, ascending=ascending, kind="stable").index
+        choice.value = next(iter(ids), None)
         choice.options = [(words[id], id) for id in ids]
-        choice.index = 0
 
     def show(_: object) -> None:
         try:

@@ -14,6 +14,7 @@ from collab_utils.study.findings import listed
 from collab_utils.workbook.menus import MORE, SECTIONS, Draft, Menu
 from collab_utils.workbook.places import Run, saved_choice
 from collab_utils.workbook.results import Results
+from collab_utils.workbook.unsaved_widgets import UnsavedHTML, UnsavedSelect
 
 _ROWS, _COLUMNS = 5, 60
 _OPEN = "border-left:4px solid #e69f00;padding-left:.6em"
@@ -58,7 +59,7 @@ def _save(run: Run, answers: Answers) -> str:
 
 
 def _form(run: Run, draft: Draft) -> widgets.Widget:
-    rows, body, note = widgets.HTML(), widgets.VBox(), widgets.HTML()
+    rows, body, note = UnsavedHTML(), widgets.VBox(), UnsavedHTML()
     more = widgets.Accordion([widgets.VBox()], titles=[MORE], layout={"max_width": "60em"})
     button = widgets.Button(description="Save the answers", button_style="primary", layout={"width": "auto"})
 
@@ -69,13 +70,13 @@ def _form(run: Run, draft: Draft) -> widgets.Widget:
             redraw()
 
         options = [(option.meaning, place) for place, option in enumerate(menu.options)]
-        choice = widgets.Dropdown(options=options, value=menu.chosen, layout={"width": "26em", "flex": "none"})
+        choice = UnsavedSelect(options, value=menu.chosen, layout={"width": "26em", "flex": "none"})
         choice.observe(on_choice, "value")
         evidence = f"<br><small>{html.escape(menu.evidence)}</small>" if menu.evidence else ""
         label = _block(
             html.escape(menu.text) + evidence, f"line-height:1.35;margin:.3em 0;{_OPEN if evidence else _SETTLED}"
         )
-        row = widgets.HBox([widgets.HTML(label, layout={"width": "32em"}), choice], layout={"flex": "none"})
+        row = widgets.HBox([UnsavedHTML(label, layout={"width": "32em"}), choice], layout={"flex": "none"})
         return row.add_class("collab-question")
 
     def redraw() -> None:
@@ -105,5 +106,4 @@ def _text(text: str) -> str:
 
 
 def _block(markup: str, style: str) -> str:
-    # The last two classes keep MathJax from reading a $ in someone's text as a formula.
-    return f'<div class="jp-RenderedHTMLCommon tex2jax_ignore mathjax_ignore" style="{style}">{markup}</div>'
+    return f'<div style="{style}">{markup}</div>'

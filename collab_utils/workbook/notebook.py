@@ -26,7 +26,7 @@ from collab_utils.study.findings import Findings
 from collab_utils.study.loading import whole_study
 from collab_utils.study.tables import csv_text
 from collab_utils.words import count
-from collab_utils.workbook import browsing, figures, headings, narrowing, parameters, report, sample
+from collab_utils.workbook import browsing, figures, headings, narrowing, parameters, report, sample, screen
 from collab_utils.workbook.causes import causes_in
 from collab_utils.workbook.printing import Printed, flat, storable
 from collab_utils.workbook.recorder import Recorder
@@ -110,7 +110,7 @@ class Notebook:
 
     def say(self, text: str, topic: str | None = None) -> None:
         """Show a sentence."""
-        _show(f"<p>{html.escape(str(text))}</p>", str(text))
+        screen.show(f"<p>{html.escape(str(text))}</p>", str(text))
         self._add(topic, kind="text", text=str(text))
 
     def warn(self, text: str, topic: str | None = None) -> None:
@@ -122,7 +122,7 @@ class Notebook:
         """Show a main finding, set apart. Its first paragraph is in bold."""
         first, *rest = texts = [paragraphs] if isinstance(paragraphs, str) else [text for text in paragraphs if text]
         parts = [f"<b>{html.escape(first)}</b>", *map(html.escape, rest)]
-        _show(f'<div style="{_BOX}">{"".join(f"<p>{part}</p>" for part in parts)}</div>', "\n".join(texts))
+        screen.show(f'<div style="{_BOX}">{"".join(f"<p>{part}</p>" for part in parts)}</div>', "\n".join(texts))
         for text in texts:
             self._add(topic, kind="text", text=text)
 
@@ -141,7 +141,7 @@ class Notebook:
         recorder = self._recorder
         if topics:
             if markup := report.excerpt(self._run, recorder.subject, recorder.source, topics):
-                _show(f'<div style="{_BOX}">{markup}</div>', report.as_text(markup))
+                screen.show(f'<div style="{_BOX}">{markup}</div>', report.as_text(markup))
             return
         page = self._run.out / REPORT
         name = shown(page, self._run.root)
@@ -149,7 +149,8 @@ class Notebook:
             recorder.publish()
             page = report.fresh_copy(self._run)
         address = quote(relative(page, recorder.source.path.parent).replace("\\", "/"))
-        _show(f'<p>The report: <a href="{address}" target="_blank">{html.escape(name)}</a></p>', f"The report: {name}")
+        link = f'<a href="{address}" target="_blank">{html.escape(name)}</a>'
+        screen.show_and_save(f"<p>The report: {link}</p>", f"The report: {name}")  # Lab follows no link in a widget
 
     def _add(self, topic: str | None, **fields: Any) -> None:
         if not topic:
@@ -173,7 +174,7 @@ class Notebook:
         if len(table):
             printed = Printed.of(flat(table), caption, digits, rows or _ROWS_ON_SCREEN)
             if rows:
-                _show(printed.html(), printed.markdown().strip())
+                screen.show(printed.html(), printed.markdown().strip())
             self._add(topic, kind="table", table=printed)
 
     def table(
@@ -288,9 +289,8 @@ class Notebook:
             self.warn(
                 "No installed font has all of a figure's characters. Install one that has, such as Noto Sans CJK."
             )
-        size = {"image/png": {"width": round(100 * figure.get_figwidth()), "alt": description}}
-        picture = {"image/png": base64.b64encode(on_screen["png"]).decode(), "text/plain": description}
-        display(picture, metadata=size, raw=True)
+        picture = base64.b64encode(on_screen["png"]).decode()
+        screen.show_picture(picture, round(100 * figure.get_figwidth()), description)
 
     def sliders(self, draw: Callable[..., Any], priors: dict[str, float], suggested: dict[str, float] | None) -> None:
         """Show sliders for the priors, over the figure or table that `draw` makes of them. They need a live kernel."""
@@ -307,7 +307,7 @@ class Notebook:
         if self._recorder.by_hand:
             display(browsing.browser(table, page_of))
         else:
-            _show(*browsing.first_page(table, page_of))
+            screen.show(*browsing.first_page(table, page_of))
 
     # Hand-over
 
@@ -380,8 +380,3 @@ def _plain(name: str) -> str:
     if not re.fullmatch(r"\w[^/\\:*?\"<>|\n]*", str(name)):
         raise InputError(f"{name!r} cannot name a result. Give a plain name, such as my_table, with no folder.")
     return name
-
-
-def _show(markup: str, text: str) -> None:
-    # The classes keep MathJax from reading a $ in someone's text as a formula.
-    display({"text/html": f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>', "text/plain": text}, raw=True)

@@ -1,5 +1,6 @@
 """Sliders for the priors, over a chart that is redrawn as they move."""
 
+import base64
 import html
 import math
 from collections.abc import Callable, Mapping
@@ -13,6 +14,7 @@ from matplotlib.figure import Figure
 from collab_utils._errors import InputError
 from collab_utils.workbook.figures import render
 from collab_utils.workbook.printing import Printed, flat
+from collab_utils.workbook.unsaved_widgets import UnsavedHTML
 
 _MEANINGS = {
     "mu0": "The prior mean of every skill",
@@ -48,7 +50,7 @@ def sliders(
         "beta": logarithmic("beta"),
         "k": linear("k", 6, 0.25),
     }
-    chart, note = widgets.Image(format="png", layout={"max_width": "700px"}), widgets.HTML()
+    chart, note = UnsavedHTML(layout={"max_width": "700px"}), UnsavedHTML()
 
     def redraw(_: object = None) -> None:
         chosen = {name: float(f"{control.value:.4g}") for name, control in controls.items()}  # as the command says it
@@ -56,13 +58,13 @@ def sliders(
         try:
             drawn = draw(**chosen)
         except InputError as error:
-            note.value, chart.layout.display = html.escape(str(error)), "none"
+            chart.value, note.value = html.escape(str(error)), ""
             return
-        table = Printed.of(flat(drawn), "", 2, 20).html() if isinstance(drawn, pd.DataFrame) else ""
-        chart.value, chart.layout.display = (b"", "none") if table else (_picture(drawn.figure, label), None)
+        is_table = isinstance(drawn, pd.DataFrame)
+        chart.value = Printed.of(flat(drawn), "", 2, 20).html() if is_table else _picture(drawn.figure, label)
         line = html.escape(command(" ".join(["FROM=04", *(f"{n.upper()}={value:g}" for n, value in chosen.items())])))
         keep = f"To keep these, type them into the parameters at the top, or run <code>{line}</code>"
-        note.value = f'<div class="jp-RenderedHTMLCommon">{table}{keep}</div>'
+        note.value = f'<div class="widget-html-content">{keep}</div>'
 
     def button(text: str, values: Mapping[str, float]) -> widgets.Button:
         def apply(_: object) -> None:
@@ -84,9 +86,10 @@ def sliders(
     return widgets.VBox([*controls.values(), widgets.HBox(buttons), chart, note])
 
 
-def _picture(figure: Figure, label: str) -> bytes:
+def _picture(figure: Figure, label: str) -> str:
     plt.close(figure)
-    return render(figure, label, ["png"])[0]["png"]
+    png = base64.b64encode(render(figure, label, ["png"])[0]["png"]).decode()
+    return f'<img class="widget-image" alt="The ratings under these priors" src="data:image/png;base64,{png}">'
 
 
 def _track(start: float, reach: list[float], step: float) -> dict[str, float]:
