@@ -20,6 +20,7 @@ from collab_utils.workbook.notebook import Notebook
 from collab_utils.workbook.places import NOTEBOOK_VARIABLE, RUN_VARIABLE, Run, project_root
 from collab_utils.workbook.recorder import Recorder
 from collab_utils.workbook.results import package_hash
+from collab_utils.workbook.screen import choose_screen
 from collab_utils.workbook.sources import OURS, Saved, every_notebook
 from collab_utils.workbook.stamps import Status, stamp
 
@@ -79,6 +80,7 @@ def _begin(step: str | None, after: Sequence[str] | None, namespace: dict[str, A
 def _caught_up(run: Run, source: Saved, after: Sequence[str] | None) -> Run:
     """Do for a notebook that is run by hand what a command does first. If the study does not read, show its form."""
     keep_out_of_git(run.root, run.study, run.out)  # before a refusal can quote the study in this notebook's outputs
+    choose_screen(run.root, run.study, source.path)
     earlier = Status(run).upstream(source, after)  # which also refuses a folder that is not this study's
     try:
         with report.marked_if_refused(run):

@@ -4,14 +4,17 @@ import io
 import json
 import shutil
 
-import nbformat
 import openpyxl
 import pypdfium2
 import pytest
+from dulwich import porcelain
+from dulwich.repo import Repo
 from fake_llm import FakeLLM
 from gits import git, staged
+from hatchling.builders.wheel import WheelBuilder
 from lifecycle.looking import found
-from projects import notebook, report, run
+from lifecycle.saving import run_and_save
+from projects import ROOT, notebook, report, run
 from studies import RUBRIC, write
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
@@ -19,6 +22,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not inst
 LEAVER, MANAGERS = "Zorvexq Quill", ["Zorvexboss Tarn", "Zorvexstaff Bee"]
 PEOPLE = [LEAVER, MANAGERS[1], *(f"Zorvexstaff {letter}ee" for letter in "CDFGHJKMNP")]
 AGENTS = ["Alpha", "Zorvexstaff Bee's bot"]
+ANSWERS = ["notebooks/team.answers.toml", "data/example/answers.toml", "data/pilot/answers.toml"]
 OWN_NOTEBOOK = [
     'from collab_utils import workbook\nimport matplotlib.pyplot as plt\nnb = workbook.start("11", after=["03"])',
     'means = nb.study.sessions.groupby("human_id")["score"].mean()\nnb.table(means, "means", topic="mine")',
@@ -67,14 +71,23 @@ def marked_study(judge):
     }
 
 
-def save_with_outputs(executed, path):
-    """Do what Run All and Save do."""
-    saved = nbformat.read(path, as_version=4)
-    outputs = {cell.id: cell.outputs for cell in nbformat.read(executed, as_version=4).cells if "outputs" in cell}
-    for cell in saved.cells:
-        if cell.cell_type == "code":
-            cell.outputs = outputs[cell.id]
-    nbformat.write(saved, path)
+def staged_without_a_filter(root):
+    """Return what dulwich stages, in a repository without our filter."""
+    shutil.rmtree(root / ".git/collab")
+    (root / ".gitattributes").unlink()
+    git(root, "init")
+    with Repo(root) as repository:
+        porcelain.add(repository)
+        return {name.decode(): repository[entry.sha].data for name, entry in repository.open_index().items()}
+
+
+def unpacked_wheel(root, folder):
+    """Build the project as a clone that has been worked in."""
+    built_with = ["pyproject.toml", "README.md", "scripts/hatch_build.py", "collab_utils/_privacy/git/output_filter.py"]
+    write(root, {name: (ROOT / name).read_bytes() for name in built_with})
+    (wheel,) = WheelBuilder(str(root)).build(directory=str(folder), versions=["standard"])
+    shutil.unpack_archive(wheel, folder, "zip")
+    return folder
 
 
 def test_the_marker_is_only_where_it_belongs(tmp_path):
@@ -93,14 +106,23 @@ def test_the_marker_is_only_where_it_belongs(tmp_path):
             path.parent, {path.name: reply | {"reply": reply["reply"].replace('"reason": "', f'"reason": "{reason}')}}
         )
     run(root, "collab", "run", "pilot", draw=True)
-    for path in root.glob("notebooks/[01]*.ipynb"):
-        save_with_outputs(results / "run" / path.name, path)
+    write(root, dict.fromkeys(ANSWERS, "# zorvex"))
+    for path in sorted(root.glob("notebooks/[01]*.ipynb")):
+        assert run_and_save(path).metadata.widgets
     run(root, "collab", "sample", "pilot", "--to", "to-grade")
     run(root, "collab", "export", "pilot", "--to", str(tmp_path / "public"))
-    assert (
-        found(root / "notebooks", "zorvexq") and found(study, "zorvexqreason") and found(results / "tables", "zorvexq")
-    )
+    assert found(results / "run", "zorvexqsession") and found(study, "zorvexqreason")
+    assert found(results / "tables", "zorvexq") and found(root / "notebooks", "zorvex") == ["team.answers.toml"]
 
+    clone = shutil.copytree(root, tmp_path / "clone")
+    unfiltered = staged_without_a_filter(clone)
+    assert unfiltered["notebooks/11_mine.ipynb"] == (root / "notebooks/11_mine.ipynb").read_bytes()
+    assert [name for name, content in unfiltered.items() if b"zorvex" in content.lower()] == []
+    wheel = unpacked_wheel(clone, tmp_path / "wheel")
+    assert found(wheel, "workbook.start") and found(wheel, "zorvex") == []
+
+    run_and_save(notebook(root, "12_rows", OWN_NOTEBOOK[0].replace("11", "12"), "nb.study.sessions"))
+    assert "12_rows.ipynb" in found(root / "notebooks", "zorvexq")  # which leaves it to the filter
     git(root, "init")
     assert staged(root, "[Zz]orvex") == []
     assert "notebooks/11_mine.ipynb" in staged(root, "workbook.start")
