@@ -3,12 +3,14 @@
 import codecs
 import contextlib
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import chardet
 
 # With more to choose from, chardet takes a short Western text for Greek, or for a DOS code page.
 USUAL = ("ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be", "cp1252")
+_NO_WIDTH = dict.fromkeys([0x200B, 0x2060, 0xFEFF])  # spaces that nobody can see
 STRAY_BYTE = re.compile("\ufffd([89A-F][0-9A-F])")
 
 
@@ -40,6 +42,11 @@ def decode(data: bytes, encoding: str | None = None, errors: str = "spell_out") 
     """
     text = data.removeprefix(codecs.BOM_UTF8).decode(encoding or encoding_of(data), errors)
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def fold(id: str) -> str:
+    """Return what is the same for every spelling of one id, whatever its case and its kinds and runs of spaces."""
+    return " ".join(unicodedata.normalize("NFC", id.translate(_NO_WIDTH)).casefold().split())
 
 
 def readings(text: str) -> list[str]:

@@ -26,7 +26,7 @@ MAY_IMPORT = {
     **{name: set() for name in SHARED},
 }
 STUDY_ORDER = [
-    *("ids", "fields", "outcomes", "config", "flags", "questions", "findings", "withdrawn", "model"),  # for every stage
+    *("ids", "fields", "outcomes", "config", "flags", "questions", "findings", "model"),  # for every stage
     *("tables", "sectors", "_sheets", "attributes", "answers", "loading", "__init__"),
 ]
 

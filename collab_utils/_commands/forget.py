@@ -17,11 +17,11 @@ from collab_utils._commands.traces import is_in_file, trace_mark, traces
 from collab_utils._errors import InputError
 from collab_utils._files import DRAFT, require_closed, shown
 from collab_utils._line_ends import digests
+from collab_utils._privacy.withdrawn import read_withdrawn, record_path
 from collab_utils.documents import files_in
 from collab_utils.study.answers import answers_path
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.loading import check_study
-from collab_utils.study.withdrawn import read_withdrawn, record_path
 from collab_utils.workbook.results import LOCKS, Results
 
 _SHOWN = 20

@@ -18,13 +18,13 @@ from collab_utils._commands.proposal import (
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import digest_file, is_twin, shown, write_atomic
 from collab_utils._privacy.directory import Directory
+from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils.documents.extraction import files_in, list_folder
 from collab_utils.study import Study
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold
 from collab_utils.study.loading import load_whole
 from collab_utils.study.tables import tables_in
-from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 
 _SHOWN = 20  # flags in the terminal; the proposal has them all
 _PART = r'[^\x00-\x1f<>:"/|?*]*[^\x00-\x1f<>:"/|?*. ]'  # a name that every system takes, which ".." is not

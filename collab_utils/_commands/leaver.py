@@ -18,6 +18,7 @@ from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import as_json, remove_file, shown, write_atomic
 from collab_utils._privacy.directory import Directory, known_as
 from collab_utils._privacy.names import Names, is_distinctive, key, keys, mentions
+from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils._reading import Reader, session_logs
 from collab_utils._text import decode
 from collab_utils.grading.behaviours import behaviour_questions
@@ -32,7 +33,6 @@ from collab_utils.study.findings import quoted
 from collab_utils.study.ids import fold, folder_keys
 from collab_utils.study.loading import load_whole, whole_study
 from collab_utils.study.model import folders_in
-from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 
 _ALIKE = 0.85  # the share of letters from which two names may differ by a typing error
 _REPLY_KINDS = ("judgements", "probes", "behaviours")  # the others are about tasks and rubrics

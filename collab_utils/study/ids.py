@@ -2,18 +2,16 @@
 
 import hashlib
 import re
-import unicodedata
 from dataclasses import dataclass, field
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from collab_utils._text import readings
+from collab_utils._text import fold, readings
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*%]|^\.|[. ]$')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-_NO_WIDTH = dict.fromkeys([0x200B, 0x2060, 0xFEFF])  # spaces that nobody can see
 _LONGEST_NAME = 200  # bytes; file systems allow 255, and a rubric's name gains a suffix
 
 
@@ -30,11 +28,6 @@ def folder_name(id: str) -> str:
 def folder_keys(id: str) -> list[str]:
     """Return the folded names under which an id's folder may be, the likeliest first."""
     return [fold(folder_name(each)) for each in readings(id)]
-
-
-def fold(id: str) -> str:
-    """Return what is the same for every spelling of one id, whatever its case and its kinds and runs of spaces."""
-    return " ".join(unicodedata.normalize("NFC", id.translate(_NO_WIDTH)).casefold().split())
 
 
 def fold_all(ids: pd.Series) -> pd.Series:

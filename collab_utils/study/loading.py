@@ -11,6 +11,7 @@ from typing import Any
 from collab_utils._errors import InputError
 from collab_utils._files import as_typed, shown
 from collab_utils._privacy.git import keep_out_of_git_here
+from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils.study._sheets import read_sheets
 from collab_utils.study.answers import Answers, Headers, for_columns, read_answers, updated
 from collab_utils.study.config import SETTINGS, Config, overridden, read_stated, validated
@@ -18,7 +19,6 @@ from collab_utils.study.findings import EXAMPLES, Findings, quoted
 from collab_utils.study.flags import combined, shell_word
 from collab_utils.study.model import Study, inside
 from collab_utils.study.questions import LAYOUT, OpenQuestion, Option, put_to_user
-from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 from collab_utils.words import count
 
 

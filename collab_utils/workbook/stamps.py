@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from collab_utils._files import digest, digest_file, is_hidden, write_atomic
+from collab_utils._privacy.withdrawn import record_path
 from collab_utils.study.answers import answers_path
 from collab_utils.study.config import read_stated, validated
 from collab_utils.study.model import inside
-from collab_utils.study.withdrawn import record_path
 from collab_utils.workbook.parameters import binding, recorded
 from collab_utils.workbook.places import Run
 from collab_utils.workbook.results import Entry, Results, package_hash, versions

@@ -7,9 +7,9 @@ from studies import asked, keywords, pasted, proposed, write
 
 from collab_utils import InputError, load_study
 from collab_utils._files import digest
+from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils.study.flags import as_flags
 from collab_utils.study.loading import check_study
-from collab_utils.study.withdrawn import Withdrawn
 
 WIDE = {"agent_columns": ["a", "b"], "lower_is_better": False}
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils.study._sheets import arms, attributes, named, scales
 from collab_utils.study._sheets.checks import look_over
 from collab_utils.study._sheets.excluded import read_excluded, refuse_other_exclusions, without_excluded
@@ -34,7 +35,6 @@ from collab_utils.study.ids import among
 from collab_utils.study.model import SESSIONS, Study
 from collab_utils.study.outcomes import Outcome
 from collab_utils.study.tables import tables_in
-from collab_utils.study.withdrawn import Withdrawn
 
 PRETEST = "score_before"  # the covariate that the rows from `before` make
 IMPORTED_TASKS = "tasks.imported-"  # and a number: an import adds a file of its own, and leaves the user's alone

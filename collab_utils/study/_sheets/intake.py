@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from collab_utils._files import shown
+from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils.study.config import Config
 from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
 from collab_utils.study.ids import Spellings, fold, fold_all, look_up, with_ids
@@ -14,7 +15,6 @@ from collab_utils.study.model import Source, inside
 from collab_utils.study.tables import cut, headers, open_grid, the_one
 from collab_utils.study.tables.cells import Table, read_numbers
 from collab_utils.study.tables.summaries import summary_rows
-from collab_utils.study.withdrawn import Withdrawn
 
 _UNIFIED = ("session_id", "human_id", "agent_id", "task_id", "grader_id", "occupation")
 _DITTO = (

@@ -14,8 +14,7 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._files import digest, shown, write_atomic
-from collab_utils._text import decode, readings
-from collab_utils.study.ids import fold
+from collab_utils._text import decode, fold, readings
 
 # Uploads are recognised by a name or a file. A trace is a file that `collab forget` had to leave.
 Kind = Literal["person", "session", "name", "file", "trace"]
