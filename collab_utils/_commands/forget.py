@@ -13,15 +13,15 @@ from collab_utils._commands.copies import checkpoint_steps, notebook_steps, proj
 from collab_utils._commands.export import may_be_export_of
 from collab_utils._commands.leaver import Leaver, Step, find_replies, own_uploads, remove, setting_steps, upload_steps
 from collab_utils._commands.own_rows import row_steps
-from collab_utils._commands.traces import NamePattern, trace_mark, traces
+from collab_utils._commands.traces import is_in_file, trace_mark, traces
 from collab_utils._errors import InputError
 from collab_utils._files import DRAFT, require_closed, shown
 from collab_utils._line_ends import digests
+from collab_utils._privacy.withdrawn import read_withdrawn, record_path
 from collab_utils.documents import files_in
 from collab_utils.study.answers import answers_path
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.loading import check_study
-from collab_utils.study.withdrawn import read_withdrawn, record_path
 from collab_utils.workbook.results import LOCKS, Results
 
 _SHOWN = 20
@@ -59,11 +59,11 @@ def forget(
     with _locked([study / "replies", *dict.fromkeys(folder / "run" for folder in folders)]):
         leaver, left = Leaver(study, person, overrides), dict[Path, str]()
         steps = list(_steps(leaver, _results_of(study, folders)[0], left))
-        if twins := leaver.twins():
-            remarks.append(
-                f"These may be the same person, and stay unless you forget them too: {listed(twins, _SHOWN)}."
-            )
-        if not confirm("\n".join([f"To forget {quoted(person)}, this will erase:", *_listed(steps), *remarks])):
+        for path, ids in leaver.near_duplicates().items():
+            left[path] = f"has rows under a near-duplicate name, which stay: {listed(ids, _SHOWN)}"
+        known_to_stay = [f"{shown(path)} {why}." for path, why in left.items()]
+        plan = [f"To forget {quoted(person)}, this will erase:", *_listed(steps), *known_to_stay, *remarks]
+        if not confirm("\n".join(plan)):
             return None
         for step in steps:
             step.do()
@@ -163,7 +163,7 @@ def _drafts(leaver: Leaver, results: list[Results]) -> list[Path]:
     """Beside a lone table, a draft may be another study's, so there it must name the person."""
     study = leaver.after.path
     found = [path for folder in (study, *(each.folder for each in results)) for path in folder.rglob(".*.part")]
-    found += filter(NamePattern(leaver).is_in_file, study.parent.glob(".*.part")) if study.is_file() else []
+    found += [path for path in study.parent.glob(".*.part") if study.is_file() and is_in_file(leaver, path)]
     return [path for path in found if DRAFT.fullmatch(path.name)]
 
 

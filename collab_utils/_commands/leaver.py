@@ -16,6 +16,9 @@ from pydantic import ValidationError
 from collab_utils._commands.proposal import Upload, proposal_path, read_proposal, write_proposal
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import as_json, remove_file, shown, write_atomic
+from collab_utils._privacy.directory import Directory, known_as
+from collab_utils._privacy.names import Names, is_distinctive, key, keys, mentions
+from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils._reading import Reader, session_logs
 from collab_utils._text import decode
 from collab_utils.grading.behaviours import behaviour_questions
@@ -30,9 +33,8 @@ from collab_utils.study.findings import quoted
 from collab_utils.study.ids import fold, folder_keys
 from collab_utils.study.loading import load_whole, whole_study
 from collab_utils.study.model import folders_in
-from collab_utils.study.names import Directory, key, keys, known_as, mentions
-from collab_utils.study.withdrawn import Withdrawn, read_withdrawn
 
+_ALIKE = 0.85  # the share of letters from which two names may differ by a typing error
 _REPLY_KINDS = ("judgements", "probes", "behaviours")  # the others are about tasks and rubrics
 
 
@@ -85,6 +87,10 @@ class Leaver:
         if self.after.sessions.empty:
             raise InputError(f"Nobody else has a session in {shown(path)}. Delete the study and its results instead.")
         self.directory = Directory(self.after)
+        # Longer names are searched for too, so that Ann Marie, who stays, is not taken for Ann.
+        own = {name: person for name in self.names if is_distinctive(name)}
+        others = (name for names in self.directory.people.values() for name in names)
+        self._finder = Names({name: "" for name in others if any(key(each) in key(name) for each in own)} | own)
         self._remaining = {spelling for id in self.directory.runs["session_id"] for spelling in _spellings(id)}
 
     def remains(self, session: str) -> bool:
@@ -107,6 +113,11 @@ class Leaver:
     def is_named_in(self, text: str) -> bool:
         return self.directory.names_a_stranger(text, lambda name: self.record.has("name", name))
 
+    def is_mentioned_in(self, text: str, *, as_typed: bool = False) -> bool:
+        """Say whether running text has a name of theirs. One that is a number, or very short, is not looked for."""
+        found = self._finder.find(text, as_typed=as_typed)
+        return any(self._finder.whose(mention.typed) == self.person for mention in found)
+
     def without_them(self, settings: Any) -> Any:
         """Return settings less the values that name them, such as a row's label, and less the aliases that do."""
         if isinstance(settings, list):
@@ -124,15 +135,20 @@ class Leaver:
             mentions(alias, functools.partial(self.record.has, "name"))
         )
 
-    def twins(self) -> list[str]:
-        """Return the people who stay, and who may be them under another spelling. Only the user can tell."""
-        ids = {id for source in self.after.sources.values() for id in source.rows["human_id"].dropna()}
+    def near_duplicates(self) -> dict[Path, list[str]]:
+        """Return each table's ids that may be them under another spelling. Only the user can tell."""
 
-        def is_near(id: str, name: str) -> bool:
-            is_typo = not re.search(r"\d", name) and SequenceMatcher(None, key(id), key(name)).ratio() > 0.85
-            return is_typo or may_be_one_person(id, name)
+        @functools.cache
+        def is_near(id: str) -> bool:
+            spelt = (name for name in self.names if not re.search(r"\d", name))
+            is_typo = any(SequenceMatcher(None, key(id), key(name)).ratio() > _ALIKE for name in spelt)
+            return is_typo or any(may_be_one_person(id, name) for name in self.names)
 
-        return sorted(id for id in ids if any(is_near(id, name) for name in self.names))
+        found: dict[Path, list[str]] = {}
+        for source in self.after.sources.values():
+            if ids := list(filter(is_near, source.rows["human_id"].dropna().unique())):
+                found[source.path] = sorted({*ids, *found.get(source.path, [])})
+        return found
 
     def folders(self) -> list[Path]:
         parent = self.after.file("sessions")

@@ -320,7 +320,7 @@ def _growth_needed(
 
 
 def _more_by_same_people(fit: Calibrated, gaps: Contrasts, enough: Callable[..., float]) -> float | None:
-    """More of their sessions shrink only the noise among one person's repeats of an agent, and add no degrees of freedom."""
+    """More of their sessions shrink only the noise among one person's repeats of an agent."""
     design = fit.design
     repeats = pd.Series(fit.residuals["residual"].to_numpy()).groupby([design.human, design.agent])
     noise_df = len(design.score) - repeats.ngroups
@@ -336,7 +336,7 @@ def _more_by_same_people(fit: Calibrated, gaps: Contrasts, enough: Callable[...,
 def _growth(fit: Calibrated, gaps: Contrasts, enough: Callable[..., float]) -> tuple[float | None, bool]:
     """Return how many times its size the study must be for every gap to be found, and whether tasks must grow too.
 
-    New people on the same tasks shrink only the variance that "these" tasks leave, and add no degrees of freedom by task.
+    New people on the same tasks shrink only the variance that "these" tasks leave, and add no freedom by task.
     """
     shrinks = (_leads(fit.about("these")) if fit.tasks == "new" else gaps).se ** 2
     variance = np.maximum(gaps.se**2, shrinks)  # few tasks can give the wider interval from the smaller error

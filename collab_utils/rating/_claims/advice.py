@@ -30,7 +30,7 @@ def advice(effects: pd.DataFrame) -> pd.DataFrame:
     -------
     DataFrame
         A row for each agent, the most useful first. `advice` is "use", "trade-off", "settle first", "depends", "avoid",
-        "fails a check", "likely helps", "likely harms" or "unknown". `gains`, `harms` and `unsettled` name the outcomes.
+        "fails a check", "likely helps", "likely harms" or "unknown". `gains`, `harms` and `unsettled` name outcomes.
 
     Examples
     --------

@@ -121,7 +121,7 @@ def _decision(verdict: Row, checks: pd.DataFrame) -> str:
     chance = "over 99%" if verdict["p_best"] > 0.99 else f"about {verdict['p_best']:.0%}"
     if verdict["p_best"] >= LIKELY:
         return f"Choose {best} for now: it is likely the best{where} ({chance}), though that is not proven."
-    return f"It is too close to call{where}: if you must choose today, take {best}, whose chance of being best is {chance}."
+    return f"It is too close to call{where}: if you must choose today, take {best} ({chance} likely to be best)."
 
 
 def _where(verdict: Row) -> str:
