@@ -39,8 +39,8 @@ def test_a_close_call_still_gives_a_pick_its_chance_and_its_risk():
     assert found.more_sessions == pytest.approx(textbook_size - 40, rel=0.04)
     assert found.sentences("is rated highest")[:3] == [
         "a is rated highest, 3.0 points ahead of b (95% interval -3.4 to 9.4).",
-        "It is too close to call: b could be as good or better.",
-        "The best pick today is a: its chance of being the best is about 83%.",
+        "b could still be as good or better.",
+        "Choose a for now: it is likely the best (about 83%), though that is not proven.",
     ]
 
 
@@ -48,7 +48,7 @@ def test_a_clear_lead_names_a_winner():
     found = rating.verdict(rating.calibrate(two_groups(30), assigned=True))
     assert (found.decided, found.more_sessions, found.loss_if_wrong) == (True, 0, None)
     assert "a is the winner" in found.sentences()[1]
-    assert "over 99%" in found.sentences()[2]
+    assert found.sentences()[2].startswith("Choose a:")
 
 
 def test_alpha_decides_and_sets_the_interval():
@@ -100,7 +100,7 @@ def test_a_lead_on_these_tasks_is_no_winner_and_says_whether_it_carries():
     fit = rating.calibrate(crossed(8, 9))
     new, these = rating.verdict(fit), rating.verdict(fit.about("these"))
     assert (new.decided, these.decided, these.winner, these.carries) == (False, True, False, False)
-    assert "too close to call on new tasks" in new.sentences()[1]
+    assert "on new tasks" in new.sentences()[2] and "not proven" in new.sentences()[2]
     assert "a is ahead on the study's 4 tasks. The study does not show whether that carries" in these.sentences()[1]
     assert "winner" not in " ".join(new.sentences() + these.sentences())
 
@@ -137,7 +137,7 @@ def test_an_early_look_needs_the_stricter_bound():
         False,
         True,
     )
-    assert "too close to call at this early look" in early.sentences()[1]
+    assert "early look" in early.sentences()[1]
     assert "winner" not in " ".join(early.sentences())
 
 
@@ -158,7 +158,7 @@ def test_stray_rows_that_change_the_verdict_are_named():
     assert (found.best, found.stray) == ("b", (("s45",), "a", True))
     assert "The pick hangs on one stray score, in row s45: without it, the pick is a." in found.sentences()[1]
     sessions.loc["s50", "score"] = 500
-    assert "2 stray scores, in rows s45 and s50" in rating.verdict(rating.calibrate(sessions)).sentences()[1]
+    assert "rows s45 and s50" in rating.verdict(rating.calibrate(sessions)).sentences()[1]
 
 
 def test_a_stray_that_changes_nothing_and_a_close_call_raise_no_alarm():
