@@ -336,3 +336,11 @@ def test_a_large_study_needs_no_matrix_over_people_or_over_a_tasks_sessions(task
 def test_importing_the_rating_loads_nothing_slow():
     code = "import sys, collab_utils.rating; print({'scipy.stats', 'scipy.optimize', 'statsmodels'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_suggested_priors_recover_the_spreads_of_the_scores():
+    rng, person = np.random.default_rng(0), np.arange(2000) // 5
+    score = 60 + rng.normal(0, 8, 400)[person] + rng.normal(0, 12, 2000)
+    sessions = pd.DataFrame({"human_id": person, "agent_id": rng.choice(["a", "b"], 2000), "score": score})
+    assert rating.suggest_priors(sessions) == pytest.approx({"mu0": 30, "sigma0": 8, "beta": 12}, rel=0.1)
+    assert rating.suggest_priors(sessions.assign(score=1.0)) is None

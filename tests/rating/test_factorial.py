@@ -79,3 +79,9 @@ def test_a_main_effect_that_is_made_of_lost_scores_fails_its_check():
     fit = rating.calibrate(pd.concat([kept, lost]), assigned=True, ignore=FACTORS)
     found = rating.claims(rating.factor_effects(fit, cells, weights=True), fit).table
     assert found.loc[1, ["claimed", "clear"]].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("levels", [["60%", "80%", "100%"], ["2 s", "5 s", "10 s"], ["low", "medium", "high"]])
+def test_levels_go_in_their_natural_order(levels):
+    arms = pd.DataFrame({"agent_id": ["x", "y", "z"], "factor": levels[::-1]})
+    assert rating.factor_cells(arms, ["factor"])["factor"].cat.categories.tolist() == levels
