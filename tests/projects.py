@@ -95,6 +95,13 @@ def top(results):
     return "\n".join(re.findall("<p>(.*)</p>", box))
 
 
+def advice(results):
+    """What a trial advises of the agent that heads its report."""
+    first = table(results, "advice").iloc[0]
+    assert first["agent_id"] in top(results).splitlines()[0]
+    return first["advice"]
+
+
 def manifest(results):
     """The records of the notebooks by their file's name, and of ours by their number too."""
     records = json.loads((results / "manifest.json").read_bytes())["notebooks"]

@@ -111,7 +111,7 @@ def lift(
     tested = claims(table, {}, by="agent_id", **thresholds).table
     doubt = table["doubt"].astype("str").where(tested["claimed"]).fillna("")
     return tested.assign(clear=tested["claimed"] & doubt.eq(""), doubt=doubt).drop(
-        columns=["qualified", "failed_check"]
+        columns=["reverses_with", "failed_check"]
     )
 
 

@@ -13,13 +13,13 @@ EFFECTS = {
     "hint of gain": {"low": 1, "high": 3},
     "hint of harm": {"low": -3, "high": -1},
     "failed": {"low": 1, "high": 3, "claimed": True},
-    "reversing": {"low": 1, "high": 3, "claimed": True, "clear": True, "qualified": True},
+    "reversing": {"low": 1, "high": 3, "claimed": True, "clear": True, "reverses_with": "phase"},
     "none": {"low": -1, "high": 1},
 }
 
 
 def effects(agent, *found):
-    plain = {"agent_id": agent, "claimed": False, "clear": False, "qualified": False}
+    plain = {"agent_id": agent, "claimed": False, "clear": False, "reverses_with": "", "doubt": ""}
     return pd.DataFrame([plain | EFFECTS[name] | {"title": f"outcome {i}"} for i, name in enumerate(found)])
 
 

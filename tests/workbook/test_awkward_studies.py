@@ -32,10 +32,10 @@ def sheet(rows, header=("human_id", "agent_id", "score")):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ([("h", "a", 50)], "No calibrated rating"),
-        ([(f"h{i // 2}", "ab"[i % 2], 70) for i in range(8)], "No calibrated rating"),
+        ([("h", "a", 50)], "cannot say"),
+        ([(f"h{i // 2}", "ab"[i % 2], 70) for i in range(8)], "cannot say"),
         ([(f"h{i // 3}", "a", 50 + i * 7 % 11) for i in range(12)], "only agent"),
-        ([(f"h{i}", "ab"[i % 2], 50 + i * 7 % 11) for i in range(12)], "too close to call"),
+        ([(f"h{i}", "ab"[i % 2], 50 + i * 7 % 11) for i in range(12)], "could still be as good"),
     ],
     ids=["one session", "constant scores", "one agent", "one session a person"],
 )
@@ -85,7 +85,7 @@ def named(tmp_path_factory):
     folder = tmp_path_factory.mktemp("names")
     people = ["007", "7", "NA", "None"]
     rows = [(h, a, 1 + (i * j + i + j // 2) % 5) for i, h in enumerate(people) for j, a in enumerate(NAMES)]
-    report_of(folder, {"ratings.csv": sheet(rows, ["Participant ID", "Tool", "Grade"])})
+    report_of(folder, {"ratings.csv": sheet(rows, ["Participant ID", "Tool", "Grade"])}, "--not-missing", "NA")
     return folder / "out"
 
 

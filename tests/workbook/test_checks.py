@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fake_llm import FakeLLM, completion, text_of, verdict
-from projects import project, report, run, table, top
+from projects import advice, project, report, run, table, top
 from scipy import stats
 from studies import judged, write, write_gradable
 
@@ -42,7 +42,7 @@ def test_an_ai_whose_slowest_sessions_are_blank_saves_no_time(verdicts, tmp_path
     ratios = np.exp([ai.mean() - unaided.mean(), ai.mean() - unaided[: len(ai)].mean()])
     np.testing.assert_allclose(checks["estimate"][:2], ratios)
     assert checks["holds"].tolist() == [True, True, False] and clear(results) == {"score": False}
-    assert "missing" in top(results).splitlines()[0] and "favours" not in top(results)
+    assert "missing" in top(results).splitlines()[0] and advice(results) == "fails a check"
 
 
 @pytest.mark.parametrize("typed", ["60", ">60"])
@@ -67,21 +67,21 @@ def test_a_further_outcome_whose_lowest_are_blank_is_not_clear(verdicts, tmp_pat
 def test_an_effect_that_reverses_with_the_phase_says_so_and_is_never_a_plain_yes(verdicts, tmp_path):
     results = trial(tmp_path / "pooled", verdicts / "phases.csv")
     assert table(results, "checks")["estimate"].tolist() == pytest.approx([18.4, -11.3], abs=0.05)
-    assert clear(results) == {"score": True} and "reverses with phase" in top(results).splitlines()[0]
-    assert "favours" not in top(results)
+    assert clear(results) == {"score": True} and "phase" in top(results).splitlines()[0]
+    assert advice(results) == "depends"
 
     results = trial(tmp_path / "kept", verdicts / "phases.csv", "--keep", "phase=test")
     checks = table(results, "checks")
     assert checks["estimate"].tolist() == pytest.approx([-11.3, 18.4], abs=0.05)
     assert checks["holds"].isna().tolist() == [False, True] and clear(results) == {"score": True}
-    assert "against giving" in top(results)
+    assert advice(results) == "avoid"
 
 
 def test_a_gain_beside_a_harm_is_a_trade_off(verdicts, tmp_path):
     results = trial(tmp_path, verdicts / "harm.csv", "--outcome", "security; higher_is_better")
     assert clear(results) == {"score": True, "security": True}
     assert "security" in top(results).splitlines()[0]
-    assert "trade-off" in top(results) and "favours" not in top(results)
+    assert advice(results) == "trade-off"
 
 
 def test_an_agent_is_not_favoured_for_one_outcome_while_another_is_in_doubt(tmp_path):
@@ -91,7 +91,7 @@ def test_an_agent_is_not_favoured_for_one_outcome_while_another_is_in_doubt(tmp_
     sheet["quality"] = rng.normal(50 + 20 * is_ai, 5).round()
     sheet.to_csv(tmp_path / "t.csv", index=False)
     results = trial(tmp_path, "t.csv", "--outcome", "quality")
-    assert clear(results) == {"score": False, "quality": True} and "favours" not in top(results)
+    assert clear(results) == {"score": False, "quality": True} and advice(results) == "settle first"
 
 
 def test_a_stray_score_that_hides_an_effect_is_named_and_spoils_no_other(tmp_path):
@@ -172,7 +172,7 @@ def test_no_clear_change_is_never_said_of_an_interval_that_excludes_zero(tmp_pat
     sheet.round(1).to_csv(tmp_path / "t.csv")
     effect = table(results := trial(tmp_path, "t.csv"), "effects").iloc[0]
     assert effect["agent_id"] == "a" and effect["low"] > 0 and not effect["clear"]
-    assert "No clear change with a" not in top(results) and "No clear change with b" in top(results)
+    assert table(results, "advice")["advice"].tolist() == ["likely helps", "unknown", "unknown"]
 
 
 def test_a_split_by_a_column_of_the_sessions_has_its_own_section_and_each_kind_its_own_interval(verdicts, tmp_path):
@@ -206,7 +206,7 @@ def test_a_judge_that_rewards_a_blank_stops_the_run_and_then_supports_no_claim(t
     probes = table(results, "judge_probes").set_index("probe")
     assert probes.loc["blank", ["score", "passed"]].tolist() == [100, False]
     assert table(results, "verdict")[["best", "decided"]].to_numpy().tolist() == [["b", False]]
-    assert "probes" in top(results) and len(failed(results)) == 1
+    assert "blank" in top(results) and len(failed(results)) == 1
 
     run(tmp_path, "collab", "export", "s", "--to", "public")
     run(tmp_path, "collab", "run", "public", "--set", "DRAWS=10")

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from projects import ROOT, project, report, run, table, top
+from projects import ROOT, advice, project, report, run, table, top
 from studies import write
 
 from collab_utils import rating
@@ -23,7 +23,7 @@ def test_halies_quiz_is_in_the_box_and_one_agent_clearly_helps(tmp_path):
     lme4 = {"InstructDavinci": 20.173, "Jumbo": 5.426, "InstructBabbage": 4.685, "Davinci": 0.099}
     assert new["estimate"].to_dict() == pytest.approx(lme4, abs=1e-3)
     assert new.index[new["p_holm"] < 0.05].tolist() == ["InstructDavinci"]
-    assert top(results).startswith("InstructDavinci clearly helped on new tasks like these: 20.2 percentage points")
+    assert advice(results) == "use" and "20.2 percentage points" in top(results)
     assert "<h1>Did AI help?" in report(results) and "differs by task" in report(results)
     assert "rest on the prior" not in said + report(results)
     assert all("No AI" not in effects(results, name).index for name in ("agents", "agents_calibrated", "rank_chances"))
@@ -39,7 +39,7 @@ def test_conformal_sets_help_on_these_tasks_and_more_on_some(shared, tmp_path):
         {"object-net": 3.74, "go-emotions": 11.24, "few-nerd": 12.68}, abs=0.005
     )
     assert 0 < np.ptp(by_task["estimate"]) < np.ptp(by_task["raw"])
-    assert "on the study's 3 tasks" in top(results) and "differs on new tasks" in top(results)
+    assert "on the study's 3 tasks" in top(results) and "not clear on new tasks" in top(results)
     assert "The effect of AI differs by task" in report(results) and "winner" not in report(results)
 
 
@@ -49,9 +49,9 @@ def test_echoes_gives_a_ratio_of_times_as_an_association(shared, tmp_path):
     run(project(tmp_path), "collab", "run", str(shared / "data/echoes/echoes.csv"), "--control", "No AI", *flags)
     found = table(results := tmp_path / "figures/echoes", "effects").set_index("outcome")[["estimate", "low", "high"]]
     np.testing.assert_allclose(found, [[0.672, 0.513, 0.880], [0.033, -0.045, 0.111]], atol=0.004)
-    for words in ("33% less time (12 to 49)", "median fell by 30.7%", "Codehealth. No clear change", "an association"):
-        assert words in top(results)
-    assert "helped" not in top(results) and "differences between people is real" not in report(results)
+    assert all(words in top(results) for words in ("33% less time (12 to 49)", "Codehealth", "an association"))
+    assert advice(results) == "use" and "Give people" not in top(results)
+    assert "30.7%" in report(results) and 'id="people"' not in report(results)
 
 
 def trial():
@@ -69,7 +69,7 @@ def test_a_control_that_wins_is_no_best_partner_and_the_team_is_set_against_both
     write(project(tmp_path), trial())
     run(tmp_path, "collab", "run", "s", "--control", "No AI", "--assigned", draw=True)
     text = report(results := tmp_path / "figures/s")
-    assert top(results).startswith("bot clearly made results worse") and "best partner" not in text
+    assert advice(results) == "avoid" and "best partner" not in text
     assert "is not shown to beat both of its members. Against the person alone" in text
     assert (results / "alone_and_together.png").is_file()
 
@@ -97,7 +97,7 @@ def test_times_are_never_points_and_rows_that_lack_a_covariate_are_counted(tmp_p
     flags = ["--lower-is-better", "--log-scale", "--unit", "minutes", "--covariate", "size"]
     run(tmp_path, "collab", "run", "t.csv", *flags, "--set", "DRAWS=10")
     text = report(results := tmp_path / "figures/t")
-    lead = re.match(r"b is rated best. Against a: (.+)% less time \((.+?) to (.+?)\)", top(results))
+    lead = re.search(r"b is rated best. Against a: (.+)% less time \((.+?) to (.+?)\)", top(results))
     saved, low, high = map(float, lead.groups())
     assert low < 100 * (1 - np.exp(-0.7)) < high < saved + 8
     assert " points" not in text

@@ -173,7 +173,7 @@ def test_the_verdict_of_the_sessions_alone_is_the_reports(results):
     study = load_study(ROOT / "data/example").with_scores(table(results, "scores").set_index("session_id")["score"])
     verdict = rating.verdict(rating.calibrate(study.for_rating(), tasks="these", **study.design()))
     assert verdict.decided and table(results, "verdict").at[0, "decided"]
-    assert " ".join(verdict.sentences(words=study.outcomes["score"].in_words)) == " ".join(top(results).splitlines())
+    assert all(sentence in top(results) for sentence in verdict.sentences(words=study.outcomes["score"].in_words))
 
 
 def test_the_report_names_no_person(results):

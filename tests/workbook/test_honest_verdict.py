@@ -36,9 +36,9 @@ def until_07(folder, study, *flags):
     [
         ("outlier", ["--score-range", "0", "100000"], "The pick hangs on one stray score, in row 2", "P01"),
         ("low_stray", [], "The pick hangs on one stray score, in row 4", "Bob"),
-        ("binary", [], "too close to call", "winner"),
-        ("disconnected", [], "is an association", "hance best"),
-        ("disconnected", ["--assigned"], "its chance of being the best", "rest on the prior"),
+        ("binary", [], "not proven", "winner"),
+        ("disconnected", [], "is an association", "likely to be best"),
+        ("disconnected", ["--assigned"], "likely to be best", "rest on the prior"),
     ],
 )
 def test_a_sheet_gets_no_more_than_it_holds(shared, tmp_path, name, flags, said, unsaid):
@@ -50,7 +50,7 @@ def test_an_early_look_needs_more_than_the_last(tmp_path):
     sessions = rating.simulate(20, 4, {"a": 60, "b": 64}, 20, **SPREADS, seed=1).sessions
     assert 0.001 < rating.calibrate(sessions).p_value("a", "b") < 0.05
     write(project(tmp_path), {"s/sessions.csv": sessions.to_csv(index=False), "s/study.toml": "planned_sessions = 81"})
-    assert "too close to call at this early look" in top(until_07(tmp_path, "s"))
+    assert "early look" in top(until_07(tmp_path, "s"))
     write(tmp_path, {"s/study.toml": "planned_sessions = 80"})
     assert "b is the winner on new tasks" in top(until_07(tmp_path, "s"))
 
@@ -61,7 +61,7 @@ def test_classes_that_share_an_agent_give_no_winner(tmp_path):
     sheet = pd.DataFrame({"person": range(240), "tool": np.where(room % 2, "b", "a"), "room": room, "score": score})
     write(project(tmp_path), {"t.csv": sheet.to_csv(index=False)})
     assert "b is the winner" in top(until_07(tmp_path, "t.csv", "--assigned", "--no-cluster"))
-    assert "too close to call" in top(until_07(tmp_path, "t.csv", "--assigned", "--fresh"))
+    assert "not proven" in top(until_07(tmp_path, "t.csv", "--assigned", "--fresh"))
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,7 @@ def test_a_sample_from_the_real_sampler_takes_a_false_winner_away(judged, tmp_pa
     run(tmp_path, "collab", "sample", "s", "--from", "blind", "--grader", "ann")
 
     results = until_07(tmp_path, "s")
-    assert "too close to call" in top(results)
+    assert not table(results, "verdict").at[0, "decided"]
     assert "By the judges alone, a is clearly ahead" in report(results)
     by_people = rating.calibrate(judged[0]).difference("a", "b").mean
     mu = table(results, "agents_calibrated").set_index("agent_id")["mu"]

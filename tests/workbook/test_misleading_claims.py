@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from projects import edit, project, report, run, table, top
+from projects import advice, edit, project, report, run, table, top
 from studies import write
 
 from collab_utils import load_study, rating
@@ -45,7 +45,7 @@ def test_equal_agents_give_no_winner_and_the_headline_has_the_gap_among_like_ses
     assert verdict(results)["low"] > 0 and not verdict(results)["decided"] and not table(results, "gaps")["clear"].any()
     like = failed(results)
     assert abs(like["estimate"]) < 2 and like["low"] < 0 < like["high"]
-    assert named in top(results).splitlines()[0] and like["check"] in top(results).splitlines()[0]
+    assert named in top(results).splitlines()[0] and like["check"] in top(results).splitlines()[1]
     assert "99%" not in report(results)
 
     study = load_study(tmp_path / f"{name}.csv")
@@ -68,7 +68,7 @@ def test_scores_out_of_different_totals_give_a_winner_only_if_that_is_ignored(an
 
 def test_a_tutor_cannot_be_told_from_its_one_teacher(analysed):
     results = analysed("one_teacher", "--assigned", "--cluster", "Teacher", until=None)
-    assert not (results / "tables/effects.csv").exists() and "Teacher" in top(results) and "helped" not in top(results)
+    assert not (results / "tables/effects.csv").exists() and "Teacher" in top(results) and "clearly" not in top(results)
 
 
 def test_eight_classes_show_no_effect(analysed):
@@ -96,7 +96,7 @@ def test_ai_that_hurts_where_it_is_wrong_has_helped_on_average(analysed):
         [17.5, 9.7, 25.3], abs=0.05
     )
     assert table(results, "checks")["high"].iloc[-1] < 0
-    assert "ai_correct is 0" in top(results).splitlines()[0] and "favours" not in top(results)
+    assert advice(results) == "depends" and "ai_correct is 0" in top(results)
 
 
 def test_the_parameters_for_poor_scores_reach_the_verdict(tmp_path):

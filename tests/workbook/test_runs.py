@@ -159,7 +159,7 @@ def test_a_prompt_that_is_edited_during_the_judging_makes_its_scores_stale(folde
 def test_a_project_from_which_a_notebook_is_deleted_runs(folder):
     (folder / "notebooks/10_check_the_judges.ipynb").unlink()
     run(folder, "make", "reproduce", "STUDY=007", "FROM=06")
-    assert "The best pick today is c" in report(folder / "figures/007")
+    assert "Choose c" in top(folder / "figures/007")
     assert "ut of date" not in report(folder / "figures/007")
 
 
@@ -180,7 +180,7 @@ def test_bad_input_exits_2_with_its_row_and_marks_the_old_results_until_it_is_me
     before = outputs(results := folder / "figures/007")
     write(folder, {"data/007/sessions.csv": SCORES + "h9,a,t0,good\n"})
     assert 'row 32: score is "good"' in run(folder, "collab", "run", "007", status=2)
-    assert outputs(results).keys() == {*before, "OUT-OF-DATE.txt"} and "best pick" in top(results)
+    assert outputs(results).keys() == {*before, "OUT-OF-DATE.txt"} and "Choose c" in top(results)
     assert "Out of date" in report(results).partition('class="verdict"')[0]
     write(folder, {"data/007/sessions.csv": SCORES})
     run(folder, "collab", "run", "007", "--until", "01")

@@ -30,7 +30,8 @@ def advice(effects: pd.DataFrame) -> pd.DataFrame:
     -------
     DataFrame
         A row for each agent, the most useful first. `advice` is "use", "trade-off", "settle first", "depends", "avoid",
-        "fails a check", "likely helps", "likely harms" or "unknown". `gains`, `harms` and `unsettled` name outcomes.
+        "fails a check", "likely helps", "likely harms" or "unknown". `gains`, `harms` and `unsettled` name outcomes,
+        and `doubt` and `reverses_with` are the first of its effects'.
 
     Examples
     --------
@@ -50,7 +51,7 @@ def _weighed(own: pd.DataFrame) -> dict[str, str]:
     applies = {
         "trade-off": len(gains) and len(harms),
         "settle first": len(gains) and len(unsettled),
-        "depends": own["qualified"].any(),
+        "depends": own["reverses_with"].ne("").any(),
         "use": len(gains),
         "avoid": len(harms),
         "fails a check": own["claimed"].any(),
@@ -64,4 +65,6 @@ def _weighed(own: pd.DataFrame) -> dict[str, str]:
         "gains": joined(gains),
         "harms": joined(harms),
         "unsettled": joined(unsettled),
+        "doubt": next(filter(None, own["doubt"]), ""),
+        "reverses_with": next(filter(None, own["reverses_with"]), ""),
     }

@@ -67,8 +67,8 @@ def claims(
     -------
     Claims
         `table` is the comparisons with `p_holm`, `claimed` (it passes the test) and `clear` (and its checks). The
-        first check that fails gives its cause as `failed_check`, and its words as `doubt`. `qualified` says that a
-        claim needs a caveat. A gap to something that is no arm, such as the average agent, is never claimed.
+        first check that fails gives its cause as `failed_check`, and its words as `doubt`. `reverses_with` names a
+        column by which a clear claim reverses. A gap to what is no arm, such as the average agent, is never claimed.
         `checks` is as from `check`.
 
     Examples
@@ -101,7 +101,8 @@ def claims(
     failed = checks[checks["holds"].eq(False).fillna(False) & (checks["cause"] != "none")].groupby(level=0).head(1)
     failed = failed[table["claimed"][failed.index].to_numpy()]
     table["clear"] = table["claimed"] & ~table.index.isin(failed.index)
-    table["qualified"] = table["clear"] & table.index.isin(checks.index[checks["qualifies"]])
+    reversals = checks["subject"][checks["qualifies"] & (checks["cause"] == "reversal")].groupby(level=0).first()
+    table["reverses_with"] = reversals.reindex(table.index, fill_value="").where(table["clear"], "")
     table["failed_check"] = failed["cause"].reindex(table.index, fill_value="")
     doubts = [CHECKS[row["cause"]].doubt.format(**row) for row in failed.to_dict("records")]
     table["doubt"] = pd.Series(doubts, failed.index, dtype="str").reindex(table.index, fill_value="")
