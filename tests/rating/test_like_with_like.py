@@ -43,8 +43,8 @@ def test_abler_people_who_choose_one_agent_do_not_make_it_the_winner(gap, decide
     assert within["estimate"] == pytest.approx(least_squares(sessions, "C(human_id)"))
 
     fit = rating.calibrate(sessions)
-    effect = rating.claims(rating.leads(fit, "b"), fit, rating.Causes(control="a")).table.iloc[0]
-    assert (effect["clear"], effect["qualified"]) == (True, not decided)
+    effect, checks = rating.claims(rating.leads(fit, "b"), fit, rating.Causes(control="a"))
+    assert (effect["clear"].item(), checks["qualifies"].any()) == (True, not decided)
 
 
 @pytest.mark.parametrize("linkers", [1, 2])
