@@ -186,6 +186,6 @@ class Pool:
     def put_back(self, kernel: Kernel) -> None:
         self._used.append(kernel)
 
-    def close(self) -> None:
-        while self._used or self._new:
+    def close(self, spare: int = 0) -> None:
+        while len(self._used) + len(self._new) > spare:
             self.take().close()

@@ -251,6 +251,7 @@ class Notebook:
         topic: str | None = None,
         caption: str = "",
         numbers: Table | None = None,
+        pdf: bool = True,
     ) -> None:
         """Show a figure, and write it as png and pdf with nobody's name in it.
 
@@ -270,6 +271,8 @@ class Notebook:
             What stands under it there.
         numbers
             A table to go under that, folded away.
+        pdf
+            Whether to write the pdf, which takes as long as all the rest.
         """
         import matplotlib.pyplot as plt
 
@@ -278,11 +281,11 @@ class Notebook:
         if width := self.parameters.get("FIGURE_WIDTH"):
             narrowing.set_width(figure, width)
         label = "\n".join(self._labels_to_save()) if label is None else label
-        pseudonyms = self._recorder.subject.pseudonyms
+        pseudonyms, suffixes = self._recorder.subject.pseudonyms, figures.SUFFIXES if pdf else ["png"]
         with concealed_figure(figure, pseudonyms) as names_someone:
-            files, legible = figures.render(figure, pseudonyms.conceal(label, is_prose=True))
-        on_screen = figures.render(figure, label)[0] if names_someone and self._recorder.by_hand else files
-        png, _ = self._recorder.write({f"{_plain(name)}.{kind}": files[kind] for kind in files}, description)
+            files, legible = figures.render(figure, pseudonyms.conceal(label, is_prose=True), suffixes)
+        on_screen = figures.render(figure, label, ["png"])[0] if names_someone and self._recorder.by_hand else files
+        png, *_ = self._recorder.write({f"{_plain(name)}.{kind}": files[kind] for kind in files}, description)
         folded = None if numbers is None else Printed.of(flat(numbers), "", 2, report.ROWS_FOLDED)
         self._add(topic, kind="figure", file=png, text=caption, table=folded)
         if not legible:

@@ -28,6 +28,8 @@ from collab_utils.workbook.sources import OURS, Saved
 from collab_utils.workbook.stamps import Status
 
 SPENT = "spent.json"  # where a notebook's kernel leaves what its calls have cost
+_SMALL_STUDY = 20_000  # sessions
+_IN_LAB = Pool()  # a kernel ends with the process that started it
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,19 @@ def catch_up(run: Run, subject: report.Subject, earlier: list[Saved]) -> None:
         jobs = [Job(source, parameters.injected(source, status.from_commands(source))) for source in earlier]
         if jobs := _needed(status, jobs):
             print("Bringing earlier notebooks up to date, from stored replies only:", flush=True)
-            with _then_published(run, subject), contextlib.closing(Pool()) as pool:
+            with _then_published(run, subject), _warm_pool(subject.sessions) as pool:
                 _Build(run, jobs, subject.sessions, pool).complete()
+
+
+@contextlib.contextmanager
+def _warm_pool(sessions: int) -> Iterator[Pool]:
+    """Leave one kernel running for the next prior that is tried, unless the study that it holds is large."""
+    spared = 0
+    try:
+        yield _IN_LAB
+        spared = int(sessions <= _SMALL_STUDY)
+    finally:
+        _IN_LAB.close(spare=spared)
 
 
 @contextlib.contextmanager
@@ -173,7 +186,7 @@ def _remove_old_files(status: Status, done: list[Saved]) -> None:
 
 def kernels_at_once(sessions: int) -> int:
     """Return one for each core, as far as memory allows: each holds the study. No more than three can be kept busy."""
-    return 1 if sessions > 500_000 else 2 if sessions > 20_000 or (os.cpu_count() or 1) < 3 else 3
+    return 1 if sessions > 500_000 else 2 if sessions > _SMALL_STUDY or (os.cpu_count() or 1) < 3 else 3
 
 
 class _Build:

@@ -95,7 +95,7 @@ def test_users_text_stays_text(named):
     assert "\n'=1+1," in (named / "tables/agents.csv").read_text()
     report = (named / "report.html").read_text(encoding="utf-8")
     assert "<b>x" not in report and all(html.escape(name) in report for name in NAMES)
-    for figure in ("leaderboard", "beliefs"):
+    for figure in ("leaderboard", "priors_compared"):
         drawn = pypdfium2.PdfDocument(named / f"{figure}.pdf")[0].get_textpage().get_text_range()
         assert all(name in drawn for name in NAMES), figure
 

@@ -167,8 +167,13 @@ def test_a_factorial_study_leads_with_its_factors_and_keeps_them_in_an_export(tm
     found, means = table(tmp_path / "figures/t", "factor_effects"), sheet.groupby("accuracy")["score"].mean()
     assert found["clear"].tolist() == [True, False, False]
     assert found.at[0, "estimate"] == pytest.approx(means["high"] - means["low"])
-    assert "accuracy" in top(tmp_path / "figures/t").splitlines()[0] and "more sessions" not in report(tmp_path / "figures/t")
-    assert top(tmp_path / "figures/t").count("Accuracy") == 1 and "Agent" not in report(tmp_path / "figures/t").partition("<nav")[0]
+    assert "accuracy" in top(tmp_path / "figures/t").splitlines()[0] and "more sessions" not in report(
+        tmp_path / "figures/t"
+    )
+    assert (
+        top(tmp_path / "figures/t").count("Accuracy") == 1
+        and "Agent" not in report(tmp_path / "figures/t").partition("<nav")[0]
+    )
 
     run(tmp_path, "collab", "export", "t.csv", "--to", "public")
     run(tmp_path, "collab", "run", "public", "--until", "08", "--set", "DRAWS=10")

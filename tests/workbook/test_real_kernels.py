@@ -10,6 +10,7 @@ import time
 
 import psutil
 import pytest
+from jupyter_client import run_kernel
 from jupyter_client.connect import LocalPortCache
 from projects import COLLAB, ROOT, SCORES, environment, manifest, notebook, outputs, project, really, report, table
 from studies import write
@@ -172,3 +173,21 @@ def test_braces_in_a_name_and_a_notebook_that_is_being_saved_stop_nothing(small)
     threading.Timer(0.5, path.write_bytes, [whole]).start()
     assert main(["run", "ratings {v2}.csv"]) == 0
     assert (small / "notebooks/ran").exists() and (small / "figures/ratings {v2}/run" / path.name).is_file()
+
+
+def test_catching_up_by_hand_keeps_one_kernel_warm_which_ends_with_the_notebooks(small):
+    first = "import os\nopen('../pid', 'w').write(str(os.getpid()))"
+    notebook(small, "01_ingest_sessions", first)
+    later, pids = notebook(small, "02_later", START.format("'02'")), []
+    variables = environment(JPY_SESSION_NAME=str(later))
+    really(small, "collab", "run", "t.csv")
+    with run_kernel(cwd=later.parent, env=variables) as client:
+        for edit in ("# one", "# another"):
+            notebook(small, "01_ingest_sessions", first, edit)
+            assert client.execute_interactive(START.format("'02'"))["content"]["status"] == "ok"
+            pids.append((small / "pid").read_text())
+            (small / "pid").unlink()
+        warm = psutil.Process(int(pids[0]))
+        assert pids[0] == pids[1]
+        warm.parent().kill()
+    assert any(time.sleep(0.1) or not warm.is_running() or warm.status() == "zombie" for _ in range(300))
