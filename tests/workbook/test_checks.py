@@ -1,5 +1,7 @@
 """Studies whose data invite a false claim, from the file to the tables and the top of the report."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,8 +19,9 @@ def analysed(folder, study, *flags):
 
 
 @pytest.fixture
-def verdicts(shared):
-    return shared / "defaults/verdicts"
+def verdicts(shared, tmp_path):
+    """A copy, since a run saves its answers beside the sheet."""
+    return shutil.copytree(shared / "defaults/verdicts", tmp_path / "sheets")
 
 
 def trial(folder, sheet, *flags):

@@ -30,7 +30,8 @@ def test_halies_quiz_is_in_the_box_and_one_agent_clearly_helps(tmp_path):
 
 
 def test_conformal_sets_help_on_these_tasks_and_more_on_some(shared, tmp_path):
-    sheet, flags = str(shared / "data/conformal/conformal.csv"), ["--control", "control", "--assigned"]
+    sheet = shutil.copy(shared / "data/conformal/conformal.csv", tmp_path)
+    flags = ["--control", "control", "--assigned"]
     run(project(tmp_path), "collab", "run", sheet, *flags, "--set", "DRAWS=10")
     these = effects(results := tmp_path / "figures/conformal").query("tasks == 'these'")
     assert these.loc[["conformal", "topk"], "estimate"].tolist() == pytest.approx([9.22, 5.25], abs=0.005)
@@ -46,7 +47,15 @@ def test_conformal_sets_help_on_these_tasks_and_more_on_some(shared, tmp_path):
 def test_echoes_gives_a_ratio_of_times_as_an_association(shared, tmp_path):
     flags = ["--column", "score=minutes", "--lower-is-better", "--log-scale", "--unit", "minutes"]
     flags += ["--outcome", "codehealth; higher_is_better", "--no-task"]
-    run(project(tmp_path), "collab", "run", str(shared / "data/echoes/echoes.csv"), "--control", "No AI", *flags)
+    run(
+        project(tmp_path),
+        "collab",
+        "run",
+        shutil.copy(shared / "data/echoes/echoes.csv", tmp_path),
+        "--control",
+        "No AI",
+        *flags,
+    )
     found = table(results := tmp_path / "figures/echoes", "effects").set_index("outcome")[["estimate", "low", "high"]]
     np.testing.assert_allclose(found, [[0.672, 0.513, 0.880], [0.033, -0.045, 0.111]], atol=0.004)
     assert all(words in top(results) for words in ("33% less time (12 to 49)", "Codehealth", "an association"))

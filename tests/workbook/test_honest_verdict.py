@@ -1,5 +1,7 @@
 """What the top of the report claims, on studies that invite it to claim too much."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,7 +44,7 @@ def until_07(folder, study, *flags):
     ],
 )
 def test_a_sheet_gets_no_more_than_it_holds(shared, tmp_path, name, flags, said, unsaid):
-    results = until_07(project(tmp_path), shared / f"faults/sheets/{name}.csv", *flags)
+    results = until_07(project(tmp_path), shutil.copy(shared / f"faults/sheets/{name}.csv", tmp_path), *flags)
     assert said in top(results) and unsaid not in report(results)
 
 
