@@ -139,12 +139,17 @@ def checks(table: pd.DataFrame, outcomes: Mapping[str, Any], most: int = 4) -> F
     sizes = [len(rows) + 0.5 for rows in comparisons[:most]]
     height = 0.4 + 0.9 * len(sizes) + 0.36 * sum(sizes)
     figure, axes = plt.subplots(len(sizes), figsize=(6.5, height), height_ratios=sizes, squeeze=False)
-    styles = {"Holds": ("C0", "o"), "Does not hold": ("#d55e00", "X"), "Decides nothing": ("0.55", "s")}
+    styles = {"Passes its check": ("C0", "o"), "Fails its check": ("#d55e00", "X"), "For information": ("0.55", "s")}
     styles["Needs a caveat"] = "#e69f00", "D"
     legend = {}
     for ax, rows in zip(axes.flat, comparisons, strict=False):
         outcome, agent, versus = rows.iloc[0][["outcome", "agent_id", "versus"]]
-        results = rows["holds"].astype(object).map({True: "Holds", False: "Does not hold"}).fillna("Decides nothing")
+        results = (
+            rows["holds"]
+            .astype(object)
+            .map({True: "Passes its check", False: "Fails its check"})
+            .fillna("For information")
+        )
         results = results.mask(rows["qualifies"], "Needs a caveat")
         for place, (row, result) in enumerate(zip(rows.itertuples(), results, strict=True)):
             colour, marker = styles[result]

@@ -58,7 +58,9 @@ class Outcome(Measurement):
     @property
     def called(self) -> str:
         """Its title within a sentence."""
-        return "the score" if self.title.casefold() == "score" else self.title
+        if self.title.casefold() != "score":
+            return self.title
+        return "the time taken" if _TIME.fullmatch(self.unit or "") else "the score"
 
     @property
     def heading(self) -> str:

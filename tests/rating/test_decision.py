@@ -40,7 +40,7 @@ def test_a_close_call_still_gives_a_pick_its_chance_and_its_risk():
     assert found.sentences("is rated highest")[:3] == [
         "a is rated highest, 3.0 points ahead of b (95% interval -3.4 to 9.4).",
         "b could still be as good or better.",
-        "Choose a for now: it is likely the best (about 83%), though that is not proven.",
+        "Choose a for now: it is likely the best (a chance of about 83%), though that is not proven.",
     ]
 
 
@@ -121,7 +121,7 @@ def test_the_advice_says_whether_it_takes_new_people_or_new_tasks():
     assert stats.nct.sf(stats.t.ppf(0.975, tasks - 1), tasks - 1, gap.mean / sd * tasks**0.5) == pytest.approx(
         0.8, abs=0.06
     )
-    assert f"a chance of 80%. That takes new people and about {found.more_tasks} new tasks." in found.sentences()[-1]
+    assert f"That takes new people and about {found.more_tasks} new tasks." in found.sentences()[-1]
 
     sessions = crossed(0, 0, tasks=30, people=6)
     sessions["score"] += (sessions["agent_id"] == "a") * np.array([9, -5, 8, -4, 6, 1])[sessions["human_id"]]

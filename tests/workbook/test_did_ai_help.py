@@ -58,7 +58,7 @@ def test_echoes_gives_a_ratio_of_times_as_an_association(shared, tmp_path):
     )
     found = table(results := tmp_path / "figures/echoes", "effects").set_index("outcome")[["estimate", "low", "high"]]
     np.testing.assert_allclose(found, [[0.672, 0.513, 0.880], [0.033, -0.045, 0.111]], atol=0.004)
-    assert all(words in top(results) for words in ("33% less time (12 to 49)", "Codehealth", "an association"))
+    assert all(words in top(results) for words in ("33% less time (12 to 49)", "codehealth", "an association"))
     assert advice(results) == "use" and "Give people" not in top(results)
     assert "30.7%" in report(results) and 'id="people"' not in report(results)
 

@@ -36,7 +36,7 @@ def time(case: Case) -> Iterator[Refit]:
     method="a refit that allows for each unused column that goes with the agent",
     doubt="it hangs on {subject}, which was not the same for each agent",
     without_fit=_CONFOUNDED,
-    remedy="use each agent with every kind of {subject} (or, if that is itself a result of the work, have it ignored)",
+    remedy="use each agent with every kind of {subject}, unless that is known only after the work and can be ignored",
 )
 def column(case: Case) -> Iterator[Refit]:
     """People choose an agent by the work in hand. Where agents were assigned, such a column is their result."""

@@ -41,14 +41,15 @@ def results_of(checks: pd.DataFrame) -> list[str]:
 def checks_in_a_line(checks: pd.DataFrame) -> str:
     """Sum up the checks of some comparisons, for a reader who will not open them."""
     is_claimed = checks["holds"].where(checks["cause"] == "none").ffill().astype(bool)
-    made = checks[checks["cause"] != "none"].dropna(subset="holds")
-    held = checks[is_claimed & (checks["cause"] != "none")]["holds"].dropna()
-    if made.empty:
-        return "Checks: the data call for none that could overturn this result."
+    can_fail = checks["cause"].isin([cause for cause, check in CHECKS.items() if check.can_fail])
+    made = checks[can_fail].dropna(subset="holds")["check"].unique()
+    held = checks[is_claimed & can_fail].dropna(subset="holds").groupby("check")["holds"].all()
+    if not len(made):
+        return "Checks: we saw no sign of trouble, such as missing or stray scores." if is_claimed.any() else ""
     if held.empty:
         found = "most of the gap goes in some" if len(_shrinking(checks)) else "most of the gap stays"
     else:
-        found = "it holds each time" if held.all() else f"it fails in {(~held).sum()}"
+        found = "it holds" if held.all() else f"it fails in {(~held).sum()}"
     ways = count(len(held) or len(made), "other way")
     return f"Checks: we worked the result out in {ways}, to rule out other causes, and {found}."
 
@@ -78,8 +79,11 @@ def explained(checks: pd.DataFrame, words: Words) -> list[str]:
         if pd.isna(row["estimate"]):
             said.append(check.without_fit.format(**row))
         else:
-            size = words(row["estimate"], row["low"], row["high"])
-            said.append(f"{row['check']}, the result against {row['versus']} is {size}.")
+            size, side = (
+                words(row["estimate"], row["low"], row["high"]),
+                "ahead of" if row["estimate"] > 0 else "behind",
+            )
+            said.append(f"{row['check']}, {row['agent_id']} comes out {side} {row['versus']}: {size}.")
     remedies = dict.fromkeys(CHECKS[row["cause"]].remedy.format(**row) for row in rows if not row["qualifies"])
     return [" ".join(filter(None, said)), f"To settle it, {', and '.join(remedies)}." if remedies else ""]
 
@@ -120,7 +124,7 @@ def _decision(verdict: Row, checks: pd.DataFrame) -> str:
         return f"Choose {best}: it is clearly the best{where}."
     chance = "over 99%" if verdict["p_best"] > 0.99 else f"about {verdict['p_best']:.0%}"
     if verdict["p_best"] >= LIKELY:
-        return f"Choose {best} for now: it is likely the best{where} ({chance}), though that is not proven."
+        return f"Choose {best} for now: it is likely the best{where} (a chance of {chance}), though that is not proven."
     return f"It is too close to call{where}: if you must choose today, take {best} ({chance} likely to be best)."
 
 
@@ -140,7 +144,7 @@ def _figures(*gap: float) -> list[str]:
 
 def _in_points(*gap: float) -> str:
     mean, *ends = _figures(*gap)
-    return f"{mean} points ({' to '.join(ends)})" if ends else f"{mean} points"
+    return f"{mean} points ({' to '.join(ends)})" if ends else f"{mean.lstrip('-')} points lower"
 
 
 def _standing(verdict: Row, leads: str, words: Words | None) -> str:
@@ -208,7 +212,7 @@ def _advice(verdict: Row, words: Words) -> list[str]:
     if verdict["decided"]:
         return []
     loss = verdict["loss_if_wrong"]
-    said = [f"Should another be the best after all, expect its result to be about {words(loss)}."] if loss > 0 else []
+    said = [f"If the pick is wrong, expect results about {words(-loss)} than with the best."] if loss > 0 else []
     return [*said, _what_would_settle_it(verdict)]
 
 
@@ -219,7 +223,7 @@ def _what_would_settle_it(verdict: Row) -> str:
         return "The gap is too small to say how many more sessions would settle it."
     theirs, is_enough = verdict["more_by_same_people"], math.isfinite(verdict["more_by_same_people"])
     sessions = count(theirs if is_enough else verdict["more_sessions"], "more session")
-    said = f"If the gap is as it looks, roughly {sessions} would settle it, with a chance of {verdict['power']:.0%}."
+    said = f"If the gap is as it looks, roughly {sessions} in all would probably settle it."
     if is_enough:
         return f"{said} The same people can do them."
     needs = ["new people", *filter(None, verdict["also_needs"].split("; "))]
