@@ -12,8 +12,8 @@ import pandas as pd
 from measure import ROOT, Measured, Row, command, faster, function, in_turns, slower
 
 from collab_utils import rating
-from collab_utils.rating import resampling
-from collab_utils.rating.decision import leads_of
+from collab_utils.rating._claims.decision import leads_of
+from collab_utils.rating._paper import resampling
 from collab_utils.rating.design import Design
 
 Work = Callable[[], np.ndarray]

@@ -24,7 +24,7 @@ from tqdm import tqdm
 from worlds import FEW_TASKS, PAPER, PILOT, WORLDS, Size, Study
 
 from collab_utils import rating, stats
-from collab_utils.rating.kenward_roger import Contrasts
+from collab_utils.rating._mixed.kenward_roger import Contrasts
 
 COVERAGE, WORST_PAIR, AMONG_FIVE, BETWEEN_TWO, FOUND = 0.93, 0.90, 0.02, 0.06, 0.8
 FROM_LOST_SCORES, FROM_CLASSES, FROM_CHOICE = 0.10, 0.07, 0.07  # the most studies with a false claim

@@ -37,8 +37,8 @@ SECTIONS = {
     "Reading a study": "study.load_study study.Study logs.read_log documents.extract documents.files_in",
     "The paper's rating": "rating.rate rating.fit.Fit rating.kalman_filter rating.bootstrap rating.leave_one_out "
     "rating.linked_groups rating.suggest_priors",
-    "The calibrated rating": "rating.calibrate rating.calibration.Calibrated rating.verdict rating.verdict_table "
-    "rating.rank_chances rating.gaps rating.leads",
+    "The calibrated rating": "rating.calibrate rating._mixed.calibration.Calibrated rating.verdict "
+    "rating.verdict_table rating.rank_chances rating.gaps rating.leads",
     "Claims": "rating.claims rating.advice rating.Thresholds rating.Causes rating.check rating.survives",
     "Effects": "rating.effects rating.factor_cells rating.factor_effects rating.failed_check rating.effects_by_kind "
     "rating.kinds_of rating.agent_by_task rating.lift rating.solo_paired_test rating.held_out_skill rating.slope",

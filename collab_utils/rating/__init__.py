@@ -3,22 +3,22 @@
 from collab_utils.rating._claims.advice import advice
 from collab_utils.rating._claims.causes import Causes, Thresholds
 from collab_utils.rating._claims.checking import check, claims, survives
-from collab_utils.rating.assignment import assign
-from collab_utils.rating.calibration import calibrate
-from collab_utils.rating.collaboration import held_out_skill, lift, solo_paired_test
-from collab_utils.rating.covariates import slope
-from collab_utils.rating.decision import rank_chances, verdict
+from collab_utils.rating._claims.collaboration import held_out_skill, lift, solo_paired_test
+from collab_utils.rating._claims.decision import rank_chances, verdict
+from collab_utils.rating._claims.effect_sizes import TOO_FEW_GRADES, effects, effects_by_kind, gaps, kinds_of, leads
+from collab_utils.rating._claims.factorial import factor_cells, factor_effects, failed_check
+from collab_utils.rating._mixed.calibration import calibrate
+from collab_utils.rating._mixed.covariates import slope
+from collab_utils.rating._mixed.interaction import agent_by_task
+from collab_utils.rating._mixed.model import NoFit
+from collab_utils.rating._mixed.priors import suggest_priors
+from collab_utils.rating._paper.kalman import kalman_filter
+from collab_utils.rating._paper.posterior import rate
+from collab_utils.rating._paper.resampling import bootstrap, leave_one_out
+from collab_utils.rating._planning.assignment import assign
+from collab_utils.rating._planning.simulation import simulate
+from collab_utils.rating._planning.study_size import power
 from collab_utils.rating.design import linked_groups
-from collab_utils.rating.effect_sizes import TOO_FEW_GRADES, effects, effects_by_kind, gaps, kinds_of, leads
-from collab_utils.rating.factorial import factor_cells, factor_effects, failed_check
-from collab_utils.rating.interaction import agent_by_task
-from collab_utils.rating.kalman import kalman_filter
-from collab_utils.rating.mixed import NoFit
-from collab_utils.rating.posterior import rate
-from collab_utils.rating.priors import suggest_priors
-from collab_utils.rating.resampling import bootstrap, leave_one_out
-from collab_utils.rating.simulation import simulate
-from collab_utils.rating.study_size import power
 from collab_utils.rating.tables import beside_truth, recovery, verdict_table
 
 __all__ = [

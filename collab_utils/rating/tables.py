@@ -4,9 +4,9 @@ import math
 
 import pandas as pd
 
-from collab_utils.rating.decision import Verdict
+from collab_utils.rating._claims.decision import Verdict
+from collab_utils.rating._mixed.model import NoFit
 from collab_utils.rating.fit import Fit
-from collab_utils.rating.mixed import NoFit
 
 
 def verdict_table(verdict: Verdict | NoFit, checks: pd.DataFrame | None = None) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter, Validation
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
-from collab_utils.rating.posterior import Priors
+from collab_utils.rating._paper.posterior import Priors
 from collab_utils.workbook.sources import Saved
 
 # Each notebook that can send has its own. A run sets them all, so a notebook saved with LIVE = True spends nothing.

@@ -11,7 +11,7 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown, write_atomic
 from collab_utils._long_steps import connect
 from collab_utils._privacy.git import keep_out_of_git_here
-from collab_utils.rating.simulation import names
+from collab_utils.rating._planning.simulation import names
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold_all
 from collab_utils.study.tables import csv_text, headers, read_table

@@ -10,7 +10,8 @@ from scipy import stats
 
 from collab_utils import rating
 from collab_utils._errors import InputError
-from collab_utils.rating import mixed, reml
+from collab_utils.rating._mixed import model as mixed
+from collab_utils.rating._mixed import reml
 
 SPREADS = {"human_sd": 10, "task_sd": 13, "noise_sd": 15.5}
 

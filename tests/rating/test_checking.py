@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from collab_utils import InputError, rating
-from collab_utils.rating import calibration
+from collab_utils.rating._mixed import calibration
 
 PAIR = pd.DataFrame({"agent_id": ["AI"], "versus": "none", "claimed": True})
 

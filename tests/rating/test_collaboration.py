@@ -5,7 +5,7 @@ from scipy import stats
 
 from collab_utils import rating
 from collab_utils._errors import InputError
-from collab_utils.rating import reml
+from collab_utils.rating._mixed import reml
 
 SOLO = pd.DataFrame({"agent_id": "a", "task_id": [f"t{i}" for i in range(1, 8)], "score": [55, 71, 60, 80, 48, 66, 73]})
 

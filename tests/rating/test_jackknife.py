@@ -8,8 +8,9 @@ from scipy import stats
 
 from collab_utils import rating
 from collab_utils._errors import InputError
-from collab_utils.rating import algebra, jackknife
-from collab_utils.rating.inverses import Near
+from collab_utils.rating import algebra
+from collab_utils.rating._mixed import jackknife
+from collab_utils.rating._mixed.inverses import Near
 
 SPREADS = {"human_sd": 10, "task_sd": 13, "noise_sd": 15.5}
 GAP = np.array([1.0, -1, 0])

@@ -121,7 +121,7 @@ def test_a_noisy_agent_seldom_passes_for_one_with_an_edge():
 
 
 def test_a_simulated_edge_is_found_in_a_part_of_a_large_study(monkeypatch):
-    monkeypatch.setattr(rating.interaction, "MAX_CELLS", 120)
+    monkeypatch.setattr("collab_utils.rating._mixed.interaction.MAX_CELLS", 120)
     sessions = rating.simulate(300, 10, [60, 70, 65], 60, **SPREADS, agent_by_task_sd=8).sessions
     assert rating.agent_by_task(rating.calibrate(sessions)).sd == pytest.approx(8, abs=1.5)
 

@@ -5,17 +5,19 @@ from oracles import agent_ranks, random_sessions, table
 from scipy.stats import kendalltau
 
 from collab_utils import rating
+from collab_utils.rating._paper.resampling import _nameless
 from collab_utils.rating.design import Design
-from collab_utils.rating.resampling import _nameless
 
 PRIORS = {"mu0": 25.0, "sigma0": 6.0, "beta": 9.0, "k": 2.0}
 
 
 @pytest.mark.parametrize(("dense", "filled"), [(0, 0), (0, 5), (100, 5)])
 def test_the_bootstrap_matches_a_loop_of_dense_refits(monkeypatch, dense, filled):
-    monkeypatch.setattr("collab_utils.rating.refits.FILLED", filled)
-    monkeypatch.setattr("collab_utils.rating.refits.DENSE", dense)
-    monkeypatch.setattr("collab_utils.rating.refits.IN_CACHE", 50_000 if dense else 1)  # so that people go in runs
+    monkeypatch.setattr("collab_utils.rating._paper.refits.FILLED", filled)
+    monkeypatch.setattr("collab_utils.rating._paper.refits.DENSE", dense)
+    monkeypatch.setattr(
+        "collab_utils.rating._paper.refits.IN_CACHE", 50_000 if dense else 1
+    )  # so that people go in runs
     sessions = random_sessions(np.random.default_rng(3), n=24, agents=5, humans=8)
     place = _nameless(Design.of(sessions)).human  # the order that the draws refer to
     ordered = sessions.assign(place=place).sort_values(["place", "agent_id", "score"])
@@ -60,8 +62,8 @@ def test_agents_tied_for_first_share_the_win():
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("small", [0, 10_000], ids=["by products", "in batches"])
 def test_leaving_one_out_matches_a_loop_of_dense_refits(monkeypatch, column, few, seed, small):
-    monkeypatch.setattr("collab_utils.rating.refits.FEW_AGENTS", few)
-    monkeypatch.setattr("collab_utils.rating.refits.SMALL", small)
+    monkeypatch.setattr("collab_utils.rating._paper.refits.FEW_AGENTS", few)
+    monkeypatch.setattr("collab_utils.rating._paper.refits.SMALL", small)
     monkeypatch.setattr("collab_utils.rating.algebra.BLOCK", 100 ** (seed + 1))  # several blocks, and one
     sessions = random_sessions(np.random.default_rng(seed), n=30, agents=5, humans=9)
     expected = {x: agent_ranks(sessions[sessions[column] != x], **PRIORS) for x in sorted(set(sessions[column]))}

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from collab_utils.rating.calibration import Calibrated
+from collab_utils.rating._mixed.calibration import Calibrated
 
 MANY_SESSIONS, MANY_AGENTS = 20_000, 10  # beyond either, a refit for each comparison is slow
 NEVER_SPARE = (

@@ -10,9 +10,9 @@ import pandas as pd
 from collab_utils._errors import InputError
 from collab_utils.rating._claims import caveats, like_with_like, missing, scoring
 from collab_utils.rating._claims.causes import Case, Causes, Check, Refit, Thresholds, weight_table
-from collab_utils.rating.calibration import Calibrated
+from collab_utils.rating._mixed.calibration import Calibrated
+from collab_utils.rating._mixed.kenward_roger import Contrasts
 from collab_utils.rating.fit import check_chance
-from collab_utils.rating.kenward_roger import Contrasts
 
 CHECKS = {
     each.cause: each

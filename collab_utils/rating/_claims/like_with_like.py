@@ -11,8 +11,8 @@ from scipy.special import chdtrc
 
 from collab_utils.rating._claims import spare
 from collab_utils.rating._claims.causes import Case, Refit, check
-from collab_utils.rating.columns import shares
-from collab_utils.rating.mixed import task_codes
+from collab_utils.rating._mixed.columns import shares
+from collab_utils.rating._mixed.model import task_codes
 from collab_utils.words import joined
 
 _CONFOUNDED = "{subject} cannot be told from the agent."

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from collab_utils.rating.calibration import Calibrated
+from collab_utils.rating._mixed.calibration import Calibrated
+from collab_utils.rating._mixed.model import NoFit
 from collab_utils.rating.clustering import Clustering, Way
-from collab_utils.rating.mixed import NoFit
 
 RARE = 0.005  # the chance that normal scores pass the first rule, for each of the three searches
 APART = 2

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils.rating.columns import numbers
+from collab_utils.rating._mixed.columns import numbers
+from collab_utils.rating._mixed.model import NoFit
 from collab_utils.rating.design import codes
-from collab_utils.rating.mixed import NoFit
 
 FEWEST_CHECKED = 3  # runs of each agent
 FEWEST_FOR_SLOPE = 10  # grades beyond one for each agent. With fewer, a point of score is taken for a point of grade

@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils.rating.assignment import assign
-from collab_utils.rating.columns import ways_to_cluster
-from collab_utils.rating.decision import leads_of
+from collab_utils.rating._claims.decision import leads_of
+from collab_utils.rating._mixed.columns import ways_to_cluster
+from collab_utils.rating._mixed.jackknife import Influence, Jackknife
+from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings, indicators
+from collab_utils.rating._planning.assignment import assign
+from collab_utils.rating._planning.simulation import check_counts, check_spreads, names
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
-from collab_utils.rating.jackknife import Influence, Jackknife
-from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators
-from collab_utils.rating.simulation import check_counts, check_spreads, names
 
 
 def power(

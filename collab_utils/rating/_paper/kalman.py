@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from collab_utils._long_steps import progress
+from collab_utils.rating._paper.posterior import Priors
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import Fit, leaderboard
-from collab_utils.rating.posterior import Priors
 
 
 @dataclass(frozen=True)

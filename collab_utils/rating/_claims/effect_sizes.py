@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from collab_utils.rating.calibration import Calibrated, calibrate
-from collab_utils.rating.correction import FEWEST_CHECKED, graded_sample
-from collab_utils.rating.mixed import NoFit
+from collab_utils.rating._mixed.calibration import Calibrated, calibrate
+from collab_utils.rating._mixed.correction import FEWEST_CHECKED, graded_sample
+from collab_utils.rating._mixed.model import NoFit
 
 MOST_ARMS, MOST_KINDS = 10, 50  # a larger study is judged by its most used arms and its commonest kinds
 MOST_CODES, FEWEST_WITH_CODE = 8, 5

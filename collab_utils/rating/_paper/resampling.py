@@ -14,10 +14,10 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._long_steps import progress
+from collab_utils.rating._paper.posterior import Priors
+from collab_utils.rating._paper.refits import IN_CACHE, Full, Sorted
 from collab_utils.rating.algebra import BLOCK, batches
 from collab_utils.rating.design import Design, codes
-from collab_utils.rating.posterior import Priors
-from collab_utils.rating.refits import IN_CACHE, Full, Sorted
 
 SHARE = 1_000  # draws that a worker takes at a time, at most
 

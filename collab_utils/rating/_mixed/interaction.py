@@ -16,11 +16,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import gammaincc, ndtr
 
-from collab_utils.rating.calibration import Calibrated
+from collab_utils.rating._mixed.calibration import Calibrated
+from collab_utils.rating._mixed.jackknife import Influence
+from collab_utils.rating._mixed.model import Model, NoFit, indicators, task_codes
+from collab_utils.rating._mixed.reml import Solution
 from collab_utils.rating.clustering import Clustering
-from collab_utils.rating.jackknife import Influence
-from collab_utils.rating.mixed import Model, NoFit, indicators, task_codes
-from collab_utils.rating.reml import Solution
 
 MAX_AGENTS, MAX_CELLS = 30, 1_000  # a larger study is judged by its most used agents and tasks
 ROUNDS, AT_ONCE = 500, 20

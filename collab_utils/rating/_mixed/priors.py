@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from collab_utils.rating.calibration import calibrate
-from collab_utils.rating.mixed import NoFit
+from collab_utils.rating._mixed.calibration import calibrate
+from collab_utils.rating._mixed.model import NoFit
 
 
 def suggest_priors(sessions: pd.DataFrame) -> dict[str, float] | None:

@@ -14,8 +14,8 @@ import pandas as pd
 
 from collab_utils.rating._claims.causes import Causes
 from collab_utils.rating._claims.checking import claims
-from collab_utils.rating.calibration import Calibrated
-from collab_utils.rating.mixed import NoFit
+from collab_utils.rating._mixed.calibration import Calibrated
+from collab_utils.rating._mixed.model import NoFit
 
 _BASELINE = r"(no|none|non|without|off|false|absent|control|baseline|low|lower)\b"
 _HIGHEST = r"(high|higher)\b"

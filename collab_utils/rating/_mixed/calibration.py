@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils.rating.columns import blank, fixed_effects, named, ways_to_cluster
-from collab_utils.rating.correction import corrected_scores
+from collab_utils.rating._mixed.columns import blank, fixed_effects, named, ways_to_cluster
+from collab_utils.rating._mixed.correction import corrected_scores
+from collab_utils.rating._mixed.jackknife import Influence, Jackknife
+from collab_utils.rating._mixed.kenward_roger import Coefficients, Contrasts
+from collab_utils.rating._mixed.model import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import Difference, Fit, check_tasks, leaderboard
-from collab_utils.rating.jackknife import Influence, Jackknife
-from collab_utils.rating.kenward_roger import Coefficients, Contrasts
-from collab_utils.rating.mixed import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings
 
 HEAVY_USERS = "A few people have many of the sessions. Theirs count for less, so that they do not rule the rating."
 

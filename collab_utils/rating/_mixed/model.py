@@ -13,10 +13,10 @@ import pandas as pd
 from scipy import sparse
 
 from collab_utils._errors import InputError, did_you_mean
+from collab_utils.rating._mixed.kenward_roger import Coefficients
+from collab_utils.rating._mixed.reml import EXACT, Layout, Solution, maximise
 from collab_utils.rating.algebra import invert
 from collab_utils.rating.design import Design
-from collab_utils.rating.kenward_roger import Coefficients
-from collab_utils.rating.reml import EXACT, Layout, Solution, maximise
 
 TERMS = ("human_id", "task_id")
 FEWEST_REPEATING = 5  # people or tasks with several sessions, for anything to be said of how much they differ

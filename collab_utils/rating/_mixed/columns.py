@@ -7,10 +7,10 @@ import pandas as pd
 from scipy import sparse
 
 from collab_utils._errors import InputError, did_you_mean
+from collab_utils.rating._mixed.model import NoFit, groupings, indicators
 from collab_utils.rating.algebra import scale_rows
 from collab_utils.rating.clustering import Clustering, Way, clusterings
 from collab_utils.rating.design import Design, codes
-from collab_utils.rating.mixed import NoFit, groupings, indicators
 
 MAX_KINDS = 500  # of a covariate that is not a number
 

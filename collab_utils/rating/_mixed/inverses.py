@@ -9,8 +9,8 @@ from contextlib import suppress
 import numpy as np
 from scipy import sparse
 
+from collab_utils.rating._mixed.reml import Solution
 from collab_utils.rating.clustering import Clustering
-from collab_utils.rating.reml import Solution
 
 ZERO = 1e-9  # an eigenvalue of P_gg, or a share of a variance, that is only rounding
 

@@ -25,15 +25,15 @@ from collab_utils._errors import InputError
 from collab_utils._long_steps import progress
 from collab_utils.rating._claims.causes import Causes, Thresholds
 from collab_utils.rating._claims.checking import claims
-from collab_utils.rating.calibration import Calibrated, calibrate
-from collab_utils.rating.columns import named, numbers, ways_to_cluster
-from collab_utils.rating.correction import FEWEST_CHECKED, corrected_scores
+from collab_utils.rating._mixed.calibration import Calibrated, calibrate
+from collab_utils.rating._mixed.columns import named, numbers, ways_to_cluster
+from collab_utils.rating._mixed.correction import FEWEST_CHECKED, corrected_scores
+from collab_utils.rating._mixed.jackknife import Influence, Jackknife
+from collab_utils.rating._mixed.kenward_roger import Coefficients
+from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings, indicators, task_codes
+from collab_utils.rating._mixed.reml import Layout, Solution
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
-from collab_utils.rating.jackknife import Influence, Jackknife
-from collab_utils.rating.kenward_roger import Coefficients
-from collab_utils.rating.mixed import TERMS, Model, NoFit, groupings, indicators, task_codes
-from collab_utils.rating.reml import Layout, Solution
 
 _LIFT = ["n", "together", "alone", "mean", "low", "high", "p", "reason"]
 _NO_SOLO_RUN = "The agent has no scored solo run on the tasks of its sessions."

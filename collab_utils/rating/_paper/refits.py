@@ -11,11 +11,11 @@ from scipy import sparse
 
 from collab_utils._errors import InputError
 from collab_utils._long_steps import progress
+from collab_utils.rating._paper.posterior import Priors
 from collab_utils.rating.algebra import batches, invert, scale_rows
 from collab_utils.rating.clustering import Clustering
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import ranks
-from collab_utils.rating.posterior import Priors
 
 IN_CACHE = 50_000  # numbers in a batch of draws; larger batches are slower
 FILLED = 5  # pairs of person and agent for each session, below which one dense product beats a sparse one

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
+from collab_utils.rating._mixed.reml import Solution
 from collab_utils.rating.fit import reach
-from collab_utils.rating.reml import Solution
 
 
 class Contrasts(NamedTuple):

@@ -23,13 +23,13 @@ from scipy.special import ndtri
 from collab_utils._errors import InputError
 from collab_utils.rating._claims.causes import Causes, Thresholds
 from collab_utils.rating._claims.checking import Claims, claims
+from collab_utils.rating._claims.effect_sizes import leads
 from collab_utils.rating._claims.strays import Call, Stray, deciding_stray
 from collab_utils.rating._claims.wording import verdict_sentences
+from collab_utils.rating._mixed.calibration import Calibrated
+from collab_utils.rating._mixed.kenward_roger import Contrasts
 from collab_utils.rating.algebra import batches
-from collab_utils.rating.calibration import Calibrated
-from collab_utils.rating.effect_sizes import leads
 from collab_utils.rating.fit import Difference, Fit, check_chance, reach
-from collab_utils.rating.kenward_roger import Contrasts
 
 FEWEST_REPEATS = 10  # sessions beyond a person's first with an agent, to tell noise from how the agent suits them
 

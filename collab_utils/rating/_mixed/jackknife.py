@@ -18,12 +18,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from collab_utils.rating._mixed.inverses import ZERO, Exact, Near
+from collab_utils.rating._mixed.kenward_roger import Coefficients, Contrasts
+from collab_utils.rating._mixed.reml import Solution
 from collab_utils.rating.algebra import batches
 from collab_utils.rating.clustering import Clustering, Way
 from collab_utils.rating.fit import reach
-from collab_utils.rating.inverses import ZERO, Exact, Near
-from collab_utils.rating.kenward_roger import Coefficients, Contrasts
-from collab_utils.rating.reml import Solution
 
 EXACT_WORK = 3e8  # multiplications, beyond which P_gg^-1 is approximated, and G is taken to be diagonal
 FEW_CLUSTERS = 30  # G is worked out in full for this many, whatever the cost
