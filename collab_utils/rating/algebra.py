@@ -38,6 +38,12 @@ def invert(matrices: np.ndarray) -> np.ndarray:
     return np.linalg.inv(matrices)
 
 
+def indicators(level: np.ndarray, count: int = 0) -> sparse.csr_array:
+    """Return a matrix with a row for each session and a 1 in the column of its level, of at least `count`."""
+    shape, starts = (len(level), level.max(initial=count - 1) + 1), np.arange(len(level) + 1, dtype=np.int32)
+    return sparse.csr_array((np.ones(len(level)), level.astype(np.int32), starts), shape)
+
+
 def scale_rows(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
     """Return diag(factors) @ matrix."""
     data = matrix.data * np.repeat(factors, np.diff(matrix.indptr))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from collab_utils.rating._mixed.model import indicators
+from collab_utils.rating.algebra import indicators
 
 Way = str | tuple[str, str]
 

@@ -30,8 +30,9 @@ from collab_utils.rating._mixed.columns import named, numbers, ways_to_cluster
 from collab_utils.rating._mixed.correction import FEWEST_CHECKED, corrected_scores
 from collab_utils.rating._mixed.jackknife import Influence, Jackknife
 from collab_utils.rating._mixed.kenward_roger import Coefficients
-from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings, indicators, task_codes
+from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings, task_codes
 from collab_utils.rating._mixed.reml import Layout, Solution
+from collab_utils.rating.algebra import indicators
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
 

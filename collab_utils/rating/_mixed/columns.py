@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from collab_utils._errors import InputError, did_you_mean
-from collab_utils.rating._mixed.model import NoFit, groupings, indicators
-from collab_utils.rating.algebra import scale_rows
+from collab_utils.rating._mixed.model import NoFit, groupings
+from collab_utils.rating.algebra import indicators, scale_rows
 from collab_utils.rating.clustering import Clustering, Way, clusterings
 from collab_utils.rating.design import Design, codes
 

@@ -18,8 +18,9 @@ from scipy.special import gammaincc, ndtr
 
 from collab_utils.rating._mixed.calibration import Calibrated
 from collab_utils.rating._mixed.jackknife import Influence
-from collab_utils.rating._mixed.model import Model, NoFit, indicators, task_codes
+from collab_utils.rating._mixed.model import Model, NoFit, task_codes
 from collab_utils.rating._mixed.reml import Solution
+from collab_utils.rating.algebra import indicators
 from collab_utils.rating.clustering import Clustering
 
 MAX_AGENTS, MAX_CELLS = 30, 1_000  # a larger study is judged by its most used agents and tasks

@@ -15,7 +15,7 @@ from scipy import sparse
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating._mixed.kenward_roger import Coefficients
 from collab_utils.rating._mixed.reml import EXACT, Layout, Solution, maximise
-from collab_utils.rating.algebra import invert
+from collab_utils.rating.algebra import indicators, invert
 from collab_utils.rating.design import Design
 
 TERMS = ("human_id", "task_id")
@@ -166,12 +166,6 @@ def task_codes(sessions: pd.DataFrame) -> np.ndarray:
     position, ids = pd.factorize(sessions["task_id"], sort=True)
     named = np.array([*(bool(str(task).strip()) for task in ids.tolist()), False])
     return np.where(named, np.cumsum(named) - 1, -1)[position]
-
-
-def indicators(level: np.ndarray, count: int = 0) -> sparse.csr_array:
-    """Return a matrix with a row for each session and a 1 in the column of its level, of at least `count`."""
-    shape, starts = (len(level), level.max(initial=count - 1) + 1), np.arange(len(level) + 1, dtype=np.int32)
-    return sparse.csr_array((np.ones(len(level)), level.astype(np.int32), starts), shape)
 
 
 def _no_noise() -> NoFit:

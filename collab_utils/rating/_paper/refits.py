@@ -3,7 +3,6 @@
 The notation is that of `posterior`.
 """
 
-import functools
 from contextlib import suppress
 
 import numpy as np
@@ -17,9 +16,7 @@ from collab_utils.rating.clustering import Clustering
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import ranks
 
-IN_CACHE = 50_000  # numbers in a batch of draws; larger batches are slower
-FILLED = 5  # pairs of person and agent for each session, below which one dense product beats a sparse one
-DENSE = 100  # dense multiplications for each session, beyond which sparse arithmetic is faster
+FILLED = 5  # pairs of person and agent for each session, below which dense products beat sparse ones
 FEW_AGENTS = 10  # with so few, solving again is faster than any update
 SMALL = 10_000  # multiplications for a group, beyond which it is worth a matrix product of its own
 SHAKY = 1e3  # an update that makes some variance this many times larger loses too many digits
@@ -38,87 +35,32 @@ class Sorted:
         self.order = np.lexsort((design.score, design.agent, design.human))
         self.agent, self.human = design.agent[self.order], design.human[self.order]
         self.excess = design.score[self.order] - 2 * priors.mu0
-        self.dense = (
-            self.shape[0] ** 2 * self.shape[1] <= DENSE * len(self.order) and self.shape[0] * self.shape[1] < IN_CACHE
-        )
+        self.is_dense = self.shape[0] * self.shape[1] <= FILLED * len(self.order)
+        self._starts = np.r_[0, np.bincount(self.human).cumsum()]
 
-    @functools.cached_property
-    def whole(self) -> Sums:
-        """The sums of the full data."""
-        if not self.dense:
-            return self.sums(np.arange(len(self.excess)))
-        (agents, humans), excess = self.shape, self.excess
-        counts = np.bincount(self.agent * humans + self.human, minlength=agents * humans).reshape(agents, humans, 1)
-        return self._eliminate(
-            counts, np.bincount(self.agent, excess)[:, None], np.bincount(self.human, excess)[:, None]
-        )
+        # Sparse matrices that turn the sessions' weights into counts by pair, and totals by agent and by person.
+        (agents, humans), n = self.shape, len(self.order)
+        each, ones = np.arange(n + 1), np.ones(n)
+        self._by_agent = sparse.csc_array((self.excess, self.agent, each), (agents, n))
+        self._by_human = sparse.csr_array((self.excess, each[:-1], self._starts), (humans, n))
+        self._pairs = sparse.csc_array((ones, self.agent * humans + self.human, each), (agents * humans, n))
+        self.whole = self.sums(ones[:, None])
 
-    def sums(self, picks: np.ndarray) -> Sums:
-        """Return the sums for one set of drawn sessions."""
-        drawn = np.zeros(len(self.excess), np.uint8)  # bytes stay in the cache, and no session is drawn 256 times
-        np.add.at(drawn, picks, np.uint8(1))
-        filled = self.shape[0] * self.shape[1] <= FILLED * len(drawn)
-        n_agent, shared, evidence = self._filled_sums(drawn) if filled else self._sparse_sums(drawn.astype(float))
-        return n_agent[None], shared[None], evidence[None]
+    def sums(self, weights: np.ndarray) -> Sums:
+        """Eliminate the people from each refit. `weights` has a column for each, of how often it holds each session.
 
-    def _sparse_sums(self, weights: np.ndarray) -> Sums:
-        starts, weighted = self._starts, weights * self.excess
-        counts = sparse.csr_array((weights, self.agent, starts), self.shape[::-1])
-        shrink = 1 / (np.add.reduceat(weights, starts[:-1]) + self.priors.ridge)
-        evidence = np.bincount(self.agent, weighted) - (shrink * np.add.reduceat(weighted, starts[:-1])) @ counts
-        return np.bincount(self.agent, weights), (counts.T @ scale_rows(counts, shrink)).toarray(), evidence
-
-    def _filled_sums(self, drawn: np.ndarray) -> Sums:
-        agents = self.shape[0]
-        n_agent, shared, evidence = np.zeros(agents), np.zeros((agents, agents)), np.zeros(agents)
-        for rows, cell, people in self._runs:
-            weights, each, everyone = drawn[rows].astype(float), np.ones(agents), np.ones(people)
-            counts, totals = (
-                np.bincount(cell, values, agents * people).reshape(agents, people)
-                for values in (weights, weights * self.excess[rows])
-            )
-            shrink = 1 / (each @ counts + self.priors.ridge)  # a product with ones is faster than a sum
-            n_agent += counts @ everyone
-            evidence += totals @ everyone - counts @ (shrink * (each @ totals))
-            counts *= np.sqrt(shrink)
-            shared += counts @ counts.T
-        return n_agent, shared, evidence
-
-    @functools.cached_property
-    def _starts(self) -> np.ndarray:
-        return np.r_[0, np.bincount(self.human).cumsum()]
-
-    @functools.cached_property
-    def _runs(self) -> list[tuple[slice, np.ndarray, int]]:
-        """People in runs that fit in the cache: their sessions, each session's cell, and how many people."""
-        (agents, humans), runs = self.shape, []
-        for first in range(0, humans, step := max(IN_CACHE // agents, agents)):
-            people = min(step, humans - first)
-            rows = slice(self._starts[first], self._starts[first + people])
-            runs.append((rows, self.agent[rows] * people + self.human[rows] - first, people))
-        return runs
-
-    @functools.cached_property
-    def _tally(self) -> sparse.csr_array:
-        """Turns the sessions' weights into counts by agent and person, then totals by agent, then totals by person."""
-        (agents, humans), n = self.shape, len(self.excess)
-        rows = [self.agent * humans + self.human, agents * humans + self.agent, agents * (humans + 1) + self.human]
-        return sparse.csr_array(
-            (np.r_[np.ones(n), self.excess, self.excess], (np.concatenate(rows), np.tile(np.arange(n), 3)))
-        )
-
-    def dense_sums(self, picks: np.ndarray) -> Sums:
-        """Return the sums for each row of drawn sessions. Refits lie along the last axis, where loops are longest."""
-        (agents, humans), (refits, n) = self.shape, picks.shape
-        weights = np.bincount((picks * np.intp(refits) + np.arange(refits)[:, None]).ravel(), minlength=n * refits)
-        tallies = self._tally @ weights.reshape(n, refits).astype(float)
-        counts, by_agent, by_human = np.split(tallies, [agents * humans, agents * (humans + 1)])
-        return self._eliminate(counts.reshape(agents, humans, refits), by_agent, by_human)
-
-    def _eliminate(self, counts: np.ndarray, by_agent: np.ndarray, by_human: np.ndarray) -> Sums:
-        share = counts * (1 / (counts.sum(axis=0) + self.priors.ridge))
-        evidence = by_agent - np.einsum("ahr,hr->ar", share, by_human)
-        return counts.sum(axis=1).T, np.einsum("ahr,bhr->rab", share, counts), evidence.T
+        Unless `is_dense`, it takes one refit at a time.
+        """
+        (agents, humans), by_agent, by_human = self.shape, (self._by_agent @ weights).T, (self._by_human @ weights).T
+        if not self.is_dense:
+            counts = sparse.csr_array((weights[:, 0], self.agent, self._starts), (humans, agents))
+            share = scale_rows(counts, 1 / (counts.sum(axis=1) + self.priors.ridge))
+            return counts.sum(axis=0)[None], (counts.T @ share).toarray()[None], by_agent - by_human @ share
+        counts = np.ascontiguousarray((self._pairs @ weights).T).reshape(-1, agents, humans)
+        n_agent, n_human = counts @ np.ones(humans), np.ones(agents) @ counts  # a product is faster than a sum
+        root = 1 / np.sqrt(n_human + self.priors.ridge)
+        counts *= root[:, None]
+        return n_agent, counts @ counts.mT, by_agent - (counts @ (root * by_human)[:, :, None])[:, :, 0]
 
     def ranks(self, n_agent: np.ndarray, shared: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """Solve each refit's system, as `posterior.rate` does, and return the agents' ranks."""

@@ -15,10 +15,11 @@ import pandas as pd
 from collab_utils._errors import InputError
 from collab_utils._long_steps import progress
 from collab_utils.rating._paper.posterior import Priors
-from collab_utils.rating._paper.refits import IN_CACHE, Full, Sorted
+from collab_utils.rating._paper.refits import Full, Sorted
 from collab_utils.rating.algebra import BLOCK, batches
 from collab_utils.rating.design import Design, codes
 
+IN_CACHE = 50_000  # drawn sessions in a batch of refits; larger batches are slower
 SHARE = 1_000  # draws that a worker takes at a time, at most
 
 
@@ -146,13 +147,21 @@ def _summarise(data: Sorted, parts: list[np.ndarray], index: pd.Index) -> Resamp
 
 def _draw(data: Sorted, draws: int, stream: np.random.SeedSequence) -> np.ndarray:
     """Return the agents' ranks in so many resamples."""
-    n, (agents, humans) = len(data.excess), data.shape
+    n = len(data.excess)
     picks = np.random.default_rng(stream).integers(n, size=(draws, n), dtype=np.min_scalar_type(n))
-    if not data.dense:
-        return np.concatenate([data.ranks(*data.sums(row)) for row in picks])
-    batch = max(1, IN_CACHE // (agents * humans))
-    sums = zip(*(data.dense_sums(picks[i : i + batch]) for i in range(0, draws, batch)), strict=True)
-    return data.ranks(*map(np.concatenate, sums))
+    step, found = max(1, IN_CACHE // n) if data.is_dense else 1, []
+    for solved_together in batches(draws, data.shape[0] ** 2):
+        rows = picks[solved_together]
+        sums = [data.sums(_times_drawn(rows[first : first + step])) for first in range(0, len(rows), step)]
+        found.append(data.ranks(*map(np.concatenate, zip(*sums, strict=True))))
+    return np.concatenate(found)
+
+
+def _times_drawn(picks: np.ndarray) -> np.ndarray:
+    """Count how often each session (rows) is in each resample (columns), given a row of picks for each resample."""
+    counts = np.zeros(picks.size, np.uint8)  # bytes stay in the cache, and no session is drawn 256 times
+    np.add.at(counts, (picks + np.arange(0, picks.size, picks.shape[1])[:, None]).ravel(), np.uint8(1))
+    return counts.reshape(picks.shape).T.astype(float, order="C")
 
 
 def _kendall_tau(rows: np.ndarray, baseline: np.ndarray) -> np.ndarray:

@@ -17,9 +17,10 @@ from collab_utils._errors import InputError
 from collab_utils.rating._claims.decision import leads_of
 from collab_utils.rating._mixed.columns import ways_to_cluster
 from collab_utils.rating._mixed.jackknife import Influence, Jackknife
-from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings, indicators
+from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings
 from collab_utils.rating._planning.assignment import assign
 from collab_utils.rating._planning.simulation import check_counts, check_spreads, names
+from collab_utils.rating.algebra import indicators
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import check_chance
 
