@@ -170,8 +170,8 @@ def cell_means(table: pd.DataFrame, factors: list[str]) -> Axes:
     lines = table.assign(place=table[across].cat.codes).sort_values("place").groupby(others)
     for number, (levels, line) in enumerate(lines):
         x = line["place"] + 0.06 * (number - (len(lines) - 1) / 2)
-        reach = [line["mu"] - line["low"], line["high"] - line["mu"]]
-        ax.errorbar(x, line["mu"], reach, marker="os^Dv"[number % 5], label=", ".join(levels))
+        error_bars = [line["mu"] - line["low"], line["high"] - line["mu"]]
+        ax.errorbar(x, line["mu"], error_bars, marker="os^Dv"[number % 5], label=", ".join(levels))
     ax.set_xticks(range(len(places)), short(places, 16))
     ax.set(xlabel=spoken(across), xlim=(-0.4, len(places) - 0.6))
     ax.legend(title=spoken(", ".join(others)))

@@ -279,7 +279,7 @@ def at_limit(times: pd.Series) -> pd.Series:
 
 
 def shrink(effects: pd.DataFrame) -> pd.DataFrame:
-    """Pull effects towards their mean, as far as luck explains their spread.
+    """Pull effects towards their mean, as far as sampling error explains their spread.
 
     The true effects are taken as normal with an unknown SD, tau, whose prior is half-Cauchy on the scale of a typical
     error.
@@ -319,21 +319,21 @@ def shrink(effects: pd.DataFrame) -> pd.DataFrame:
 def indicators(labels: pd.DataFrame, fewest: int = 5, most: int = 5) -> pd.DataFrame:
     """Turn columns of labels into 0/1 columns.
 
-    The commonest kind is left out, as the one that the others are set against.
+    The commonest level is left out, as the one that the others are set against.
 
     Parameters
     ----------
     labels
         Columns of labels.
     fewest
-        How many rows a kind must have.
+        How many rows a level must have.
     most
-        How many kinds of each column get a column.
+        How many levels of each column get a column.
 
     Returns
     -------
     DataFrame
-        A column for each of those kinds.
+        A column for each of those levels.
 
     Examples
     --------
@@ -341,8 +341,8 @@ def indicators(labels: pd.DataFrame, fewest: int = 5, most: int = 5) -> pd.DataF
     ['site: south']
     """
     columns = {}
-    for name, kinds in labels.items():
-        counts = kinds.value_counts()
-        for kind in counts.index[counts >= fewest][1 : most + 1]:
-            columns[f"{name}: {kind}"] = (kinds == kind).astype(float).where(kinds.notna())
+    for name, values in labels.items():
+        counts = values.value_counts()
+        for level in counts.index[counts >= fewest][1 : most + 1]:
+            columns[f"{name}: {level}"] = (values == level).astype(float).where(values.notna())
     return pd.DataFrame(columns, labels.index)

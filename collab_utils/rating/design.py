@@ -1,6 +1,8 @@
 """Who worked with whom: a sessions table as integer codes, and the groups that it falls into."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from collab_utils._errors import InputError
 
 HEAVY = 5  # a heavy user has this many times the sessions of an agent's typical user
 HEAVY_SHARE = 0.1  # of an agent's sessions, from which its heavy users matter
-SHARED_LUCK = 0.1  # the correlation that is assumed between one person's sessions with one agent, given the model
+REPEAT_CORRELATION = 0.1  # assumed between one person's sessions with one agent, given the model
 
 
 @dataclass(frozen=True)
@@ -28,25 +30,13 @@ class Design:
     @classmethod
     def of(cls, sessions: pd.DataFrame) -> "Design":
         """Code a table of agent_id, human_id and score. A session with no score is no evidence, and is left out."""
-        if missing := [name for name in ("agent_id", "human_id", "score") if name not in sessions]:
-            raise InputError(f"The sessions have no column {', '.join(missing)}. Rename or add it.")
-        typed = sessions["score"]
-        given = pd.notna(typed.array)
+        require(sessions, ["agent_id", "human_id", "score"])
+        score = read_numbers(sessions["score"], "the score")
+        given = ~np.isnan(score)
         scored = sessions if given.all() else sessions[given]
-        score = (typed if typed.dtype == float else pd.to_numeric(typed, errors="coerce")).to_numpy(dtype=float)[given]
-        if (bad := ~np.isfinite(score)).any():
-            row, value = scored.index[bad][0], scored["score"][bad].iloc[0]
-            raise InputError(f"Row {row} of the sessions has the score {value!r}. Give a finite number, or none.")
         agent, agent_ids = codes(scored, "agent_id")
         human, human_ids = codes(scored, "human_id")
-        return cls(scored, agent_ids, human_ids, agent, human, score)
-
-    def take(self, rows: np.ndarray) -> "Design":
-        """Return the design of the sessions at these positions, without reading their ids again."""
-        (agent, agents), (human, humans) = (pd.factorize(level[rows], sort=True) for level in (self.agent, self.human))
-        return Design(
-            self.sessions.take(rows), self.agent_ids[agents], self.human_ids[humans], agent, human, self.score[rows]
-        )
+        return cls(scored, agent_ids, human_ids, agent, human, score[given])
 
     def pairings(self) -> sparse.csr_array:
         """Return the number of sessions of each person (rows) with each agent (columns)."""
@@ -54,17 +44,17 @@ class Design:
         return sparse.csr_array((np.ones(len(self.score)), (self.human, self.agent)), shape=shape)
 
     def weights(self) -> np.ndarray | None:
-        """Return the sessions' weights if there are heavy users, whose own luck with an agent would rule its rating.
+        """Return the sessions' weights, if a few heavy users would otherwise dominate an agent's rating.
 
-        A person's n sessions with an agent share that luck, so they are worth n / (1 + SHARED_LUCK (n - 1)) separate
+        A person's n sessions with an agent have the correlation r, so they are worth n / (1 + r (n - 1)) independent
         ones. The weights follow from the design alone, and never from the scores.
         """
         cell, cells = pd.factorize(self.human * len(self.agent_ids) + self.agent)
         sizes, agent = pd.Series(np.bincount(cell)), cells % len(self.agent_ids)
-        is_heavy = sizes > (HEAVY * sizes.groupby(agent).transform("median")).clip(lower=1 / SHARED_LUCK)
+        is_heavy = sizes > (HEAVY * sizes.groupby(agent).transform("median")).clip(lower=1 / REPEAT_CORRELATION)
         if (np.bincount(agent, sizes * is_heavy) < HEAVY_SHARE * np.bincount(self.agent)).all():
             return None
-        return 1 / (1 + SHARED_LUCK * (sizes.to_numpy()[cell] - 1))
+        return 1 / (1 + REPEAT_CORRELATION * (sizes.to_numpy()[cell] - 1))
 
     def linked_groups(self) -> list[list[str]]:
         """Return the agents in groups that shared people link."""
@@ -75,10 +65,28 @@ class Design:
         return [self.agent_ids[group == g].tolist() for g in range(count)]
 
 
+def require(table: pd.DataFrame, columns: list[str], title: str = "sessions") -> None:
+    """Refuse a table that lacks any of these columns."""
+    if missing := [name for name in columns if name not in table]:
+        raise InputError(f"The {title} have no column {', '.join(missing)}. Rename or add it.")
+
+
+def read_numbers(
+    cells: pd.Series, name: str, title: str = "sessions", is_empty: Callable[[pd.Series], Any] = pd.isna
+) -> np.ndarray:
+    """Return finite numbers, with NaN for an empty cell. Any other cell is refused."""
+    values = (cells if cells.dtype == float else pd.to_numeric(cells, errors="coerce")).to_numpy(float, na_value=np.nan)
+    if not np.isfinite(values).all():
+        odd = cells[~np.isfinite(values)]
+        if len(bad := odd[~is_empty(odd)]):
+            row, value = next(bad.items())
+            raise InputError(f"Row {row} of the {title} has {name} {value!r}. Give a finite number, or none.")
+    return values
+
+
 def codes(sessions: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
     """Return each row's position among the sorted values of `column`, and those values."""
-    if column not in sessions:
-        raise InputError(f"The sessions have no column {column}. Rename or add it.")
+    require(sessions, [column])
     positions, ids = sessions[column].array.factorize()
     if (positions < 0).any():
         raise InputError(f"Row {sessions.index[positions < 0][0]} of the sessions has no {column}. Fill it in.")

@@ -32,7 +32,8 @@ class Fit:
     def prob_better(self, a: str, b: str, *, covariance: bool = True) -> float:
         """Return the probability that agent `a` is more skilled than agent `b`.
 
-        Agents that share partners err together, so their two SDs alone (`covariance=False`) overstate the doubt.
+        Agents that share partners err together, so their two SDs alone (`covariance=False`) overstate the
+        uncertainty of their gap.
         """
         mean, sd = self._gap(a, b, covariance)
         return float(stdtr(self.degrees_of_freedom(a, b), mean / sd))
@@ -40,11 +41,11 @@ class Fit:
     def difference(self, a: str, b: str, level: float = 0.95) -> Difference:
         """Return the skill of agent `a` less that of agent `b`."""
         mean, sd = self._gap(a, b)
-        margin = float(reach(level, self.degrees_of_freedom(a, b))) * sd
+        margin = float(t_critical(level, self.degrees_of_freedom(a, b))) * sd
         return Difference(mean, mean - margin, mean + margin)
 
     def degrees_of_freedom(self, a: str, b: str) -> float:
-        """Return those of the t distribution of a gap. With known variances it is normal."""
+        """Return the degrees of freedom of a gap's t distribution. With known variances they are infinite."""
         return math.inf
 
     def _gap(self, a: str, b: str, covariance: bool = True) -> tuple[float, float]:
@@ -63,7 +64,7 @@ class Fit:
 
 
 def check_tasks(tasks: str) -> None:
-    """Refuse anything but the two things that an interval can speak of."""
+    """Refuse any scope for an interval but "new" tasks or "these"."""
     if tasks not in ("new", "these"):
         raise InputError(f'tasks is {tasks!r}. Give "new" for new tasks like the study\'s, or "these" for its own.')
 
@@ -74,8 +75,21 @@ def check_chance(name: str, value: float) -> None:
         raise InputError(f"{name} is {value:g}. Give a number between 0 and 1, such as 0.05 for 5% or 0.95 for 95%.")
 
 
-def reach(level: float, df: float | np.ndarray) -> np.ndarray:
-    """Return how many standard errors an interval reaches each way."""
+def check_not_negative(**values: float) -> None:
+    """Refuse any value that is negative or not finite."""
+    for name, value in values.items():
+        if not 0 <= value < math.inf:
+            raise InputError(f"{name} is {value:g}. Give a finite number, 0 or more.")
+
+
+def check_draws(draws: int) -> None:
+    """Refuse a number of random draws below one."""
+    if draws < 1:
+        raise InputError(f"draws is {draws}. Give 1 or more.")
+
+
+def t_critical(level: float, df: float | np.ndarray) -> np.ndarray:
+    """Return the t quantile: the half-width of a two-sided interval, in standard errors."""
     check_chance("level", level)
     return stdtrit(df, (1 + level) / 2)
 

@@ -8,7 +8,7 @@ from collab_utils.grading.judging import flagged
 from collab_utils.grading.probes import failed_judges
 from collab_utils.rating import Causes
 from collab_utils.rating._claims.causes import NEVER_SPARE
-from collab_utils.rating._claims.caveats import MOST_KINDS
+from collab_utils.rating._claims.caveats import MOST_LEVELS
 from collab_utils.study import Study
 from collab_utils.study.attributes import attributes
 from collab_utils.study.ids import among, fold, fold_all
@@ -56,7 +56,7 @@ def _spare_columns(study: Study) -> pd.DataFrame:
         table = attributes(study, key)
         for name in table.columns.difference(used, sort=False):
             values = table[name]
-            if values.head(1_000).nunique() <= MOST_KINDS and name != "started_at":
+            if values.head(1_000).nunique() <= MOST_LEVELS and name != "started_at":
                 values = _unnamed(study, values)
             values = values.set_axis(sessions.index) if key == "session_id" else sessions[key].map(values)
             columns[study.headers.get(name, name)] = values

@@ -99,7 +99,7 @@ class Case:
     """Some comparisons of one fit, and all that is known of them.
 
     `gaps` has each one's estimate and p, whether it is `claimed`, `is_effect` or `is_pick`, and its `weights`:
-    for each stratum, such as a kind of task, the weight of each of its arms.
+    for each stratum, such as the tasks of one sector, the weight of each of its arms.
     """
 
     fit: Calibrated

@@ -8,8 +8,8 @@ import pandas as pd
 from collab_utils.rating._claims import spare
 from collab_utils.rating._claims.causes import Case, Refit, check, weight_table
 
-MOST_KINDS = 8  # of a column within which an effect may reverse
-FEWEST_PEOPLE = 5  # in each arm of such a kind
+MOST_LEVELS = 8  # of a column within which an effect may reverse
+FEWEST_PEOPLE = 5  # in each arm of such a level
 
 
 @check(
@@ -19,33 +19,33 @@ FEWEST_PEOPLE = 5  # in each arm of such a kind
     doubt="that is an average, and it reverses with {subject}",
 )
 def reversal(case: Case) -> Iterator[Refit]:
-    """AI that helps on average, and hurts where its advice is wrong, has helped on average. So this only qualifies."""
+    """Look for subgroups in which a gap reverses. The average still holds, so this adds a caveat and fails nothing."""
     claims = case.gaps[case.gaps["claimed"]]
     if claims.empty:
         return
-    few = {column: values for column, values in spare.kinds(case.spare) if values.nunique() <= MOST_KINDS}
-    kinds = [(column, *kind) for column, values in few.items() for kind in _kinds(case, claims, values)]
-    for column, kind, members, suspects in kinds:
+    few = {column: values for column, values in spare.factors(case.spare) if values.nunique() <= MOST_LEVELS}
+    subgroups = [(column, *each) for column, values in few.items() for each in _subgroups(case, claims, values)]
+    for column, label, members, suspects in subgroups:
         if len(suspects):
             yield Refit(
-                f"Only where {column} is {kind}",
+                f"Only where {column} is {label}",
                 case.sessions[members & case.of_arms(suspects)],
-                suspects.assign(tasks="these"),  # a kind may have few tasks, and a reversal on those is enough
+                suspects.assign(tasks="these"),  # a level may have few tasks, and a reversal on those is enough
                 column,
                 family=f"column {column}",
-                tried=len(kinds),
+                tried=len(subgroups),
                 qualifies=True,
             )
 
 
-def _kinds(case: Case, claims: pd.DataFrame, values: pd.Series) -> Iterator[tuple[str, np.ndarray, pd.DataFrame]]:
-    """Yield each kind that has enough people for some claim, its sessions, and the claims to fit again within it.
+def _subgroups(case: Case, claims: pd.DataFrame, values: pd.Series) -> Iterator[tuple[str, np.ndarray, pd.DataFrame]]:
+    """Yield each level that has enough people for some claim, its sessions, and the claims to fit again within it.
 
     In a large study those are only the claims whose plain means point the other way there.
     """
     design, weights = case.fit.design, weight_table(claims)
-    level, kinds = pd.factorize(values, sort=True)
-    for position, kind in enumerate(kinds):
+    level, labels = pd.factorize(values, sort=True)
+    for position, label in enumerate(labels):
         members = level == position
         table = pd.DataFrame({"human": design.human[members], "score": design.score[members]})
         arms = table.groupby(design.agent[members]).agg(people=("human", "nunique"), mean=("score", "mean"))
@@ -54,7 +54,7 @@ def _kinds(case: Case, claims: pd.DataFrame, values: pd.Series) -> Iterator[tupl
         if enough.any():
             points_away = weights @ arms["mean"] * claims["estimate"] < 0
             suspects = claims[enough & points_away] if case.is_large else claims[enough]
-            yield f"{kind:g}" if isinstance(kind, float) else str(kind), members, suspects
+            yield f"{label:g}" if isinstance(label, float) else str(label), members, suspects
 
 
 @check("covariates", rule="decides nothing", method="a refit without the covariates")

@@ -103,8 +103,8 @@ def claims(
     table["clear"] = table["claimed"] & ~table.index.isin(failed.index)
     table["qualified"] = table["clear"] & table.index.isin(checks.index[checks["qualifies"]])
     table["failed_check"] = failed["cause"].reindex(table.index, fill_value="")
-    doubts = [CHECKS[row["cause"]].doubt.format(**row) for row in failed.to_dict("records")]
-    table["doubt"] = pd.Series(doubts, failed.index, dtype="str").reindex(table.index, fill_value="")
+    objections = [CHECKS[row["cause"]].doubt.format(**row) for row in failed.to_dict("records")]
+    table["doubt"] = pd.Series(objections, failed.index, dtype="str").reindex(table.index, fill_value="")
     labels = table.filter(["outcome", "agent_id", "versus", "tasks"]).loc[checks.index]
     return Claims(
         table.drop(columns=["family", "weights"], errors="ignore").set_axis(comparisons.index),
@@ -141,7 +141,7 @@ def check(
     DataFrame
         A row for each pair and each check, with the pair's unchecked result first. `n` counts the sessions of the two
         arms, and the gaps are agent_id's less versus's, on the scale of the fit. `holds` is missing in the rows that
-        decide nothing, and `qualifies` marks those of them that call for a caveat. `cause` is the kind of check, and
+        decide nothing, and `qualifies` marks those of them that call for a caveat. `cause` names the check, and
         `subject` the arm, judge or column that it is about.
 
     Examples
@@ -250,7 +250,7 @@ def _refitted(fit: Calibrated, refit: Refit, level: float) -> pd.DataFrame:
 
 
 def _estimates(fit: Calibrated, gaps: pd.DataFrame, level: float, added_variance: float = 0) -> pd.DataFrame:
-    """Return n, estimate, low, high and p for each gap, on its own kind of tasks. They are NaN if it lacks an arm."""
+    """Return n, estimate, low, high and p for each gap, on its own scope of tasks. They are NaN if it lacks an arm."""
     weights, arms, table = weight_table(gaps), fit.design.agent_ids, _no_estimates(fit.design.sessions, gaps)
     is_rated = weights.drop(columns=arms, errors="ignore").eq(0).all(axis=1)
     for tasks, own in weights[is_rated].groupby(gaps["tasks"]):

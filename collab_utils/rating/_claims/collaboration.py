@@ -1,10 +1,10 @@
-"""Sessions set against the agent working alone: what a person adds, and a skill that is fair to group wins by.
+"""Sessions set against the agent working alone: what a person adds, and each person's skill on other tasks.
 
 For one agent, a session's gain is its score less the agent's mean solo score on the same task, and
 
     gain = lift + person + task + noise
 
-The task's difficulty cancels in the gain. The luck of its solo runs does not, and every session on the task shares
+The task's difficulty cancels in the gain. The noise of its solo runs does not, and every session on the task shares
 it: that is what the task term holds.
 
 Where people graded a random sample, the sessions and the solo runs are each corrected by their own grades. A judge may
@@ -21,20 +21,18 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from collab_utils._errors import InputError
 from collab_utils._long_steps import progress
 from collab_utils.rating._claims.causes import Causes, Thresholds
 from collab_utils.rating._claims.checking import claims
 from collab_utils.rating._mixed.calibration import Calibrated, calibrate
 from collab_utils.rating._mixed.columns import named, numbers, ways_to_cluster
 from collab_utils.rating._mixed.correction import FEWEST_CHECKED, corrected_scores
-from collab_utils.rating._mixed.jackknife import Influence, Jackknife
-from collab_utils.rating._mixed.kenward_roger import Coefficients
+from collab_utils.rating._mixed.jackknife import Jackknife
 from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings, task_codes
 from collab_utils.rating._mixed.reml import Layout, Solution
 from collab_utils.rating.algebra import indicators
-from collab_utils.rating.design import Design
-from collab_utils.rating.fit import check_chance
+from collab_utils.rating.design import Design, read_numbers, require
+from collab_utils.rating.fit import check_chance, check_not_negative
 
 _LIFT = ["n", "together", "alone", "mean", "low", "high", "p", "reason"]
 _NO_SOLO_RUN = "The agent has no scored solo run on the tasks of its sessions."
@@ -135,7 +133,7 @@ def solo_paired_test(
     Returns
     -------
     dict
-        `n`, `up`, `down`, `w` and `estimate` are the signed-rank test's. But people who share a task share the luck of
+        `n`, `up`, `down`, `w` and `estimate` are the signed-rank test's. But people who share a task share the noise of
         its solo runs, which that test ignores. So `se`, `low`, `high` and `p` are the jackknife's, by person and by
         task.
 
@@ -160,8 +158,8 @@ def solo_paired_test(
     design = replace(design, sessions=design.sessions.assign(task_id=design.sessions["task"]))
     each_person_once = Layout(indicators(design.agent), {}, 1 / np.bincount(design.human)[design.human])
     mean = Solution(each_person_once, gains, np.empty(0))
-    influence = Influence(mean, ways_to_cluster(design, clusters)[0], design.agent)
-    found = Jackknife(Coefficients.of(mean, mean.coefficients), influence).contrasts(np.ones((1, 1)))
+    ways, _ = ways_to_cluster(design, clusters)
+    found = Jackknife(mean, mean.coefficients, ways, design.agent).contrasts(np.ones((1, 1)))
     (low,), (high,) = found.interval(0.95)
     return row | {"se": float(found.se[0]), "low": float(low), "high": float(high), "p": float(found.p[0])}
 
@@ -191,8 +189,7 @@ def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Seri
     >>> len(rating.held_out_skill(sessions))
     240
     """
-    if not 0 <= prior_sessions < math.inf:
-        raise InputError(f"prior_sessions is {prior_sessions:g}. Give a finite number, 0 or more.")
+    check_not_negative(prior_sessions=prior_sessions)
     design = Design.of(sessions)
     groups, _ = groupings(design, TERMS)
     mixed = Model(indicators(design.agent), groups).fit(design.score)
@@ -221,7 +218,7 @@ def _gains(
 ) -> pd.DataFrame:
     """Return the sessions whose agent has a solo run on their `task`, with `together`, `alone`, and the gain as score.
 
-    Each agent's solo runs have luck of their own, so `task_id` is the agent and the task.
+    Each agent's solo runs have noise of their own, so `task_id` is the agent and the task.
     """
     Design.of(sessions)  # which refuses a bad score
     sample = named(sessions, [column for column in (checked, chances) if column is not None])
@@ -242,14 +239,10 @@ def _gains(
 
 
 def _solo_runs(solo: pd.DataFrame, sample: list[str]) -> pd.DataFrame:
-    if missing := [name for name in ("agent_id", "task_id", "score") if name not in solo]:
-        raise InputError(f"The solo runs have no column {', '.join(missing)}. Rename or add it.")
-    runs = solo[task_codes(solo) >= 0].reindex(columns=["agent_id", "task_id", "score", *sample])
-    score = pd.to_numeric(runs["score"], errors="coerce").to_numpy(dtype=float)
-    if (bad := ~np.isfinite(score) & runs["score"].notna().to_numpy()).any():
-        row, value = runs.index[bad][0], runs["score"][bad].iloc[0]
-        raise InputError(f"Row {row} of the solo runs has the score {value!r}. Give a finite number, or none.")
-    return runs.assign(score=score).reset_index(drop=True)
+    columns = ["agent_id", "task_id", "score"]
+    require(solo, columns, "solo runs")
+    runs = solo[task_codes(solo) >= 0].reindex(columns=[*columns, *sample])
+    return runs.assign(score=read_numbers(runs["score"], "the score", "solo runs")).reset_index(drop=True)
 
 
 def _fit_of_one(gains: pd.DataFrame, model: dict[str, Any]) -> Calibrated:
@@ -272,8 +265,7 @@ def _lifts(
     """Return each agent's lift. Fits are too large to keep until all are tested, so it is checked at once."""
     agents = fit.covariance.index
     found = fit.contrasts(np.eye(len(agents)))
-    low, high = found.interval(level)
-    table = pd.DataFrame({"mean": found.mean, "low": low, "high": high, "p": found.p}, agents)
+    table = pd.DataFrame(found.columns(level), agents).rename(columns={"estimate": "mean"})
     if fit.correction is not None:
         table = table.join(fit.design.sessions.groupby("agent_id")[["together", "alone"]].mean())
         table["together"] += fit.correction["correction"].to_numpy()

@@ -2,7 +2,7 @@
 
 The top agent is the winner if a two-sided test at level alpha separates it from every other agent. That allows for
 its having been picked as the best of several: a false winner must beat the true best, and two agents tied at the top,
-each of which wins by luck alpha / 2 of the time, are the worst case. More agents in the tie make a winner rarer.
+each of which wins by chance alpha / 2 of the time, are the worst case. More agents in the tie make a winner rarer.
 Before the planned end the level is 0.001 (Haybittle and Peto), which leaves nearly all of alpha for the last look.
 
 Chances of ranks come from draws of the gaps to the top agent. They are multivariate t, with the model's correlations
@@ -29,9 +29,15 @@ from collab_utils.rating._claims.wording import verdict_sentences
 from collab_utils.rating._mixed.calibration import Calibrated
 from collab_utils.rating._mixed.kenward_roger import Contrasts
 from collab_utils.rating.algebra import batches
-from collab_utils.rating.fit import Difference, Fit, check_chance, reach
+from collab_utils.rating.fit import Difference, Fit, check_chance, check_draws, t_critical
 
 FEWEST_REPEATS = 10  # sessions beyond a person's first with an agent, to tell noise from how the agent suits them
+_COLUMNS = (
+    *("best", "decided", "why_not", "tasks", "task_count", "runner_up", "lead", "low", "high", "rival", "unlinked"),
+    *("p_best", "loss_if_wrong", "more_sessions", "more_tasks", "power"),
+    *("stray", "stray_rows", "best_without_stray", "decided_without_stray"),
+    *("also_needs", "carries", "alpha", "interim", "more_by_same_people"),
+)
 
 
 @dataclass(frozen=True)
@@ -47,9 +53,9 @@ class Verdict:
     `more_by_same_people` is what the study's own people would need instead. It is infinite if no number would do, as
     when the gap differs much between them, and None if too few of them repeated an agent to tell.
 
-    `tasks` is "new", "these" or None, as in the fit, and `carries` says whether it is decided on the other kind.
+    `tasks` is "new", "these" or None, as in the fit, and `carries` says whether it is decided on the other of the two.
     `unlinked` is the top agent among those that no person links to the best, if agents were not assigned. With one, or
-    after a failed check, `p_best` is NaN. `stray` is None, or what the verdict hangs on.
+    after a failed check, `p_best` is NaN. `stray` is None, or the outliers without which the verdict changes.
     """
 
     best: str
@@ -94,33 +100,21 @@ class Verdict:
         """Return it as the row of `verdict_table`."""
         lead, low, high = self.lead or (math.nan,) * 3
         rows, best, decided = self.stray or ((), "", self.decided)
-        return {
-            "best": self.best,
+        derived = {
             "decided": self.decided,
-            "why_not": self.why_not,
-            "tasks": self.tasks or "",
-            "task_count": self.task_count,
-            "runner_up": _or_blank(self.runner_up),
             "lead": lead,
             "low": low,
             "high": high,
-            "rival": _or_blank(self.rival),
-            "unlinked": _or_blank(self.unlinked),
-            "p_best": self.p_best,
-            "loss_if_wrong": math.nan if self.loss_if_wrong is None else self.loss_if_wrong,
-            "more_sessions": math.nan if self.more_sessions is None else self.more_sessions,
-            "more_tasks": self.more_tasks,
-            "power": self.power,
             "stray": ["person", "score", "scores"][min(len(rows), 2)] if self.stray else "",
             "stray_rows": ", ".join(map(str, rows)),
             "best_without_stray": best,
             "decided_without_stray": decided,
             "also_needs": "; ".join(self.also_needs),
-            "carries": self.carries,
-            "alpha": self.alpha,
-            "interim": self.interim,
-            "more_by_same_people": math.nan if self.more_by_same_people is None else self.more_by_same_people,
         }
+        values = vars(self) | derived
+        for name in ("tasks", "runner_up", "rival", "unlinked"):
+            values[name] = "" if values[name] is None else str(values[name])
+        return {name: math.nan if values[name] is None else values[name] for name in _COLUMNS}
 
 
 def verdict(
@@ -252,10 +246,6 @@ def leads_of(agent: int, agents: int) -> np.ndarray:
     return each[agent] - np.delete(each, agent, axis=0)
 
 
-def _or_blank(agent: str | None) -> str:
-    return "" if agent is None else str(agent)
-
-
 def _order(fit: Fit) -> np.ndarray:
     """Return the agents' places in the covariance, best first."""
     return fit.covariance.index.get_indexer(fit.agents["agent_id"])
@@ -268,7 +258,7 @@ def _leads(fit: Calibrated) -> Contrasts:
 
 
 def _checked_leads(fit: Calibrated, causes: Causes | None, limits: Thresholds) -> Claims:
-    """Check the best agent's leads on each kind of tasks. All must be clear, so each takes the largest p of them.
+    """Check the best agent's leads on new tasks and on these. All must be clear, so each takes the largest p of them.
 
     That needs no further correction. Where it is too large, only the closest rival is checked, for the reader's sake.
     """
@@ -289,13 +279,12 @@ def _call(fit: Calibrated, bound: float) -> Call:
 
 def _draw_skills(fit: Fit, draws: int, seed: int, gaps: Contrasts | None) -> np.ndarray:
     """Return plausible skills less the top agent's, a row a draw, in the order of the leaderboard."""
-    if draws < 1:
-        raise InputError(f"draws is {draws}. Give 1 or more.")
+    check_draws(draws)
     rng, order, mu = np.random.default_rng(seed), _order(fit), fit.agents["mu"].to_numpy()
     factor = np.linalg.cholesky(fit.covariance)[order]
     factor -= factor[0].copy()
     if gaps is not None:
-        widths = gaps.se * reach(0.95, gaps.df) / reach(0.95, gaps.df[0])
+        widths = gaps.se * t_critical(0.95, gaps.df) / t_critical(0.95, gaps.df[0])
         factor[1:] *= (widths / np.linalg.norm(factor[1:], axis=1))[:, None]
     errors = np.empty((draws, len(factor)))
     for batch in batches(draws, factor.shape[1]):
@@ -313,14 +302,14 @@ def _growth_needed(
     growths = [*np.geomspace(1, horizon, 400)[1:].tolist(), math.inf]
 
     def found(growth: float) -> bool:
-        errors = reach(1 - alpha, np.minimum(gaps.df * growth, most_df)) + ndtri(power)
+        errors = t_critical(1 - alpha, np.minimum(gaps.df * growth, most_df)) + ndtri(power)
         return bool((gaps.mean >= np.sqrt(fixed + shrinking / growth) * errors).all())
 
     return growths[bisect_left(growths, True, hi=len(growths) - 1, key=found)]
 
 
 def _more_by_same_people(fit: Calibrated, gaps: Contrasts, enough: Callable[..., float]) -> float | None:
-    """More of their sessions shrink only the noise among one person's repeats of an agent."""
+    """Return the further sessions needed from the same people. Those shrink only the noise between repeats."""
     design = fit.design
     repeats = pd.Series(fit.residuals["residual"].to_numpy()).groupby([design.human, design.agent])
     noise_df = len(design.score) - repeats.ngroups
@@ -336,7 +325,7 @@ def _more_by_same_people(fit: Calibrated, gaps: Contrasts, enough: Callable[...,
 def _growth(fit: Calibrated, gaps: Contrasts, enough: Callable[..., float]) -> tuple[float | None, bool]:
     """Return how many times its size the study must be for every gap to be found, and whether tasks must grow too.
 
-    New people on the same tasks shrink only the variance that "these" tasks leave, and add no freedom by task.
+    New people on the same tasks shrink only the variance on "these" tasks, and add no degrees of freedom by task.
     """
     shrinks = (_leads(fit.about("these")) if fit.tasks == "new" else gaps).se ** 2
     variance = np.maximum(gaps.se**2, shrinks)  # few tasks can give the wider interval from the smaller error

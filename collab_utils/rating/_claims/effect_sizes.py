@@ -1,4 +1,4 @@
-"""Agents against each other, a control or the average agent: overall, and within each kind of task or person."""
+"""Agents against each other, a control or the average agent: overall, and within each level of a factor."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ from collab_utils.rating._mixed.calibration import Calibrated, calibrate
 from collab_utils.rating._mixed.correction import FEWEST_CHECKED, graded_sample
 from collab_utils.rating._mixed.model import NoFit
 
-MOST_ARMS, MOST_KINDS = 10, 50  # a larger study is judged by its most used arms and its commonest kinds
+MOST_ARMS, MOST_LEVELS = 10, 50  # a larger study is judged by its most used arms and its commonest levels
 MOST_CODES, FEWEST_WITH_CODE = 8, 5
 TOO_FEW_GRADES = f"People's grades correct the judges, and that takes {FEWEST_CHECKED} of them for each arm in a kind."
 
@@ -75,9 +75,7 @@ def leads(fit: Calibrated, agent: str, level: float = 0.95) -> pd.DataFrame:
 def _between(fit: Calibrated, pairs: list[tuple[str, str]], level: float) -> pd.DataFrame:
     table, each = pd.DataFrame(pairs, columns=["agent_id", "versus"]), np.eye(len(fit.covariance))
     agent, versus = (each[fit.covariance.index.get_indexer(table[side])] for side in table)
-    found = fit.contrasts(agent - versus)
-    low, high = found.interval(level)
-    return table.assign(estimate=found.mean, low=low, high=high, p=found.p)
+    return table.assign(**fit.contrasts(agent - versus).columns(level))
 
 
 def effects(fit: Calibrated, control: str | None = None, level: float = 0.95) -> pd.DataFrame:
@@ -110,8 +108,7 @@ def effects(fit: Calibrated, control: str | None = None, level: float = 0.95) ->
     reference = each.mean() if control is None else each.loc[control]
     weights = (each - reference)[arms != control]
     found = fit.contrasts(weights.to_numpy())
-    low, high = found.interval(level)
-    table = pd.DataFrame({"estimate": found.mean, "low": low, "high": high, "p": found.p}, weights.index)
+    table = pd.DataFrame(found.columns(level), weights.index)
     n = (weights != 0) @ np.bincount(fit.design.agent)
     table = table.assign(n=n, se=found.se, df=found.df, standardised=found.mean / _pooled_sd(fit))
     return table.sort_values("estimate", ascending=False, kind="stable")
@@ -128,7 +125,7 @@ def _pooled_sd(fit: Calibrated) -> float:
 
 
 def kinds_of(values: pd.Series) -> pd.Series:
-    """Turn a column into kinds for `effects_by_kind`.
+    """Turn a column into the levels of a factor, for `effects_by_kind`.
 
     Parameters
     ----------
@@ -158,9 +155,9 @@ def kinds_of(values: pd.Series) -> pd.Series:
 
 
 class ByKind(NamedTuple):
-    """`cells` has each agent's `raw` effect in each kind, with its `se` and its own interval, `raw_low` to `raw_high`.
+    """`cells` has each agent's `raw` effect in each level, with its `se` and its interval, `raw_low` to `raw_high`.
 
-    `p` is that of no effect differing by kind. Where there are no cells it is NaN, and `reason` says why. For `claims`,
+    `p` is that of no effect differing by level. Where there are no cells it is NaN, and `reason` says why. For `claims`,
     `fit` has each cell as an arm, and `weights` gives the effect that departs most clearly from its agent's mean.
     """
 
@@ -184,10 +181,10 @@ def effects_by_kind(
     checked: str | None = None,
     chances: str | None = None,
 ) -> ByKind:
-    """Estimate the effects within each kind of task, person or session.
+    """Estimate the effects within each level of a factor, such as a task's sector or a person's experience.
 
-    A cell is one arm within one kind. The calibrated model is fitted with each cell as an agent of its own. Each
-    effect is tested against its agent's mean over the kinds, and the smallest p is multiplied by the number of such
+    A cell is one arm within one level. The calibrated model is fitted with each cell as an agent of its own. Each
+    effect is tested against its agent's mean over the levels, and the smallest p is multiplied by the number of such
     tests.
 
     Parameters
@@ -196,7 +193,7 @@ def effects_by_kind(
         A row for each session, with agent_id, human_id, score and, if there is one, task_id. Give those that lack a
         score too, if the result is to be checked.
     kinds
-        Each session's kind.
+        Each session's level of the factor.
     control
         As in `effects`.
     fewest
@@ -204,13 +201,13 @@ def effects_by_kind(
     level
         The confidence of the intervals.
     tasks, clusters, covariates, checked, chances
-        As in `calibrate`. A judge's bias may differ by kind, so with `checked` each cell is corrected by its own
+        As in `calibrate`. A judge's bias may differ by level, so with `checked` each cell is corrected by its own
         grades, and needs three.
 
     Returns
     -------
     ByKind
-        `cells` has each effect with its interval, and `p` is that of no effect differing by kind.
+        `cells` has each effect with its interval, and `p` is that of no effect differing by level.
 
     Examples
     --------
@@ -245,9 +242,9 @@ def effects_by_kind(
 
 
 def _comparable(data: pd.DataFrame, control: str | None, fewest: int) -> pd.DataFrame:
-    """Return the sessions of the cells that have enough people, and something in their kind to be set against."""
+    """Return the sessions of the cells that have enough people, and something in their level to be set against."""
     people = data.groupby(["kind", "agent_id"])["human_id"].nunique().unstack()
-    people = people.loc[people.sum(axis=1).nlargest(MOST_KINDS).index, people.sum().nlargest(MOST_ARMS).index]
+    people = people.loc[people.sum(axis=1).nlargest(MOST_LEVELS).index, people.sum().nlargest(MOST_ARMS).index]
     enough = people >= fewest
     enough = enough.loc[:, enough.sum() > 1]
     needed = enough if control is None else enough.reindex(columns=[control], fill_value=False)
@@ -271,7 +268,7 @@ def _correctable(data: pd.DataFrame, control: str | None, fewest: int, checked: 
 def _fit_cells(
     data: pd.DataFrame, clusters: Sequence[str], covariates: Sequence[str], checked: str | None, chances: str | None
 ) -> Calibrated:
-    """A task, cluster or covariate that never changes within a kind is part of its cells already."""
+    """A task, cluster or covariate that never changes within a level is part of its cells already."""
     named = data.columns.intersection(["task_id", *clusters, *covariates])
     varies = data.dropna(subset="score").groupby("kind")[named].nunique().max() > 1
     as_agents = data.assign(agent_id=_cell_names(data))
@@ -281,7 +278,7 @@ def _fit_cells(
         covariates=[name for name in covariates if varies[name]],
         checked=checked,
         chances=chances,
-        assigned=True,  # people differ between kinds by design
+        assigned=True,  # people differ between levels by design
     )
 
 

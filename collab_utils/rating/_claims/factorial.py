@@ -54,8 +54,7 @@ def factor_effects(fit: Calibrated, cells: pd.DataFrame, level: float = 0.95, *,
     found = fit.contrasts(rows.to_numpy())
     if weights:
         terms["weights"] = [row[row != 0].to_dict() for _, row in rows.iterrows()]
-    low, high = found.interval(level)
-    return terms.assign(estimate=found.mean, low=low, high=high, p=found.p, se=found.se, df=found.df)
+    return terms.assign(**found.columns(level), se=found.se, df=found.df)
 
 
 def failed_check(fit: Calibrated, cells: pd.DataFrame, contrast: str, causes: Causes, alpha: float = 0.05) -> str:

@@ -40,7 +40,7 @@ def time(case: Case) -> Iterator[Refit]:
 )
 def column(case: Case) -> Iterator[Refit]:
     """People choose an agent by the work in hand. Where agents were assigned, such a column is their result."""
-    for name, values in _uneven_kinds(case).items():
+    for name, values in _uneven_factors(case).items():
         yield _allowing_for(case, name, {name: values})
 
 
@@ -66,7 +66,9 @@ def tasks(case: Case) -> Iterator[Refit]:
     remedy="have more people work both ways, or assign the agents at random and say so",
 )
 def people(case: Case) -> Iterator[Refit]:
-    """A random effect for the person takes out only part of their skill. An effect stands, as an association."""
+    """A random effect for the person takes out only part of their skill. A gap to the control that fails
+    here is still claimed, but as an association.
+    """
     if _has_uneven_people(case):
         refit = _allowing_for(case, "the people", {}, ["human_id"])
         yield refit._replace(name="Within people", qualifies=refit.gaps["is_effect"])
@@ -80,7 +82,7 @@ def people(case: Case) -> Iterator[Refit]:
 )
 def together(case: Case) -> Iterator[Refit]:
     """Each of two causes could keep a gap clear while the other is allowed for."""
-    columns, within = _uneven_times(case) | _uneven_kinds(case), {}
+    columns, within = _uneven_times(case) | _uneven_factors(case), {}
     if _has_uneven_tasks(case):
         within["the tasks"] = "task_id"
     if (columns or within) and _has_uneven_people(case) and not case.gaps["is_effect"].all():
@@ -123,14 +125,14 @@ def _uneven_times(case: Case) -> dict[str, pd.Series]:
             uneven[name] = values
         if values.dtype == float:
             order = values.groupby(case.fit.design.human).rank()
-            is_news = _goes_with_agent(case, order) and order.corr(values) < 0.99
-            uneven |= {f"each person's order by {name}": order} if is_news else {}
+            adds_to_date = _goes_with_agent(case, order) and order.corr(values) < 0.99
+            uneven |= {f"each person's order by {name}": order} if adds_to_date else {}
     return uneven
 
 
-def _uneven_kinds(case: Case) -> dict[str, pd.Series]:
-    """A blank is a kind of its own, so that no session is lost."""
-    columns = spare.kinds(_unmodelled(case)) if _was_chosen(case) else ()
+def _uneven_factors(case: Case) -> dict[str, pd.Series]:
+    """A blank is a level of its own, so that no session is lost."""
+    columns = spare.factors(_unmodelled(case)) if _was_chosen(case) else ()
     coded = {name: values.cat.codes.astype("category") for name, values in columns}
     return {name: values for name, values in coded.items() if _goes_with_agent(case, values)}
 
@@ -148,7 +150,7 @@ def _has_uneven_people(case: Case) -> bool:
 
 
 def _goes_with_agent(case: Case, values: pd.Series) -> bool:
-    """Make Pearson's chi-squared test of kinds, or Kruskal and Wallis's of numbers. A trait counts once a person."""
+    """Make Pearson's chi-squared test of a factor, or Kruskal and Wallis's of numbers. A trait counts once a person."""
     design = case.fit.design
     table = pd.DataFrame({"human": design.human, "agent": design.agent, "value": values.array}).dropna()
     if table.groupby("human")["value"].nunique().max() == 1:

@@ -32,7 +32,7 @@ def flagged_work(case: Case) -> Iterator[Refit]:
     remedy="look that score up, and mend it if it is a slip",
 )
 def stray_score(case: Case) -> Iterator[Refit]:
-    """One slip of the pen can make a gap."""
+    """One mistyped score can make a gap."""
     for rows, rest in without_stray_rows(case.fit):
         which = "score in row" if len(rows) == 1 else "scores in rows"
         yield Refit(f"Without the stray {which} {joined(rows)}", rest, case.gaps, family="stray rows")
@@ -45,7 +45,7 @@ def stray_score(case: Case) -> Iterator[Refit]:
     remedy="find out why their scores differ, or add more people",
 )
 def stray_person(case: Case) -> Iterator[Refit]:
-    """So can one person who is unlike all the others."""
+    """One outlying person can make a gap."""
     for _, rest in without_stray_people(case.fit):
         yield Refit("Without one person who is unlike the others", rest, case.gaps)
 
@@ -58,7 +58,7 @@ def stray_person(case: Case) -> Iterator[Refit]:
     remedy=_HAVE_PEOPLE_GRADE,
 )
 def several_judges(case: Case) -> Iterator[Refit]:
-    """One judge's taste can carry a panel's mean. Alone a judge is noisier, so only its sign is asked for."""
+    """One judge's bias can decide a panel's mean. A single judge is noisier, so only the gap's sign must hold."""
     sound = _sound_judges(case)
     for judge in sound if len(sound.columns) > 1 else ():
         yield Refit(f"By the judge {judge} alone", _scored_by(case, sound[[judge]]), case.gaps, str(judge))

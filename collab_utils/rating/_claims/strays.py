@@ -43,12 +43,12 @@ Without = Iterator[tuple[tuple[Hashable, ...], Calibrated]]  # the index labels 
 
 
 def without_stray_rows(fit: Calibrated) -> Without:
-    return _without(fit, _row, MOST_ROWS)
+    return _without(fit, _worst_row, MOST_ROWS)
 
 
 def without_stray_people(fit: Calibrated) -> Without:
-    """A person goes by no rows, so that nobody is pointed out."""
-    return (((), rest) for search in (_person, _level) for _, rest in _without(fit, search, 1))
+    """Yield the fits without an outlying person. Their rows are not listed, so that nobody is identified."""
+    return (((), rest) for search in (_worst_person, _person_mean) for _, rest in _without(fit, search, 1))
 
 
 def deciding_stray(fit: Calibrated, call: Callable[[Calibrated], Call]) -> Stray | None:
@@ -74,11 +74,11 @@ def _without(fit: Calibrated, search: Callable[[Calibrated], _Furthest], most: i
             yield tuple(rows), rest
 
 
-def _row(fit: Calibrated) -> _Furthest:
+def _worst_row(fit: Calibrated) -> _Furthest:
     return _worst_predicted(fit, Clustering(np.arange(len(fit.design.score))))
 
 
-def _person(fit: Calibrated) -> _Furthest:
+def _worst_person(fit: Calibrated) -> _Furthest:
     return _worst_predicted(fit, "human")
 
 
@@ -89,7 +89,7 @@ def _worst_predicted(fit: Calibrated, way: Way | Clustering) -> _Furthest:
     return _furthest(clusters.level, falls, clusters.sizes, solution.noise * solution.layout.m, solution.layout.m)
 
 
-def _level(fit: Calibrated) -> _Furthest:
+def _person_mean(fit: Calibrated) -> _Furthest:
     """Find who scores far above or below the rest. The fit hides such a person, by finding that people differ much."""
     human = fit.design.human
     n, totals = np.bincount(human), np.bincount(human, fit.residuals["residual"])

@@ -20,18 +20,18 @@ from collab_utils.rating._mixed.jackknife import Influence, Jackknife
 from collab_utils.rating._mixed.kenward_roger import Coefficients, Contrasts
 from collab_utils.rating._mixed.model import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings
 from collab_utils.rating.design import Design
-from collab_utils.rating.fit import Difference, Fit, check_tasks, leaderboard
+from collab_utils.rating.fit import Fit, check_not_negative, check_tasks, leaderboard
 
 HEAVY_USERS = "A few people have many of the sessions. Theirs count for less, so that they do not rule the rating."
 
 
 @dataclass(frozen=True)
 class Calibrated(Fit):
-    """A rating whose doubt is measured. Agents are ranked by mu, and people by mu - k sigma.
+    """A rating with estimated uncertainty. Agents are ranked by mu, and people by mu - k sigma.
 
     `variances` has human, task and noise. A term that could not be fitted is 0 there and has no row in `variation`
     (source, variance, share), and `notes` says why. `residuals` has fitted and residual for each scored session.
-    `sigma` and `covariance` are the model's own; no interval or chance takes them on trust.
+    `sigma` and `covariance` are the model's own. Intervals and chances use the jackknife's standard errors instead.
 
     `tasks` is what the intervals speak of: "new", "these" (always so with one task), or None if the study names none.
     `groups` holds the agents that can be compared fairly: all in one if they were assigned, else as people link them.
@@ -63,7 +63,7 @@ class Calibrated(Fit):
     def about(self, tasks: str) -> "Calibrated":
         """Return the same fit, with intervals that speak of "new" tasks or of "these". Nothing is fitted again."""
         check_tasks(tasks)
-        return replace(self, tasks=_subject(tasks, self.task_count))
+        return replace(self, tasks=_scope(tasks, self.task_count))
 
     def among(self, agents: Iterable[str]) -> "Calibrated":
         """Return the same fit with only these agents in the running. The others' sessions still link the people."""
@@ -89,10 +89,6 @@ class Calibrated(Fit):
         order = self.covariance.index.get_indexer(self.agents["agent_id"])
         low, high = self.contrasts(np.eye(len(self.covariance))[order]).interval(level)
         return self.agents[["agent_id", "mu"]].assign(low=low, high=high)
-
-    def difference(self, a: str, b: str, level: float = 0.95) -> Difference:
-        gap = self.contrasts(self._pair(a, b))
-        return Difference(*(float(value[0]) for value in (gap.mean, *gap.interval(level))))
 
     def p_value(self, a: str, b: str) -> float:
         """Return the two-sided p-value of the gap between two agents. It is below 1 - level where 0 is outside."""
@@ -150,7 +146,7 @@ def calibrate(
     tasks
         Whether the intervals speak of "new" tasks like the study's, or of "these".
     clusters
-        Columns whose groups share their luck, such as classes.
+        Columns within whose groups the sessions are correlated, such as classes.
     covariates
         Columns to adjust for.
     checked
@@ -175,8 +171,7 @@ def calibrate(
     >>> gap.low < 10 < gap.high  # the true gap
     True
     """
-    if not 0 <= k < math.inf:
-        raise InputError(f"k is {k:g}. Give a finite number, 0 or more.")
+    check_not_negative(k=k)
     check_tasks(tasks)
     if chances is not None and checked is None:
         raise InputError("chances weights the sessions that people graded. Name the column of their grades as checked.")
@@ -191,17 +186,17 @@ def calibrate(
     x, centre, about_covariates = fixed_effects(design, covariates, within, weights)
     mixed = Model(x, groups).fit(design.score)
     ways, about_clusters = ways_to_cluster(design, clusters, groups.get("task"))
-    influence = Influence(mixed.solution, ways, design.agent)
-    notes += about_tasks + about_covariates + about_clusters + _seen_once(design, influence)
+    plain = Jackknife(mixed.solution, mixed.mean, ways, design.agent)
+    notes += about_tasks + about_covariates + about_clusters + _single_cluster_notes(design, plain.influence)
     notes += [HEAVY_USERS] * (weights is not None)
 
     def estimated(y: np.ndarray) -> Jackknife:
         solution = mixed.applied_to(y, weights)
-        return Jackknife(Coefficients.of(solution, solution.coefficients), Influence(solution, ways, design.agent))
+        return Jackknife(solution, solution.coefficients, ways, design.agent)
 
     residual = mixed.solution.residuals
     rows = np.hstack([np.eye(len(ids)), np.tile(centre, (len(ids), 1))])
-    jackknife = Jackknife(mixed.coefficients, influence) if weights is None else estimated(design.score)
+    jackknife = plain if weights is None else estimated(design.score)
     mu, covariance = rows @ jackknife.model.mean, rows @ jackknife.model.covariance @ rows.T
     variation, correction = _variation(mixed, mu, covariance), None
     if checked is not None:
@@ -229,14 +224,14 @@ def calibrate(
         variation=variation,
         residuals=pd.DataFrame({"fitted": design.score - residual, "residual": residual}, index=design.sessions.index),
         notes=notes + mixed.notes,
-        coefficients=mixed.coefficients,
-        tasks=_subject(tasks, task_count),
+        coefficients=plain.model,
+        tasks=_scope(tasks, task_count),
         task_count=task_count,
         groups=linked,
         correction=correction,
         design=design,
         unscored=sessions[sessions["score"].isna()],
-        influence=influence,
+        influence=plain.influence,
         jackknife=jackknife,
         arguments=dict(  # noqa: C408
             k=k,
@@ -254,8 +249,8 @@ def calibrate(
     )
 
 
-def _subject(tasks: str, count: int) -> str | None:
-    """Return what intervals can speak of. One task says nothing of others."""
+def _scope(tasks: str, count: int) -> str | None:
+    """Return which tasks the intervals can apply to. A study of one task cannot generalise to new ones."""
     return tasks if count > 1 else "these" if count else None
 
 
@@ -277,14 +272,13 @@ def _complete(sessions: pd.DataFrame, covariates: list[str]) -> tuple[Design, li
     return kept, [note]
 
 
-def _seen_once(design: Design, influence: Influence) -> list[str]:
+def _single_cluster_notes(design: Design, influence: Influence) -> list[str]:
     """Say which agents have all their sessions in one of several clusters."""
     notes = []
     for name, lone in influence.lone.items():
         if len(lone):
-            which = ", ".join(map(str, design.agent_ids[lone[:3]])) + (
-                f" and {len(lone) - 3:,} more" if len(lone) > 3 else ""
-            )
+            which = ", ".join(map(str, design.agent_ids[lone[:3]]))
+            which += f" and {len(lone) - 3:,} more" if len(lone) > 3 else ""
             unit = {"human": "person" if design.human.any() else "session"}.get(name, name.removeprefix("column "))
             where = " on new tasks" if name == "task" else ""
             notes.append(f"Only one {unit} speaks for {which}, so the intervals{where} are very wide there.")
@@ -293,12 +287,11 @@ def _seen_once(design: Design, influence: Influence) -> list[str]:
 
 def _variation(mixed: Mixed, mean: np.ndarray, cov: np.ndarray) -> pd.DataFrame:
     """Tabulate the variances. The agents' is the spread of their skills, less what sampling error adds to it."""
-    parts = {}
+    sources = {"human": "person", "task": "task", "noise": "noise"}
+    parts = {source: mixed.variances[name] for name, source in sources.items() if name in mixed.variances}
     if len(mean) > 1:
-        parts["agent"] = max(0.0, mean.var(ddof=1) - (cov.trace() - cov.sum() / len(mean)) / (len(mean) - 1))
-    for name, source in (("human", "person"), ("task", "task"), ("noise", "noise")):
-        if name in mixed.variances:
-            parts[source] = mixed.variances[name]
+        sampling = (cov.trace() - cov.sum() / len(mean)) / (len(mean) - 1)
+        parts = {"agent": max(0.0, mean.var(ddof=1) - sampling), **parts}
     variance = np.array(list(parts.values()))
     return pd.DataFrame({"source": list(parts), "variance": variance, "share": variance / variance.sum()})
 

@@ -10,9 +10,9 @@ from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating._mixed.model import NoFit, groupings
 from collab_utils.rating.algebra import indicators, scale_rows
 from collab_utils.rating.clustering import Clustering, Way, clusterings
-from collab_utils.rating.design import Design, codes
+from collab_utils.rating.design import Design, codes, read_numbers
 
-MAX_KINDS = 500  # of a covariate that is not a number
+MAX_FIXED_LEVELS = 500  # of a covariate that is not a number
 
 
 def named(sessions: pd.DataFrame, columns: Sequence[str]) -> list[str]:
@@ -26,18 +26,13 @@ def named(sessions: pd.DataFrame, columns: Sequence[str]) -> list[str]:
 
 def blank(values: pd.Series) -> np.ndarray:
     """Say which cells are missing, or hold only spaces."""
-    position, kinds = pd.factorize(values)
-    return np.array([*(isinstance(kind, str) and not kind.strip() for kind in kinds), True])[position]
+    position, distinct = pd.factorize(values)
+    return np.array([*(isinstance(value, str) and not value.strip() for value in distinct), True])[position]
 
 
 def numbers(sessions: pd.DataFrame, column: str) -> np.ndarray:
     """Return a column as numbers, with NaN where it is blank."""
-    values = pd.to_numeric(sessions[column], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    odd = sessions[column][~np.isfinite(values)]
-    if len(bad := odd[~blank(odd)]):
-        row, value = bad.index[0], bad.tolist()[0]
-        raise InputError(f"Row {row} of the sessions has {column} {value!r}. Give a finite number, or none.")
-    return values
+    return read_numbers(sessions[column], column, is_empty=blank)
 
 
 def ways_to_cluster(
@@ -49,8 +44,8 @@ def ways_to_cluster(
     for column in named(design.sessions, clusters):
         missing = blank(design.sessions[column])
         level = np.empty(len(missing), int)
-        level[~missing], kinds = codes(design.sessions.loc[~missing, [column]], column)
-        level[missing] = len(kinds) + pd.factorize(design.human[missing])[0]
+        level[~missing], labels = codes(design.sessions.loc[~missing, [column]], column)
+        level[missing] = len(labels) + pd.factorize(design.human[missing])[0]
         if missing.any():
             count = f"{missing.sum():,} of {len(missing):,} sessions"
             notes.append(f"{column} is blank in {count}. There each person counts as a group of their own.")
@@ -58,9 +53,7 @@ def ways_to_cluster(
             notes.append(f"There is only one {column}, so the results may not hold for others.")
             continue
         way = Clustering(level)
-        own = (
-            np.bincount(design.agent, np.bincount(level, minlength=way.count)[level]) == np.bincount(design.agent) ** 2
-        )
+        own = np.bincount(design.agent, way.sizes[level]) == np.bincount(design.agent) ** 2
         if (tied := own & way.confines(design.agent)).any():
             raise NoFit(
                 f"{design.agent_ids[tied][0]} has one {column} to itself and no other, so what comes from the agent "
@@ -74,15 +67,15 @@ def fixed_effects(
     design: Design, covariates: Sequence[str], within: Sequence[str], weights: np.ndarray | None
 ) -> tuple[sparse.csr_array, np.ndarray, list[str]]:
     """Return columns for the agents and then for all that is allowed for, the means of the latter, and notes."""
-    x, notes = indicators(design.agent), []
+    agents, constant = indicators(design.agent), indicators(np.zeros_like(design.agent))
+    x, notes = agents, []
     added = [(column, _coded(design.sessions, column)) for column in covariates]
     added += [(column, shares(design, column, weights)) for column in within]
     for column, new in added:
         if not new.shape[1]:
             notes.append(f"{column} is the same in every session, so there is nothing to adjust for.")
             continue
-        constant = sparse.csr_array(np.ones((x.shape[0], 1)))
-        if _independent(indicators(design.agent), new) != _independent(constant, new):
+        if _independent(agents, new) != _independent(constant, new):
             raise NoFit(
                 f"{column} goes with the agent, so the two cannot be told apart. Leave it out of the covariates."
             )
@@ -104,16 +97,16 @@ def shares(design: Design, column: str, weights: np.ndarray | None = None) -> sp
 
 
 def _coded(sessions: pd.DataFrame, column: str) -> sparse.csr_array:
-    """Return a number in SDs from its mean, or an indicator of each kind but the first."""
+    """Return a number in SDs from its mean, or an indicator of each level but the first."""
     values = sessions[column]
     if not isinstance(values.dtype, pd.CategoricalDtype):
         readable = pd.to_numeric(values, errors="coerce").notna()
-        if readable.mean() > 0.5:  # so one slip among numbers is refused, and does not make each of them a kind
+        if readable.mean() > 0.5:  # so one slip among numbers is refused, and does not make each of them a level
             x = numbers(sessions, column)
             return sparse.csr_array(((x - x.mean()) / x.std())[:, None] if np.ptp(x) else (len(x), 0))
-    level, kinds = codes(sessions, column)
-    if len(kinds) > MAX_KINDS:
-        raise NoFit(f"{column} has {len(kinds):,} kinds, too many to adjust for. Group them, or make it a cluster.")
+    level, labels = codes(sessions, column)
+    if len(labels) > MAX_FIXED_LEVELS:
+        raise NoFit(f"{column} has {len(labels):,} kinds, too many to adjust for. Group them, or make it a cluster.")
     return indicators(level)[:, 1:]
 
 

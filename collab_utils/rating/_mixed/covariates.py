@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from collab_utils.rating._mixed.columns import blank, named, numbers, ways_to_cluster
-from collab_utils.rating._mixed.jackknife import Influence, Jackknife
+from collab_utils.rating._mixed.jackknife import Jackknife
 from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings
 from collab_utils.rating.algebra import indicators
 from collab_utils.rating.design import Design
@@ -81,10 +81,9 @@ def slope(
         ways, _ = ways_to_cluster(design, clusters, groups.get("task"))
     except NoFit as error:
         return Slope(math.nan, math.nan, math.nan, math.nan, len(x), str(error))
-    jackknife = Jackknife(mixed.coefficients, Influence(mixed.solution, ways, design.agent))
+    jackknife = Jackknife(mixed.solution, mixed.mean, ways, design.agent)
     found = jackknife.contrasts(np.eye(fixed.shape[1])[-1:] / x.std(), tasks)
-    (low,), (high,) = found.interval(level)
-    return Slope(float(found.mean[0]), float(low), float(high), float(found.p[0]), len(x))
+    return Slope(n=len(x), **{name: values.item() for name, values in found.columns(level).items()})
 
 
 def _fixed_effects(design: Design, x: np.ndarray, column: str, within: bool) -> sparse.csr_array:

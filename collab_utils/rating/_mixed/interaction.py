@@ -57,6 +57,13 @@ def agent_by_task(fit: Calibrated) -> Interaction:
     >>> rating.agent_by_task(rating.calibrate(sessions)).p > 0.05  # none was simulated
     True
     """
+    try:
+        return _interaction(fit)
+    except NoFit as error:
+        return Interaction(math.nan, math.nan, fit.variances | {"agent_by_task": 0.0}, str(error))
+
+
+def _interaction(fit: Calibrated) -> Interaction:
     design, task = fit.design, task_codes(fit.design.sessions)
     agents = min(len(design.agent_ids), MAX_AGENTS)
     kept = _most_used(design.agent, task >= 0, agents)
@@ -69,11 +76,8 @@ def agent_by_task(fit: Calibrated) -> Interaction:
     first = len(design.agent_ids)
     score = (design.score - layout.u[:, layout.q + first :] @ fit.coefficients.mean[first:])[kept]
 
-    def undefined(reason: str) -> Interaction:
-        return Interaction(math.nan, math.nan, fit.variances | {"agent_by_task": 0.0}, reason)
-
     if not agent.any() or not task.any():
-        return undefined("It takes at least two agents and two tasks.")
+        raise NoFit("It takes at least two agents and two tasks.")
     cell = pd.factorize(agent * len(task) + task, sort=True)[0]
     by_agent, by_task = indicators(agent), indicators(task)
     shared = by_task.T @ by_agent
@@ -81,17 +85,14 @@ def agent_by_task(fit: Calibrated) -> Interaction:
     free = np.delete(np.arange(len(group)), np.unique(group, return_index=True)[1])  # the agents stand for the rest
     x = sparse.hstack([by_agent, by_task[:, free]], format="csr")
     if cell.max() + 1 <= x.shape[1]:
-        return undefined("Too few tasks were done with several agents.")
-    try:
-        without, full = (Model(x, {"human": human} | more).fit(score) for more in ({}, {"task": cell}))
-    except NoFit as error:
-        return undefined(str(error))
+        raise NoFit("Too few tasks were done with several agents.")
+    without, full = (Model(x, {"human": human} | more).fit(score) for more in ({}, {"task": cell}))
     if "task" not in full.variances:
-        return undefined("Too few tasks were done by several people with the same agent to tell its edge from noise.")
-    suits, gain = full.variances["task"], max(without.solution.deviance - full.solution.deviance, 0)
-    variances = fit.variances | full.variances | {"task": max(fit.variances["task"] - suits / agents, 0)}
-    p = max(float(ndtr(-math.sqrt(gain))), _wild_p(without.solution, agent, cell)) if suits else 1.0
-    return Interaction(math.sqrt(suits), p, variances | {"agent_by_task": suits})
+        raise NoFit("Too few tasks were done by several people with the same agent to tell its edge from noise.")
+    by_cell, gain = full.variances["task"], max(without.solution.deviance - full.solution.deviance, 0)
+    variances = fit.variances | full.variances | {"task": max(fit.variances["task"] - by_cell / agents, 0)}
+    p = max(float(ndtr(-math.sqrt(gain))), _wild_p(without.solution, agent, cell)) if by_cell else 1.0
+    return Interaction(math.sqrt(by_cell), p, variances | {"agent_by_task": by_cell})
 
 
 def _wild_p(solution: Solution, agent: np.ndarray, cell: np.ndarray) -> float:

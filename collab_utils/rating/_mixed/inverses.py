@@ -1,6 +1,6 @@
 """P_gg^-1 of `jackknife`, for every cluster g of one way: exactly, or nearly and in time linear in the sessions.
 
-Both kinds have `times`, which multiplies each cluster's rows by it, `forms`, which gives w_g' P_gg^-1 w_g for each
+Both classes have `times`, which multiplies each cluster's rows by it, `forms`, which gives w_g' P_gg^-1 w_g for each
 cluster, and `pull`, the matrix that turns w into the changes d.
 """
 
@@ -16,7 +16,7 @@ ZERO = 1e-9  # an eigenvalue of P_gg, or a share of a variance, that is only rou
 
 
 class Exact:
-    """The blocks of P = H^-1 - T K T', inverted. One with all of an agent's sessions is singular, and blind to it."""
+    """The blocks of P = H^-1 - T K T', inverted. One that holds all of an agent's sessions is singular."""
 
     def __init__(self, solution: Solution, way: Clustering, t: np.ndarray, tk: np.ndarray) -> None:
         self.way, self._inverses, z1, root = way, [], solution.layout.z1, solution.layout.root
@@ -47,10 +47,10 @@ class Near:
     def __init__(self, solution: Solution, way: Clustering) -> None:
         n, root, weight = len(way.level), solution.layout.root, solution.layout.root**2
         terms = [(_levels(z), g) for z, g in zip(solution.layout.terms, solution.ratios, strict=True)]
-        doubts = [(level > 0) * g / (1 + g * (np.bincount(level, weight)[level] - weight)) for level, g in terms]
+        uncertainties = [(level > 0) * g / (1 + g * (np.bincount(level, weight)[level] - weight)) for level, g in terms]
         self._diagonal, self._cells = np.ones(n), []
-        for (level, g), own in zip(terms, doubts, strict=True):
-            worth, cells = 1 / (1 / weight + sum(doubts) - own), way.within(level)
+        for (level, g), own in zip(terms, uncertainties, strict=True):
+            worth, cells = 1 / (1 / weight + sum(uncertainties) - own), way.within(level)
             outside = np.bincount(level, worth)[level] - np.bincount(cells.level, worth)[cells.level]
             unknown, alone = (level > 0) * g / (1 + g * outside), cells.sizes[cells.level] == 1
             self._diagonal += alone * unknown * weight

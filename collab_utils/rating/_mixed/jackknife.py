@@ -1,4 +1,4 @@
-"""Intervals that do not lean on the model: how far does an estimate move when a whole cluster is left out?
+"""Intervals that do not rely on the model: how far does an estimate move when a whole cluster is left out?
 
 In the notation of `reml`, a contrast l is estimated by w'y, where w = V^-1 X Phi l. With the variances held still,
 leaving out the cluster g changes it by
@@ -23,7 +23,7 @@ from collab_utils.rating._mixed.kenward_roger import Coefficients, Contrasts
 from collab_utils.rating._mixed.reml import Solution
 from collab_utils.rating.algebra import batches
 from collab_utils.rating.clustering import Clustering, Way
-from collab_utils.rating.fit import reach
+from collab_utils.rating.fit import t_critical
 
 EXACT_WORK = 3e8  # multiplications, beyond which P_gg^-1 is approximated, and G is taken to be diagonal
 FEW_CLUSTERS = 30  # G is worked out in full for this many, whatever the cost
@@ -94,19 +94,18 @@ class Influence:
     def _factors(self) -> tuple[np.ndarray, np.ndarray]:
         """T = H^-1 U and T K, so that P = H^-1 - T K T'."""
         layout = self.solution.layout
-        t = layout.u.toarray() - layout.z1 @ (
-            self._shrink * (layout.c.toarray() if sparse.issparse(layout.c) else layout.c)
-        )
+        c = layout.c.toarray() if sparse.issparse(layout.c) else layout.c
+        t = layout.u.toarray() - layout.z1 @ (self._shrink * c)
         return t, t @ self.solution.k
 
 
 class Jackknife:
     """Contrasts of a fit's coefficients, with standard errors from its clusters."""
 
-    def __init__(self, model: Coefficients, influence: Influence) -> None:
-        self.model, self.influence, self.ways = model, influence, influence.ways
+    def __init__(self, solution: Solution, mean: np.ndarray, ways: Mapping[Way, Clustering], agent: np.ndarray) -> None:
+        self.model, self.influence, self.ways = Coefficients.of(solution, mean), Influence(solution, ways, agent), ways
         self._known: dict[tuple[int, str], Contrasts] = {}  # a verdict and its chances ask for the same gaps
-        self._sums: dict[tuple[int, Way], np.ndarray] = {}  # and a gap's serve either way round, and on any tasks
+        self._sums: dict[tuple[int, Way], np.ndarray] = {}  # by row, whatever its sign and the scope of tasks
 
     def contrasts(self, rows: np.ndarray, tasks: str = "new") -> Contrasts:
         """Estimate the combination that each row gives, on "new" tasks or on "these"."""
@@ -131,7 +130,7 @@ class Jackknife:
             name for name in self.ways if tasks == "new" or "task" not in (name if isinstance(name, tuple) else [name])
         ]
         solution, modelled = self.influence.solution, self.model.contrasts(rows)
-        known = _luck_of_the_tasks(self.influence, rows) if tasks == "these" else 0.0
+        known = _variance_of_task_mean(self.influence, rows) if tasks == "these" else 0.0
         target = ((rows @ solution.covariance()) * rows).sum(axis=1) - known
         floor = modelled.se**2 - solution.noise * known
 
@@ -148,17 +147,17 @@ class Jackknife:
                     (variance[name], freedom[name]),
                     (blind * np.maximum(variance[name], floor), np.ones(len(rows))),
                 ]
-        # A few people may agree by luck, and so may any number on a coarse scale.
-        doubtful = (freedom["human"] < FEW_PEOPLE) | (variance["human"] < ZERO * floor)
-        options.append((doubtful * floor, np.maximum(modelled.df, freedom["human"])))
+        # A few people may agree by chance, and so may any number on a coarse scale.
+        use_model = (freedom["human"] < FEW_PEOPLE) | (variance["human"] < ZERO * floor)
+        options.append((use_model * floor, np.maximum(modelled.df, freedom["human"])))
         variances, df = np.array(options).swapaxes(0, 1)
         se = np.sqrt(variances.clip(0))
-        widest = (se * reach(0.95, df)).argmax(axis=0), np.arange(len(rows))
+        widest = (se * t_critical(0.95, df)).argmax(axis=0), np.arange(len(rows))
         return np.array([modelled.mean, se[widest], df[widest]])
 
 
-def _luck_of_the_tasks(influence: Influence, rows: np.ndarray) -> np.ndarray | float:
-    """Return the part of l' Phi l that is doubt about the mean ease of these tasks. A gap has none of it."""
+def _variance_of_task_mean(influence: Influence, rows: np.ndarray) -> np.ndarray | float:
+    """Return the part of l' Phi l that comes from the mean effect of these tasks. It cancels in a gap."""
     layout = influence.solution.layout
     if "task" not in layout.names:
         return 0.0

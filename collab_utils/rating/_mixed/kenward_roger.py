@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from collab_utils.rating._mixed.reml import Solution
-from collab_utils.rating.fit import reach
+from collab_utils.rating.fit import t_critical
 
 
 class Contrasts(NamedTuple):
@@ -29,13 +29,18 @@ class Contrasts(NamedTuple):
 
     def interval(self, level: float) -> tuple[np.ndarray, np.ndarray]:
         """Return the low and the high ends."""
-        margin = reach(level, self.df) * self.se
+        margin = t_critical(level, self.df) * self.se
         return self.mean - margin, self.mean + margin
 
     @property
     def p(self) -> np.ndarray:
         """Two-sided p-values against zero."""
         return 2 * stdtr(self.df, -np.abs(self.mean) / self.se)
+
+    def columns(self, level: float) -> dict[str, np.ndarray]:
+        """Return estimate, low, high and p, as the columns of a table."""
+        low, high = self.interval(level)
+        return {"estimate": self.mean, "low": low, "high": high, "p": self.p}
 
 
 @dataclass(frozen=True)

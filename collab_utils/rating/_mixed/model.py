@@ -6,14 +6,12 @@ Where it would, there is no fit.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from collab_utils._errors import InputError, did_you_mean
-from collab_utils.rating._mixed.kenward_roger import Coefficients
 from collab_utils.rating._mixed.reml import EXACT, Layout, Solution, maximise
 from collab_utils.rating.algebra import indicators, invert
 from collab_utils.rating.design import Design
@@ -36,11 +34,6 @@ class Mixed:
     variances: dict[str, float]
     solution: Solution
     notes: list[str]
-
-    @cached_property
-    def coefficients(self) -> Coefficients:
-        """The `mean` of the fixed effects, with its doubt."""
-        return Coefficients.of(self.solution, self.mean)
 
     def applied_to(self, y: np.ndarray, weights: np.ndarray | None) -> Solution:
         """Solve for other scores, or with weights for the sessions, while the variances keep their ratios."""
@@ -67,11 +60,11 @@ class Model:
         self.groups: dict[str, np.ndarray] = {}
         self.notes: list[str] = []
         for name, level in groups.items():
-            if note := self._obstacle(name, level):
+            if note := self._why_not_estimable(name, level):
                 self.notes.append(note)
             else:
                 self.groups[name] = level
-        self.layout = Layout(x, self._within_reach({name: indicators(level) for name, level in self.groups.items()}))
+        self.layout = Layout(x, self._limit_levels({name: indicators(level) for name, level in self.groups.items()}))
 
     def fit(self, y: np.ndarray) -> Mixed:
         """Estimate the variances by REML, and the coefficients given them."""
@@ -98,7 +91,7 @@ class Model:
         variances = {name: ratio * solution.noise for name, ratio in ratios.items()} | {"noise": solution.noise}
         return Mixed(offset + solution.coefficients, variances, solution, notes)
 
-    def _obstacle(self, name: str, level: np.ndarray) -> str:
+    def _why_not_estimable(self, name: str, level: np.ndarray) -> str:
         """Return why a term's variance cannot be estimated, or nothing if it can."""
         (one, many), levels = NOUNS[name], level.max() + 1
         if levels == 1:
@@ -120,7 +113,7 @@ class Model:
         overlap = indicators(level).T @ self.x
         return bool(np.vdot((overlap.T @ overlap).toarray(), self.inverse) > len(level) - 1e-6)
 
-    def _within_reach(self, terms: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
+    def _limit_levels(self, terms: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
         """If people and tasks are both too many for an exact fit, keep the tasks with the most sessions."""
         if len(terms) < 2 or min(z.shape[1] for z in terms.values()) <= MAX_LEVELS:
             return terms

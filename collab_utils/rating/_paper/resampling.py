@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from collab_utils._errors import InputError
 from collab_utils._long_steps import progress
 from collab_utils.rating._paper.posterior import Priors
 from collab_utils.rating._paper.refits import Full, Sorted
 from collab_utils.rating.algebra import BLOCK, batches
 from collab_utils.rating.design import Design, codes
+from collab_utils.rating.fit import check_draws
 
 IN_CACHE = 50_000  # drawn sessions in a batch of refits; larger batches are slower
 SHARE = 1_000  # draws that a worker takes at a time, at most
@@ -79,8 +79,7 @@ def bootstrap(
     >>> rating.bootstrap(sessions, draws=200).agents["rank"].tolist()
     [1, 2]
     """
-    if draws < 1:
-        raise InputError(f"draws is {draws}. Give 1 or more.")
+    check_draws(draws)
     data = Sorted(_nameless(Design.of(sessions)), Priors(mu0, sigma0, beta, k))
     share = max(1, min(SHARE, 10 * BLOCK // len(data.excess)))
     sizes = np.diff([*range(0, draws, share), draws])

@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from collab_utils._errors import InputError
+from collab_utils.rating.fit import check_not_negative
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def simulate(
     """
     check_counts(people=people, agents=len(skills), tasks=tasks)
     check_counts(0, solo_runs=solo_runs)
-    check_spreads(human_sd=human_sd, task_sd=task_sd, noise_sd=noise_sd, agent_by_task_sd=agent_by_task_sd)
+    check_not_negative(human_sd=human_sd, task_sd=task_sd, noise_sd=noise_sd, agent_by_task_sd=agent_by_task_sd)
     each = np.asarray(sessions_each)
     if each.shape not in ((), (people,)) or each.dtype.kind not in "iu" or each.min() < 1:
         raise InputError(f"sessions_each must be a whole number above 0, or one for each of the {people} people.")
@@ -101,9 +102,9 @@ def simulate(
     human_skill, ease = rng.normal(0, human_sd, people), rng.normal(0, task_sd, tasks)
     edge = rng.spawn(1)[0].normal(0, agent_by_task_sd, (len(skill), tasks))  # leaves the other draws as they are
 
-    def scored(kind: str, agent: np.ndarray, task: np.ndarray, partner: float | np.ndarray) -> pd.DataFrame:
+    def scored(prefix: str, agent: np.ndarray, task: np.ndarray, partner: float | np.ndarray) -> pd.DataFrame:
         score = rng.normal(skill[agent] + partner + ease[task] + edge[agent, task], noise_sd)
-        ids = {"session_id": names(kind, len(score)), "agent_id": agent_ids[agent], "task_id": task_ids[task]}
+        ids = {"session_id": names(prefix, len(score)), "agent_id": agent_ids[agent], "task_id": task_ids[task]}
         return pd.DataFrame({**ids, "score": score if ceiling is None else score.clip(0, ceiling)})
 
     human = np.repeat(np.arange(people), each)
@@ -120,10 +121,10 @@ def simulate(
     return Simulated(sessions, solo, agents, pd.DataFrame({"human_id": human_ids, "skill": human_skill}))
 
 
-def names(kind: str, count: int) -> np.ndarray:
+def names(prefix: str, count: int) -> np.ndarray:
     """Return ids that sort in the order of their numbers, such as task-01 to task-12."""
     width = len(str(count))
-    return np.array([f"{kind}-{i:0{width}}" for i in range(1, count + 1)], dtype=str)
+    return np.array([f"{prefix}-{i:0{width}}" for i in range(1, count + 1)], dtype=str)
 
 
 def check_counts(least: int = 1, /, **counts: object) -> None:
@@ -131,13 +132,6 @@ def check_counts(least: int = 1, /, **counts: object) -> None:
     for name, count in counts.items():
         if not isinstance(count, Integral) or int(count) < least:
             raise InputError(f"{name} is {count}. Give a whole number, {least} or more.")
-
-
-def check_spreads(**spreads: float) -> None:
-    """Refuse any that cannot be an SD or a variance."""
-    for name, spread in spreads.items():
-        if not 0 <= spread < math.inf:
-            raise InputError(f"{name} is {spread:g}. Give a finite number, 0 or more.")
 
 
 def _expected(mean: np.ndarray, sd: float, ceiling: float | None) -> np.ndarray:

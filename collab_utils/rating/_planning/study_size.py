@@ -4,10 +4,10 @@ One agent is `gap` ahead of all the others, which is the hardest case in which t
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -16,13 +16,13 @@ import pandas as pd
 from collab_utils._errors import InputError
 from collab_utils.rating._claims.decision import leads_of
 from collab_utils.rating._mixed.columns import ways_to_cluster
-from collab_utils.rating._mixed.jackknife import Influence, Jackknife
+from collab_utils.rating._mixed.jackknife import Jackknife
 from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings
 from collab_utils.rating._planning.assignment import assign
-from collab_utils.rating._planning.simulation import check_counts, check_spreads, names
+from collab_utils.rating._planning.simulation import check_counts, names
 from collab_utils.rating.algebra import indicators
 from collab_utils.rating.design import Design
-from collab_utils.rating.fit import check_chance
+from collab_utils.rating.fit import check_chance, check_not_negative
 
 
 def power(
@@ -78,58 +78,53 @@ def power(
     if set(variances) - {"agent_by_task"} != {"human", "task", "noise"}:
         given = ", ".join(variances) or "nothing"
         raise InputError(f"variances has {given}. Give human, task and noise, and agent_by_task if you wish.")
-    check_spreads(gap=gap, **{f"The {name} variance": value for name, value in variances.items()})
+    check_not_negative(gap=gap, **{f"The {name} variance": value for name, value in variances.items()})
     if variances["noise"] == 0:
         raise InputError("The noise variance is 0, but no study is free of chance. Give a number above 0.")
     sizes = list(product(*(np.ravel(counts).tolist() for counts in (tasks, people, sessions_each))))
     for task_count, count, each in sizes:
         check_counts(tasks=task_count, people=count, sessions_each=each)
 
-    scenario = _Scenario(gap, agents, dict(variances), rounds, alpha, seed)
-    rows = (executor.map if executor else map)(scenario.row, sizes)
+    wins = partial(_wins, gap=gap, variances=dict(variances), rounds=rounds, alpha=alpha)
+    rows = (executor.map if executor else map)(partial(_row, wins, agents, rounds, seed), sizes)
     table = pd.DataFrame(list(rows), columns=["people", "sessions_each", "sessions", "power", "se", "reason"])
     if np.ndim(tasks):
         table.insert(0, "tasks", [size[0] for size in sizes])
     return table
 
 
-@dataclass(frozen=True)
-class _Scenario:
-    """Everything but the study's size, in a form that can be sent to a worker."""
+def _row(
+    wins: Callable[..., int], agents: int, rounds: int, seed: int, size: tuple[int, int, int]
+) -> tuple[int, int, int, float, float, str]:
+    task_count, people, each = size
+    roster = pd.DataFrame({"human_id": names("person", people)})
+    tasks = pd.DataFrame({"task_id": names("task", task_count)})
+    try:
+        sheet = assign(roster, tasks, names("agent", agents).tolist(), each, seed)
+        share = wins(Design.of(sheet.assign(score=0.0)), np.random.default_rng([seed, people, each])) / rounds
+    except InputError as error:
+        return people, each, people * each, math.nan, math.nan, str(error)
+    return people, each, people * each, share, math.sqrt(share * (1 - share) / rounds), ""
 
-    gap: float
-    agents: int
-    variances: dict[str, float]
-    rounds: int
-    alpha: float
-    seed: int
 
-    def row(self, size: tuple[int, int, int]) -> tuple[int, int, int, float, float, str]:
-        task_count, people, each = size
-        roster = pd.DataFrame({"human_id": names("person", people)})
-        tasks = pd.DataFrame({"task_id": names("task", task_count)})
-        try:
-            sheet = assign(roster, tasks, names("agent", self.agents).tolist(), each, self.seed)
-            share = self._wins(Design.of(sheet.assign(score=0.0)), np.random.default_rng([self.seed, people, each]))
-        except InputError as error:
-            return people, each, people * each, math.nan, math.nan, str(error)
-        return people, each, people * each, share, math.sqrt(share * (1 - share) / self.rounds), ""
-
-    def _wins(self, design: Design, rng: np.random.Generator) -> float:
-        """Return the share of rounds won by the best agent: the fit of `calibrate` and the test of `verdict`."""
-        groups, _ = groupings(design, TERMS)
-        model, (ways, _), wins = Model(indicators(design.agent), groups), ways_to_cluster(design), 0
-        for _round in range(self.rounds):
-            best = int(rng.integers(self.agents))
-            score = rng.normal(self.gap * (design.agent == best), math.sqrt(self.variances["noise"]))
-            for name, level in groups.items():
-                score += rng.normal(0, math.sqrt(self.variances[name]), level.max() + 1)[level]
-            if suits := self.variances.get("agent_by_task"):
-                task = groups["task"]
-                score += rng.normal(0, math.sqrt(suits), (self.agents, task.max() + 1))[design.agent, task]
-            with suppress(NoFit):
-                mixed = model.fit(score)
-                if mixed.coefficients.mean.argmax() == best:
-                    jackknife = Jackknife(mixed.coefficients, Influence(mixed.solution, ways, design.agent))
-                    wins += bool(jackknife.contrasts(leads_of(best, self.agents)).p.max() < self.alpha)
-        return wins / self.rounds
+def _wins(
+    design: Design, rng: np.random.Generator, gap: float, variances: dict[str, float], rounds: int, alpha: float
+) -> int:
+    """Count the rounds won by the best agent, with the fit of `calibrate` and the test of `verdict`."""
+    groups, _ = groupings(design, TERMS)
+    ways, _ = ways_to_cluster(design)
+    model, agents, wins = Model(indicators(design.agent), groups), len(design.agent_ids), 0
+    for _round in range(rounds):
+        best = int(rng.integers(agents))
+        score = rng.normal(gap * (design.agent == best), math.sqrt(variances["noise"]))
+        for name, level in groups.items():
+            score += rng.normal(0, math.sqrt(variances[name]), level.max() + 1)[level]
+        if interaction := variances.get("agent_by_task"):
+            task = groups["task"]
+            score += rng.normal(0, math.sqrt(interaction), (agents, task.max() + 1))[design.agent, task]
+        with suppress(NoFit):
+            mixed = model.fit(score)
+            if mixed.mean.argmax() == best:
+                jackknife = Jackknife(mixed.solution, mixed.mean, ways, design.agent)
+                wins += bool(jackknife.contrasts(leads_of(best, agents)).p.max() < alpha)
+    return wins
