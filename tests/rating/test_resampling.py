@@ -13,12 +13,12 @@ PRIORS = {"mu0": 25.0, "sigma0": 6.0, "beta": 9.0, "k": 2.0}
 
 @pytest.mark.parametrize(
     ("filled", "in_cache", "block"),
-    [(0, 50_000, 500), (5, 1, 500), (5, 50_000, 50_000)],
+    [(0, 1, 500), (5, 1, 500), (5, 50_000, 50_000)],
     ids=["sparse", "dense", "dense and in batches"],
 )
 def test_the_bootstrap_matches_a_loop_of_dense_refits(monkeypatch, filled, in_cache, block):
     monkeypatch.setattr("collab_utils.rating._paper.refits.FILLED", filled)
-    monkeypatch.setattr("collab_utils.rating._paper.resampling.IN_CACHE", in_cache)
+    monkeypatch.setattr("collab_utils.rating._paper.refits.IN_CACHE", in_cache)
     monkeypatch.setattr("collab_utils.rating.algebra.BLOCK", block)
     sessions = random_sessions(np.random.default_rng(3), n=24, agents=5, humans=8)
     place = _nameless(Design.of(sessions)).human  # the order that the draws refer to

@@ -16,6 +16,7 @@ from collab_utils.rating.clustering import Clustering
 from collab_utils.rating.design import Design
 from collab_utils.rating.fit import ranks
 
+IN_CACHE = 50_000  # numbers in a batch of refits; larger batches are slower
 FILLED = 5  # pairs of person and agent for each session, below which dense products beat sparse ones
 FEW_AGENTS = 10  # with so few, solving again is faster than any update
 SMALL = 10_000  # multiplications for a group, beyond which it is worth a matrix product of its own
@@ -35,11 +36,12 @@ class Sorted:
         self.order = np.lexsort((design.score, design.agent, design.human))
         self.agent, self.human = design.agent[self.order], design.human[self.order]
         self.excess = design.score[self.order] - 2 * priors.mu0
-        self.is_dense = self.shape[0] * self.shape[1] <= FILLED * len(self.order)
+        (agents, humans), n = self.shape, len(self.order)
+        self.is_dense = agents * humans <= max(FILLED * n, IN_CACHE)
+        self.refits_at_once = max(1, IN_CACHE // max(n, agents * humans))
         self._starts = np.r_[0, np.bincount(self.human).cumsum()]
 
         # Sparse matrices that turn the sessions' weights into counts by pair, and totals by agent and by person.
-        (agents, humans), n = self.shape, len(self.order)
         each, ones = np.arange(n + 1), np.ones(n)
         self._by_agent = sparse.csc_array((self.excess, self.agent, each), (agents, n))
         self._by_human = sparse.csr_array((self.excess, each[:-1], self._starts), (humans, n))
@@ -49,7 +51,7 @@ class Sorted:
     def sums(self, weights: np.ndarray) -> Sums:
         """Eliminate the people from each refit. `weights` has a column for each, of how often it holds each session.
 
-        Unless `is_dense`, it takes one refit at a time.
+        It takes up to `refits_at_once` columns, which is one unless `is_dense`.
         """
         (agents, humans), by_agent, by_human = self.shape, (self._by_agent @ weights).T, (self._by_human @ weights).T
         if not self.is_dense:

@@ -19,7 +19,6 @@ from collab_utils.rating.algebra import BLOCK, batches
 from collab_utils.rating.design import Design, codes
 from collab_utils.rating.fit import check_draws
 
-IN_CACHE = 50_000  # drawn sessions in a batch of refits; larger batches are slower
 SHARE = 1_000  # draws that a worker takes at a time, at most
 
 
@@ -148,7 +147,7 @@ def _draw(data: Sorted, draws: int, stream: np.random.SeedSequence) -> np.ndarra
     """Return the agents' ranks in so many resamples."""
     n = len(data.excess)
     picks = np.random.default_rng(stream).integers(n, size=(draws, n), dtype=np.min_scalar_type(n))
-    step, found = max(1, IN_CACHE // n) if data.is_dense else 1, []
+    step, found = data.refits_at_once, []
     for solved_together in batches(draws, data.shape[0] ** 2):
         rows = picks[solved_together]
         sums = [data.sums(_times_drawn(rows[first : first + step])) for first in range(0, len(rows), step)]
