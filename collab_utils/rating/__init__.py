@@ -1,10 +1,14 @@
-"""Ratings from a table of sessions. DataFrames in, DataFrames out: nothing here knows a file or an LLM."""
+"""Ratings from a table of sessions. DataFrames in, DataFrames out: nothing here knows a file or an LLM.
+
+`_paper` is the paper's rating, and `_mixed` the calibrated one. `_claims` tests and checks its gaps, and `_planning`
+designs a study. The modules beside this one serve them all.
+"""
 
 from collab_utils.rating._claims.advice import advice
 from collab_utils.rating._claims.causes import Causes, Thresholds
 from collab_utils.rating._claims.checking import check, claims, survives
 from collab_utils.rating._claims.collaboration import held_out_skill, lift, solo_paired_test
-from collab_utils.rating._claims.decision import rank_chances, verdict
+from collab_utils.rating._claims.decision import rank_chances, verdict, verdict_table
 from collab_utils.rating._claims.effect_sizes import TOO_FEW_GRADES, effects, effects_by_kind, gaps, kinds_of, leads
 from collab_utils.rating._claims.factorial import factor_cells, factor_effects, failed_check
 from collab_utils.rating._mixed.calibration import calibrate
@@ -16,10 +20,10 @@ from collab_utils.rating._paper.kalman import kalman_filter
 from collab_utils.rating._paper.posterior import rate
 from collab_utils.rating._paper.resampling import bootstrap, leave_one_out
 from collab_utils.rating._planning.assignment import assign
+from collab_utils.rating._planning.recovery import beside_truth, recovery
 from collab_utils.rating._planning.simulation import simulate
 from collab_utils.rating._planning.study_size import power
 from collab_utils.rating.design import linked_groups
-from collab_utils.rating.tables import beside_truth, recovery, verdict_table
 
 __all__ = [
     "TOO_FEW_GRADES",

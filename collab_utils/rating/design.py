@@ -71,6 +71,12 @@ def require(table: pd.DataFrame, columns: list[str], title: str = "sessions") ->
         raise InputError(f"The {title} have no column {', '.join(missing)}. Rename or add it.")
 
 
+def blank(values: pd.Series | pd.Index) -> np.ndarray:
+    """Say which cells are missing, or hold only spaces."""
+    position, distinct = pd.factorize(values)
+    return np.array([*(isinstance(value, str) and not value.strip() for value in distinct), True])[position]
+
+
 def read_numbers(
     cells: pd.Series, name: str, title: str = "sessions", is_empty: Callable[[pd.Series], Any] = pd.isna
 ) -> np.ndarray:

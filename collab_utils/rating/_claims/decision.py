@@ -28,6 +28,7 @@ from collab_utils.rating._claims.strays import Call, Stray, deciding_stray
 from collab_utils.rating._claims.wording import verdict_sentences
 from collab_utils.rating._mixed.calibration import Calibrated
 from collab_utils.rating._mixed.kenward_roger import Contrasts
+from collab_utils.rating._mixed.model import NoFit
 from collab_utils.rating.algebra import batches
 from collab_utils.rating.fit import Difference, Fit, check_chance, check_draws, t_critical
 
@@ -206,6 +207,35 @@ def verdict(
         unlinked=unlinked,
         stray=deciding_stray(fit, partial(_call, bound=limits.bound)),
     )
+
+
+def verdict_table(verdict: Verdict | NoFit, checks: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Put a verdict into one row of a table.
+
+    Parameters
+    ----------
+    verdict
+        A verdict, or the `NoFit` that was raised in its place.
+    checks
+        Further checks, from `check`. A lead that fails one is not decided, and has no chance of being best to quote.
+
+    Returns
+    -------
+    DataFrame
+        `best`, `decided` and `why_not`, and then the details. `why_not` is "too close", "early look", "not linked",
+        "only agent" or "failed check", or else the reason that there is no fit.
+
+    Examples
+    --------
+    >>> rating.verdict_table(rating.verdict(rating.calibrate(sessions))).at[0, "best"]
+    'b'
+    """
+    if isinstance(verdict, NoFit):
+        return pd.DataFrame([{"best": "", "decided": False, "why_not": str(verdict)}])
+    row = verdict.row()
+    if row["decided"] and checks is not None and not checks["holds"].all():
+        row |= {"decided": False, "why_not": "failed check", "p_best": math.nan, "more_sessions": math.nan}
+    return pd.DataFrame([row])
 
 
 def rank_chances(fit: Fit, draws: int = 20_000, seed: int = 0) -> pd.DataFrame:

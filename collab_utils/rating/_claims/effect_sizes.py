@@ -155,9 +155,9 @@ def kinds_of(values: pd.Series) -> pd.Series:
 
 
 class ByKind(NamedTuple):
-    """`cells` has each agent's `raw` effect in each level, with its `se` and its interval, `raw_low` to `raw_high`.
+    """`cells` has each agent's `raw` effect in each level, with its `se` and an interval, `raw_low` to `raw_high`.
 
-    `p` is that of no effect differing by level. Where there are no cells it is NaN, and `reason` says why. For `claims`,
+    `p` tests whether any effect differs by level. With no cells it is NaN, and `reason` says why. For `claims`,
     `fit` has each cell as an arm, and `weights` gives the effect that departs most clearly from its agent's mean.
     """
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from collab_utils.rating._mixed.columns import MAX_FIXED_LEVELS, blank
+from collab_utils.rating._mixed.columns import MAX_FIXED_LEVELS
+from collab_utils.rating.design import blank
 
 MOST_CODES = 12  # distinct numbers that are still labels, as on a scale from 0 to 10
 _STEP = "order|period|day|week|month|quarter|round|sprint|wave|visit|trial|attempt"

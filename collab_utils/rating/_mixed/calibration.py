@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils.rating._mixed.columns import blank, fixed_effects, named, ways_to_cluster
+from collab_utils.rating._mixed.columns import fixed_effects, named, ways_to_cluster
 from collab_utils.rating._mixed.correction import corrected_scores
 from collab_utils.rating._mixed.jackknife import Influence, Jackknife
 from collab_utils.rating._mixed.kenward_roger import Coefficients, Contrasts
-from collab_utils.rating._mixed.model import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings
-from collab_utils.rating.design import Design
+from collab_utils.rating._mixed.model import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings, task_codes
+from collab_utils.rating.design import Design, blank
 from collab_utils.rating.fit import Fit, check_not_negative, check_tasks, leaderboard
 
 HEAVY_USERS = "A few people have many of the sessions. Theirs count for less, so that they do not rule the rating."
@@ -214,8 +214,7 @@ def calibrate(
             "No person links some of the agents to the others. The gaps between them are fair only if people were "
             "given their agents at random."
         )
-    task_ids = pd.Series(design.sessions["task_id"].unique() if "task_id" in design.sessions else [])
-    task_count = int(np.count_nonzero(~blank(task_ids)))
+    task_count = int(task_codes(design.sessions).max()) + 1
     return Calibrated(
         agents=leaderboard(ids, mu, np.sqrt(covariance.diagonal()), np.bincount(design.agent), k, by_mean=True),
         humans=leaderboard(design.human_ids, human_mu, human_sigma, np.bincount(design.human), k),

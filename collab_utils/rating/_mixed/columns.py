@@ -10,7 +10,7 @@ from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating._mixed.model import NoFit, groupings
 from collab_utils.rating.algebra import indicators, scale_rows
 from collab_utils.rating.clustering import Clustering, Way, clusterings
-from collab_utils.rating.design import Design, codes, read_numbers
+from collab_utils.rating.design import Design, blank, codes, read_numbers
 
 MAX_FIXED_LEVELS = 500  # of a covariate that is not a number
 
@@ -22,12 +22,6 @@ def named(sessions: pd.DataFrame, columns: Sequence[str]) -> list[str]:
         if column not in sessions:
             raise InputError(f"The sessions have no column {column}.{did_you_mean(str(column), map(str, sessions))}")
     return columns
-
-
-def blank(values: pd.Series) -> np.ndarray:
-    """Say which cells are missing, or hold only spaces."""
-    position, distinct = pd.factorize(values)
-    return np.array([*(isinstance(value, str) and not value.strip() for value in distinct), True])[position]
 
 
 def numbers(sessions: pd.DataFrame, column: str) -> np.ndarray:

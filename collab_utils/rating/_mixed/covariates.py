@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from collab_utils.rating._mixed.columns import blank, named, numbers, ways_to_cluster
+from collab_utils.rating._mixed.columns import named, numbers, ways_to_cluster
 from collab_utils.rating._mixed.jackknife import Jackknife
 from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings
 from collab_utils.rating.algebra import indicators
-from collab_utils.rating.design import Design
+from collab_utils.rating.design import Design, blank
 from collab_utils.rating.fit import check_chance, check_tasks
 
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating._mixed.reml import EXACT, Layout, Solution, maximise
 from collab_utils.rating.algebra import indicators, invert
-from collab_utils.rating.design import Design
+from collab_utils.rating.design import Design, blank
 
 TERMS = ("human_id", "task_id")
 FEWEST_REPEATING = 5  # people or tasks with several sessions, for anything to be said of how much they differ
@@ -144,12 +144,12 @@ def groupings(design: Design, terms: Sequence[str]) -> tuple[dict[str, np.ndarra
     if "task_id" not in terms:
         return groups, []
     task = task_codes(design.sessions)
-    blank = task < 0
-    if blank.all():
+    empty = task < 0
+    if empty.all():
         return groups, ["The sessions name no tasks, so differences between tasks count as noise."]
-    task[blank] = task.max() + 1 + np.arange(blank.sum())
-    note = f"The task is blank in {blank.sum():,} of {len(task):,} sessions. Each such session counts as its own task."
-    return groups | {"task": task}, [note] if blank.any() else []
+    task[empty] = task.max() + 1 + np.arange(empty.sum())
+    note = f"The task is blank in {empty.sum():,} of {len(task):,} sessions. Each such session counts as its own task."
+    return groups | {"task": task}, [note] if empty.any() else []
 
 
 def task_codes(sessions: pd.DataFrame) -> np.ndarray:
@@ -157,7 +157,7 @@ def task_codes(sessions: pd.DataFrame) -> np.ndarray:
     if "task_id" not in sessions:
         return np.full(len(sessions), -1)
     position, ids = pd.factorize(sessions["task_id"], sort=True)
-    named = np.array([*(bool(str(task).strip()) for task in ids.tolist()), False])
+    named = np.append(~blank(ids), False)
     return np.where(named, np.cumsum(named) - 1, -1)[position]
 
 

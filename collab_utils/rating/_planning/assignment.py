@@ -11,6 +11,7 @@ import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating._planning.simulation import check_counts, names
+from collab_utils.rating.design import blank
 
 ANY = ""  # the occupation of a person who can take any task, and of a task that suits anyone
 
@@ -78,8 +79,8 @@ def _occupations(table: pd.DataFrame, column: str, title: str) -> pd.Series:
     if column not in table or table.empty:
         raise InputError(f"The {title} needs a column {column} with at least one row.")
     ids = table[column]
-    if (blank := ids.isna() | ids.astype(str).str.strip().eq("")).any():
-        raise InputError(f"Row {ids.index[blank][0]} of the {title} has no {column}. Fill it in.")
+    if (empty := blank(ids)).any():
+        raise InputError(f"Row {ids.index[empty][0]} of the {title} has no {column}. Fill it in.")
     if ids.duplicated().any():
         raise InputError(f"The {title} has {column} {ids[ids.duplicated()].tolist()[0]!r} twice. Keep one row of it.")
     jobs = table.set_index(column).reindex(columns=["occupation"])["occupation"]
