@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from collab_utils.rating.calibration import Calibrated
+from collab_utils.rating._mixed.calibration import Calibrated
 
 MANY_SESSIONS, MANY_AGENTS = 20_000, 10  # beyond either, a refit for each comparison is slow
 NEVER_SPARE = (
@@ -99,7 +99,7 @@ class Case:
     """Some comparisons of one fit, and all that is known of them.
 
     `gaps` has each one's estimate and p, whether it is `claimed`, `is_effect` or `is_pick`, and its `weights`:
-    for each stratum, such as a kind of task, the weight of each of its arms.
+    for each stratum, such as the tasks of one sector, the weight of each of its arms.
     """
 
     fit: Calibrated

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
-from collab_utils.rating.calibration import Calibrated
+from collab_utils.rating._mixed.calibration import Calibrated
+from collab_utils.rating._mixed.model import NoFit
 from collab_utils.rating.clustering import Clustering, Way
-from collab_utils.rating.mixed import NoFit
 
 RARE = 0.005  # the chance that normal scores pass the first rule, for each of the three searches
 APART = 2
@@ -43,12 +43,12 @@ Without = Iterator[tuple[tuple[Hashable, ...], Calibrated]]  # the index labels 
 
 
 def without_stray_rows(fit: Calibrated) -> Without:
-    return _without(fit, _row, MOST_ROWS)
+    return _without(fit, _worst_row, MOST_ROWS)
 
 
 def without_stray_people(fit: Calibrated) -> Without:
-    """A person goes by no rows, so that nobody is pointed out."""
-    return (((), rest) for search in (_person, _level) for _, rest in _without(fit, search, 1))
+    """Yield the fits without an outlying person. Their rows are not listed, so that nobody is identified."""
+    return (((), rest) for search in (_worst_person, _person_mean) for _, rest in _without(fit, search, 1))
 
 
 def deciding_stray(fit: Calibrated, call: Callable[[Calibrated], Call]) -> Stray | None:
@@ -74,11 +74,11 @@ def _without(fit: Calibrated, search: Callable[[Calibrated], _Furthest], most: i
             yield tuple(rows), rest
 
 
-def _row(fit: Calibrated) -> _Furthest:
+def _worst_row(fit: Calibrated) -> _Furthest:
     return _worst_predicted(fit, Clustering(np.arange(len(fit.design.score))))
 
 
-def _person(fit: Calibrated) -> _Furthest:
+def _worst_person(fit: Calibrated) -> _Furthest:
     return _worst_predicted(fit, "human")
 
 
@@ -89,7 +89,7 @@ def _worst_predicted(fit: Calibrated, way: Way | Clustering) -> _Furthest:
     return _furthest(clusters.level, falls, clusters.sizes, solution.noise * solution.layout.m, solution.layout.m)
 
 
-def _level(fit: Calibrated) -> _Furthest:
+def _person_mean(fit: Calibrated) -> _Furthest:
     """Find who scores far above or below the rest. The fit hides such a person, by finding that people differ much."""
     human = fit.design.human
     n, totals = np.bincount(human), np.bincount(human, fit.residuals["residual"])

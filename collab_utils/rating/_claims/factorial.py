@@ -14,8 +14,8 @@ import pandas as pd
 
 from collab_utils.rating._claims.causes import Causes
 from collab_utils.rating._claims.checking import claims
-from collab_utils.rating.calibration import Calibrated
-from collab_utils.rating.mixed import NoFit
+from collab_utils.rating._mixed.calibration import Calibrated
+from collab_utils.rating._mixed.model import NoFit
 
 _BASELINE = r"(no|none|non|without|off|false|absent|control|baseline|low|lower)\b"
 _HIGHEST = r"(high|higher)\b"
@@ -54,8 +54,7 @@ def factor_effects(fit: Calibrated, cells: pd.DataFrame, level: float = 0.95, *,
     found = fit.contrasts(rows.to_numpy())
     if weights:
         terms["weights"] = [row[row != 0].to_dict() for _, row in rows.iterrows()]
-    low, high = found.interval(level)
-    return terms.assign(estimate=found.mean, low=low, high=high, p=found.p, se=found.se, df=found.df)
+    return terms.assign(**found.columns(level), se=found.se, df=found.df)
 
 
 def failed_check(fit: Calibrated, cells: pd.DataFrame, contrast: str, causes: Causes, alpha: float = 0.05) -> str:
