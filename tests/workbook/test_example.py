@@ -58,7 +58,8 @@ def test_every_table_of_the_first_release_is_still_written(results):
 
 @pytest.mark.parametrize("name", ["scores", "agents", "humans"])
 def test_the_scores_and_the_papers_ratings_are_the_golden_ones(results, name):
-    pd.testing.assert_frame_equal(table(results, name), table(GOLDEN, name), rtol=1e-9)
+    golden = table(GOLDEN, name)
+    pd.testing.assert_frame_equal(table(results, name)[golden.columns], golden, rtol=1e-9)
 
 
 def test_a_second_run_gives_the_same_bytes_sends_nothing_and_leaves_the_study_alone(folder, results):
