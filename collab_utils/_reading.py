@@ -1,8 +1,6 @@
 """Documents and logs read once: many at a time, on any executor, and remembered by their bytes."""
 
 import functools
-import itertools
-import math
 import unicodedata
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
@@ -19,6 +17,7 @@ from pydantic import ConfigDict, TypeAdapter
 from collab_utils import _text, documents, logs
 from collab_utils._errors import InputError
 from collab_utils._files import digest, digest_file, write_atomic
+from collab_utils._former_keys import Hashes, Listed, folder_forms
 from collab_utils._line_ends import Digests, digests
 from collab_utils._long_steps import progress
 from collab_utils._scratch import NamelessCache
@@ -26,9 +25,6 @@ from collab_utils.documents import Document, libreoffice
 from collab_utils.documents.extraction import list_folder
 from collab_utils.study import Study
 
-Hashes = tuple[tuple[str, str], ...]  # each file's relative name and hash
-
-_MOST_MIXES = 32
 _DOCUMENT = TypeAdapter(list[Document], config=ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 _LOG = TypeAdapter(logs.Log)
 
@@ -53,7 +49,7 @@ class Files:
     folder: Path
     hashes: Hashes
     pictures: bool = False
-    listed: tuple[tuple[str, Digests], ...] = ()  # the files and their twins, for the keys of older replies
+    listed: Listed = ()
 
     @classmethod
     def of(cls, folder: Path) -> "Files":
@@ -66,21 +62,8 @@ class Files:
         return cls(folder, hashes, listed=tuple(named.values()))
 
     def forms(self, *, mixed: bool = True) -> list[Hashes]:
-        """Return `hashes`, and then what earlier releases may have made of the same files.
-
-        They counted twins, and hashed the line ends of the day: these, or those that git or an editor has changed
-        since. `mixed` adds each mix of line ends among the files, if there are few enough.
-        """
-        own = dict(self.hashes)
-        forms = [self.hashes]
-        for listed in ([(name, each) for name, each in self.listed if name in own], self.listed):
-            names = [name for name, _ in listed]
-            choices = list(zip(*(each for _, each in listed), strict=True))  # all files alike
-            distinct = [dict.fromkeys(each) for _, each in listed]
-            if mixed and math.prod(map(len, distinct)) <= _MOST_MIXES:
-                choices += itertools.product(*distinct)
-            forms += [tuple(zip(names, hashes, strict=True)) for hashes in choices]
-        return list(dict.fromkeys(forms))
+        """Return `hashes`, and then what earlier releases may have made of the same files."""
+        return folder_forms(self.hashes, self.listed, mixed)
 
     @property
     def identity(self) -> list[Any]:

@@ -1,7 +1,6 @@
 """Bytes to text, for every reader of users' files."""
 
 import codecs
-import contextlib
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -47,18 +46,3 @@ def decode(data: bytes, encoding: str | None = None, errors: str = "spell_out") 
 def fold(id: str) -> str:
     """Return what is the same for every spelling of one id, whatever its case and its kinds and runs of spaces."""
     return " ".join(unicodedata.normalize("NFC", id.translate(_NO_WIDTH)).casefold().split())
-
-
-def readings(text: str) -> list[str]:
-    """Return a text, and then what its bytes become if UTF-8 is taken for Windows-1252 or the reverse.
-
-    Replies' keys, withdrawals' hashes and folders' names hold text as it was read at the time. The first release
-    took some files in each of these encodings for the other, and so those are looked up under every reading.
-    """
-    found = [text]
-    for written in () if text.isascii() else ("utf-8", "cp1252"):
-        with contextlib.suppress(UnicodeEncodeError):
-            parts = enumerate(STRAY_BYTE.split(text))
-            data = b"".join(bytes.fromhex(part) if n % 2 else part.encode(written) for n, part in parts)
-            found += [data.decode(read, "replace") for read in ("utf-8", "cp1252")]
-    return list(dict.fromkeys(found))

@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 from projects import ROOT
 
-SHARED = {"_errors", "_files", "_line_ends", "_long_steps", "_privacy", "_scratch", "_text", "words"}
+SHARED = {"_errors", "_files", "_former_keys", "_line_ends", "_long_steps", "_privacy", "_scratch", "_text", "words"}
 MAY_IMPORT = {
     "rating": set(),
     "study": set(),

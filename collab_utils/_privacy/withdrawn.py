@@ -14,7 +14,8 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._files import digest, shown, write_atomic
-from collab_utils._text import decode, fold, readings
+from collab_utils._former_keys import readings
+from collab_utils._text import decode, fold
 
 # Uploads are recognised by a name or a file. A trace is a file that `collab forget` had to leave.
 Kind = Literal["person", "session", "name", "file", "trace"]

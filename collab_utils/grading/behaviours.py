@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from collab_utils._errors import InputError
+from collab_utils._former_keys import SharedForms
 from collab_utils._privacy.names import EMAIL
 from collab_utils._reading import LogFile, Reader, session_logs
 from collab_utils.grading.judging import given_table
@@ -75,20 +76,17 @@ def behaviour_questions(study: Study, reader: Reader) -> dict[str, list[Question
         raise InputError("prompts/behaviours.md lists no behaviour. Give each a line: - `name`: Does the user ...?")
     system = _BEHAVIOUR.sub("", prompt).strip()
     sharing: dict[tuple[str, str | None], list[str]] = {}
-    former_hashes: dict[str, set[str]] = {}
+    shared = SharedForms()
     for session_id, log in logs.items():
         sharing.setdefault((log.hash, log.conversation), []).append(session_id)
-        former_hashes.setdefault(log.hash, set()).update(set(log.digests) - {log.hash})
 
     def ask(log: LogFile, some: Sequence[tuple[str, str]]) -> Question:
         asked, material = dict(some), functools.partial(_material, model, log, reader)
         inputs = {"log": log.hash, "conversation": log.conversation, "behaviours": asked}
         request, fields = yes_no_request("Behaviours", asked), dict.fromkeys(asked, YesNo)
         sessions = sharing[log.hash, log.conversation]
-        former = [{"log": hash} for hash in sorted(former_hashes[log.hash])]
-        return Question(
-            "behaviours", model, system, inputs, material, request, fields, sessions=sessions, former_inputs=former
-        )
+        forms = {"log": shared.pool(log.digests)}
+        return Question("behaviours", model, system, inputs, material, request, fields, sessions=sessions, forms=forms)
 
     return {session_id: in_calls(model, behaviours, functools.partial(ask, log)) for session_id, log in logs.items()}
 

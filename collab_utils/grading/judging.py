@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from collab_utils._files import digest
+from collab_utils._former_keys import SharedForms
 from collab_utils._privacy import names
 from collab_utils._reading import Files, Reader
 from collab_utils.grading import wording
@@ -234,18 +234,19 @@ class Asker:
         self._instructions = functools.cache(functools.partial(instructions, study))
         self._references = functools.cache(functools.partial(references, study))
         self._made: dict[tuple[Any, ...], list[Question]] = {}
-        self._former: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
+        self._shared = SharedForms()
 
     def questions(self, model: ModelSpec, task_id: str, files: Files, postscript: str = "") -> list[Question]:
         """Return what a judge is asked of one piece of work: one question, or one for each criterion."""
         given = self._references(task_id) if model.references else None
-        # Work that differs only in twins or line ends is one question. A reply to any of it answers that.
-        former = self._former[model.model, self.prompts[task_id], files.hashes]
-        former += [each for each in _former_inputs(files, given) if each not in former]
+        # A reply lists the hashes of the work, so no mix of its line ends need be tried.
+        forms = {"files": self._shared.pool(files.forms(mixed=False))}
+        if given:
+            forms["references"] = self._shared.pool(given.forms())
         if (same := (model.model, task_id, files.hashes, postscript)) not in self._made:
             given = given if given and given.hashes else None
             files = dataclasses.replace(files, pictures=model.images)
-            self._made[same] = self._new_questions(model, task_id, files, given, postscript, former)
+            self._made[same] = self._new_questions(model, task_id, files, given, postscript, forms)
         return self._made[same]
 
     def _new_questions(
@@ -255,7 +256,7 @@ class Asker:
         files: Files,
         given: Files | None,
         postscript: str,
-        former_inputs: Sequence[Mapping[str, Any]],
+        forms: Mapping[str, Any],
     ) -> list[Question]:
         prompt, rubric, reader = self.prompts[task_id], self._rubrics[task_id], self._reader
         system = "\n\n".join(map(self._instructions, ["judge", "tools"] if model.tools else ["judge"]))
@@ -286,17 +287,10 @@ class Asker:
                 files=files,
                 check=functools.partial(_check, named),
                 toolbox=toolbox,
-                former_inputs=former_inputs,
+                forms=forms,
             )
 
         return in_calls(model, rubric.criteria(), ask)
-
-
-def _former_inputs(files: Files, given: Files | None) -> list[dict[str, Any]]:
-    """A reply lists the hashes of the work, so `former_keys` finds any mix of its line ends with no trying."""
-    of_references = [{"references": form} if form else {} for form in given.forms()] if given else [{}]
-    every = [{"files": form} | other for form in files.forms(mixed=False) for other in of_references]
-    return every[1:]  # the first are today's
 
 
 def _check(criteria: Mapping[str, Mapping[str, Any]], answer: dict[str, Any]) -> None:

@@ -18,7 +18,6 @@ from collab_utils.grading import cost, provider, sandbox, tools
 from collab_utils.grading.answers import InvalidReply
 from collab_utils.grading.batches import LIKELY_STEPS, Batch, batches, likely_usage
 from collab_utils.grading.exchange import STEPS
-from collab_utils.grading.former_keys import keys_to_try
 from collab_utils.grading.provider import destination
 from collab_utils.grading.questions import CannotAsk, Question
 from collab_utils.grading.sending import Sender
@@ -263,12 +262,12 @@ def _distinct(questions: Iterable[Question]) -> list[Question]:
 
 
 def _stored_reply(question: Question, store: Store) -> Record | None:
-    return store.standing(keys_to_try(question, store))
+    return store.standing(question.keys(store.forms))
 
 
 def _failures(question: Question, store: Store) -> list[Record]:
     """Return the failures under any of a question's keys, oldest first."""
-    keys = set(keys_to_try(question, store)) if store.has_failures else set()
+    keys = set(question.keys(store.forms)) if store.has_failures else set()
     return sorted((failure for key in keys for failure in store.failures(key)), key=lambda failure: failure.time)
 
 

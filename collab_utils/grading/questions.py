@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import resources
@@ -12,8 +12,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, FiniteFloat, Valida
 
 from collab_utils._errors import explain
 from collab_utils._files import digest, write_atomic
+from collab_utils._former_keys import StoredForms, variants
 from collab_utils._reading import Files
-from collab_utils._text import decode, readings
+from collab_utils._text import decode
 from collab_utils.documents import Picture
 from collab_utils.grading.answers import InvalidReply, json_object
 from collab_utils.grading.tools import Toolbox
@@ -78,7 +79,7 @@ class Question:
     sessions: list[str] = field(default_factory=list)  # whose work or log it is about
     toolbox: Toolbox | None = None
     halves: Callable[[], list["Question"]] = list  # the same question in two parts, if it has more than one item
-    former_inputs: Sequence[Mapping[str, Any]] = ()  # each has those of `inputs` that earlier releases made otherwise
+    forms: Mapping[str, Iterable[Any]] = field(default_factory=dict)  # of some `inputs`: see `_former_keys`
 
     @property
     def file_hashes(self) -> list[str]:
@@ -91,19 +92,15 @@ class Question:
         """A hash of what the user controls, and of nothing that an upgrade or a moved folder would change."""
         return self._key(self.instructions, self.inputs)
 
-    def keys(self) -> Iterator[str]:
+    def keys(self, stored: StoredForms | None = None) -> Iterator[str]:
         """Yield the key, and then those that earlier releases may have given the same question."""
         yield self.key
-        yield from itertools.islice(self.keys_for(self.inputs), 1, None)
-        for former in self.former_inputs:
-            yield from self.keys_for({**self.inputs, **former})
+        yield from self._keys_with(self.forms)
+        if stored and self.files:
+            yield from self._keys_with({**self.forms, "files": stored.of(self.files.hashes, self.files.listed)})
 
-    def keys_for(self, inputs: Mapping[str, Any]) -> Iterator[str]:
-        """Yield the key with these inputs, and then those if a prompt's or the rubric's file was decoded otherwise."""
-        parts = [json.dumps(part, ensure_ascii=False) for part in (self.instructions, *inputs.values())]
-        options = (map(json.loads, readings(part)) for part in parts)
-        for instructions, *values in itertools.product(*options):
-            yield self._key(instructions, dict(zip(inputs, values, strict=True)))
+    def _keys_with(self, forms: Mapping[str, Iterable[Any]]) -> Iterator[str]:
+        return itertools.starmap(self._key, variants(self.instructions, self.inputs, forms))
 
     def _key(self, instructions: str, inputs: Mapping[str, Any]) -> str:
         model = self.model

@@ -13,8 +13,8 @@ import pandas as pd
 from pydantic import FiniteFloat
 
 from collab_utils._files import as_json, digest, write_atomic
+from collab_utils._former_keys import readings
 from collab_utils._reading import Files, Reader
-from collab_utils._text import readings
 from collab_utils.grading.answers import InvalidReply
 from collab_utils.grading.llm import LLM
 from collab_utils.grading.questions import (
@@ -153,8 +153,8 @@ def _question(study: Study, reader: Reader, model: ModelSpec, task_id: str) -> Q
     fields = dict.fromkeys(CATEGORIES, _DraftCategory) | {"guidance": _Guidance}
     request = "Write the rubric."
     system = instructions(study, "rubric")
-    former = [{"files": form} for form in files.forms()[1:]]
-    return Question("rubrics", model, system, inputs, material, request, fields, files, _check, former_inputs=former)
+    forms = {"files": files.forms()}
+    return Question("rubrics", model, system, inputs, material, request, fields, files, _check, forms=forms)
 
 
 def _check(answer: dict[str, Any]) -> None:

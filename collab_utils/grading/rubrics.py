@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError,
 
 from collab_utils._errors import InputError, explain
 from collab_utils._files import as_json, shown, write_atomic
-from collab_utils._text import decode, readings
+from collab_utils._former_keys import readings
+from collab_utils._text import decode
 from collab_utils.study import Study
 from collab_utils.study.ids import folder_name
 from collab_utils.study.model import find_folder

@@ -9,9 +9,8 @@ replies/<kind>/<key>.unfinished.json      a judge's steps with its tools so far,
 import itertools
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from collab_utils._errors import InputError
 from collab_utils._files import as_json, shown, write_atomic
+from collab_utils._former_keys import StoredForms
 from collab_utils.study import Study
 
 
@@ -61,6 +61,7 @@ class Store:
         self._valid: dict[str, list[Path]] = defaultdict(list)
         self._failed: dict[str, list[Path]] = defaultdict(list)
         self._records: dict[Path, Record] = {}  # those read or written so far
+        self.forms = StoredForms(record.files for record in self.records())
         for path in self.folder.glob("[0-9a-f]*.json"):
             key, _, rest = path.name.partition(".")
             if rest.startswith("failed-"):
@@ -91,21 +92,6 @@ class Store:
     def failures(self, key: str) -> list[Record]:
         """Return a key's failures, oldest first."""
         return sorted(map(self._record, self._failed.get(key, [])), key=lambda record: record.time)
-
-    def file_lists_with(self, files: Sequence[Collection[str]]) -> list[tuple[str, ...]]:
-        """Return the `files` of the records that are about all of these files. Each is given by any of its hashes."""
-        holding = ([self._file_lists_by_hash.get(hash, set()) for hash in hashes] for hashes in files)
-        fewest = min(holding, key=lambda groups: sum(map(len, groups)), default=[])
-        candidates = {stored for group in fewest for stored in group}
-        return sorted(stored for stored in candidates if all(set(hashes) & set(stored) for hashes in files))
-
-    @cached_property
-    def _file_lists_by_hash(self) -> dict[str, set[tuple[str, ...]]]:
-        lists = defaultdict(set)
-        for record in self.records():
-            for hash in record.files:
-                lists[hash].add(tuple(record.files))
-        return lists
 
     def _record(self, path: Path) -> Record:
         if path not in self._records:

@@ -8,8 +8,8 @@ from itertools import combinations
 import pandas as pd
 
 from collab_utils._errors import did_you_mean
+from collab_utils._former_keys import readings
 from collab_utils._privacy import names
-from collab_utils._text import readings
 from collab_utils.study._sheets.factors import is_combination
 from collab_utils.study._sheets.headings import words_of
 from collab_utils.study._sheets.intake import Intake
