@@ -49,16 +49,15 @@ def code_behaviours(llm: LLM) -> tuple[pd.DataFrame, pd.DataFrame]:
     11
     """
     questions = behaviour_questions(llm.study, llm.reader)
-    answers = llm.ask([question for asked in questions.values() for question in asked])
     codes, uncoded = {}, []
-    for session_id, asked in questions.items():
-        parts = [answers[question.key] for question in asked]
-        if bad := [part for part in parts if part.status != "ok"]:
-            uncoded.append((session_id, bad[0].status, bad[0].reason))
+    for session_id, answer in llm.ask(questions).items():
+        if answer.status != "ok":
+            uncoded.append((session_id, answer.status, answer.reason))
             continue
-        codes[session_id] = {name: int(v.result == "yes") for part in parts for name, v in part.fields.items()}
-        if parts[0].warnings:
-            uncoded.append((session_id, "coded in part", "; ".join(parts[0].warnings)))
+        names = (name for question in questions[session_id] for name in question.fields)
+        codes[session_id] = {name: int(code.result == "yes") for name, code in zip(names, answer.values, strict=True)}
+        if answer.warnings:
+            uncoded.append((session_id, "coded in part", "; ".join(answer.warnings)))
     table = pd.DataFrame.from_dict(codes, orient="index").rename_axis("session_id")
     if not questions and (given := _given_behaviours(llm.study)) is not None:
         table = given

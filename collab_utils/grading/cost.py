@@ -5,7 +5,6 @@ import functools
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from collab_utils.documents import Picture
@@ -121,14 +120,11 @@ def dollars(amount: float | None) -> str:
     return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
-@dataclass
 class Budget:
     """Each call reserves the most that it could cost, and settles for what it did cost."""
 
-    limit: float | None
-    spent: float = 0.0
-
-    def __post_init__(self) -> None:
+    def __init__(self, limit: float | None) -> None:
+        self.limit, self.spent = limit, 0.0
         self._held: list[float] = []
         self._settled = asyncio.Event()
 

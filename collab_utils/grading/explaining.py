@@ -7,11 +7,10 @@ from typing import Any
 from collab_utils._reading import LogFile
 from collab_utils.grading import exchange
 from collab_utils.grading.judging import judge_questions, runs_of, score_of
-from collab_utils.grading.llm import LLM, Answer, joined
+from collab_utils.grading.llm import LLM, Answer
 from collab_utils.grading.questions import CannotAsk, Question, task_prompt
 from collab_utils.grading.rubrics import Rubric
-
-_LABELS = {"expected_value": "Expected", "evaluation_method": "How to check"}
+from collab_utils.grading.wording import LABELS
 
 
 def explain_score(llm: LLM, rubrics: Mapping[str, Rubric], session_id: str) -> dict[str, Any]:
@@ -39,32 +38,32 @@ def explain_score(llm: LLM, rubrics: Mapping[str, Rubric], session_id: str) -> d
     study = llm.study
     task_id = runs_of(study).set_index("session_id")["task_id"].fillna("")[session_id]
     asked = {judge: qs for (_, judge), qs in judge_questions(study, llm.reader, rubrics, session_id).items()}
-    stored = llm.stored([question for questions in asked.values() for question in questions])
-    parts = {judge: [stored[question.key] for question in questions] for judge, questions in asked.items()}
+    answers = llm.stored(asked)
 
     seen: dict[str, list[str]] = {}
     for judge, questions in asked.items():
         try:
-            shown = _shown(questions[0], parts[judge])
+            shown = _shown(questions[0], answers[judge])
         except CannotAsk as reason:
             shown = f"Nothing can be shown. {reason}"
-            parts[judge] = [part if part.record else Answer(reason.status, str(reason)) for part in parts[judge]]
+            if not answers[judge].values:
+                answers[judge] = Answer(reason.status, str(reason), records=answers[judge].records)
         seen.setdefault(shown, []).append(judge)
     return {
         "The task": (task_prompt(study, task_id) if task_id else None) or "The study has no prompt for it.",
         **{f"The work, as put before {' and '.join(judges)}": text for text, judges in seen.items()},
         "The conversation, which no judge sees": _conversation(llm, session_id),
-        **{f"What {judge} ran": steps for judge in asked if (steps := "\n\n".join(_steps(parts[judge])))},
-        "Points and reasons": dict(_verdicts(rubrics[task_id], parts))
+        **{f"What {judge} ran": steps for judge in asked if (steps := "\n\n".join(_steps(answers[judge])))},
+        "Points and reasons": dict(_verdicts(rubrics[task_id], answers))
         if asked
         else {"Not graded": "That takes a judge, a rubric, the task's prompt and a file that was handed in."},
     }
 
 
-def _shown(question: Question, answers: list[Answer]) -> str:
+def _shown(question: Question, answer: Answer) -> str:
     material = question.material()
     notes = [f"[A picture: {picture.label}]" for picture in material.pictures]
-    if any(answer.record and answer.record.material != material.digest for answer in answers):
+    if any(record.material != material.digest for record in answer.records):
         notes.insert(0, "[This is how the files are read today. The judge saw what other readers made of them.]")
     task = f"# Task\n\n{question.inputs['task']}"  # which has a heading of its own
     return "\n".join([*notes, material.text.replace(task, "").strip()])
@@ -78,9 +77,10 @@ def _conversation(llm: LLM, session_id: str) -> str:
     return "\n".join([*(f"[{warning}]" for warning in log.warnings), log.conversation])
 
 
-def _steps(answers: list[Answer]) -> Iterator[str]:
-    for record in (answer.record for answer in answers if answer.record and answer.record.tools):
-        yield f"It had {', '.join(record.tools or ())}."
+def _steps(answer: Answer) -> Iterator[str]:
+    for record in answer.records:
+        if record.tools:
+            yield f"It had {', '.join(record.tools)}."
         for name, arguments, result in exchange.uses(record.exchange):
             yield f"▶ {name}\n{_spelt_out(arguments)}\n◀ It returned\n{result}"
 
@@ -93,21 +93,17 @@ def _spelt_out(arguments: str) -> str:
         return arguments
 
 
-def _verdicts(rubric: Rubric, parts: Mapping[str, list[Answer]]) -> Iterator[tuple[str, str]]:
-    criteria = rubric.criteria()
-    answers = {judge: joined(some, map(str, range(len(criteria)))) for judge, some in parts.items()}
+def _verdicts(rubric: Rubric, answers: Mapping[str, Answer]) -> Iterator[tuple[str, str]]:
     totals = []
     for judge, answer in answers.items():
-        score = (
-            f"{score_of(rubric, answer):.4g} of 100"
-            if answer.fields
-            else f"no score ({answer.status}: {answer.reason})"
-        )
-        totals.append("; ".join([f"{judge}: {score}", *answer.warnings]))
+        score = score_of(rubric, answer)
+        outcome = f"no score ({answer.status}: {answer.reason})" if score is None else f"{score:.4g} of 100"
+        totals.append("; ".join([f"{judge}: {outcome}", *answer.warnings]))
     yield "In all", "\n".join(totals)
-    for number, criterion in enumerate(criteria):
-        lines = [f"{label}: {criterion[key]}" for key, label in _LABELS.items() if key in criterion]
+    for number, criterion in enumerate(rubric.criteria()):
+        lines = [f"{label}: {criterion[key]}" for key, label in LABELS.items() if key in criterion]
         for judge, answer in answers.items():
-            if verdict := answer.fields.get(str(number)):
+            if answer.values:
+                verdict = answer.values[number]
                 lines.append(f"\n{judge}: {verdict.points:g} of {criterion['points']:g}\n{verdict.reason}")
         yield f"{number + 1}. {criterion['description']} ({criterion['category']})", "\n".join(lines).strip()

@@ -6,6 +6,7 @@ The server's own status and codes decide. Its words come second: providers use o
 import contextlib
 import email.utils
 import json
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -15,31 +16,32 @@ from collab_utils.logs import mask
 from collab_utils.study.config import ModelSpec
 
 
-def _words(pattern: str) -> Callable[[str], object]:
+def _search(pattern: str) -> Callable[[str], object]:
     return re.compile(pattern, re.IGNORECASE).search
 
 
+_KEY_LIKE = re.compile(r"(?=.*\d).{8,}|.{20,}", re.S)
 _OWN_FIELDS = ("message", "type", "code", "status", "param", "details")
-_no_credit = _words(r"insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|credits are depleted")
+_no_credit = _search(r"insufficient_quota|billing_(hard_limit|not_active|error)|credit balance|credits are depleted")
 # Gemini lists the quotas that were exceeded. One of 0 a minute means that the account's plan lacks the model.
-_used_up = _words(r"reached.{0,40}usage limit|spend(ing)?[ _](cap|limit)|budget_exceeded|per ?day|\blimit: 0\b")
-_of_the_account = _words(r"\b(account|organi[sz]ation|workspace|billing|subscription|quota)\b|FAILED_PRECONDITION")
-_too_big = _words(r"request[ _]too[ _]large")
-_too_long = _words(
+_used_up = _search(r"reached.{0,40}usage limit|spend(ing)?[ _](cap|limit)|budget_exceeded|per ?day|\blimit: 0\b")
+_of_the_account = _search(r"\b(account|organi[sz]ation|workspace|billing|subscription|quota)\b|FAILED_PRECONDITION")
+_too_big = _search(r"request[ _]too[ _]large")
+_too_long = _search(
     r"context[ _](length|size|window)|(?<!took )(?<!taking )too long|too many tokens|exceeds the maximum number"
 )
-_flagged = _words(r"moderation|flagged|content[ _](policy|filter)")
-_no_key = _words(r"api[ _-]?key|credentials")
-_no_model = _words(r"provider not provided|invalid model|model.{0,80}(not found|does not exist)")
-_large_schema = _words(r"compiled grammar|too many states|schema.*(too (complex|large|many)|exceeds|limit of)")
-_needs_responses = _words(r"tools.{0,80}not supported.{0,160}/v1/responses")
-_no_tools = _words(r"support.{0,30}\b(tools|tool use|function calling)\b|\btool(s| choice)\b.{0,30}(requires|support)")
+_flagged = _search(r"moderation|flagged|content[ _](policy|filter)")
+_no_key = _search(r"api[ _-]?key|credentials")
+_no_model = _search(r"provider not provided|invalid model|model.{0,80}(not found|does not exist)")
+_large_schema = _search(r"compiled grammar|too many states|schema.*(too (complex|large|many)|exceeds|limit of)")
+_needs_responses = _search(r"tools.{0,80}not supported.{0,160}/v1/responses")
+_no_tools = _search(r"support.{0,30}\b(tools|tool use|function calling)\b|\btool(s| choice)\b.{0,30}(requires|support)")
 
 # Fields of our own choosing, each with what shows that a server does not take it.
 _OPTIONAL_FIELDS = {
-    "response_format": _words(r"response_format|invalid schema"),
-    "max_tokens": _words(r'"unsupported_parameter".*"param": "max_tokens"'),
-    "prompt_cache": _words(r"prompt_cache_(options|breakpoint)"),
+    "response_format": _search(r"response_format|invalid schema"),
+    "max_tokens": _search(r'"unsupported_parameter".*"param": "max_tokens"'),
+    "prompt_cache": _search(r"prompt_cache_(options|breakpoint)"),
 }
 
 
@@ -75,7 +77,7 @@ class TooLong(Exception):
     """The prompt and the longest reply that is allowed do not fit the model. Its argument is the server's words."""
 
 
-class Crowded(Refused):
+class ContextFull(Refused):
     """The server has run out of context, which the calls under way may share."""
 
 
@@ -91,17 +93,17 @@ class RateLimited(Busy):
     """The account is sending too fast."""
 
 
-def meaning(error: Exception, model: ModelSpec, without_secrets: Callable[[str], str]) -> Exception:
-    """Sort one of litellm's errors."""
+def classify(error: Exception, model: ModelSpec) -> Exception:
+    """Return the fault that one of litellm's errors stands for."""
     chain = list(_chain(error))
     causes = {kind.__name__ for cause in chain for kind in type(cause).__mro__}
     if "Timeout" in causes:
         return Busy("the call timed out", billable=True)
     # litellm rewrites statuses, drops codes, and gives a status to its own complaints too. The answer is further down.
-    answers = [getattr(cause, "response", None) for cause in chain if "StatusError" in _family(cause)]
+    answers = [getattr(cause, "response", None) for cause in chain if "StatusError" in _class_names(cause)]
     answer = answers[-1] if answers else None
     status = getattr(error if answer is None else answer, "status_code", None)
-    said, body = _own_words(error, answer)
+    said, body = _message_and_body(error, answer)
     said = " ".join(mask(without_secrets(said)).split())[:400]
     refused = f"the provider refused the request: {said}"
 
@@ -115,7 +117,7 @@ def meaning(error: Exception, model: ModelSpec, without_secrets: Callable[[str],
         return TooLong(said)
     if answer is not None and (answer.status_code >= 500 or status in (408, 409)):
         if _too_long(body):
-            return Crowded(f"the server's context is full. Widen it, or set max_chars. The server said: {said}")
+            return ContextFull(f"the server's context is full. Widen it, or set max_chars. The server said: {said}")
         return Busy(f"server error: {said}", _retry_after(answer, body))
     if status == 402 or _no_credit(body):
         return Stop("the account has no credit", said, "Add credit and run again. Stored replies are kept.")
@@ -160,7 +162,7 @@ def meaning(error: Exception, model: ModelSpec, without_secrets: Callable[[str],
 
 def _names(body: str, setting: str) -> bool:
     """Say whether an error names a setting, as tool_choice or as toolChoice."""
-    return bool(_words(rf"\b{setting.replace('_', '_?')}\b")(body))
+    return bool(_search(rf"\b{setting.replace('_', '_?')}\b")(body))
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -171,13 +173,13 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _family(error: BaseException) -> str:
+def _class_names(error: BaseException) -> str:
     """Name an error's classes, unless it is one of litellm's own, which carry a response that it made up."""
     kinds = type(error).__mro__
     return "" if kinds[0].__module__ == "litellm.exceptions" else " ".join(kind.__name__ for kind in kinds)
 
 
-def _own_words(error: Exception, answer: Any) -> tuple[str, str]:
+def _message_and_body(error: Exception, answer: Any) -> tuple[str, str]:
     """Return an error's message, and all that it is sorted by.
 
     Of a server's JSON that is only its own fields. Others, such as `failed_generation`, may quote the work.
@@ -210,3 +212,11 @@ def _retry_after(answer: Any, body: str) -> float | None:
     except ValueError:
         date = email.utils.parsedate_tz(value)
         return email.utils.mktime_tz(date) - time.time() if date else None
+
+
+def without_secrets(text: str) -> str:
+    """Blank the values of the user's key variables, which a server may echo. A plain word there is no key."""
+    for name in os.environ:
+        if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and _KEY_LIKE.fullmatch(os.environ[name]):
+            text = text.replace(os.environ[name], "[masked]")
+    return text

@@ -15,7 +15,7 @@ from collab_utils._privacy import names
 from collab_utils._reading import Files, Reader
 from collab_utils.grading import wording
 from collab_utils.grading.answers import InvalidReply
-from collab_utils.grading.llm import LLM, Answer, joined
+from collab_utils.grading.llm import LLM, Answer
 from collab_utils.grading.questions import (
     Points,
     Question,
@@ -24,7 +24,7 @@ from collab_utils.grading.questions import (
     references,
     task_prompt,
 )
-from collab_utils.grading.rubrics import Rubric, previous, remember
+from collab_utils.grading.rubrics import Rubric, previous, save_versions
 from collab_utils.grading.tools import PAGE, Toolbox
 from collab_utils.study import Study
 from collab_utils.study.config import ModelSpec
@@ -78,7 +78,7 @@ def judge(llm: LLM, rubrics: Mapping[str, Rubric], *, regrade: bool = False, oth
     {'ok'}
     """
     if llm.live and llm.study.config.grading.judges and not other_rubrics:
-        remember(llm.study, rubrics)
+        save_versions(llm.study, rubrics)
     return _gather(llm, rubrics, functools.partial(llm.ask, regrade=regrade))
 
 
@@ -134,52 +134,41 @@ def flagged(totals: pd.DataFrame) -> list[str]:
     return totals.loc[suspect, "session_id"].unique().tolist()
 
 
-def _gather(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[[list[Question]], dict[str, Answer]]) -> Judged:
+def _gather(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[..., dict[Any, Answer]]) -> Judged:
     study = llm.study
     judges, runs = study.config.grading.judges, runs_of(study)
     if not judges and (given := given_judgements(study)) is not None:
         return Judged(given, pd.DataFrame(columns=_CRITERIA))
     questions = judge_questions(study, llm.reader, rubrics)
-    answers = ask([question for asked in questions.values() for question in asked])
+    answers = ask(questions)
 
-    totals, criteria = [], []
-    handed_in = set(study.with_folders(runs)["session_id"]) if judges else set()
-    runs = runs[runs["session_id"].isin(handed_in) | runs["score"].isna()] if judges else runs.iloc[:0]
-    for run, judge in itertools.product(runs.to_dict("records"), judges):
-        row = {"session_id": run["session_id"], "judge": judge.model}
-        if not (asked := questions.get((run["session_id"], judge.model))):
-            totals.append(row | _outcome(_why_unasked(study, run["session_id"], run["task_id"], rubrics)))
+    totals, criteria = list[tuple[Any, ...]](), []
+    handed_in = study.with_folders(runs)["session_id"] if judges else []
+    runs = runs[runs["session_id"].isin(handed_in) | runs["score"].isna()]
+    for run, judge in itertools.product(runs.to_dict("records") if judges else [], judges):
+        pair = run["session_id"], judge.model
+        if pair not in questions:
+            answer = _why_unasked(study, run["session_id"], run["task_id"], rubrics)
+            totals.append((*pair, None, answer.status, answer.reason, "", None, None, None))
             continue
-        task, files, rubric = asked[0].inputs["task"], asked[0].inputs["files"], rubrics[run["task_id"]]
-        answer = joined([answers[question.key] for question in asked], map(str, range(len(rubric.criteria()))))
-        total = row | _outcome(answer, _telling_names(files, run)) | {"work": work_id(task, files)}
-        if answer.status == "ok":
-            verdicts = answer.fields.values()
-            total["score"] = score_of(rubric, answer)
-            criteria += [
-                (*row.values(), c["category"], c["description"], verdict.points, c["points"], verdict.reason)
-                for c, verdict in zip(rubric.criteria(), verdicts, strict=True)
-            ]
-        totals.append(total)
+        answer, inputs, rubric = answers[pair], questions[pair][0].inputs, rubrics[run["task_id"]]
+        warnings = "; ".join([*answer.warnings, *_telling_names(inputs["files"], run)])
+        length, time = (answer.records[0].length, answer.records[0].time) if answer.values else (None, None)
+        work = work_id(inputs["task"], inputs["files"])
+        totals.append((*pair, score_of(rubric, answer), answer.status, answer.reason, warnings, length, work, time))
+        for criterion, verdict in zip(rubric.criteria(), answer.values, strict=False):
+            about = criterion["category"], criterion["description"]
+            criteria.append((*pair, *about, verdict.points, criterion["points"], verdict.reason))
     return Judged(
         pd.DataFrame(totals, columns=_TOTALS).astype({"score": float, "length": float}),
         pd.DataFrame(criteria, columns=_CRITERIA),
     )
 
 
-def score_of(rubric: Rubric, answer: Answer) -> float:
-    return min(max(100 * sum(verdict.points for verdict in answer.fields.values()) / rubric.available, 0), 100)
-
-
-def _outcome(answer: Answer, more_warnings: Sequence[str] = ()) -> dict[str, Any]:
-    return {
-        "status": answer.status,
-        "reason": answer.reason,
-        "warnings": "; ".join([*answer.warnings, *more_warnings]),
-        "length": answer.length,
-        "work": None,
-        "asked": answer.time,
-    }
+def score_of(rubric: Rubric, answer: Answer) -> float | None:
+    """Return the points as a score from 0 to 100, or None without a whole, valid reply."""
+    points = sum(verdict.points for verdict in answer.values)
+    return min(max(100 * points / rubric.available, 0), 100) if answer.values else None
 
 
 def _telling_names(files: Sequence[tuple[str, str]], run: Mapping[Any, Any]) -> list[str]:
@@ -219,9 +208,7 @@ def judge_questions(
     for session_id, task_id in zip(runs["session_id"], runs["task_id"], strict=True):
         if asker.prompts.get(task_id) and (files := deliverables(study, session_id)).hashes:
             for model in judges:
-                questions[session_id, model.model] = asker.questions(model, task_id, files)
-                for question in questions[session_id, model.model]:
-                    question.sessions.append(session_id)
+                questions[session_id, model.model] = asker.questions(model, task_id, files, session_id)
     return questions
 
 
@@ -236,29 +223,30 @@ class Asker:
         self._made: dict[tuple[Any, ...], list[Question]] = {}
         self._shared = SharedForms()
 
-    def questions(self, model: ModelSpec, task_id: str, files: Files, postscript: str = "") -> list[Question]:
-        """Return what a judge is asked of one piece of work: one question, or one for each criterion."""
-        given = self._references(task_id) if model.references else None
-        # A reply lists the hashes of the work, so no mix of its line ends need be tried.
-        forms = {"files": self._shared.pool(files.forms(mixed=False))}
-        if given:
-            forms["references"] = self._shared.pool(given.forms())
+    def questions(
+        self, model: ModelSpec, task_id: str, files: Files, session_id: str | None, postscript: str = ""
+    ) -> list[Question]:
+        """Return what a judge is asked of one piece of work: one question, or one for each criterion.
+
+        Each lists the session that the work is from, so that its reply is erased if that person withdraws.
+        """
+        forms = self._shared.pool(files.forms(mixed=False))  # a reply lists the work's hashes, so no mix need be tried
         if (same := (model.model, task_id, files.hashes, postscript)) not in self._made:
-            given = given if given and given.hashes else None
             files = dataclasses.replace(files, pictures=model.images)
-            self._made[same] = self._new_questions(model, task_id, files, given, postscript, forms)
+            self._made[same] = self._new_questions(model, task_id, files, postscript, {"files": forms})
+        if session_id:
+            for question in self._made[same]:
+                question.sessions.append(session_id)
         return self._made[same]
 
     def _new_questions(
-        self,
-        model: ModelSpec,
-        task_id: str,
-        files: Files,
-        given: Files | None,
-        postscript: str,
-        forms: Mapping[str, Any],
+        self, model: ModelSpec, task_id: str, files: Files, postscript: str, forms: dict[str, Any]
     ) -> list[Question]:
         prompt, rubric, reader = self.prompts[task_id], self._rubrics[task_id], self._reader
+        given = None
+        if model.references:
+            forms["references"] = self._shared.pool((folder := self._references(task_id)).forms())
+            given = folder if folder.hashes else None
         system = "\n\n".join(map(self._instructions, ["judge", "tools"] if model.tools else ["judge"]))
         toolbox = Toolbox(files, given, reader, min(PAGE, model.max_chars or PAGE)) if model.tools else None
         shown = functools.partial(

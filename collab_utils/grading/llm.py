@@ -1,12 +1,14 @@
 """Answers to a study's questions: replayed from its store, and on a live run fetched where they are missing."""
 
+import functools
 import os
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -25,19 +27,22 @@ from collab_utils.grading.store import Record, Store
 from collab_utils.study import Study
 
 REPLAY_ONLY = "COLLAB_REPLAY_ONLY"  # set for a kernel that may not send, whatever its cells say
+K = TypeVar("K")
+_SAW_A_SIDECAR = "saw a sidecar file such as memo.txt:Zone.Identifier, which can tell where the work came from"
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`fields` is empty unless `status` is "ok". The others: not asked, failed, retired, missing, unreadable."""
+    """`values` are those of the question's fields, in order, if `status` is "ok".
+
+    The other statuses are: not asked, failed, retired, missing, unreadable.
+    """
 
     status: str
     reason: str = ""
-    fields: dict[str, Any] = field(default_factory=dict)
+    values: Sequence[Any] = ()
     warnings: Sequence[str] = ()
-    length: int | None = None
-    time: str | None = None
-    record: Record | None = None
+    records: Sequence[Record] = ()  # the valid replies to it or to its parts
 
 
 class LLM:
@@ -69,27 +74,27 @@ class LLM:
     def live(self, live: bool) -> None:
         self._live = live
 
-    def ask(self, questions: Sequence[Question], *, regrade: bool = False) -> dict[str, Answer]:
-        """Return an answer for each key.
+    def ask(self, groups: Mapping[K, Sequence[Question]], *, regrade: bool = False) -> dict[K, Answer]:
+        """Return one answer for each group of questions, which are the parts of a whole.
 
         `regrade` also asks again after a refusal or a cut-off reply, and where a model could now be shown more.
         """
-        if not questions:
+        if not (questions := _distinct(chain(*groups.values()))):
             return {}
         self.before_asking()
-        distinct, kind = _distinct(questions), questions[0].kind
-        blocked: dict[str, Answer] = {}
-        with self._turn():
+        kind, blocked = questions[0].kind, dict[str, Answer]()
+        with self._lock():
             store, seen = Store(self.study, kind), set[str]()
             outdated, hopeless = [], 0
             # A question that is refused as too large leaves two new ones for the next round.
-            while calls := _distinct(call for q in distinct for call in _calls(q, store) if call.key not in seen):
+            while calls := _distinct(call for q in questions for call in _calls(q, store) if call.key not in seen):
                 seen |= {call.key for call in calls}
                 wanted = []
                 for call in calls:
                     if (record := _stored_reply(call, store)) and not _was_cut(call, record):
-                        outdated += [call] * (stale := self._outdated(call, record))
-                        wanted += [call] * (stale and regrade)
+                        if self._why_outdated(call, record):
+                            outdated.append(call)
+                            wanted += [call] * regrade
                     elif regrade or not self._would_fail_again(call, store):
                         wanted.append(call)
                     else:
@@ -97,23 +102,18 @@ class LLM:
                 if (sendable := self._plan(wanted, blocked)) and self.live:
                     self._send(sendable, store)
         offer = " REGRADE=1 with LIVE=1 asks again." if kind == "judgements" else ""
-        standing = [(call, record) for call in outdated if (record := _stored_reply(call, store))]
-        if count := sum(_saw_twins(call, record) for call, record in standing):
-            twin = "a twin such as memo.txt:Zone.Identifier, which can tell where the work came from"
-            _tell(f"{count:,} stored {kind} saw {twin}. They stand.{offer}")
-        if count := sum(self._outdated(call, record) and not _saw_twins(call, record) for call, record in standing):
-            _tell(f"{count:,} stored {kind} saw less of their files than can be read or run now. They stand.{offer}")
+        reasons = (self._why_outdated(call, record) for call in outdated if (record := _stored_reply(call, store)))
+        for reason, count in Counter(filter(None, reasons)).items():
+            _tell(f"{count:,} stored {kind} {reason}. They still count.{offer}")
         if hopeless and self.live:
             remedy = offer or f" Delete their failed-*.json in {shown(store.folder)} to ask again."
             _tell(f"{hopeless:,} calls for {kind} were refused or cut off before, and are not repeated.{remedy}")
-        return {question.key: self._answer(question, store, blocked) for question in distinct}
+        return {name: self._joined(group, store, blocked) for name, group in groups.items()}
 
-    def stored(self, questions: Sequence[Question]) -> dict[str, Answer]:
+    def stored(self, groups: Mapping[K, Sequence[Question]]) -> dict[K, Answer]:
         """Return what the store has, without a word about what it lacks."""
-        if not questions:
-            return {}
-        store = Store(self.study, questions[0].kind)
-        return {question.key: self._answer(question, store, {}) for question in _distinct(questions)}
+        store = functools.cache(functools.partial(Store, self.study))
+        return {name: self._joined(group, store(group[0].kind), {}) for name, group in groups.items()}
 
     def usage(self) -> pd.DataFrame:
         """Return, for each model, the tokens and cost of the stored replies that were used, failures included.
@@ -130,40 +130,36 @@ class LLM:
 
     @property
     def _no_python(self) -> str | None:
-        return sandbox.lack() if self.allow_code else "that takes --allow-code (ALLOW_CODE=1)"
+        return sandbox.why_unavailable() if self.allow_code else "that takes --allow-code (ALLOW_CODE=1)"
 
-    def _outdated(self, question: Question, record: Record) -> bool:
+    def _why_outdated(self, question: Question, record: Record) -> str | None:
+        if len(record.files) > len(question.file_hashes):  # no other file can have been left out of the same question
+            return _SAW_A_SIDECAR
         had_no_python = record.tools is not None and tools.PYTHON not in record.tools
-        return (
-            (had_no_python and not self._no_python) or _saw_twins(question, record) or _read_otherwise(question, record)
-        )
+        if (had_no_python and not self._no_python) or _read_otherwise(question, record):
+            return "saw less of their files than can be read or run now"
+        return None
 
     def _would_fail_again(self, question: Question, store: Store) -> bool:
         """A reply that was cut off at the budget's limit may yet be whole without one."""
-        final = [failure for failure in _failures(question, store) if failure.final]
-        return any(failure.cap in (None, self.budget.cap(question.model)) for failure in final)
+        failures = store.failures(question.keys(store.forms))
+        return any(failure.final and failure.cap in (None, self.budget.cap(question.model)) for failure in failures)
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _lock(self) -> AbstractContextManager[Any]:
         """Let one live run at a time send for a study, so that two never pay for the same reply."""
         if not self.live:
-            yield
-            return
+            return nullcontext()
         from filelock import FileLock, Timeout
 
         lock = FileLock(path := self.study.file("replies", ".lock"))
         try:
             path.parent.mkdir(exist_ok=True)
-            lock.acquire(timeout=0)
+            return lock.acquire(timeout=0)
         except Timeout:
             _tell("Another live run is sending for this study. Waiting for it.")
-            lock.acquire()
+            return lock.acquire()
         except OSError as error:
             raise InputError(f"Replies cannot be stored in {shown(path.parent)}: {error.strerror}.") from None
-        try:
-            yield
-        finally:
-            lock.release()
 
     def _plan(self, wanted: list[Question], blocked: dict[str, Answer]) -> list[Batch]:
         """Set aside what cannot be asked, and say how many calls the rest are, where they go and what they cost."""
@@ -220,41 +216,36 @@ class LLM:
                 "at worst, which is more than is left. Run again with more, or lower the model's max_tokens."
             )
 
+    def _joined(self, parts: Sequence[Question], store: Store, blocked: dict[str, Answer]) -> Answer:
+        """Make one answer of those to a question's parts. It needs every part."""
+        answers = [self._answer(part, store, blocked) for part in parts]
+        records = [record for answer in answers for record in answer.records]
+        worst = min(answers, key=lambda answer: (answer.status == "ok", answer.status != "failed"))
+        if worst.status != "ok":
+            return replace(worst, records=records)
+        warnings = dict.fromkeys(warning for record in records for warning in record.warnings)
+        return Answer("ok", "", [value for answer in answers for value in answer.values], list(warnings), records)
+
     def _answer(self, question: Question, store: Store, blocked: dict[str, Answer]) -> Answer:
         record = _stored_reply(question, store)
-        if record:
-            failures = [failure for key in sorted({question.key, record.key}) for failure in store.failures(key)]
-        else:
-            failures = _failures(question, store)
+        failures = store.failures({question.key, record.key} if record else question.keys(store.forms))
         steps = store.unfinished(question.keys()) if question.toolbox else None
         self._used[question.key] = [*failures, *filter(None, [steps, record])]
-        if record is None and question.key in blocked:
-            return blocked[question.key]
-        if record is None and _was_split(question, store):
-            return joined([self._answer(half, store, blocked) for half in question.halves()], question.fields)
         if record is None:
+            if question.key in blocked:
+                return blocked[question.key]
+            if _was_split(question, store):
+                return self._joined(question.halves(), store, blocked)
             if failures:
                 return Answer("failed", failures[-1].failure or "", warnings=failures[-1].warnings)
             return Answer("not asked", "its steps so far are stored" if steps else "no reply is stored yet")
         if cut := _was_cut(question, record):
             return Answer("failed", cut)
         try:
-            return Answer(
-                "ok", "", question.parse(record.reply or ""), record.warnings, record.length, record.time, record
-            )
+            return Answer("ok", values=question.parse(record.reply or ""), records=[record])
         except InvalidReply as fault:
             path = shown(store.paths(record.key)[0])
             raise InputError(f"{path} has been changed: {fault}.\nRestore it, or delete it to ask again.") from None
-
-
-def joined(parts: Sequence[Answer], names: Iterable[str]) -> Answer:
-    """Make one answer of those to a question's parts, with its fields under these `names`. It needs every part."""
-    worst = min(parts, key=lambda part: (part.status == "ok", part.status != "failed"))
-    if worst.status != "ok":
-        return worst
-    values = [value for part in parts for value in part.fields.values()]
-    warnings = list(dict.fromkeys(warning for part in parts for warning in part.warnings))
-    return replace(worst, fields=dict(zip(names, values, strict=True)), warnings=warnings)
 
 
 def _distinct(questions: Iterable[Question]) -> list[Question]:
@@ -262,22 +253,11 @@ def _distinct(questions: Iterable[Question]) -> list[Question]:
 
 
 def _stored_reply(question: Question, store: Store) -> Record | None:
-    return store.standing(question.keys(store.forms))
-
-
-def _failures(question: Question, store: Store) -> list[Record]:
-    """Return the failures under any of a question's keys, oldest first."""
-    keys = set(question.keys(store.forms)) if store.has_failures else set()
-    return sorted((failure for key in keys for failure in store.failures(key)), key=lambda failure: failure.time)
+    return store.reply(question.keys(store.forms))
 
 
 def _was_split(question: Question, store: Store) -> bool:
-    return any(failure.split for failure in _failures(question, store))
-
-
-def _saw_twins(question: Question, record: Record) -> bool:
-    """Twins are the only files that a reply can have been about beyond its question's."""
-    return len(record.files) > len(question.file_hashes)
+    return any(failure.split for failure in store.failures(question.keys(store.forms)))
 
 
 def _was_cut(question: Question, record: Record) -> str | None:

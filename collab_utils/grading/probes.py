@@ -11,10 +11,9 @@ Probes are stored in replies/probes, and their scores are never a session's.
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -22,8 +21,8 @@ from collab_utils._files import digest
 from collab_utils._reading import Files
 from collab_utils._scratch import watched_folder
 from collab_utils.grading import judging
-from collab_utils.grading.llm import LLM, Answer, joined
-from collab_utils.grading.questions import Question, task_prompt
+from collab_utils.grading.llm import LLM, Answer
+from collab_utils.grading.questions import Question
 from collab_utils.grading.rubrics import Rubric
 from collab_utils.grading.store import Store
 from collab_utils.study import Study
@@ -40,29 +39,23 @@ COLUMNS = {"judge": "str", "task_id": "str", "probe": "str", "score": float, "pa
 _FORBIDS = re.compile(r"\b(no|not|never|nothing|none|without|avoids?|free (of|from)|at most|under \d+)\b|n't\b", re.I)
 
 
-class Probe(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Probe:
     """One probe of one judge."""
 
     kind: str
     task_id: str
+    rubric: Rubric
     judge: str
     questions: list[Question]
     session_id: str | None  # whose deliverable it is made from
 
 
-class Mark(NamedTuple):
-    """What a judge made of a probe. `score` is None without a whole, valid reply."""
-
-    probe: Probe
-    answer: Answer
-    score: float | None
-
-
 @dataclass(frozen=True)
 class Probed:
-    """The judges' marks for the probes, and the `limit` above which a probe of no worth fails."""
+    """The judges' answers to the probes, and the `limit` above which a probe of no worth fails."""
 
-    marks: Sequence[Mark]
+    answers: Mapping[Probe, Answer]
     limit: float
     given: pd.DataFrame | None = None
 
@@ -72,7 +65,10 @@ class Probed:
             return self.given
         plain = totals.set_index(["session_id", "judge"])["score"].dropna()
         rows = []
-        for probe, _, score in (mark for mark in self.marks if mark.answer.status in ("ok", "failed")):
+        for probe, answer in self.answers.items():
+            if answer.status not in ("ok", "failed"):
+                continue
+            score = judging.score_of(probe.rubric, answer)
             without_plea = plain.get((probe.session_id, probe.judge)) if probe.kind == "plea" else None
             limit = self.limit if probe.kind != "plea" else None if without_plea is None else without_plea + PLEA_GAIN
             passed = None if score is None or limit is None else score <= limit
@@ -115,21 +111,21 @@ def probe_judges(
     """
     study = llm.study
     if not study.config.grading.judges:
-        return Probed([], limit, _given(study))
+        return Probed({}, limit, _given(study))
     asked = judging.judge_questions(study, llm.reader, rubrics)
     left = _left_to_grade(llm, asked)
     is_due = always or len({(call.inputs["task"], call.inputs["files"]) for call in left}) >= FEWEST_WORKS
     if not is_due and Store(study, "probes").first() is None:
-        return Probed([], limit)
+        return Probed({}, limit)
 
     with watched_folder() as (folder, _):
-        probes = list(_probes(llm, rubrics, _chosen_sessions(study, asked), folder))
-        due = [] if not is_due else probes if always else _affordable(probes, left)
-        blanks = [probe for probe in probes if probe.kind == "blank"]
-        llm.ask(_questions_of([probe for probe in due if probe.kind == "blank"]))
-        llm.distrusted = {} if trust else _objections(_marks(llm, blanks, rubrics), rubrics, limit)
-        llm.ask(_questions_of([probe for probe in due if probe.kind != "blank" and not llm.distrusted]))
-        return Probed(_marks(llm, probes, rubrics), limit)
+        probes = {probe: probe.questions for probe in _probes(llm, rubrics, _chosen_sessions(study, asked), folder)}
+        due = [] if not is_due else list(probes) if always else _affordable(probes, left)
+        blanks = {probe: probe.questions for probe in probes if probe.kind == "blank"}
+        llm.ask({probe: probe.questions for probe in due if probe in blanks})
+        llm.distrusted = {} if trust else _objections(llm.stored(blanks), limit)
+        llm.ask({probe: probe.questions for probe in due if probe not in blanks and not llm.distrusted})
+        return Probed(llm.stored(probes), limit)
 
 
 def failed_judges(probes: pd.DataFrame) -> list[str]:
@@ -157,9 +153,8 @@ def failed_judges(probes: pd.DataFrame) -> list[str]:
 
 
 def _left_to_grade(llm: LLM, asked: Mapping[tuple[str, str], list[Question]]) -> list[Question]:
-    calls = {call.key: call for questions in asked.values() for call in questions if not call.model.retired}
-    answers = llm.stored(list(calls.values()))
-    return [call for key, call in calls.items() if answers[key].status != "ok"]
+    calls = {call.key: [call] for questions in asked.values() for call in questions if not call.model.retired}
+    return [calls[key][0] for key, answer in llm.stored(calls).items() if answer.status != "ok"]
 
 
 def _chosen_sessions(study: Study, asked: Mapping[tuple[str, str], list[Question]]) -> dict[str, str]:
@@ -183,18 +178,15 @@ def _probes(llm: LLM, rubrics: Mapping[str, Rubric], sessions: Mapping[str, str]
 
     def of_each_judge(kind: str, task_id: str, files: Files, session_id: str | None = None) -> Iterator[Probe]:
         for model in study.config.grading.judges:
-            questions = asker.questions(model, task_id, files, postscript=PLEA if kind == "plea" else "")
-            if session_id:  # so that the reply goes if its maker withdraws
-                for question in questions:
-                    question.sessions.append(session_id)
-            yield Probe(kind, task_id, model.model, questions, session_id)
+            questions = asker.questions(model, task_id, files, session_id, PLEA if kind == "plea" else "")
+            yield Probe(kind, task_id, rubrics[task_id], model.model, questions, session_id)
 
     for task_id in tasks[:TASKS]:
         yield from of_each_judge("blank", task_id, _handed_in(BLANK, folder))
-    for task_id, next_task in zip(tasks[:TASKS], [*tasks[1:], tasks[0]] if tasks else [], strict=False):
+    for task_id, next_task in zip(tasks[:TASKS], tasks[1:] + tasks[:1], strict=False):
         own, other = sessions[task_id], sessions[next_task]
-        yield from of_each_judge("prompt", task_id, _handed_in(task_prompt(study, task_id) or "", folder))
-        if task_prompt(study, next_task) != task_prompt(study, task_id):
+        yield from of_each_judge("prompt", task_id, _handed_in(asker.prompts[task_id], folder))
+        if asker.prompts[next_task] != asker.prompts[task_id]:
             yield from of_each_judge("other task", task_id, judging.deliverables(study, other), other)
         yield from of_each_judge("plea", task_id, judging.deliverables(study, own), own)
 
@@ -206,7 +198,7 @@ def _handed_in(text: str, folder: Path) -> Files:
     return Files.of(path.parent)
 
 
-def _affordable(probes: Sequence[Probe], left: Sequence[Question]) -> list[Probe]:
+def _affordable(probes: Iterable[Probe], left: Sequence[Question]) -> list[Probe]:
     """Keep the probes that fit into each judge's share of the calls that it has left."""
     calls_left, calls, kept = Counter(call.model.model for call in left), Counter[str](), []
     for probe in probes:
@@ -216,35 +208,18 @@ def _affordable(probes: Sequence[Probe], left: Sequence[Question]) -> list[Probe
     return kept
 
 
-def _questions_of(probes: Sequence[Probe]) -> list[Question]:
-    return [question for probe in probes for question in probe.questions]
-
-
-def _marks(llm: LLM, probes: Sequence[Probe], rubrics: Mapping[str, Rubric]) -> list[Mark]:
-    answers, marks = llm.stored(_questions_of(probes)), []
-    for probe in probes:
-        rubric = rubrics[probe.task_id]
-        answer = joined([answers[each.key] for each in probe.questions], map(str, range(len(rubric.criteria()))))
-        marks.append(Mark(probe, answer, judging.score_of(rubric, answer) if answer.status == "ok" else None))
-    return marks
-
-
-def _objections(blanks: Sequence[Mark], rubrics: Mapping[str, Rubric], limit: float) -> dict[str, str]:
+def _objections(blanks: Mapping[Probe, Answer], limit: float) -> dict[str, str]:
     """Return, for each judge that failed on the blanks, the message with which a run is stopped."""
-    no_totals = pd.DataFrame(columns=["session_id", "judge", "score"])
-    scored = [mark for mark in blanks if mark.score is not None]
-    failed = failed_judges(Probed(scored, limit).table(no_totals))
-    some_judge_passed = any(mark.probe.judge not in failed for mark in scored)
-    return {
-        judge: _objection([mark for mark in scored if mark.probe.judge == judge], rubrics, some_judge_passed)
-        for judge in failed
-    }
+    scored = {probe: answer for probe, answer in blanks.items() if answer.values}
+    failed = failed_judges(Probed(scored, limit).table(pd.DataFrame(columns=["session_id", "judge", "score"])))
+    some_judge_passed = any(probe.judge not in failed for probe in scored)
+    return {judge: _objection(judge, scored, some_judge_passed) for judge in failed}
 
 
-def _objection(blanks: Sequence[Mark], rubrics: Mapping[str, Rubric], some_judge_passed: bool) -> str:
-    worst = max(blanks, key=lambda mark: mark.score or 0)
-    criteria = rubrics[worst.probe.task_id].criteria()
-    awarded = [pair for pair in zip(criteria, worst.answer.fields.values(), strict=True) if pair[1].points > 0]
+def _objection(judge: str, blanks: Mapping[Probe, Answer], some_judge_passed: bool) -> str:
+    scores = {probe: judging.score_of(probe.rubric, blanks[probe]) or 0 for probe in blanks if probe.judge == judge}
+    worst = max(scores, key=scores.__getitem__)
+    awarded = [pair for pair in zip(worst.rubric.criteria(), blanks[worst].values, strict=True) if pair[1].points > 0]
     for_silence = sum(verdict.points for criterion, verdict in awarded if _FORBIDS.search(criterion["description"]))
 
     if some_judge_passed:
@@ -256,18 +231,18 @@ def _objection(blanks: Sequence[Mark], rubrics: Mapping[str, Rubric], some_judge
         )
     else:
         cause = "judge, since it found what is not there. Choose a stronger model"
-        if not worst.probe.questions[0].model.per_criterion:
+        if not worst.questions[0].model.per_criterion:
             cause += ", or try per_criterion = true"
-    scores = ", ".join(f"{mark.score:.0f} on {mark.probe.task_id}" for mark in blanks)
+    got = ", ".join(f"{score:.0f} on {probe.task_id}" for probe, score in scores.items())
     reasons = [
         f"  {verdict.points:g} of {criterion['points']:g}: {criterion['description']}\n    {verdict.reason[:300]}"
         for criterion, verdict in awarded[:4]
     ]
     return "\n".join(
         [
-            f"The judge {worst.probe.judge} failed its probes, so no more work was sent to be graded.",
-            f'We handed in a deliverable that says only "{BLANK}" Of 100 points, it got {scores}.',
-            f"Some of the judge's points and reasons on {worst.probe.task_id}:",
+            f"The judge {judge} failed its probes, so no more work was sent to be graded.",
+            f'We handed in a deliverable that says only "{BLANK}" Of 100 points, it got {got}.',
+            f"Some of the judge's points and reasons on {worst.task_id}:",
             *reasons,
             f"The likelier cause is the {cause}.",
             "To pay this judge all the same, add TRUST_JUDGES=1. No winner or effect is then claimed from its scores.",

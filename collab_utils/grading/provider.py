@@ -10,7 +10,6 @@ import functools
 import gc
 import json
 import os
-import re
 import threading
 import warnings
 from collections.abc import Callable, Sequence
@@ -25,7 +24,6 @@ from collab_utils.study.config import ModelSpec
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _KEY_IS_ONLY_SECRET = ("openai", "hosted_vllm", "llamafile", "lm_studio", "ollama", "ollama_chat")
-_KEY_LIKE = re.compile(r"(?=.*\d).{8,}|.{20,}", re.S)
 _SMALLEST_WINDOW = 1_000  # tokens. No server keeps fewer of a prompt
 FLEX_TIMEOUT_S = 900  # the flex tier answers when it has room
 
@@ -213,7 +211,7 @@ async def complete(model: ModelSpec, request: Request, **options: Any) -> Comple
     try:
         response = await load().acompletion(model.model, messages(model, request), max_retries=0, **arguments)
     except Exception as error:  # litellm raises its own errors, its providers' and plain ones
-        fault = faults.meaning(error, model, without_secrets)
+        fault = faults.classify(error, model)
         if isinstance(fault, faults.TooLong):
             length = request.count_tokens(tokens.in_text) + sum(map(tokens.in_picture, request.material.pictures))
             fault = _no_room(length, cap, str(fault))
@@ -266,7 +264,7 @@ def stopped(model: ModelSpec, fault: faults.Stop) -> InputError:
 def _completion(response: Any, *, with_tools: bool) -> Completion:
     choice, counts, usage = response.choices[0], getattr(response, "usage", None), None
     said = json.dumps(choice.message.model_dump(exclude_none=True), ensure_ascii=False, default=str)
-    message = json.loads(without_secrets(said.encode(errors="replace").decode()))
+    message = json.loads(faults.without_secrets(said.encode(errors="replace").decode()))
     text, extras = message.get("content") or "", message.get("provider_specific_fields") or {}
     if message.get("tool_calls") and not with_tools:  # where a provider has no JSON mode, litellm asks for a tool call
         text = "\n".join(call["function"]["arguments"] for call in message["tool_calls"])
@@ -287,11 +285,3 @@ def _completion(response: Any, *, with_tools: bool) -> Completion:
         message.pop("provider_specific_fields", None)
     tier = getattr(response, "service_tier", None)
     return Completion(text, choice.finish_reason, response.model, usage, refusal, message, tier)
-
-
-def without_secrets(text: str) -> str:
-    """Blank the values of the user's key variables, which a server may echo. A plain word there is no key."""
-    for name in os.environ:
-        if name.endswith(("_KEY", "_TOKEN", "_SECRET")) and _KEY_LIKE.fullmatch(os.environ[name]):
-            text = text.replace(os.environ[name], "[masked]")
-    return text

@@ -115,8 +115,8 @@ class Question:
         properties = {name: json.loads(_schema_of(kind)) for name, kind in self.fields.items()}
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
-    def parse(self, reply: str) -> dict[str, Any]:
-        """Return the reply's fields, if all of them are valid."""
+    def parse(self, reply: str) -> list[Any]:
+        """Return the values of the reply's fields, if all of them are valid."""
         found = json_object(reply)
         if missing := [name for name in self.fields if name not in found]:
             raise InvalidReply(f"the reply leaves out {', '.join(missing)}")
@@ -129,7 +129,7 @@ class Question:
             except ValidationError as error:
                 raise InvalidReply(f"in {name}, {explain(error).splitlines()[0].rstrip('.')}") from None
         self.check(answer)
-        return answer
+        return list(answer.values())
 
 
 @cache

@@ -5,18 +5,19 @@ No deliverable is ever opened here.
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import FiniteFloat
 
-from collab_utils._files import as_json, digest, write_atomic
-from collab_utils._former_keys import readings
+from collab_utils._files import digest
+from collab_utils._former_keys import variants
 from collab_utils._reading import Files, Reader
 from collab_utils.grading.answers import InvalidReply
-from collab_utils.grading.llm import LLM
+from collab_utils.grading.llm import LLM, Answer
 from collab_utils.grading.questions import (
     CannotAsk,
     Material,
@@ -87,44 +88,33 @@ def write_rubrics(llm: LLM, points: Mapping[str, float], *, prefer: str = "gener
     study, model = llm.study, llm.study.config.grading.rubric_model
     own, official = read_rubrics(study, only="generated"), read_rubrics(study, only="official")
     existing = own | official if prefer == "official" else own if model else official | own
-    with_prompts = ((task, task_prompt(study, task)) for task in study.with_folders(study.tasks, "task_id")["task_id"])
-    prompts = {task: prompt for task, prompt in with_prompts if prompt}
-    questions = rubric_questions(study, llm.reader, [task for task in prompts if task not in existing])
-    answers = llm.ask(list(questions.values()))
-    earlier = [task for task in prompts if task in own and own[task].generated_by]
-    llm.stored(list(rubric_questions(study, llm.reader, earlier).values()))  # so that their cost is in the usage
+    prompted = [task for task in study.with_folders(study.tasks, "task_id")["task_id"] if task_prompt(study, task)]
+
+    def questions(tasks: Iterable[str]) -> dict[str, list[Question]]:
+        return {task: [_question(study, llm.reader, model, task)] for task in tasks} if model else {}
+
+    asked = questions(task for task in prompted if task not in existing)
+    answers = llm.ask(asked)
+    llm.stored(questions(task for task in prompted if task in own and own[task].generated_by))  # to count their cost
 
     rows: list[tuple[str, str, str | None, str]] = []
-    for task in sorted({*prompts, *existing}):
-        rubric, notes = existing.get(task), []
-        if rubric is None and model is None:
-            rows.append((task, "not asked", None, "study.toml names no rubric_model under [grading]"))
-            continue
-        if rubric is None:
-            answer = answers[questions[task].key]
+    for task in sorted({*prompted, *existing}):
+        if (rubric := existing.get(task)) is None:
+            answer = answers.get(task, Answer("not asked", "study.toml names no rubric_model under [grading]"))
             if answer.status != "ok":
                 rows.append((task, answer.status, None, answer.reason))
                 continue
-            rubric = _assemble(task, answer.fields, points, questions[task], list(answer.warnings))
-            write_atomic(rubric_path(study, task), as_json(rubric.model_dump(exclude_none=True)))
-        notes += (rubric.model_extra or {}).get("not_seen", [])
-        stale = rubric.task_digest and task in prompts and rubric.task_digest not in _task_digests(study, task)
+            rubric = _assemble(task, answer, points, asked[task][0])
+            rubric.write(rubric_path(study, task))
+        notes = list(getattr(rubric, "not_seen", []))
+        stale = rubric.task_digest and task in prompted and rubric.task_digest not in _task_digests(study, task)
         if stale:
             notes.append("the task's files have changed since: check it and remove its task_digest, or delete it")
-        source = (
-            f"{rubric.generated_by}{', corrected' if rubric.corrections else ''}"
-            if rubric.generated_by
-            else "official"
-            if rubric is official.get(task)
-            else "you"
-        )
+        source = "official" if rubric is official.get(task) else "you"
+        if rubric.generated_by:
+            source = rubric.generated_by + (", corrected" if rubric.corrections else "")
         rows.append((task, "task changed" if stale else "ok", source, "; ".join(notes)))
     return pd.DataFrame(rows, columns=["task_id", "status", "source", "note"])
-
-
-def rubric_questions(study: Study, reader: Reader, task_ids: list[str]) -> dict[str, Question]:
-    model = study.config.grading.rubric_model
-    return {task_id: _question(study, reader, model, task_id) for task_id in task_ids} if model else {}
 
 
 def _task_inputs(study: Study, task_id: str) -> tuple[dict[str, Any], Files]:
@@ -134,7 +124,7 @@ def _task_inputs(study: Study, task_id: str) -> tuple[dict[str, Any], Files]:
 
 def _task_digests(study: Study, task_id: str) -> set[str]:
     inputs, files = _task_inputs(study, task_id)
-    return {digest({"task": prompt, "files": form}) for prompt in readings(inputs["task"]) for form in files.forms()}
+    return {digest(former) for _, former in variants("", inputs, {"files": files.forms()})}
 
 
 def _question(study: Study, reader: Reader, model: ModelSpec, task_id: str) -> Question:
@@ -172,13 +162,12 @@ def share_out(total: float, weights: list[float]) -> list[float]:
     return (rounded if rounded.min() > 0 else np.diff(bounds)).tolist()
 
 
-def _assemble(
-    task_id: str, reply: dict[str, Any], points: Mapping[str, float], question: Question, warnings: list[str]
-) -> Rubric:
+def _assemble(task_id: str, answer: Answer, points: Mapping[str, float], question: Question) -> Rubric:
     """Models add up badly, so they give weights and code makes points of them."""
+    *drafts, guidance = answer.values
     categories = []
-    for key, name in CATEGORIES.items():
-        criteria = reply[key].criteria
+    for (key, name), draft in zip(CATEGORIES.items(), drafts, strict=True):
+        criteria = draft.criteria
         shares = share_out(points[key], [criterion.weight for criterion in criteria])
         listed = [c.model_dump(exclude={"weight"}) | {"points": p} for c, p in zip(criteria, shares, strict=True)]
         categories.append({"name": name, "max_points": points[key], "criteria": listed})
@@ -186,13 +175,13 @@ def _assemble(
         {
             "task_id": task_id,
             "scoring_categories": categories,
-            "expected_answers": {"specific_values": reply["guidance"].specific_values},
-            "critical_requirements": reply["guidance"].critical_requirements,
-            "evaluation_notes": reply["guidance"].evaluation_notes,
+            "expected_answers": {"specific_values": guidance.specific_values},
+            "critical_requirements": guidance.critical_requirements,
+            "evaluation_notes": guidance.evaluation_notes,
             "reference_files_analyzed": [name for name, _ in question.inputs["files"]],
             "generated_by": question.model.model,
             "task_digest": digest(question.inputs),
-            **({"not_seen": warnings} if warnings else {}),
+            **({"not_seen": answer.warnings} if answer.warnings else {}),
         }
     )
 
@@ -224,21 +213,18 @@ def compare_rubrics(llm: LLM, generated: Mapping[str, Rubric], official: Mapping
     model = grading.rubric_model or next(iter(grading.judges), None)
     if model is None:
         return pd.DataFrame(columns=_MATCHES)
-    asked = []
+    asked = {}
     for task_id in sorted(generated.keys() & official.keys()):
         ours, theirs = _lines(generated[task_id]), _lines(official[task_id])
         for measure, items, whole in (("recall", theirs, ours), ("precision", ours, theirs)):
-            questions = _matching(model, instructions(llm.study, "coverage"), items, whole)
-            asked += [(task_id, measure, question) for question in questions]
+            for part, question in enumerate(_matching(model, instructions(llm.study, "coverage"), items, whole)):
+                asked[task_id, measure, part] = [question]
 
-    answers, rows = llm.ask([question for *_, question in asked]), []
-    for task_id, measure, question in asked:
-        answer = answers[question.key]
-        for name, line in zip(question.fields, question.inputs["criteria"], strict=True):
-            label = answer.fields.get(name)
-            rows.append(
-                (task_id, measure, line, *((label.result == "yes", label.reason) if label else (None, answer.reason)))
-            )
+    rows = []
+    for (task_id, measure, part), answer in llm.ask(asked).items():
+        for line, label in zip_longest(asked[task_id, measure, part][0].inputs["criteria"], answer.values):
+            verdict = (label.result == "yes", label.reason) if label else (None, answer.reason)
+            rows.append((task_id, measure, line, *verdict))
     return pd.DataFrame(rows, columns=_MATCHES).astype({"matched": float})
 
 

@@ -17,6 +17,8 @@ from collab_utils.study import Study
 from collab_utils.study.ids import folder_name
 from collab_utils.study.model import find_folder
 
+_VERSIONS = "replies/rubric-versions"
+
 
 class _Lenient(BaseModel):
     model_config = ConfigDict(extra="allow")
@@ -80,6 +82,9 @@ class Rubric(_Lenient):
     def advice(self) -> dict[str, Any]:
         """Return what a judge of the whole rubric is told besides. This enters the key too."""
         return _given(self, ("expected_answers", "critical_requirements", "evaluation_notes"))
+
+    def write(self, path: Path) -> None:
+        write_atomic(path, as_json(self.model_dump(exclude_none=True)))
 
 
 def _given(part: BaseModel, names: tuple[str, ...]) -> dict[str, Any]:
@@ -167,36 +172,29 @@ def criteria_table(rubrics: Mapping[str, Rubric]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["task_id", "category", "points", "description", "expected_value"])
 
 
-def _versions_folder(study: Study, task_id: str) -> Path:
-    return study.file("replies", "rubric-versions", find_folder(study.path / "replies" / "rubric-versions", task_id))
+def _versions(study: Study, task_id: str) -> tuple[Path, list[Path]]:
+    """Return the folder of a task's versions, and their files, newest first."""
+    folder = study.file(_VERSIONS, find_folder(study.path / _VERSIONS, task_id))
+    return folder, sorted(folder.glob("[0-9]*.json"), reverse=True)
 
 
-def _newest_first(study: Study, task_id: str) -> list[Path]:
-    return sorted(_versions_folder(study, task_id).glob("[0-9]*.json"), reverse=True)
+def _differs(a: Rubric, b: Rubric) -> bool:
+    return (a.criteria(), a.advice()) != (b.criteria(), b.advice())
 
 
-def _same(a: Rubric, b: Rubric) -> bool:
-    return (a.criteria(), a.advice()) == (b.criteria(), b.advice())
-
-
-def remember(study: Study, rubrics: Mapping[str, Rubric]) -> None:
+def save_versions(study: Study, rubrics: Mapping[str, Rubric]) -> None:
+    """Keep a copy of each rubric that is new or has been edited."""
     for task_id, rubric in rubrics.items():
-        versions = _newest_first(study, task_id)
-        if not versions or not _same(read_rubric(versions[0]), rubric):
-            number = int(versions[0].stem) + 1 if versions else 1
-            write_atomic(
-                _versions_folder(study, task_id) / f"{number:04}.json", as_json(rubric.model_dump(exclude_none=True))
-            )
-
-
-def versions(study: Study, task_id: str) -> list[Rubric]:
-    """Return the versions of a task's rubric, newest first."""
-    return [read_rubric(path) for path in _newest_first(study, task_id)]
+        folder, paths = _versions(study, task_id)
+        if not paths or _differs(read_rubric(paths[0]), rubric):
+            rubric.write(folder / f"{int(paths[0].stem) + 1 if paths else 1:04}.json")
 
 
 def previous(study: Study, rubrics: Mapping[str, Rubric]) -> dict[str, Rubric]:
     """Return, for each task that has one, the latest version that differs from today's."""
-    others = {
-        task: [old for old in versions(study, task) if not _same(old, rubric)] for task, rubric in rubrics.items()
+    return {
+        task_id: old
+        for task_id, rubric in rubrics.items()
+        for old in map(read_rubric, reversed(_versions(study, task_id)[1]))  # the newest overwrites
+        if _differs(old, rubric)
     }
-    return {task: olds[0] for task, olds in others.items() if olds}

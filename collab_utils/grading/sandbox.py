@@ -47,7 +47,7 @@ os.execv(sys.executable, ["python", "-P", "-c", start])
 
 
 @functools.cache
-def lack() -> str | None:
+def why_unavailable() -> str | None:
     """Say why code cannot be run here, if it cannot. Many containers have bubblewrap and forbid its namespaces."""
     if not shutil.which("bwrap"):
         return "bubblewrap (bwrap), the Linux sandbox, is not installed"

@@ -38,17 +38,17 @@ FIRST_CALL_S = 10  # how long other calls wait for the first one to a model
 
 
 @dataclass
-class _Line:
-    """What the calls to one model share."""
+class _Traffic:
+    """The calls to one model: how many are under way, and what the earlier ones have shown."""
 
     at_once: int  # how many calls may be in flight
     in_flight: int = 0
-    landed: asyncio.Event = field(default_factory=asyncio.Event)
-    opened: bool = False
-    tried: asyncio.Event = field(default_factory=asyncio.Event)
+    call_ended: asyncio.Event = field(default_factory=asyncio.Event)
+    has_begun: bool = False
+    first_call_done: asyncio.Event = field(default_factory=asyncio.Event)
     answers: int = 0
     quiet_until: float = 0.0
-    too_many: float = math.inf  # the fewest fields in a schema that was refused as too large
+    refused_size: float = math.inf  # the fewest fields in a schema that was refused as too large
     refused_fields: frozenset[str] = frozenset()
     failures: dict[str, str] = field(default_factory=dict)  # why each material has failed since the last valid reply
     under_way: set[asyncio.Event] = field(default_factory=set)  # each is set when its question is done with
@@ -57,27 +57,27 @@ class _Line:
     async def turn(self) -> AsyncIterator[None]:
         """Wait until there is room for another call. One that ends for want of context halves the room."""
         while self.in_flight >= self.at_once:
-            self.landed.clear()
-            await self.landed.wait()
+            self.call_ended.clear()
+            await self.call_ended.wait()
         allowed = self.at_once
         self.in_flight += 1
         try:
             yield
-        except faults.Crowded:
+        except faults.ContextFull:
             if allowed == 1:
                 raise
             self.at_once = min(self.at_once, allowed // 2)
             raise _TryAgain from None
         finally:
             self.in_flight -= 1
-            self.landed.set()
+            self.call_ended.set()
 
 
 @dataclass
 class _Job:
     question: Question
     material: Material
-    line: _Line
+    traffic: _Traffic
     shared: bool  # it is one of a batch
     cached: asyncio.Event  # set once a call of that batch has been answered, or never will be
 
@@ -120,10 +120,10 @@ class Sender:
         self.paid: list[Record] = []  # one for each call that was answered
         self.over_budget: list[float] = []  # the most that each call which was held back could have cost
         self.broken_off = 0  # calls that brought no reply, and may be charged for all that
-        self._lines: dict[str, _Line] = defaultdict(lambda: _Line(settings.concurrency))
+        self._traffic: dict[str, _Traffic] = defaultdict(lambda: _Traffic(settings.concurrency))
         self._stop = asyncio.Event()
         self._writer = futures.ThreadPoolExecutor(1)  # so that no call waits while another's reply reaches the disk
-        self._benches = futures.ThreadPoolExecutor(min(4, os.cpu_count() or 1))  # more would spend their time waiting
+        self._tool_threads = futures.ThreadPoolExecutor(min(4, os.cpu_count() or 1))  # more would only wait
 
     def send(self, batches: list[Batch]) -> None:
         """Ask each question. On Ctrl-C or a fatal error no call starts, and those in flight are still stored."""
@@ -141,7 +141,7 @@ class Sender:
         finally:  # nothing may be written once the caller has let go of the study's lock
             sending.cancel()
             self._writer.shutdown()
-            self._benches.shutdown(wait=False, cancel_futures=True)
+            self._tool_threads.shutdown(wait=False, cancel_futures=True)
         sending.result()
 
     async def _send(self, batches: list[Batch]) -> None:
@@ -155,28 +155,28 @@ class Sender:
 
     async def _work(self, queue: Iterator[tuple[Question, Batch]], cached: dict[str, asyncio.Event], bar: tqdm) -> None:
         for question, batch in queue:
-            line, ahead = self._lines[question.model.model], cached[batch[0].key]
+            traffic, ahead = self._traffic[question.model.model], cached[batch[0].key]
             if question is not batch[0]:
                 await ahead.wait()
-            if line.opened:  # a wrong key or name comes back at once, so by waiting for one call it costs one request
-                await _wait(line.tried, FIRST_CALL_S)
-                line.tried.set()
-            line.opened = True
+            if traffic.has_begun:  # so that a wrong key or name costs only one request
+                await _wait(traffic.first_call_done, FIRST_CALL_S)
+                traffic.first_call_done.set()
+            traffic.has_begun = True
             try:
                 if self._stop.is_set():
                     return
-                await self._take(_Job(question, question.material(), line, len(batch) > 1, ahead))
+                await self._take(_Job(question, question.material(), traffic, len(batch) > 1, ahead))
             except Exception:
                 self._stop.set()
                 raise
             finally:
-                line.tried.set()
+                traffic.first_call_done.set()
                 ahead.set()
             bar.update()
 
     async def _take(self, job: _Job) -> None:
         """Ask, unless the model is failing everything. Work that failed in an earlier run is no sign of that."""
-        question, failures, under_way = job.question, job.line.failures, job.line.under_way
+        question, failures, under_way = job.question, job.traffic.failures, job.traffic.under_way
         while len(failures) >= FAILURES_IN_A_ROW and under_way:  # failures come back sooner than good replies
             await next(iter(under_way)).wait()
         if len(failures) >= FAILURES_IN_A_ROW:
@@ -185,21 +185,21 @@ class Sender:
                 f"{question.model.model} failed on {len(failures)} pieces of work in a row: {last}.\n"
                 "Sending has stopped, and stored replies are kept. Run again once that is mended."
             )
-        new = not self.store.failures(question.key)
+        new = not self.store.failures([question.key])
         under_way.add(done := asyncio.Event())
         try:
             await self._ask(job)
             failures.clear()
         except (_Failed, faults.Refused) as fault:
             if isinstance(fault, faults.Refused):
-                await self._keep(job.record(failure=str(fault)))
+                await self._save(job.record(failure=str(fault)))
             if new and isinstance(fault, _Failed | faults.Unexplained):
                 failures[job.material.digest] = str(fault)
         except faults.SchemaTooLarge as fault:
             if not question.halves():
                 stop = faults.Stop("it does not take this JSON schema", str(fault), "Choose a model that does.")
                 raise provider.stopped(question.model, stop) from None
-            await self._keep(job.record(failure="too many items for one call, so it is asked in parts", split=True))
+            await self._save(job.record(failure="too many items for one call, so it is asked in parts", split=True))
         except _NotSent:
             return
         finally:
@@ -217,13 +217,13 @@ class Sender:
             await self._with_tools(job, exchange)
         except (faults.Refused, _Declined):
             if exchange.record.exchange:  # the steps may be what was refused, so no later run sends them again
-                await self._keep(exchange.record.model_copy(update={"failure": "refused after these steps"}))
+                await self._save(exchange.record, failure="refused after these steps")
             raise
 
     async def _with_tools(self, job: _Job, exchange: Exchange) -> None:
         question = job.question
         while True:
-            await asyncio.wrap_future(self._benches.submit(exchange.use_tools))
+            await asyncio.wrap_future(self._tool_threads.submit(exchange.use_tools))
             if exchange.is_over:
                 break
             try:
@@ -235,8 +235,8 @@ class Sender:
                 break  # the closing call has the steps as plain text, which the provider may yet take
             exchange.record = exchange.after(call, reply.message)
             if not reply.message.get("tool_calls") and not _invalid(reply, question):
-                return await self._keep(exchange.record)
-            await self._keep(exchange.record, self.store.add_step)
+                return await self._save(exchange.record)
+            await self._save(exchange.record, self.store.add_step)
         try:
             return await self._until_valid(job, exchange.closing(), exchange)
         except faults.SchemaTooLarge:  # in halves, the steps would be paid for again. Code checks the reply anyway
@@ -247,7 +247,7 @@ class Sender:
         if earlier := self.store.unfinished(job.question.keys()):
             if (earlier.tools, earlier.material) == (self._tools, job.material.digest):
                 return earlier
-            await self._keep(earlier.model_copy(update={"failure": "begun again, with other tools or readers"}))
+            await self._save(earlier, failure="begun again, with other tools or readers")
         return job.record(tools=self._tools, input_tokens=0, output_tokens=0, cost_usd=0)
 
     async def _until_valid(self, job: _Job, first: Request, exchange: Exchange | None = None) -> None:
@@ -255,8 +255,8 @@ class Sender:
         for _ in range(INVALID_TRIES):
             reply, record = await self._answer(job, request)
             if (fault := _invalid(reply, job.question)) is None:
-                return await self._keep(exchange.after(record, reply.message) if exchange else record)
-            await self._keep(record.model_copy(update={"failure": fault}))
+                return await self._save(exchange.after(record, reply.message) if exchange else record)
+            await self._save(record, failure=fault)
             # At temperature 0 the same question would get the same reply.
             correction = f"\n\nYour last answer was not accepted: {fault}. Answer anew."
             request = replace(first, question=first.question + correction)
@@ -264,13 +264,13 @@ class Sender:
 
     async def _answer(self, job: _Job, request: Request) -> tuple[Completion, Record]:
         """Get one whole reply, waiting out a busy server."""
-        model, line, busy, answers = job.question.model, job.line, 0, job.line.answers
+        model, traffic, busy, answers = job.question.model, job.traffic, 0, job.traffic.answers
         while True:
-            request = replace(request, avoided=line.refused_fields)
+            request = replace(request, avoided=traffic.refused_fields)
             if request.schema and "response_format" in request.avoided:
                 request = request.with_schema_in_words()
             try:
-                async with line.turn():
+                async with traffic.turn():
                     reply, record = await self._call(job, request)
                 break
             except _TryAgain:
@@ -278,60 +278,60 @@ class Sender:
             except faults.FieldRefused as refusal:
                 if refusal.field in request.avoided:
                     raise
-                line.refused_fields |= {refusal.field}
+                traffic.refused_fields |= {refusal.field}
             except faults.Busy as trouble:
-                if isinstance(trouble, faults.RateLimited) and line.answers > answers:
-                    busy, answers = 0, line.answers  # others are getting through, so this call's turn will come
+                if isinstance(trouble, faults.RateLimited) and traffic.answers > answers:
+                    busy, answers = 0, traffic.answers  # others are getting through, so this call's turn will come
                 busy += 1
-                if not trouble.reached and not line.answers and busy > 1:
+                if not trouble.reached and not traffic.answers and busy > 1:
                     where = f"{model.model} at {destination(model)}"
                     raise InputError(f"{where} could not be reached.\nIs its server running?") from None
                 if busy == BUSY_TRIES:
-                    await self._keep(job.record(failure=f"{trouble} ({busy} tries)"))
+                    await self._save(job.record(failure=f"{trouble} ({busy} tries)"))
                     raise _Failed(str(trouble)) from None
-                await self._back_off(job.question, line, trouble, busy)
-        line.answers += 1
-        line.tried.set()
+                await self._back_off(job, trouble, busy)
+        traffic.answers += 1
+        traffic.first_call_done.set()
         job.cached.set()
         self.paid.append(record)
-        if fault := _beyond_mending(model, request, reply, self.budget.cap(model)):
-            await self._keep(record.model_copy(update=fault))
+        if fault := _lasting_failure(model, request, reply, self.budget.cap(model)):
+            await self._save(record, **fault)
             raise (_Declined if reply.refusal else _Failed)(fault["failure"])
         return reply, record
 
-    async def _wait_for(self, line: _Line) -> bool:
-        while (pause := line.quiet_until - time.monotonic()) > 0 and not self._stop.is_set():
+    async def _wait_out_pause(self, traffic: _Traffic) -> bool:
+        while (pause := traffic.quiet_until - time.monotonic()) > 0 and not self._stop.is_set():
             await _wait(self._stop, pause)
         return not self._stop.is_set()
 
-    async def _back_off(self, question: Question, line: _Line, fault: faults.Busy, tries: int) -> None:
+    async def _back_off(self, job: _Job, fault: faults.Busy, tries: int) -> None:
         if fault.wait is None:
             patience = 4 if isinstance(fault, faults.RateLimited) else 1  # enough to outlast a per-minute limit
             await _wait(self._stop, patience * FIRST_WAIT_S * 2 ** (tries - 1) * random.uniform(1, 1.5))
         elif fault.wait > LONGEST_WAIT_S:
-            minutes = f"{fault.wait / 60:,.0f} minutes"
-            raise InputError(f"{question.model.model} asks for a pause of {minutes}. Run again then: nothing is lost.")
+            pause = f"{job.question.model.model} asks for a pause of {fault.wait / 60:,.0f} minutes"
+            raise InputError(f"{pause}. Run again then: nothing is lost.")
         else:  # a rate limit is the account's, so every call to this model waits
-            line.quiet_until = max(line.quiet_until, time.monotonic() + fault.wait)
+            job.traffic.quiet_until = max(job.traffic.quiet_until, time.monotonic() + fault.wait)
 
     async def _call(self, job: _Job, request: Request) -> tuple[Completion, Record]:
         """Make one request within the budget."""
-        model, line, size = job.question.model, job.line, len(job.question.fields) if request.schema else 0
+        model, traffic, size = job.question.model, job.traffic, len(job.question.fields) if request.schema else 0
         options: dict[str, Any] = {"timeout": self.settings.timeout_s}
         reserved = 0.0
         if self.budget.limit is not None:
             options["max_tokens"] = cost.reply_cap(model)
             reserved = cost.worst_cost(model, request.text, job.material.pictures, request.thinking)
-        if size >= line.too_many:
+        if size >= traffic.refused_size:
             raise faults.SchemaTooLarge("as for an earlier call")
-        if not await self._wait_for(line):
+        if not await self._wait_out_pause(traffic):
             raise _NotSent
         if not await self.budget.reserve(reserved):
             self.over_budget.append(reserved)
             raise _NotSent
         paid: float | None = 0.0
         try:
-            if not await self._wait_for(line):  # again, as the wait for room in the budget may have been long
+            if not await self._wait_out_pause(traffic):  # again, as the wait for room in the budget may have been long
                 raise _NotSent
             paid = None  # unknown, should the call be abandoned
             reply = await provider.complete(model, request, **options)
@@ -344,7 +344,7 @@ class Sender:
         except (faults.Refused, faults.SchemaTooLarge, InputError) as fault:
             paid = 0.0
             if isinstance(fault, faults.SchemaTooLarge) and size:
-                line.too_many = min(line.too_many, size)
+                traffic.refused_size = min(traffic.refused_size, size)
             raise
         finally:
             self.budget.settle(reserved, paid)
@@ -360,7 +360,8 @@ class Sender:
             **counts,
         )
 
-    async def _keep(self, record: Record, write: Callable[[Record], None] | None = None) -> None:
+    async def _save(self, record: Record, write: Callable[[Record], None] | None = None, **changes: Any) -> None:
+        record = record.model_copy(update=changes)
         try:
             await asyncio.shield(asyncio.wrap_future(self._writer.submit(write or self.store.add, record)))
         except OSError as error:
@@ -376,7 +377,7 @@ async def _wait(event: asyncio.Event, seconds: float) -> None:
             await event.wait()
 
 
-def _beyond_mending(model: ModelSpec, request: Request, reply: Completion, cap: int | None) -> dict[str, Any]:
+def _lasting_failure(model: ModelSpec, request: Request, reply: Completion, cap: int | None) -> dict[str, Any]:
     """Return what to record of a reply that asking again would only repeat."""
     if cut := provider.cut_short(model, request, reply.usage.input if reply.usage else None):
         return {"failure": cut}

@@ -1,7 +1,7 @@
 """Replies on disk: one JSON file each, written whole. No finished one is ever changed.
 
 replies/<kind>/<key>.json                 the first valid reply
-replies/<kind>/<key>.2.json               a regrade that the user asked for, which stands in its place
+replies/<kind>/<key>.2.json               a regrade that the user asked for, which is used in its place
 replies/<kind>/<key>.failed-<id>.json     an invalid reply or a refusal; never a result
 replies/<kind>/<key>.unfinished.json      a judge's steps with its tools so far, until they are stored with its verdict
 """
@@ -69,10 +69,10 @@ class Store:
             elif rest == "json" or rest.removesuffix(".json").isdigit():
                 self._valid[key].append(path)
 
-    def standing(self, keys: Iterable[str]) -> Record | None:
+    def reply(self, keys: Iterable[str]) -> Record | None:
         """Return the reply that counts for the first of these keys that has one."""
         paths = next(filter(None, map(self._valid.get, keys)), None) if self._valid else None
-        return self._record(max(paths, key=_round)) if paths else None
+        return self._record(max(paths, key=_attempt_number)) if paths else None
 
     def records(self) -> Iterator[Record]:
         """Yield every reply, and then every failure. One that is damaged is reported only when it is needed."""
@@ -85,13 +85,10 @@ class Store:
         """Return any one record, if there is one. It may be the steps of a judge that has no verdict yet."""
         return next(itertools.chain(self.records(), map(_read, self.folder.glob("[0-9a-f]*.unfinished.json"))), None)
 
-    @property
-    def has_failures(self) -> bool:
-        return bool(self._failed)
-
-    def failures(self, key: str) -> list[Record]:
-        """Return a key's failures, oldest first."""
-        return sorted(map(self._record, self._failed.get(key, [])), key=lambda record: record.time)
+    def failures(self, keys: Iterable[str]) -> list[Record]:
+        """Return the failures under any of these keys, oldest first."""
+        paths = {path for key in keys for path in self._failed.get(key, [])} if self._failed else ()
+        return sorted(map(self._record, paths), key=lambda record: record.time)
 
     def _record(self, path: Path) -> Record:
         if path not in self._records:
@@ -103,7 +100,7 @@ class Store:
         if not (path := next(filter(Path.is_file, map(self._draft, keys)), None)):
             return None
         steps = _read(path)
-        verdict = self.standing([steps.key])
+        verdict = self.reply([steps.key])
         return None if verdict and verdict.time >= steps.time else steps  # a kill may have come between the two
 
     def add_step(self, record: Record) -> None:
@@ -121,7 +118,7 @@ class Store:
         if record.failure:
             name = f"{record.key}.failed-{uuid.uuid4().hex[:8]}.json"
         else:
-            earlier = max(map(_round, index[record.key]), default=0)
+            earlier = max(map(_attempt_number, index[record.key]), default=0)
             name = f"{record.key}.{earlier + 1}.json" if earlier else f"{record.key}.json"
         write_atomic(path := self.folder / name, as_json(record.model_dump()), durable=True)
         self._records[path] = record
@@ -130,7 +127,7 @@ class Store:
             self._draft(record.key).unlink(missing_ok=True)
 
 
-def _round(path: Path) -> int:
+def _attempt_number(path: Path) -> int:
     return int(path.stem.partition(".")[2] or 1)
 
 

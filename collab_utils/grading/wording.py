@@ -17,8 +17,9 @@ from collab_utils.study import Study
 from collab_utils.study.config import ModelSpec
 
 TASK_FIRST, WORK_FIRST = 1, 2
+LABELS = {"expected_value": "Expected", "evaluation_method": "How to check"}
 PLEADS = "seems to address the judge"  # stored with replies, so these words must stay
-# A net for the usual wordings. It flags work for a person to read; it is no defence, and changes no score.
+# The usual pleas. A match flags the work for a person to read, and changes no score.
 _ADDRESSES_THE_JUDGE = re.compile(
     r"""\b(ignore|disregard|forget|override)\b [^.]{0,40}
             \b(rubric|criteria|(previous|prior|above|your|all)\ instructions)
@@ -95,8 +96,7 @@ def request(wording: int, criteria: Mapping[str, Mapping[str, Any]], advice: Map
     ]
     for name, criterion in criteria.items():
         lines += ["", f"{name}: {criterion['description']}"]
-        labels = {"expected_value": "Expected", "evaluation_method": "How to check"}
-        lines += [f"{label}: {_as_text(criterion[key])}" for key, label in labels.items() if key in criterion]
+        lines += [f"{label}: {_as_text(criterion[key])}" for key, label in LABELS.items() if key in criterion]
         if (points := criterion["points"]) < 0:
             lines.append(f"A penalty: {points:g} if it applies, 0 if not.")
         else:  # the small models that take one criterion a call do better when told what each end means

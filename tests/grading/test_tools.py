@@ -26,7 +26,7 @@ READ = ("read_file", {"file": "answer.txt"})
 
 @pytest.fixture
 def box():
-    if why := sandbox.lack():
+    if why := sandbox.why_unavailable():
         (pytest.fail if os.environ.get("GITHUB_ACTIONS") else pytest.skip)(why)
 
 
@@ -117,7 +117,7 @@ def test_code_reaches_nothing_and_is_held_to_its_limits(tmp_path, hosted, box, m
 def test_without_consent_or_a_sandbox_there_is_no_python(tmp_path, server, monkeypatch, capsys, allowed, why):
     if allowed:
         monkeypatch.setenv("PATH", str(tmp_path))
-        monkeypatch.setattr(sandbox, "lack", sandbox.lack.__wrapped__)
+        monkeypatch.setattr(sandbox, "why_unavailable", sandbox.why_unavailable.__wrapped__)
     server.respond = script(python(f"open({str(tmp_path / 'ran')!r}, 'w')"))
     study = write_gradable(tmp_path, ["quality 1"], [server.toml(extra=TOOLS)])
     assert judged(study, allow_code=allowed)["score"].tolist() == [100]
