@@ -74,6 +74,7 @@ class Reading:
     blocks: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     offers: list[Offer] = field(default_factory=list)
+    figures: dict[bytes, int] = field(default_factory=dict)  # the pictures inside the file, each with its number
     shows_something: bool = False
     hides_something: bool = False
     failed: bool = False
@@ -97,6 +98,19 @@ class Reading:
     def offer(self, kind: str, number: int, need: Need, draw: Callable[[], "Image"]) -> None:
         self.offers.append(Offer(kind, number, need, draw))
 
+    def figure(self, data: bytes, description: str = "") -> str:
+        """Return a picture's marker for the text. One that is used twice, like a logo, is sent once."""
+        number = self.figures.setdefault(data, len(self.figures) + 1)
+        return f"[Picture {number}] {description}".strip()
+
+    def offer_figures(self) -> None:
+        if self.wants_pictures:
+            for data, number in self.figures.items():
+                self.offer("picture", number, Need.FIGURE, partial(open_image, data))
+        elif self.figures:
+            self.leave_out(f"{numbered('picture', self.figures.values())} left out, since only text is read")
+        self.figures.clear()
+
     def warn(self, message: str) -> None:
         warning = printable(f"{self.name}: {message}.")
         if warning not in self.warnings:
@@ -112,7 +126,7 @@ class Reading:
         self.failed = True
 
     @contextmanager
-    def guarded(self) -> Iterator[None]:
+    def catching_errors(self) -> Iterator[None]:
         """Turn any error into this file's failure."""
         try:
             yield
@@ -164,29 +178,6 @@ def open_image(data: bytes, frame: int = 0) -> "Image":
     return image
 
 
-class Figures:
-    """The pictures inside one file, numbered in order. One that is used twice, like a logo, is sent once."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self._numbers: dict[bytes, int] = {}
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def add(self, data: bytes, description: str = "") -> str:
-        """Return the marker that stands for this picture in the text."""
-        number = self._numbers.setdefault(data, len(self._numbers) + 1)
-        return f"[Picture {number}] {description}".strip()
-
-    def hand_over(self) -> None:
-        if self._reading.wants_pictures:
-            for data, number in self._numbers.items():
-                self._reading.offer("picture", number, Need.FIGURE, partial(open_image, data))
-        elif self._numbers:
-            self._reading.leave_out(f"{numbered('picture', self._numbers.values())} left out, since only text is read")
-
-
 def choose(readings: list[Reading]) -> list[Picture]:
     """Draw the pictures that add most, in reading order, and warn of the rest.
 
@@ -215,7 +206,7 @@ def choose(readings: list[Reading]) -> list[Picture]:
 def _draw(reading: Reading, offer: Offer) -> Picture | None:
     label = f"{reading.name}, {offer.kind} {offer.number}" if offer.kind else reading.name
     # A scan or an image file is the work itself, so damage to it fails the file. A bad figure is only left out.
-    with (reading if offer.need is Need.ONLY_VIEW else Reading(label)).guarded():
+    with (reading if offer.need is Need.ONLY_VIEW else Reading(label)).catching_errors():
         return bounded(_encode, label, offer.draw)
     return None
 

@@ -41,7 +41,7 @@ def read(data: bytes, reading: Reading) -> None:
         reading.write(text, "[Footer] ")
     for text in walker.unanchored_comments():
         reading.write(text)
-    offer_pictures(lambda: package.copy(_as_read), "docx", walker.figures, reading)
+    offer_pictures(lambda: package.copy(_matching_the_text), "docx", reading)
 
 
 class _WordWalker(Walker):
@@ -125,7 +125,7 @@ class _WordWalker(Walker):
     def _inserted(self, part: Part) -> str:
         """Read a file that Word merges in on opening, as converters from HTML leave them."""
         if part.name.endswith((".html", ".htm", ".xhtml")):
-            return page_text(text_of(part.read(), self.reading), self.figures, self.reading) + "\n"
+            return page_text(text_of(part.read(), self.reading), self.reading) + "\n"
         if part.name.endswith(".txt"):
             return text_of(part.read(), self.reading) + "\n"
         self.reading.leave_out("an inserted document left out; open and save the file in Word to merge it")
@@ -142,17 +142,17 @@ def _accept_changes(root: Element) -> bool:
     """Do what Word's Accept All does, and say whether there was anything to accept."""
     changes = list(root.iter("{*}ins", "{*}del", "{*}moveFrom", "{*}moveTo", "{*}cellDel"))
     old_formats = list(root.iter("{*}rPrChange", "{*}pPrChange", "{*}sectPrChange"))
-    doomed, joined = old_formats, []
+    removed, joined = old_formats, []
     for change in changes:
         holder = change.getparent()
         if tag(change) in ("ins", "moveTo"):
             continue
         if tag(holder) in ("trPr", "tcPr"):
-            doomed.append(holder.getparent())
+            removed.append(holder.getparent())
         elif tag(holder) == "rPr" and tag(holder.getparent()) == "pPr":  # the paragraph's end was deleted
             joined.append(holder.getparent().getparent())
-        doomed.append(change)
-    for node in doomed:
+        removed.append(change)
+    for node in removed:
         if node.getparent() is not None:
             node.getparent().remove(node)
     for paragraph in joined:
@@ -165,7 +165,7 @@ def _accept_changes(root: Element) -> bool:
     return bool(changes)
 
 
-def _as_read(name: str, data: bytes) -> bytes:
+def _matching_the_text(name: str, data: bytes) -> bytes:
     """Make the pages agree with the text: changes accepted, and fields at their stored values rather than today's."""
     if not _STORY.fullmatch(name):
         return data
@@ -186,29 +186,30 @@ class _Styles:
 
     def __init__(self, document: Part) -> None:
         numbering = document.related_root("numbering")
-        self._styles = _by("styleId", find_all(document.related_root("styles"), "style"))
-        self._lists = _by("numId", find_all(numbering, "num"))
-        self._schemes = _by("abstractNumId", find_all(numbering, "abstractNum"))
+        self._styles = _by_attribute("styleId", find_all(document.related_root("styles"), "style"))
+        self._lists = _by_attribute("numId", find_all(numbering, "num"))
+        self._schemes = _by_attribute("abstractNumId", find_all(numbering, "abstractNum"))
         self._counts: dict[str, dict[int, int]] = defaultdict(dict)
         self._begun: set[tuple[str, int]] = set()
 
     def prefix(self, paragraph: Element) -> str:
         """Return "## " for a heading, "2.1 " for a list item. Lists count on, so ask once for each paragraph."""
-        styles = self._lineage(value(paragraph, "pPr/pStyle"))
+        styles = self._with_bases(value(paragraph, "pPr/pStyle"))
         names = (re.fullmatch(r"heading (\d)|title", value(style, "name").lower()) for style in styles)
         heading = next(("#" * int(name[1] or 1) + " " for name in names if name), "")
-        list_id, level = (_first([paragraph, *styles], f"pPr/numPr/{setting}") for setting in ("numId", "ilvl"))
+        list_id, level = (_first_value([paragraph, *styles], f"pPr/numPr/{setting}") for setting in ("numId", "ilvl"))
         depth = min(int(level or 0), _LEVELS - 1)
         mark = self._next_mark(list_id, depth) if list_id in self._lists else ""
         return (heading or "  " * depth) + f"{mark} " if mark else heading
 
     def has(self, run: Element, effect: str) -> bool:
         """Say whether a run has an effect such as `strike`, directly or through its style."""
-        holders = [run, *self._lineage(value(run, "rPr/rStyle")), *self._lineage(value(run.getparent(), "pPr/pStyle"))]
+        run_style, paragraph_style = value(run, "rPr/rStyle"), value(run.getparent(), "pPr/pStyle")
+        holders = [run, *self._with_bases(run_style), *self._with_bases(paragraph_style)]
         path = f"rPr/{effect}"
         return next((is_on(holder, path) for holder in holders if find(holder, path) is not None), False)
 
-    def _lineage(self, style_id: str) -> list[Element]:
+    def _with_bases(self, style_id: str) -> list[Element]:
         styles: list[Element] = []
         while style_id in self._styles and len(styles) < 20:  # a damaged style can be based on itself
             styles.append(self._styles[style_id])
@@ -219,11 +220,11 @@ class _Styles:
         scheme_id = value(self._lists[list_id], "abstractNumId")
         overrides = find_all(self._lists[list_id], "lvlOverride")
         own = [level for override in overrides for level in find_all(override, "lvl")]
-        levels = _by("ilvl", find_all(self._schemes.get(scheme_id), "lvl") + own)
+        levels = _by_attribute("ilvl", find_all(self._schemes.get(scheme_id), "lvl") + own)
         level = levels.get(str(depth))
 
         counts = self._counts[scheme_id]  # lists of one scheme count on from each other unless told to restart
-        restart = value(_by("ilvl", overrides).get(str(depth)), "startOverride")
+        restart = value(_by_attribute("ilvl", overrides).get(str(depth)), "startOverride")
         if restart and (list_id, depth) not in self._begun:
             counts[depth] = int(restart)
         else:
@@ -255,9 +256,9 @@ def _spell(number: int, style: str) -> str:
     return text.upper() if style.startswith("upper") else text
 
 
-def _by(key: str, nodes: list[Element]) -> dict[str, Element]:
+def _by_attribute(key: str, nodes: list[Element]) -> dict[str, Element]:
     return {attribute(node, key): node for node in nodes}
 
 
-def _first(holders: list[Element], path: str) -> str:
+def _first_value(holders: list[Element], path: str) -> str:
     return next(filter(None, (value(holder, path) for holder in holders)), "")

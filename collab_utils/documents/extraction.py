@@ -68,7 +68,7 @@ def extract(path: str | Path, *, pictures: bool = False) -> Document:
     path = as_typed(path)
     top = Reading(_one_line(path.name or "."), wants_pictures=pictures)
     files: list[Reading] = []
-    with top.guarded():
+    with top.catching_errors():
         if path.is_dir():
             files += _read_folder(path, top)
         elif path.is_file():
@@ -100,21 +100,21 @@ def _read_folder(folder: Path, top: Reading) -> Iterator[Reading]:
     for path in sorted(listing.locked):
         top.fail(f"the folder {path.relative_to(folder).as_posix()} is locked")
     for path in listing.files:
-        reading = _beside(top, path.relative_to(folder).as_posix())
+        reading = _reading_like(top, path.relative_to(folder).as_posix())
         yield from _read_file(reading, partial(_load, path, reading), depth=0)
 
 
 def _read_file(reading: Reading, load: Callable[[], bytes], depth: int) -> Iterator[Reading]:
     """Yield the file's reading and, if it is a zip, those of its members."""
     yield reading
-    with reading.guarded():
+    with reading.catching_errors():
         data = load()
         if not data:
             reading.warn("the file is empty")
         elif (name := _identify(reading.name, data)) == "zip":
             yield from _read_zip(data, reading, depth + 1)
         elif name == "plain" and len(data) < _SHORT:
-            read_plain(data, reading)
+            _read_as(name, data, reading)
         else:
             read = bounded(_read_as, name, data, reading)
             vars(reading.allowance).update(vars(read.allowance))
@@ -122,8 +122,9 @@ def _read_file(reading: Reading, load: Callable[[], bytes], depth: int) -> Itera
 
 
 def _read_as(kind: str, data: bytes, reading: Reading) -> Reading:
-    with reading.guarded():
+    with reading.catching_errors():
         _reader(kind)(data, reading)
+        reading.offer_figures()
     return reading
 
 
@@ -138,7 +139,7 @@ def _read_zip(data: bytes, reading: Reading, depth: int) -> Iterator[Reading]:
         if is_link(member):
             reading.leave_out(f"{_relative_name(member)} left out, since it is a link")
         else:
-            inner = _beside(reading, f"{reading.name}/{_relative_name(member)}")
+            inner = _reading_like(reading, f"{reading.name}/{_relative_name(member)}")
             yield from _read_file(inner, partial(archive.read, member), depth)
 
 
@@ -154,7 +155,7 @@ def _load(path: Path, reading: Reading) -> bytes:
     return path.read_bytes()
 
 
-def _beside(other: Reading, name: str) -> Reading:
+def _reading_like(other: Reading, name: str) -> Reading:
     return Reading(_one_line(name), other.wants_pictures, other.allowance)
 
 
@@ -167,7 +168,7 @@ def _identify(name: str, data: bytes) -> str:
     if data.startswith(b"version https://git-lfs"):
         raise Unreadable("it is a Git LFS pointer; fetch the file itself with `git lfs pull`")
     named = _BY_SUFFIX.get(_suffix_of(name), "other")
-    if data.startswith(b"PK\x03\x04") and named != "zip" and b"[Content_Types].xml" in data:
+    if data.startswith(_ZIP) and named != "zip" and b"[Content_Types].xml" in data:
         held = [kind for kind, part in _MAIN_PARTS.items() if part in data]
         return held[0] if held and named not in held else named
     if named == "converted" and re.match(rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|table)", data[:1024]):
@@ -177,9 +178,7 @@ def _identify(name: str, data: bytes) -> str:
 
 def _reader(kind: str) -> Callable[[bytes, Reading], None]:
     """PDF and the Office formats each have a module, whose libraries are loaded when the format is first met."""
-    light = {"plain": read_plain, "other": read_unknown, "html": read_page, "notebook": read_notebook}
-    readers = light | {"image": read_image, "converted": _read_converted}
-    return readers.get(kind) or import_module(f"{__package__}.{kind}").read
+    return _READERS.get(kind) or import_module(f"{__package__}.{kind}").read
 
 
 def _suffix_of(name: str) -> str:
@@ -197,21 +196,31 @@ def _read_converted(data: bytes, reading: Reading) -> None:
     if not data.startswith(signature):
         raise Unreadable(f"it is corrupt (it does not start as .{suffix} files do)")
     if signature == _ZIP:
-        _check_zip(Archive(data, reading.allowance))
+        _refuse_locked_opendocument(Archive(data, reading.allowance))
     try:
-        result = libreoffice.convert(lambda: data, suffix, modern)
+        result = libreoffice.convert(lambda: data, suffix, modern, f"let .{suffix} files be read")
     except libreoffice.NotInstalled as reason:
-        reading.leave_out(f"left out; {reason.explain(f'let .{suffix} files be read')}")
+        reading.leave_out(f"left out; {reason}")
     except libreoffice.NotConverted as reason:
         raise Unreadable(f"{reason}; it may be corrupt or locked") from None
     else:
         _reader(modern)(result, reading)
 
 
-def _check_zip(archive: Archive) -> None:
+def _refuse_locked_opendocument(archive: Archive) -> None:
     for member in archive.members:
         if member.filename == "META-INF/manifest.xml" and b"encryption-data" in archive.read(member):
             raise Unreadable("it is locked with a password")
+
+
+_READERS = {
+    "plain": read_plain,
+    "other": read_unknown,
+    "html": read_page,
+    "notebook": read_notebook,
+    "image": read_image,
+    "converted": _read_converted,
+}
 
 
 @dataclass
@@ -240,7 +249,7 @@ def files_in(folder: Path) -> list[Path]:
     >>> len(documents.files_in(study.path / "sessions/sim-s001/deliverables"))
     1
     """
-    return list_folder(folder).files if folder.is_dir() else []
+    return list_folder(folder).files
 
 
 def list_folder(folder: Path) -> Listing:
@@ -251,7 +260,7 @@ def list_folder(folder: Path) -> Listing:
         try:
             with os.scandir(parent) as found:
                 kept = (entry for entry in found if not is_system_file(entry.name))
-                entries = [(parent / entry.name, _what(entry, folder)) for entry in kept]
+                entries = [(parent / entry.name, _kind_of_entry(entry, folder)) for entry in kept]
         except OSError:
             listing.locked.append(parent)
             continue
@@ -268,7 +277,7 @@ def list_folder(folder: Path) -> Listing:
     return listing
 
 
-def _what(entry: os.DirEntry[str], root: Path) -> str:
+def _kind_of_entry(entry: os.DirEntry[str], root: Path) -> str:
     if entry.is_file(follow_symlinks=False):
         return "file"
     path, target = Path(entry), Path(os.path.realpath(entry))  # unlike Path.resolve, this bears a loop of links

@@ -43,23 +43,21 @@ _SETTINGS = (
 
 
 class NotConverted(Exception):
-    def explain(self, benefit: str) -> str:
-        return str(self)
+    """LibreOffice failed. The message says how."""
 
 
 class NotInstalled(NotConverted):
-    def explain(self, benefit: str) -> str:
-        return f"installing LibreOffice would {benefit}"
+    """The message says what installing LibreOffice would gain."""
 
 
 def program() -> str | None:
     return next(filter(None, map(shutil.which, PLACES)), None)
 
 
-def convert(load: Callable[[], bytes], suffix: str, target: str) -> bytes:
+def convert(load: Callable[[], bytes], suffix: str, target: str, purpose: str) -> bytes:
     """Convert a file to `target`, a suffix with optional filter settings. It is loaded only if LibreOffice is there."""
     if (soffice := program()) is None:
-        raise NotInstalled
+        raise NotInstalled(f"installing LibreOffice would {purpose}")
     with watched_folder() as (folder, watch):
         source = folder / f"work.{suffix}"
         source.write_bytes(load())

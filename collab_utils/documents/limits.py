@@ -37,6 +37,11 @@ def check_size(size: int, limit: int, what: str = "it") -> None:
         raise Unreadable(f"{what} takes {size / MB:,.0f} MB, over the limit of {limit / MB:,.0f} MB")
 
 
+def check_count(count: int, limit: int, unit: str, what: str = "it") -> None:
+    if count > limit:
+        raise Unreadable(f"{what} is over the limit of {limit:,} {unit}")
+
+
 @dataclass
 class Allowance:
     """What an extraction has used. All its files share one, so that many small files cannot add up to a huge one."""
@@ -47,10 +52,8 @@ class Allowance:
 
     def spend(self, *, size: int = 0, files: int = 0, characters: int = 0) -> None:
         check_size(self.size + size, TOTAL_BYTES, "unpacked, the work")
-        if self.files + files > FILES:
-            raise Unreadable(f"the work is over the limit of {FILES:,} files")
-        if self.characters + characters > CHARACTERS:
-            raise Unreadable(f"the work is over the limit of {CHARACTERS:,} characters")
+        check_count(self.files + files, FILES, "files", "the work")
+        check_count(self.characters + characters, CHARACTERS, "characters", "the work")
         self.size += size
         self.files += files
         self.characters += characters

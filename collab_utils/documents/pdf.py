@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -20,7 +21,7 @@ _CURVES_IN_A_FIGURE = 20  # rules and table borders have at most five segments e
 
 
 def read(data: bytes, reading: Reading) -> None:
-    scans, illustrated = [], []
+    pages_by_need = defaultdict(list)
     with _opened(data) as pdf:
         if b"%%EOF" not in data.rstrip(b"\0")[-4096:]:  # pdfium would open whichever pages came before the cut
             raise Unreadable("it is corrupt (its end is cut off)")
@@ -31,19 +32,17 @@ def read(data: bytes, reading: Reading) -> None:
             for label, note in _annotations(pdf, page, text):
                 reading.write(note, f"[{label}] ")
             need = _need(page, text)
-            if need is Need.ONLY_VIEW:
-                scans.append(number)
-            elif need is Need.FIGURE:
-                illustrated.append(number)
-            if need is not None and reading.wants_pictures:
+            if not reading.wants_pictures:
+                pages_by_need[need].append(number)
+            elif need is not None:
                 reading.offer("page", number, need, partial(_draw, data, number))
         if pdf.count_attachments():
             reading.leave_out("attached files left out")
         if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
             reading.leave_out("an XFA form left out, which only Adobe's programs show")
-    if scans and not reading.wants_pictures:
+    if scans := pages_by_need[Need.ONLY_VIEW]:
         reading.leave_out(f"{numbered('page', scans)} left out: scanned or drawn, with no text that can be read")
-    if illustrated and not reading.wants_pictures:
+    if illustrated := pages_by_need[Need.FIGURE]:
         reading.leave_out(f"pictures on {numbered('page', illustrated)} left out, since only text is read")
 
 
@@ -63,8 +62,7 @@ def _opened(data: bytes) -> Iterator[pdfium.PdfDocument]:
         locked = raw.FPDF_GetLastError() in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY) and b"/Encrypt" in data
         raise Unreadable("it is locked with a password" if locked else "it is corrupt (not a whole PDF)") from None
     with closing(pdf):
-        if len(pdf) > limits.PDF_PAGES:
-            raise Unreadable(f"it is over the limit of {limits.PDF_PAGES:,} pages")
+        limits.check_count(len(pdf), limits.PDF_PAGES, "pages")
         if pdf.get_formtype() == raw.FORMTYPE_ACRO_FORM:
             pdf.init_forms()
         yield pdf

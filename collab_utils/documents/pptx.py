@@ -6,7 +6,7 @@ from collab_utils.documents.contents import Reading
 from collab_utils.documents.office import Element, Package, Part, attribute, find, find_all, relation, words
 from collab_utils.documents.walker import Walker, offer_pictures
 
-_FURNITURE = ("sldNum", "sldImg")  # our heading gives the slide's number
+_NUMBER_AND_THUMBNAIL = ("sldNum", "sldImg")  # our heading gives the slide's number
 
 
 def read(data: bytes, reading: Reading) -> None:
@@ -26,7 +26,7 @@ def read(data: bytes, reading: Reading) -> None:
         for comments in slide.related("comments"):
             for text in _comments(comments.root):
                 reading.write(text, "[Comment] ")
-    offer_pictures(lambda: package.copy(_with_stored_dates), "pptx", walker.figures, reading)
+    offer_pictures(lambda: package.copy(_with_stored_dates), "pptx", reading)
 
 
 def _text(shapes: list[Element], part: Part, walker: Walker) -> str:
@@ -36,7 +36,7 @@ def _text(shapes: list[Element], part: Part, walker: Walker) -> str:
 def _shapes(part: Part) -> list[Element]:
     """Return the shapes in the order in which a screen reader takes them: the title, then back to front."""
     shapes = find_all(part.root, "cSld/spTree/*") + find_all(part.root, "cSld/bg")
-    shapes = [shape for shape in shapes if _placeholder(shape) not in _FURNITURE]
+    shapes = [shape for shape in shapes if _placeholder(shape) not in _NUMBER_AND_THUMBNAIL]
     return sorted(shapes, key=lambda shape: _placeholder(shape) not in ("title", "ctrTitle"))
 
 

@@ -15,10 +15,6 @@ _PRIVATE = 0xF000  # Office moves such a font's codes up to here
 _TELLING = "☐☑☒□❏❑✓✔✅✗✘✕❌"
 
 
-def is_symbolic(font: str) -> bool:
-    return font.lower() in _SIGNS
-
-
 def as_signs(text: str, font: str, *, only_private: bool = False) -> str:
     """Return a text as its font shows it. A sign that we do not know reads [symbol], and never as its letter."""
     if (signs := _SIGNS.get(font.lower())) is None:

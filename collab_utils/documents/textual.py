@@ -9,7 +9,7 @@ from base64 import b64decode
 from typing import Any
 
 from collab_utils._text import USUAL, decode, encoding_of
-from collab_utils.documents.contents import Figures, Reading, with_address
+from collab_utils.documents.contents import Reading, with_address
 from collab_utils.documents.limits import Unreadable
 
 _BINARY = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")  # terminal logs hold the other control characters
@@ -31,9 +31,7 @@ _CHARSET = re.compile(rb"""<meta[^>]{0,200}charset=["']?([\w-]+)""", re.IGNORECA
 
 
 def read_plain(data: bytes, reading: Reading) -> None:
-    figures = Figures(reading)
-    reading.write(tidy(text_of(data, reading), figures))
-    figures.hand_over()
+    reading.write(without_codes(text_of(data, reading), reading))
 
 
 def text_of(data: bytes, reading: Reading, encoding: str | None = None) -> str:
@@ -60,9 +58,9 @@ def _is_binary(text: str) -> bool:
     return len(_BINARY.findall(text)) > max(1, len(text) / 50)
 
 
-def tidy(text: str, figures: Figures) -> str:
+def without_codes(text: str, reading: Reading) -> str:
     """Take out what only a program can read: terminal colours, and pictures spelt in base64."""
-    return _INLINE_PICTURE.sub(lambda match: figures.add(from_base64(match[1])), _COLOUR.sub("", text))
+    return _INLINE_PICTURE.sub(lambda match: reading.figure(from_base64(match[1])), _COLOUR.sub("", text))
 
 
 def from_base64(text: str) -> bytes:
@@ -85,17 +83,15 @@ def read_notebook(data: bytes, reading: Reading) -> None:
     notebook = json.loads(text_of(data, reading))
     if "worksheets" in notebook:
         raise Unreadable("it is in a notebook format from before 2015; open and save it in Jupyter")
-    figures = Figures(reading)
     for number, cell in enumerate(notebook["cells"], start=1):
-        reading.write(tidy(_joined(cell.get("source")), figures), f"## Cell {number} ({cell['cell_type']})\n")
+        reading.write(without_codes(_joined(cell.get("source")), reading), f"## Cell {number} ({cell['cell_type']})\n")
         for attachment in (cell.get("attachments") or {}).values():
-            reading.write(_shown(attachment, figures, reading))
+            reading.write(_richest_form(attachment, reading))
         for output in cell.get("outputs") or []:
-            reading.write(tidy(_output(output, figures, reading), figures), "[Output]\n")
-    figures.hand_over()
+            reading.write(without_codes(_output(output, reading), reading), "[Output]\n")
 
 
-def _output(output: dict[str, Any], figures: Figures, reading: Reading) -> str:
+def _output(output: dict[str, Any], reading: Reading) -> str:
     match output["output_type"]:
         case "stream":
             # A progress bar redraws its line, and only the last state is seen.
@@ -103,19 +99,19 @@ def _output(output: dict[str, Any], figures: Figures, reading: Reading) -> str:
             return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
         case "error":
             return "\n".join(output.get("traceback") or [f"{output['ename']}: {output['evalue']}"])
-    return _shown(output["data"], figures, reading)
+    return _richest_form(output["data"], reading)
 
 
-def _shown(forms: dict[str, Any], figures: Figures, reading: Reading) -> str:
+def _richest_form(forms: dict[str, Any], reading: Reading) -> str:
     """Return one of the forms in which an output is stored, the richest that can be read, as Jupyter does."""
     if picture := next((kind for kind in _PICTURES if kind in forms), None):
-        return figures.add(from_base64(_joined(forms[picture])))
+        return reading.figure(from_base64(_joined(forms[picture])))
     if any(not kind.startswith("text/") and kind != "application/json" for kind in forms):
         reading.leave_out("interactive or vector outputs left out, apart from their text")
     if "text/markdown" in forms:
         return _joined(forms["text/markdown"])
     if "text/html" in forms:
-        return page_text(_joined(forms["text/html"]), figures, reading)
+        return page_text(_joined(forms["text/html"]), reading)
     if "application/json" in forms:
         return json.dumps(forms["application/json"], ensure_ascii=False)
     return _joined(forms.get("text/latex") or forms.get("text/plain"))
@@ -127,16 +123,14 @@ def _joined(text: str | list[str] | None) -> str:
 
 def read_page(data: bytes, reading: Reading) -> None:
     """Read a web page's text, with headings, lists and tables kept."""
-    figures = Figures(reading)
-    reading.write(page_text(text_of(data, reading, _page_encoding(data)), figures, reading))
-    figures.hand_over()
+    reading.write(page_text(text_of(data, reading, _page_encoding(data)), reading))
 
 
-def page_text(markup: str, figures: Figures, reading: Reading) -> str:
+def page_text(markup: str, reading: Reading) -> str:
     from lxml import etree
 
     # Events rather than a tree: libxml2 stops building one at a certain depth, which unclosed tags soon reach.
-    parser = etree.HTMLParser(target=_Page(figures, reading), encoding="utf-8", huge_tree=True)
+    parser = etree.HTMLParser(target=_Page(reading), encoding="utf-8", huge_tree=True)
     parser.feed(b" " + markup.replace("\0", "").encode("utf-8", errors="replace"))
     return parser.close()
 
@@ -153,8 +147,7 @@ def _page_encoding(data: bytes) -> str | None:
 class _Page:
     """Receives the parser's events and writes lines."""
 
-    def __init__(self, figures: Figures, reading: Reading) -> None:
-        self._figures = figures
+    def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._lines: list[str] = []
         self._line: list[str] = []
@@ -271,6 +264,6 @@ class _Page:
     def _picture(self, attributes: dict[str, str]) -> str:
         source, description = attributes.get("src") or attributes.get("href", ""), attributes.get("alt", "")
         if source.startswith("data:"):
-            return self._figures.add(from_base64(source.partition(",")[2]), description)
+            return self._reading.figure(from_base64(source.partition(",")[2]), description)
         self._reading.leave_out("pictures that the page only links to left out")
         return f"[Linked picture] {description}"

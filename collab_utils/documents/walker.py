@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from collab_utils.documents import libreoffice
-from collab_utils.documents.contents import Figures, Reading, table_row, with_address
+from collab_utils.documents.contents import Reading, table_row, with_address
 from collab_utils.documents.office import Element, Part, attribute, find, find_all, relation, tag, value, words
 from collab_utils.documents.symbols import as_signs, telling_bullet
 
@@ -29,7 +29,6 @@ class Walker:
 
     def __init__(self, reading: Reading, *, in_workbook: bool = False) -> None:
         self.reading = reading
-        self.figures = Figures(reading)
         self._in_workbook = in_workbook
         self._media: dict[str, bytes] = {}  # a logo on every slide is unpacked once
 
@@ -92,7 +91,7 @@ class Walker:
         cells = []
         for cell in node.iter("{*}tc"):
             if next(cell.iterancestors("{*}tr")) is node:  # not a cell of a nested table
-                span = int(attribute(find(cell, "tcPr/gridSpan"), "val", "1"))
+                span = int(value(cell, "tcPr/gridSpan", "1"))
                 cells += [self.inside(cell, part), *[""] * min(span - 1, 63)]  # Word's tables end at 63 columns
         return table_row(cells) + "\n"
 
@@ -111,7 +110,7 @@ class Walker:
         description = next(filter(None, (name.get("descr") for name in names)), "")
         if link.target not in self._media:
             self._media[link.target] = part.follow(link_id).read()
-        return self.figures.add(self._media[link.target], description) + "\n"
+        return self.reading.figure(self._media[link.target], description) + "\n"
 
 
 def _chart_text(chart: Element, reading: Reading, *, beside_its_cells: bool) -> str:
@@ -202,17 +201,17 @@ def _is_one_term(base: Element | None, text: str) -> bool:
     return parts in (["d"], ["sSub"], ["acc"]) or len(text) < 2 or bool(re.fullmatch(r"[\w.]+", text))
 
 
-def offer_pictures(copy: Callable[[], bytes], suffix: str, figures: Figures, reading: Reading) -> None:
-    """Offer a Word or PowerPoint file's whole pages where LibreOffice can draw them, else the figures inside."""
+def offer_pictures(copy: Callable[[], bytes], suffix: str, reading: Reading) -> None:
+    """Offer a Word or PowerPoint file's whole pages in place of its figures, if LibreOffice can draw them."""
     # Blank pages must not pass for work, so an empty file is not drawn.
-    if reading.wants_pictures and (reading.shows_something or reading.hides_something or figures):
+    if reading.wants_pictures and (reading.shows_something or reading.hides_something or reading.figures):
         from collab_utils.documents import pdf
 
         target, kind = (_PDF, "slide") if suffix == "pptx" else ("pdf", "page")
         try:
-            pdf.offer_pages(libreoffice.convert(copy, suffix, target), kind, reading)
+            pages = libreoffice.convert(copy, suffix, target, f"add a picture of each {kind}")
         except libreoffice.NotConverted as reason:
-            reading.warn(f"the layout is left out; {reason.explain(f'add a picture of each {kind}')}")
+            reading.warn(f"the layout is left out; {reason}")
         else:
-            return  # the pages show the figures in place
-    figures.hand_over()
+            pdf.offer_pages(pages, kind, reading)
+            reading.figures.clear()

@@ -29,7 +29,7 @@ def bounded(job: Callable[..., T], *arguments: Any) -> T:
             worker = _IDLE[os.getpid()].pop()
         except IndexError:
             worker = _Worker()
-        if not worker.is_fit():
+        if not worker.is_reusable():
             worker.end()
             worker = _Worker()
         try:
@@ -59,9 +59,9 @@ class _Worker:
             self._process = psutil.Process(pickle.load(self._from))  # on Windows, the child is only a launcher
         except EOFError:
             raise ImportError("The process that reads documents did not start. Install the workbook again.") from None
-        self._verdict = "it is corrupt (its reader crashed)"
+        self._why_ended = "it is corrupt (its reader crashed)"
 
-    def is_fit(self) -> bool:
+    def is_reusable(self) -> bool:
         """What an earlier file left in memory must not count against the next."""
         return self._child.poll() is None and self._process.memory_info().rss < limits.MEMORY_BYTES / 4
 
@@ -74,7 +74,7 @@ class _Worker:
             self._to.flush()
             return pickle.load(self._from)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise Unreadable(self._verdict) from None
+            raise Unreadable(self._why_ended) from None
         finally:
             done.set()
 
@@ -86,9 +86,9 @@ class _Worker:
         with suppress(psutil.Error):
             while not done.wait(0.05):
                 if self._process.memory_info().rss > limits.MEMORY_BYTES:
-                    self._verdict = f"reading it goes over the limit of {limits.MEMORY_BYTES / MB:,.0f} MB of memory"
+                    self._why_ended = f"reading it goes over the limit of {limits.MEMORY_BYTES / MB:,.0f} MB of memory"
                 elif self._seconds() - start > limits.SECONDS:
-                    self._verdict = f"reading it goes over the limit of {limits.SECONDS} s"
+                    self._why_ended = f"reading it goes over the limit of {limits.SECONDS} s"
                 else:
                     continue
                 self._process.kill()

@@ -16,9 +16,9 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, to_exc
 
 from collab_utils.documents import libreoffice, limits
 from collab_utils.documents.contents import Reading
-from collab_utils.documents.limits import Allowance, Unreadable
+from collab_utils.documents.limits import Allowance
 from collab_utils.documents.office import Element, Package, Part, attribute, find, find_all, relation, tag, value
-from collab_utils.documents.symbols import as_signs, is_symbolic
+from collab_utils.documents.symbols import as_signs
 from collab_utils.documents.walker import Walker
 
 _PRINT_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z&])')  # fonts, colours, sizes, and the rest
@@ -46,18 +46,16 @@ class _Cell(NamedTuple):
 def read(data: bytes, reading: Reading) -> None:
     package = Package(data, reading, "workbook")
     book = package.main
-    entries = find_all(book.root, "sheets/sheet")
-    sheets = [book.follow(relation(entry)) for entry in entries]
     reader = _CellReader(book, reading)
-    contents = _with_results([list(reader.cells(sheet)) for sheet in sheets], package, reader.epoch, reading)
+    contents = _with_results([list(reader.cells(sheet)) for _, sheet in reader.sheets], package, reader.epoch, reading)
 
     walker = Walker(reading, in_workbook=True)
-    for entry, sheet, cells in zip(entries, sheets, contents, strict=True):
+    for (entry, sheet), cells in zip(reader.sheets, contents, strict=True):
         reading.label(
             f"## Sheet {entry.get('name')}" + ("" if entry.get("state", "visible") == "visible" else " (hidden)")
         )
         reading.write("\n".join(_row(list(row)) for _, row in groupby(cells, lambda cell: cell.row)))
-        for label, text in (*_comments(sheet), *_extras(sheet)):
+        for label, text in (*_comments(sheet), *_links_rules_and_margins(sheet)):
             reading.write(text, f"[{label}] ")
         for drawing in sheet.related("drawing"):
             reading.write(walker.inside(drawing.root, drawing))
@@ -66,7 +64,6 @@ def read(data: bytes, reading: Reading) -> None:
     for name in find_all(book.root, "definedNames/definedName"):
         if not name.get("name", "").startswith("_xl"):  # print areas and the like
             reading.write(f"{name.get('name')} = {name.text}", "[Name] ")
-    walker.figures.hand_over()
 
 
 def _row(cells: list[_Cell]) -> str:
@@ -88,12 +85,12 @@ def _comments(sheet: Part) -> Iterator[tuple[str, str]]:
     authors = {author.text for author in find_all(notes, "authors/author")}
     for note in find_all(notes, "commentList/comment"):
         if note.get("ref") not in threaded:
-            yield f"Comment on {note.get('ref')}", _unsigned(note, authors)
+            yield f"Comment on {note.get('ref')}", _without_author(note, authors)
     for comment in threads:
         yield f"Comment on {comment.get('ref')}", comment.findtext("{*}text", "")
 
 
-def _unsigned(note: Element, authors: set[str]) -> str:
+def _without_author(note: Element, authors: set[str]) -> str:
     """Take off the name with which Excel opens a note. Other programs keep that line but forget whose it is."""
     text = _rich_text(note)
     opening, colon, rest = text.partition(":")
@@ -101,7 +98,7 @@ def _unsigned(note: Element, authors: set[str]) -> str:
     return rest.strip() if colon and (opening in authors or (like_a_name and rest.startswith("\n"))) else text
 
 
-def _extras(sheet: Part) -> Iterator[tuple[str, str]]:
+def _links_rules_and_margins(sheet: Part) -> Iterator[tuple[str, str]]:
     for link in find_all(sheet.root, "hyperlinks/hyperlink"):
         yield f"Link in {link.get('ref')}", sheet.address(relation(link))
     for rule in find_all(sheet.root, ".//dataValidation"):
@@ -118,23 +115,22 @@ class _CellReader:
     """Holds what a workbook's sheets share: strings, number formats and the day from which dates count."""
 
     def __init__(self, book: Part, reading: Reading) -> None:
+        self.sheets = [(entry, book.follow(relation(entry))) for entry in find_all(book.root, "sheets/sheet")]
         self._reading = reading
         self._seen = 0
         self._held = Allowance()
         self._strings = []
         for node in (node for part in book.related("sharedStrings") for node in part.stream("si")):
             self._strings.append(_rich_text(node))
-            _check_count(len(self._strings))
+            limits.check_count(len(self._strings), limits.CELLS, "cells")
         styles = book.related_root("styles")
         own = {int(node.get("numFmtId")): node.get("formatCode") for node in find_all(styles, "numFmts/numFmt")}
         codes = BUILTIN_FORMATS | own
-        self._formats = {
-            str(index): codes.get(int(node.get("numFmtId", 0)), "General")[:_LONGEST_FORMAT]
-            for index, node in enumerate(find_all(styles, "cellXfs/xf"))
-        }
         fonts = {str(index): value(font, "name") for index, font in enumerate(find_all(styles, "fonts/font"))}
-        used = (fonts.get(node.get("fontId"), "") for node in find_all(styles, "cellXfs/xf"))
-        self._symbol_fonts = {str(index): font for index, font in enumerate(used) if is_symbolic(font)}
+        self._formats, self._fonts = {}, {}
+        for index, node in enumerate(find_all(styles, "cellXfs/xf")):
+            self._formats[str(index)] = codes.get(int(node.get("numFmtId", 0)), "General")[:_LONGEST_FORMAT]
+            self._fonts[str(index)] = fonts.get(node.get("fontId"), "")
         from_1904 = attribute(find(book.root, "workbookPr"), "date1904") in ("1", "true")
         self.epoch = MAC_EPOCH if from_1904 else WINDOWS_EPOCH
 
@@ -144,14 +140,14 @@ class _CellReader:
         for row_node in sheet.stream("row"):
             row, column = int(row_node.get("r", row + 1)), 0
             self._seen += len(row_node) or 1
-            _check_count(self._seen)
+            limits.check_count(self._seen, limits.CELLS, "cells")
             for node in row_node.iterchildren("{*}c"):
                 column = coordinate_to_tuple(node.get("r"))[1] if node.get("r") else column + 1
                 children = {tag(child): child for child in node}
                 stored = children["v"].text if "v" in children else None
                 text = _rich_text(children["is"]) if "is" in children else self._value(node, stored)
-                if text and node.get("t", "n") != "n" and (font := self._symbol_fonts.get(node.get("s"))):
-                    text = as_signs(text, font)
+                if text and node.get("t", "n") != "n":
+                    text = as_signs(text, self._fonts.get(node.get("s"), ""))
                 cell = _Cell(row, column, text, "", stored == "0")
                 if "f" in children:
                     cell = cell._replace(formula=_formula(children["f"], cell.address, shared))
@@ -191,11 +187,6 @@ def _formula(node: Element, address: str, shared: dict[str, Translator]) -> str:
             shared[node.get("si")] = Translator(formula, address)
         return formula or "filled from an earlier cell"
     return formula
-
-
-def _check_count(count: int) -> None:
-    if count > limits.CELLS:
-        raise Unreadable(f"it is over the limit of {limits.CELLS:,} cells")
 
 
 def _as_shown(stored: str, code: str, epoch: datetime) -> str:
@@ -258,8 +249,8 @@ def _with_results(sheets: list[list[_Cell]], package: Package, epoch: datetime, 
     """Compute, where possible, the formulas that a program wrote and no spreadsheet has opened. Warn either way."""
     formulas = [cell for cells in sheets for cell in cells if cell.formula]
     # XlsxWriter stores 0 for every formula and asks to be recalculated. Those zeros are not results.
-    settings = find(package.main.root, "calcPr")
-    if settings is not None and settings.get("fullCalcOnLoad") in ("1", "true") and all(c.is_zero for c in formulas):
+    wants_recalculation = attribute(find(package.main.root, "calcPr"), "fullCalcOnLoad") in ("1", "true")
+    if wants_recalculation and all(cell.is_zero for cell in formulas):
         sheets = [[cell._replace(value=None) if cell.formula else cell for cell in cells] for cells in sheets]
     missing = sum(cell.value is None for cells in sheets for cell in cells)
     if not missing:
@@ -273,16 +264,16 @@ def _with_results(sheets: list[list[_Cell]], package: Package, epoch: datetime, 
     if any(_UNREPEATABLE.search(source) or (not saved and _CLOCK.search(source)) for source in sources):
         reading.warn(f"{problem}; none is computed, since results would depend on chance, the day or the computer")
         return sheets
-    # Results must not change from day to day, so the clock stands at the day when the work was saved.
+    # Results must not change from day to day, so the clock is set to the day when the work was saved.
     today = f"({to_excel(saved, epoch) if saved else 0:.0f})"
 
     def stop_clock(name: str, data: bytes) -> bytes:
         return _CLOCK.sub(today, data.decode("latin-1")).encode("latin-1") if name.endswith(".xml") else data
 
     try:
-        computed = _results(libreoffice.convert(lambda: package.copy(stop_clock), "xlsx", "xlsx"), reading)
+        computed = _results(libreoffice.convert(lambda: package.copy(stop_clock), "xlsx", "xlsx", "compute the values"))
     except libreoffice.NotConverted as reason:
-        reading.warn(f"{problem}; {reason.explain('compute the values')}")
+        reading.warn(f"{problem}; {reason}")
         return sheets
     reading.warn(f"{problem}; values were computed with LibreOffice")
     return [
@@ -291,11 +282,10 @@ def _with_results(sheets: list[list[_Cell]], package: Package, epoch: datetime, 
     ]
 
 
-def _results(data: bytes, reading: Reading) -> list[dict[str, str]]:
-    scratch = Reading(reading.name)
-    book = Package(data, scratch, "workbook").main
-    reader = _CellReader(book, scratch)
-    sheets = (reader.cells(book.follow(relation(node))) for node in find_all(book.root, "sheets/sheet"))
+def _results(data: bytes) -> list[dict[str, str]]:
+    scratch = Reading("")
+    reader = _CellReader(Package(data, scratch, "workbook").main, scratch)
+    sheets = (reader.cells(sheet) for _, sheet in reader.sheets)
     # LibreOffice lacks some of Excel's functions, and its error must not pass for the author's.
     return [{cell.address: cell.value or "" for cell in cells if cell.value != _UNKNOWN_FUNCTION} for cells in sheets]
 
