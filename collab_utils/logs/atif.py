@@ -4,7 +4,18 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from collab_utils.logs import claude, gemini, lookalikes, openai
-from collab_utils.logs.fields import Record, has_media, identifier, mapping, mappings, seconds, string, text_of, total
+from collab_utils.logs.fields import (
+    Record,
+    dig,
+    has_media,
+    identifier,
+    mapping,
+    mappings,
+    seconds,
+    string,
+    text_of,
+    total,
+)
 from collab_utils.logs.transcript import SUBAGENT_ONLY, Format, Transcript
 
 # A converted log keeps all that its agent sent as the user, and loses the marks that told it from the person's words.
@@ -19,7 +30,7 @@ _LONGEST_NOTICE = 200  # characters; a longer message is the summary itself
 
 
 def _is_atif(record: Record) -> bool:
-    return string(record.get("schema_version")).startswith("ATIF")
+    return string(record, "schema_version").startswith("ATIF")
 
 
 def _read_atif(records: Iterable[Record]) -> Iterator[Transcript]:
@@ -40,17 +51,17 @@ def _read_atif(records: Iterable[Record]) -> Iterator[Transcript]:
 
 def _run(parts: list[Record]) -> Transcript:
     first = parts[0]
-    session_id = identifier(first.get("session_id"))  # several trajectories may share it
-    own_id = identifier(first.get("trajectory_id"))
+    session_id = identifier(first, "session_id")  # several trajectories may share it
+    own_id = identifier(first, "trajectory_id")
     transcript = Transcript(id=own_id or session_id, title=session_id if own_id else "")
-    agent = string(mapping(first.get("agent")).get("name"))
-    all_steps = [step for part in parts for step in mappings(part.get("steps"))]
-    main_steps = [step for step in all_steps if not _extra(step).get("is_sidechain")]
+    agent = string(first, "agent", "name")
+    all_steps = [step for part in parts for step in mappings(part, "steps")]
+    main_steps = [step for step in all_steps if not dig(step, "extra", "is_sidechain")]
     steps = [step for step in main_steps if not step.get("is_copied_context")]
 
     _add_steps(transcript, steps, _TYPED_TEXT.get(agent, str))
     if not transcript.has_tokens and len(main_steps) == len(all_steps):  # the totals would include a sub-agent's steps
-        final = mapping(parts[-1].get("final_metrics"))
+        final = mapping(parts[-1], "final_metrics")
         transcript.tokens(total(final, "total_prompt_tokens"), total(final, "total_completion_tokens"))
     if not transcript.texts("call") and any(step.get("observation") for step in steps if step.get("source") == "agent"):
         transcript.shows_calls = False  # the format lets an agent act without listing a call
@@ -71,7 +82,7 @@ def _run(parts: list[Record]) -> Transcript:
 def _add_steps(transcript: Transcript, steps: list[Record], typed_text: Callable[[str], str]) -> None:
     summary_is_next = False
     for step in steps:
-        source, message, time = step.get("source"), step.get("message"), seconds(step.get("timestamp"))
+        source, message, time = step.get("source"), step.get("message"), seconds(step, "timestamp")
         text = text_of(message)
         if source == "system":
             summary_is_next |= _announces_a_summary(step, is_opening=not transcript.events)
@@ -79,13 +90,13 @@ def _add_steps(transcript: Transcript, steps: list[Record], typed_text: Callable
         if source == "agent":
             transcript.answer(text, time)
             # No ids: they need only be unique within a step.
-            for call in mappings(step.get("tool_calls")):
+            for call in mappings(step, "tool_calls"):
                 transcript.call(call.get("function_name"), call.get("arguments"), time)
-            metrics = mapping(step.get("metrics"))
+            metrics = mapping(step, "metrics")
             transcript.tokens(total(metrics, "prompt_tokens"), total(metrics, "completion_tokens"))
         elif source != "user":
             transcript.skip(source)
-        elif not (summary_is_next or text.startswith(_HAND_OVER) or _extra(step).get("context_management")):
+        elif not (summary_is_next or text.startswith(_HAND_OVER) or dig(step, "extra", "context_management")):
             transcript.prompt(typed_text(text), time, media=has_media(message))
         summary_is_next = False
 
@@ -95,18 +106,14 @@ def _announces_a_summary(step: Record, *, is_opening: bool) -> bool:
 
     The specification puts the summary in the step's observation. Harbor's agents send it as the user's next step.
     """
-    text = text_of(step.get("message"))
-    results = mappings(mapping(step.get("observation")).get("results"))
+    text = text_of(step, "message")
+    results = mappings(step, "observation", "results")
     if len(text) > _LONGEST_NOTICE or any(result.get("content") for result in results):
         return False
-    if change := mapping(_extra(step).get("context_management")):
+    if change := mapping(step, "extra", "context_management"):
         return change.get("boundary") == "replace" or (change.get("type") == "compaction" and "boundary" not in change)
     # Before version 1.7 there was no mark. An opening step is the system prompt, which may well speak of summaries.
     return not is_opening and _COMPACTION_NOTICE.search(text) is not None
-
-
-def _extra(step: Record) -> Record:
-    return mapping(step.get("extra"))
 
 
 TRAJECTORY = Format("atif", _is_atif, _read_atif)

@@ -8,6 +8,7 @@ from collab_utils.logs.claude_tokens import StreamTokens, usage_of
 from collab_utils.logs.fields import (
     Record,
     blocks,
+    dig,
     has_media,
     identifier,
     is_element,
@@ -58,7 +59,7 @@ _MAY_BE_PICKED = "Exported text shows picked options like typed answers, so they
 def _is_code(record: Record) -> bool:
     if record.get("type") in _SESSION_NOTES:
         return bool({"sessionId", "leafUuid", "snapshot"} & record.keys())
-    return record.get("type") in ("user", "assistant") and "content" in mapping(record.get("message"))
+    return record.get("type") in ("user", "assistant") and "content" in mapping(record, "message")
 
 
 def _read_code(records: Iterable[Record]) -> Iterator[Transcript]:
@@ -85,8 +86,8 @@ def _once_each(records: Iterable[Record]) -> Iterator[Record]:
     """
     seen, unpaired = set[str](), Counter[tuple[str, bool]]()
     for record in records:
-        uuid, is_replay = identifier(record.get("uuid")), bool(record.get("isReplay"))
-        content = mapping(record.get("message")).get("content") if record.get("type") == "user" else None
+        uuid, is_replay = identifier(record, "uuid"), bool(record.get("isReplay"))
+        content = dig(record, "message", "content") if record.get("type") == "user" else None
         text = _without_context(text_of(content))
         is_message = bool(text_of(content)) or has_media(content)
         if is_message and unpaired[text, not is_replay]:
@@ -107,9 +108,9 @@ class _CodeSession:
         self.command: tuple[str, float | None] | None = None
 
     def add(self, record: Record) -> None:
-        kind, message = record.get("type"), mapping(record.get("message"))
-        attachment = mapping(record.get("attachment"))
-        time = seconds(record.get("timestamp"))
+        kind, message = record.get("type"), mapping(record, "message")
+        attachment = mapping(record, "attachment")
+        time = seconds(record, "timestamp")
         if kind == "assistant":
             self.is_stream = "sessionId" not in record and not _STREAM_MARKS.isdisjoint(record)
             self._assistant(message, time)
@@ -130,9 +131,9 @@ class _CodeSession:
     def _result(self, block: Record, record: Record, time: float | None) -> None:
         """What a person says to a question or to a request for permission is kept as the tool's result."""
         details = mapping(record.get("toolUseResult") or record.get("tool_use_result"))
-        notes = [mapping(note).get("notes") for note in mapping(details.get("annotations")).values()]
+        notes = [dig(note, "notes") for note in mapping(details, "annotations").values()]
         self.transcript.result(block.get("tool_use_id"), time, [details.get("answers"), notes])
-        if block.get("is_error") and (refusal := _REFUSAL.fullmatch(text_of(block.get("content")))):
+        if block.get("is_error") and (refusal := _REFUSAL.fullmatch(text_of(block, "content"))):
             self.transcript.prompt(refusal["words"], time, commands=True)
 
     def _user(self, content: object, record: Record, time: float | None) -> None:
@@ -159,8 +160,8 @@ class _CodeSession:
         if self.command:
             self.transcript.prompt(*self.command, commands=True)
             self.command = None
-        for block in blocks(message.get("content")):
-            kind = string(block.get("type"))
+        for block in blocks(message, "content"):
+            kind = string(block, "type")
             if kind in _CALLS:
                 self.transcript.call(block.get("name"), block.get("input"), time, id=block.get("id"))
             elif names_a_call(kind) and not kind.endswith("tool_result"):
@@ -175,11 +176,11 @@ class _CodeSession:
 
 def _is_bookkeeping(record: Record) -> bool:
     """Each version brings new notes on the session. They name the session, and hold no message or call."""
-    kind = string(record.get("type"))
+    kind = string(record, "type")
     if kind in (*_BOOKKEEPING, *_STREAMED):
         return True
     names_the_session = "sessionId" in record or not _STREAM_MARKS.isdisjoint(record)
-    return names_the_session and not mapping(record.get("message")) and not names_a_message_or_call(kind)
+    return names_the_session and not mapping(record, "message") and not names_a_message_or_call(kind)
 
 
 def typed_text(text: str) -> str:
@@ -190,7 +191,7 @@ def typed_text(text: str) -> str:
 
 def _is_typed(record: Record, text: str) -> bool:
     """Go by the record's marks of origin. Only one from before there were any is judged by how its text looks."""
-    origin, source = mapping(record.get("origin")).get("kind"), record.get("promptSource")
+    origin, source = dig(record, "origin", "kind"), record.get("promptSource")
     if any(record.get(flag) for flag in _NOT_TYPED_FLAGS) or origin not in (None, "human") or source == "system":
         return False
     if origin or source == "typed" or text.startswith(("<command-", *_LOCAL)):
@@ -266,10 +267,10 @@ def _read_export(records: Iterable[Record]) -> Iterator[Transcript]:
 
 
 def _chat(chat: Record) -> Transcript:
-    transcript = Transcript(id=identifier(chat.get("uuid")), title=string(chat.get("name")))
+    transcript = Transcript(id=identifier(chat, "uuid"), title=string(chat, "name"))
     for message in mappings(chat["chat_messages"]):
-        sender, time = message.get("sender"), seconds(message.get("created_at"))
-        content = mappings(message.get("content")) or [{"text": message.get("text")}]  # `text` repeats the blocks
+        sender, time = message.get("sender"), seconds(message, "created_at")
+        content = mappings(message, "content") or [{"text": message.get("text")}]  # `text` repeats the blocks
         if sender == "human":
             transcript.prompt(text_of(content), time, media=bool(message.get("attachments") or message.get("files")))
         elif sender == "assistant":

@@ -15,7 +15,7 @@ _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_token
 
 def usage_of(holder: Record) -> tuple[int | None, int | None]:
     """Return the input and output tokens of a message or of a result."""
-    usage = mapping(holder.get("usage"))
+    usage = mapping(holder, "usage")
     return total(usage, *_INPUT), total(usage, "output_tokens")
 
 
@@ -36,7 +36,7 @@ class StreamTokens:
 
     def message(self, message: Record) -> None:
         input, output = usage_of(message)
-        key = identifier(message.get("id")) or len(self._requests)
+        key = identifier(message, "id") or len(self._requests)
         request = self._requests.setdefault(key, _Request(0, 0, is_final=False))
         request.input = max(request.input, input or 0)
         request.output = max(request.output, output or 0)

@@ -18,10 +18,10 @@ def _read_events(records: Iterable[Record]) -> Iterator[Transcript]:
     """The format names each event's author, so the hundred other kinds of event are passed over without a word."""
     transcript = Transcript()
     for record in records:
-        kind, data, time = record.get("type"), mapping(record.get("data")), seconds(record.get("timestamp"))
-        text, result = string(data.get("content")), mapping(data.get("result"))
+        kind, data, time = record.get("type"), mapping(record, "data"), seconds(record, "timestamp")
+        text, result = string(data, "content"), mapping(data, "result")
         if kind == "permission.completed":
-            transcript.prompt(string(result.get("feedback")), time, commands=True)
+            transcript.prompt(string(result, "feedback"), time, commands=True)
         elif record.get("agentId") or data.get("parentToolCallId") or data.get("isUserRequested"):
             continue
         elif kind == "user.message":
@@ -30,16 +30,16 @@ def _read_events(records: Iterable[Record]) -> Iterator[Transcript]:
                 transcript.prompt(text, time, media=bool(data.get("attachments")))
         elif kind == "assistant.message":
             transcript.answer(text, time)
-            for call in mappings(data.get("toolRequests")):
+            for call in mappings(data, "toolRequests"):
                 transcript.call(call.get("name"), call.get("arguments"), time, id=call.get("toolCallId"))
         elif kind == "tool.execution_start":
             transcript.call(data.get("toolName"), data.get("arguments"), time, id=data.get("toolCallId"))
         elif kind == "tool.execution_complete":
-            answer = _ANSWER.match(string(result.get("content")))
+            answer = _ANSWER.match(string(result, "content"))
             transcript.result(data.get("toolCallId"), time, answer and answer[1])
         elif kind == "session.shutdown":
-            for model in mapping(data.get("modelMetrics")).values():
-                usage = mapping(mapping(model).get("usage"))
+            for model in mapping(data, "modelMetrics").values():
+                usage = mapping(model, "usage")
                 transcript.tokens(total(usage, "inputTokens"), total(usage, "outputTokens"))
     yield transcript
 

@@ -1,7 +1,8 @@
 """Values out of JSON that may hold anything.
 
 Logs have no fixed schema and get damaged, so a value of the wrong type reads as absent. The formats take every
-value through these functions and need no error handling of their own.
+value through these functions and need no error handling of their own. Most take a path of keys:
+`string(record, "agent", "name")` is `record["agent"]["name"]`, if that is there and is a string.
 """
 
 import json
@@ -12,20 +13,27 @@ from typing import Any
 Record = dict[str, Any]
 
 
-def mapping(value: object) -> Record:
-    return value if isinstance(value, dict) else {}
+def dig(value: Any, *path: str) -> Any:
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
 
 
-def mappings(value: object) -> list[Record]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+def mapping(holder: object, *path: str) -> Record:
+    return value if isinstance(value := dig(holder, *path), dict) else {}
 
 
-def string(value: object) -> str:
-    return value if isinstance(value, str) else ""
+def mappings(holder: object, *path: str) -> list[Record]:
+    items = dig(holder, *path)
+    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
 
 
-def identifier(value: object) -> str:
-    return str(value) if isinstance(value, str | int) else ""
+def string(holder: object, *path: str) -> str:
+    return value if isinstance(value := dig(holder, *path), str) else ""
+
+
+def identifier(holder: object, *path: str) -> str:
+    return str(value) if isinstance(value := dig(holder, *path), str | int) else ""
 
 
 def total(record: Record, *keys: str) -> int | None:
@@ -35,9 +43,9 @@ def total(record: Record, *keys: str) -> int | None:
     return int(sum(counts)) if counts else None
 
 
-def seconds(value: object) -> float | None:
+def seconds(holder: object, *path: str) -> float | None:
     """Return Unix seconds from an ISO time (UTC unless it says otherwise), or from Unix seconds or milliseconds."""
-    if isinstance(value, str):
+    if isinstance(value := dig(holder, *path), str):
         try:
             if not value.replace(".", "", 1).isdigit():
                 time = datetime.fromisoformat(value)
@@ -50,19 +58,20 @@ def seconds(value: object) -> float | None:
     return None
 
 
-def blocks(content: object) -> list[Record]:
+def blocks(holder: object, *path: str) -> list[Record]:
     """Return a message's content as a list of blocks, whether it came as a string, one block or a list of either."""
+    content = dig(holder, *path)
     items = content if isinstance(content, list) else [content]
     return [{"type": "text", "text": i} if isinstance(i, str) else i for i in items if isinstance(i, str | dict)]
 
 
 def texts(content: object) -> list[str]:
     """Return the texts that a reader of the message saw, which leaves out the model's thoughts."""
-    return [block["text"] for block in blocks(content) if string(block.get("text")) and not block.get("thought")]
+    return [block["text"] for block in blocks(content) if string(block, "text") and not block.get("thought")]
 
 
-def text_of(content: object) -> str:
-    return "\n".join(texts(content)).strip()
+def text_of(holder: object, *path: str) -> str:
+    return "\n".join(texts(dig(holder, *path))).strip()
 
 
 def parsed(value: object) -> Record:
@@ -93,6 +102,6 @@ def has_media(content: object) -> bool:
     """Return whether a message holds an image, a recording or a file."""
     kinds = ("image", "audio", "file", "document")
     return any(
-        "inlineData" in block or "fileData" in block or any(kind in string(block.get("type")) for kind in kinds)
+        "inlineData" in block or "fileData" in block or any(kind in string(block, "type") for kind in kinds)
         for block in blocks(content)
     )

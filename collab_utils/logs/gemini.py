@@ -49,26 +49,26 @@ def _read_session(records: Iterable[Record]) -> Iterator[Transcript]:
     sessions = {"": session}  # the nameless one takes the messages of a file that has lost its header
     for record in records:
         if "projectHash" in record:
-            session = sessions.setdefault(identifier(record.get("sessionId")), _Session(record))
+            session = sessions.setdefault(identifier(record, "sessionId"), _Session(record))
         # `$set.messages` and `$rewindTo` drop messages, but what was once sent still counts, so nothing is removed.
         if "$set" in record:
             _restate(session, mapping(record["$set"]))
         else:
-            for message in [record] if "type" in record else mappings(record.get("messages")):
-                session.messages[identifier(message.get("id")) or len(session.messages)] = message
+            for message in [record] if "type" in record else mappings(record, "messages"):
+                session.messages[identifier(message, "id") or len(session.messages)] = message
     return (_transcribe(session) for session in sessions.values() if session.messages)
 
 
 def _restate(session: _Session, update: Record) -> None:
     """Take what is new in a list of the whole history. After a compression it holds a summary, and copies."""
-    listed = {identifier(message.get("id")): message for message in mappings(update.get("messages"))}
+    listed = {identifier(message, "id"): message for message in mappings(update, "messages")}
     gone = {_wording(message) for id, message in session.messages.items() if id not in listed}
     compressed = any(_wording(message)[1].startswith("<state_snapshot>") for message in listed.values())
-    now = seconds(update.get("lastUpdated"))
+    now = seconds(update, "lastUpdated")
     for id, message in listed.items():
-        is_copy, time = _wording(message) in gone, seconds(message.get("timestamp"))
+        is_copy, time = _wording(message) in gone, seconds(message, "timestamp")
         if id not in session.messages:
-            is_typed = message.get("type") == "user" and text_of(message.get("content"))
+            is_typed = message.get("type") == "user" and text_of(message, "content")
             if not is_copy and (is_typed or not (gone and compressed)):
                 session.messages[id] = message
         elif is_copy and now and time and now - time < 1:  # a copy may be written on a line of its own just before
@@ -76,7 +76,7 @@ def _restate(session: _Session, update: Record) -> None:
 
 
 def _wording(message: Record) -> tuple[str, str]:
-    return string(message.get("type")), text_of(message.get("content"))
+    return string(message, "type"), text_of(message, "content")
 
 
 def _add_prompt(transcript: Transcript, content: object, time: float | None = None) -> None:
@@ -99,7 +99,7 @@ def typed_text(text: str) -> str:
 def _add_results(transcript: Transcript, content: object, time: float | None) -> bool:
     results = [mapping(part["functionResponse"]) for part in blocks(content) if "functionResponse" in part]
     for result in results:
-        output = string(mapping(result.get("response")).get("output"))
+        output = string(result, "response", "output")
         feedback = _PLAN_FEEDBACK.fullmatch(output)
         answers = feedback[1] if feedback else output.startswith('{"answers"') and parsed(output)
         transcript.result(result.get("id"), time, answers)
@@ -112,19 +112,19 @@ def _without_hook_context(text: str) -> str:
 
 
 def _transcribe(session: _Session) -> Transcript:
-    transcript = Transcript(id=identifier(session.header.get("sessionId")))
+    transcript = Transcript(id=identifier(session.header, "sessionId"))
     if session.header.get("kind") == "subagent":
         transcript.unusable = SUBAGENT_ONLY
     for message in session.messages.values():
-        kind, time = message.get("type"), seconds(message.get("timestamp"))
+        kind, time = message.get("type"), seconds(message, "timestamp")
         if kind == "user":
             _add_prompt(transcript, message.get("displayContent") or message.get("content"), time)
         elif kind == "gemini":
-            transcript.answer(text_of(message.get("content")), time)
-            for call in mappings(message.get("toolCalls")):
-                transcript.call(call.get("name"), call.get("args"), seconds(call.get("timestamp")), id=call.get("id"))
-                _add_results(transcript, call.get("result"), seconds(call.get("timestamp")))
-            tokens = mapping(message.get("tokens"))
+            transcript.answer(text_of(message, "content"), time)
+            for call in mappings(message, "toolCalls"):
+                transcript.call(call.get("name"), call.get("args"), seconds(call, "timestamp"), id=call.get("id"))
+                _add_results(transcript, call.get("result"), seconds(call, "timestamp"))
+            tokens = mapping(message, "tokens")
             transcript.tokens(total(tokens, "input", "tool"), total(tokens, "output", "thoughts"))
         elif kind not in ("info", "error", "warning"):
             transcript.skip(kind)
@@ -139,7 +139,7 @@ def _read_checkpoint(records: Iterable[Record]) -> Iterator[Transcript]:
     """`/chat save` writes the history as the model sees it, without times."""
     transcript = Transcript()
     entries = [entry for record in records for entry in _entries(record)]
-    if entries and text_of(entries[0].get("parts")).startswith(_SET_UP):
+    if entries and text_of(entries[0], "parts").startswith(_SET_UP):
         # Older versions also put an acknowledgement of the set-up in the model's mouth.
         del entries[: 2 if entries[1:] and entries[1].get("role") == "model" else 1]
     for entry in entries:
@@ -149,7 +149,7 @@ def _read_checkpoint(records: Iterable[Record]) -> Iterator[Transcript]:
         elif role == "model":
             transcript.answer(text_of(parts))
             for part in mappings(parts):
-                if call := mapping(part.get("functionCall")):
+                if call := mapping(part, "functionCall"):
                     transcript.call(call.get("name"), call.get("args"), id=call.get("id"))
         else:
             transcript.skip(role)
@@ -168,12 +168,12 @@ def _read_prompts(records: Iterable[Record]) -> Iterator[Transcript]:
     """`logs.json` has what was typed in every session of a project, and nothing else."""
     sessions: dict[str, Transcript] = {}
     for record in records:
-        id = identifier(record.get("sessionId"))
+        id = identifier(record, "sessionId")
         if id not in sessions:
             # Sessions have no titles, and people know them by when they began.
-            sessions[id] = Transcript(id=id, title=string(record.get("timestamp")), shows_calls=False)
+            sessions[id] = Transcript(id=id, title=string(record, "timestamp"), shows_calls=False)
         if record.get("type") == "user":
-            sessions[id].prompt(string(record.get("message")), seconds(record.get("timestamp")))
+            sessions[id].prompt(string(record, "message"), seconds(record, "timestamp"))
         else:
             sessions[id].skip(record.get("type"))
     # A visit that only ran `/auth` and `/quit` is no conversation.

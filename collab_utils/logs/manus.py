@@ -21,7 +21,7 @@ def _read_task(records: Iterable[Record]) -> Iterator[Transcript]:
         if _is_v1(record):
             yield _read_v1(record)
         elif "messages" in record:
-            tasks[identifier(record.get("task_id"))].append(record)
+            tasks[identifier(record, "task_id")].append(record)
     for id, pages in tasks.items():
         yield _read_v2(id, pages)
 
@@ -31,8 +31,8 @@ def _is_v1(record: Record) -> bool:
 
 
 def _read_v1(task: Record) -> Transcript:
-    title = string(mapping(task.get("metadata")).get("task_title"))
-    transcript = Transcript(id=identifier(task.get("id")), title=title, shows_calls=False)
+    title = string(task, "metadata", "task_title")
+    transcript = Transcript(id=identifier(task, "id"), title=title, shows_calls=False)
     transcript.start, transcript.end = seconds(task["created_at"]), seconds(task["updated_at"])
     for message in mappings(task["output"]):
         role, content = message.get("role"), message.get("content")
@@ -51,12 +51,12 @@ def _read_v2(id: str, pages: list[Record]) -> Transcript:
     if all(page.get("has_more") for page in pages):
         transcript.warnings.append("Manus has more pages of this task than the log holds, so its counts are too low.")
     for event in events:
-        kind, time = string(event.get("type")), seconds(event.get("timestamp"))
-        payload = mapping(event.get(kind))
+        kind, time = string(event, "type"), seconds(event, "timestamp")
+        payload = mapping(event, kind)
         if kind == "user_message":
-            transcript.prompt(text_of(payload.get("content")), time, media=bool(payload.get("attachments")))
+            transcript.prompt(text_of(payload, "content"), time, media=bool(payload.get("attachments")))
         elif kind == "assistant_message":
-            transcript.answer(text_of(payload.get("content")), time)
+            transcript.answer(text_of(payload, "content"), time)
         elif kind == "tool_used":
             transcript.call(payload.get("tool"), payload.get("brief"), time, id=payload.get("action_id"))
         elif kind not in _BOOKKEEPING:
@@ -66,7 +66,7 @@ def _read_v2(id: str, pages: list[Record]) -> Transcript:
 
 def _in_order(pages: list[Record]) -> list[Record]:
     listed = [event for page in pages for event in mappings(page["messages"])]
-    events = list({identifier(event.get("id")) or n: event for n, event in enumerate(listed)}.values())
+    events = list({identifier(event, "id") or n: event for n, event in enumerate(listed)}.values())
     # Pages run newest first unless asked otherwise. Turn them round first, or events of one second stay reversed.
     if events and _time(events[0]) >= _time(events[-1]):
         events.reverse()
@@ -74,7 +74,7 @@ def _in_order(pages: list[Record]) -> list[Record]:
 
 
 def _time(event: Record) -> float:
-    return seconds(event.get("timestamp")) or 0
+    return seconds(event, "timestamp") or 0
 
 
 TASK = Format("manus", _is_task, _read_task)

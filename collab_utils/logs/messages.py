@@ -14,7 +14,7 @@ _MARK_OF_ORIGIN = re.compile(r"(?:is_?)?(?:meta|synthetic\w*|injected|hidden|hid
 
 
 def _is_messages(record: Record) -> bool:
-    messages = mappings(record.get("messages")) or [record]
+    messages = mappings(record, "messages") or [record]
     return any(message.get("role") in _ROLES and "content" in message for message in messages)
 
 
@@ -23,7 +23,7 @@ def _read_messages(records: Iterable[Record]) -> Iterator[Transcript]:
     for record in records:
         if "messages" in record and "role" not in record:  # a whole conversation, as in a fine-tuning file
             transcript = _conversation(mappings(record["messages"]))
-            transcript.id, transcript.title = identifier(record.get("id")), string(record.get("title"))
+            transcript.id, transcript.title = identifier(record, "id"), string(record, "title")
             yield transcript
         else:
             loose.append(record)
@@ -39,7 +39,7 @@ def _conversation(messages: list[Record]) -> Transcript:
     if any(map(_is_result, messages)) and not transcript.texts("call"):
         transcript.shows_calls = False
 
-    sent = [text_of(message.get("content")) for message in messages if message.get("role") == "user"]
+    sent = [text_of(message, "content") for message in messages if message.get("role") == "user"]
     transcript.doubt(lookalikes.sign_in_prompts([text for text in sent if text]))
     transcript.doubt(lookalikes.sign_in_answers(transcript.texts("answer")))
     return transcript
@@ -47,12 +47,12 @@ def _conversation(messages: list[Record]) -> Transcript:
 
 def _is_result(message: Record) -> bool:
     """Anthropic's API keeps calls and results among the content blocks, and sends results as the user."""
-    has_result = any(block.get("type") == "tool_result" for block in blocks(message.get("content")))
+    has_result = any(block.get("type") == "tool_result" for block in blocks(message, "content"))
     return has_result or message.get("role") in ("tool", "function")
 
 
 def _add_message(transcript: Transcript, message: Record) -> None:
-    role, content, time = message.get("role"), message.get("content"), seconds(message.get("timestamp"))
+    role, content, time = message.get("role"), message.get("content"), seconds(message, "timestamp")
     if _is_result(message):
         transcript.activity(time)
     elif role == "user":
@@ -62,7 +62,7 @@ def _add_message(transcript: Transcript, message: Record) -> None:
         transcript.doubt(_foreign_part(message))
         transcript.answer(text_of(content), time)
         # No ids: a list never repeats a message, while some servers call every call `call_0`.
-        functions = [mapping(call.get("function")) for call in mappings(message.get("tool_calls"))]
+        functions = [mapping(call, "function") for call in mappings(message, "tool_calls")]
         functions += mappings([message.get("function_call")])
         functions += [block for block in blocks(content) if block.get("type") in _CALL_BLOCKS]
         for function in functions:
@@ -74,9 +74,9 @@ def _add_message(transcript: Transcript, message: Record) -> None:
 def _foreign_part(message: Record) -> str:
     """Look for a field or block that neither API has, and that holds a call or says that no person wrote this."""
     names = [name for name, value in message.items() if value and name not in _CALL_FIELDS]
-    names += [string(message.get(name)) for name in ("type", "message_type")]
-    for block in blocks(message.get("content")):
-        kind = string(block.get("type"))
+    names += [string(message, name) for name in ("type", "message_type")]
+    for block in blocks(message, "content"):
+        kind = string(block, "type")
         if kind not in _CALL_BLOCKS and not kind.endswith("_tool_result"):  # the result of a server's own tool
             names += [kind] if kind else list(block)
     for name in names:

@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 from collab_utils.logs.fields import (
     Record,
     blocks,
+    dig,
     has_media,
     identifier,
     is_element,
@@ -40,7 +41,7 @@ _EDITOR_REQUEST = re.compile(r"^## My request for Codex:", re.MULTILINE)
 
 def _is_codex(record: Record) -> bool:
     if record.get("type") == "message":
-        return any(block.get("type") == "input_text" for block in blocks(record.get("content")))
+        return any(block.get("type") == "input_text" for block in blocks(record, "content"))
     is_old_header = {"id", "timestamp", "instructions"} <= record.keys()
     return is_old_header or (record.get("type") in _WRAPPERS and "payload" in record)
 
@@ -56,13 +57,13 @@ def _read_codex(records: Iterable[Record]) -> Iterator[Transcript]:
     usage: Record = {}
     from_items, from_events = set[int](), set[int]()  # the positions of the prompts that each gave
     for number, record in enumerate(records):
-        kind, payload, time = record.get("type"), mapping(record.get("payload")), seconds(record.get("timestamp"))
-        item, before = mapping(payload.get("item")), len(transcript.events)
+        kind, payload, time = record.get("type"), mapping(record, "payload"), seconds(record, "timestamp")
+        item, before = mapping(payload, "item"), len(transcript.events)
         if kind == "response_item":
             _add_item(transcript, payload, time)
             if payload.get("role") == "user" and len(transcript.events) > before:
                 from_items.add(before)
-        elif kind == "session_meta" and not number and "subagent" in mapping(payload.get("source")):
+        elif kind == "session_meta" and not number and "subagent" in mapping(payload, "source"):
             transcript.unusable = SUBAGENT_ONLY
         elif payload.get("type") == "user_message" or item.get("type") == "UserMessage":
             content = item.get("content") or payload.get("message")
@@ -70,17 +71,17 @@ def _read_codex(records: Iterable[Record]) -> Iterator[Transcript]:
             transcript.prompt(_request(text_of(content)), time, media=media)
             from_events.update(range(before, len(transcript.events)))
         elif payload.get("type") == "token_count":
-            usage = mapping(mapping(payload.get("info")).get("total_token_usage")) or usage  # a running total
+            usage = mapping(payload, "info", "total_token_usage") or usage  # a running total
         elif kind and "payload" not in record:
             _add_item(transcript, record, time)
-    doubles = from_items if 2 * len(from_events) >= len(from_items) else from_events
-    transcript.events = [event for n, event in enumerate(transcript.events) if n not in doubles]
+    duplicates = from_items if 2 * len(from_events) >= len(from_items) else from_events
+    transcript.events = [event for n, event in enumerate(transcript.events) if n not in duplicates]
     transcript.tokens(total(usage, "input_tokens"), total(usage, "output_tokens"))
     yield transcript
 
 
 def _add_item(transcript: Transcript, item: Record, time: float | None) -> None:
-    kind, content = string(item.get("type")), item.get("content")
+    kind, content = string(item, "type"), item.get("content")
     if kind == "message":
         if item.get("role") == "user":
             transcript.prompt(typed_text(content), time, media=has_media(content))
@@ -90,7 +91,7 @@ def _add_item(transcript: Transcript, item: Record, time: float | None) -> None:
         arguments = item.get("arguments") or item.get("input") or item.get("action")
         transcript.call(item.get("name") or kind.removesuffix("_call"), arguments, time, id=item.get("call_id"))
     elif kind.endswith("_output"):
-        output = string(item.get("output"))
+        output = string(item, "output")
         transcript.result(item.get("call_id"), time, output.startswith('{"answers"') and parsed(output))
     elif kind not in _SILENT_ITEMS:
         transcript.skip(kind)
@@ -112,7 +113,7 @@ def _request(text: str) -> str:
 
 
 def _is_export(record: Record) -> bool:
-    return any("message" in mapping(node) for node in mapping(record.get("mapping")).values())
+    return any("message" in mapping(node) for node in mapping(record, "mapping").values())
 
 
 def _read_export(records: Iterable[Record]) -> Iterator[Transcript]:
@@ -121,17 +122,15 @@ def _read_export(records: Iterable[Record]) -> Iterator[Transcript]:
 
 
 def _chat(chat: Record) -> Transcript:
-    transcript = Transcript(
-        id=identifier(chat.get("conversation_id") or chat.get("id")), title=string(chat.get("title"))
-    )
+    transcript = Transcript(id=identifier(chat.get("conversation_id") or chat.get("id")), title=string(chat, "title"))
     for message in _in_order(chat["mapping"]):
-        if mapping(message.get("metadata")).get("is_visually_hidden_from_conversation"):
+        if dig(message, "metadata", "is_visually_hidden_from_conversation"):
             continue
-        role, time = mapping(message.get("author")).get("role"), seconds(message.get("create_time"))
-        content = mapping(message.get("content"))
+        role, time = dig(message, "author", "role"), seconds(message, "create_time")
+        content = mapping(message, "content")
         text = text_of(content.get("parts") or content.get("text"))
         if role == "user":
-            transcript.prompt(text, time, media=bool(mappings(content.get("parts"))))  # an upload is an object
+            transcript.prompt(text, time, media=bool(mappings(content, "parts")))  # an upload is an object
         elif role == "assistant" and message.get("recipient") not in ("all", None):
             transcript.call(message["recipient"], text, time)
         elif role == "assistant":
@@ -147,23 +146,19 @@ def _in_order(nodes: Record) -> Iterator[Record]:
     """Yield the messages of every branch by time, but never one before its parent, as times can be missing or off."""
     children: dict[str | None, list[str]] = defaultdict(list)
     for id, node in nodes.items():
-        parent = string(mapping(node).get("parent"))
+        parent = string(node, "parent")
         children[parent if parent in nodes else None].append(id)
 
     ready: list[tuple[float, str]] = []
     current = None
     while True:
         for id in children[current]:
-            heappush(ready, (seconds(_message(nodes[id]).get("create_time")) or 0, id))
+            heappush(ready, (seconds(nodes, id, "message", "create_time") or 0, id))
         if not ready:
             return
         _, current = heappop(ready)
-        if message := _message(nodes[current]):
+        if message := mapping(nodes[current], "message"):
             yield message
-
-
-def _message(node: object) -> Record:
-    return mapping(mapping(node).get("message"))
 
 
 CODEX = Format("codex", _is_codex, _read_codex)

@@ -18,19 +18,19 @@ def _read_release(records: Iterable[Record]) -> Iterator[Transcript]:
     reason = ""
     has_events = False
     for record in records:
-        role, kind, time = record.get("role"), record.get("type"), seconds(record.get("timestamp"))
+        role, kind, time = record.get("role"), record.get("type"), seconds(record, "timestamp")
         if not role and not kind:
-            reason = string(record.get(_NO_LOG)) or reason
+            reason = string(record, _NO_LOG) or reason
             continue
         has_events = True
         conversational = record.get("is_conversational", kind in ("message", None))
         if role == "user" and conversational:
             # The authors have already decided what a prompt is, and our counts should be theirs.
-            transcript.prompt(text_of(record.get("content")), time, media=True, commands=True)
+            transcript.prompt(text_of(record, "content"), time, media=True, commands=True)
         elif kind == "tool_call":
             transcript.call(record.get("tool_name"), record.get("tool_input"), time)
         elif role == "assistant" and conversational:
-            transcript.answer(text_of(record.get("content")), time)
+            transcript.answer(text_of(record, "content"), time)
         elif kind == "tool_result":
             transcript.activity(time)
     if not has_events:

@@ -49,9 +49,8 @@ class RawLog:
         """Return what to tell the user if the file is not text, or else nothing."""
         if self._head.startswith(_ARCHIVES):
             return "The log is an archive or an Office file. Unpack it, or save it as plain text."
-        head = decode(self._head, errors="replace").strip(
-            "\0"
-        )  # a crash can leave zeros in place of a log's last lines
+        # A crash can leave zeros in place of a log's last lines.
+        head = decode(self._head, errors="replace").strip("\0")
         garbled = not head.startswith('{"') and len(_CONTROL.findall(head)) > len(head) / 50
         if garbled or self._head.startswith(_PICTURES):
             return "The log is not text. Ask for the agent's own log file, or for the conversation as plain text."
