@@ -45,7 +45,7 @@ SECTIONS = {
     "Planning and simulating": "rating.power rating.assign rating.simulate rating.beside_truth rating.recovery",
     "Grading": "grading.write_rubrics grading.read_rubrics grading.criteria_table grading.probe_judges "
     "grading.failed_judges grading.judge grading.flagged grading.explain_score grading.before_edits grading.panel "
-    "grading.panel_options grading.icc grading.disagreements grading.against_people grading.verdict_in_words "
+    "grading.panel_options grading.icc grading.disagreements grading.against_people "
     "grading.compare_rubrics grading.code_behaviours",
     "Tests and corrections": "stats.pearson stats.spearman stats.wilcoxon stats.mann_whitney stats.cronbach "
     "stats.holm stats.family stats.shrink stats.at_limit stats.indicators",

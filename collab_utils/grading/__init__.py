@@ -1,6 +1,6 @@
 """Rubrics, judges and behaviour codes, through LLM replies that are stored with the study."""
 
-from collab_utils.grading.agreement import against_people, disagreements, icc, panel, panel_options, verdict_in_words
+from collab_utils.grading.agreement import against_people, disagreements, icc, panel, panel_options
 from collab_utils.grading.behaviours import code_behaviours
 from collab_utils.grading.explaining import explain_score
 from collab_utils.grading.judging import before_edits, flagged, judge
@@ -24,6 +24,5 @@ __all__ = [
     "panel_options",
     "probe_judges",
     "read_rubrics",
-    "verdict_in_words",
     "write_rubrics",
 ]

@@ -93,37 +93,6 @@ def against_people(judge: pd.Series, people: pd.Series, *, good: float, poor: fl
     return row | {"verdict": "good" if r >= good else "fair" if r >= poor else "poor"}  # a constant judge has no r
 
 
-def verdict_in_words(name: str, row: Any) -> str:
-    """Put a judge's agreement with people into plain words.
-
-    Parameters
-    ----------
-    name
-        The judge's name.
-    row
-        What `against_people` returned.
-
-    Returns
-    -------
-    str
-        Two sentences.
-    """
-    if row["verdict"] == "unknown":
-        return f"{name} cannot be checked: that needs ten or more reference grades that differ, and it has {row['n']}."
-    follows = "it gives every piece the same score"
-    if not math.isnan(row["pearson"]):
-        follows = (
-            f"its correlation with them is {row['pearson']:.2f} (95% interval {row['low']:.2f} to {row['high']:.2f})"
-        )
-    lean = f"{abs(row['bias']):.1f} points {'more' if row['bias'] >= 0 else 'less'}"
-    beats = "better" if row["rmse"] < row["rmse_of_mean"] else "no better"
-    return (
-        f"{name} is {row['verdict']} against the reference grades of {row['n']} pieces of work: {follows}, and it "
-        f"gives {lean} on average. Its typical error, {row['rmse']:.1f} points, is {beats} than always guessing their "
-        f"mean ({row['rmse_of_mean']:.1f})."
-    )
-
-
 def disagreements(criteria: pd.DataFrame) -> pd.DataFrame:
     """Find the criteria on which the judges differ.
 

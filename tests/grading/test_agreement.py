@@ -35,7 +35,7 @@ def test_the_llm_rubric_judge_has_its_published_figures_and_is_called_poor(share
         found = grading.against_people(judge, people, good=0.7, poor=0.4)
         assert [found["rmse"], found["pearson"], found["spearman"]] == pytest.approx(figures, abs=1e-5)
         assert (found["n"], found["rmse_of_mean"]) == (223, pytest.approx(0.792847, abs=1e-6))
-        assert "is poor" in (words := grading.verdict_in_words("It", found)) and "no better than" in words
+        assert found["verdict"] == "poor" and found["rmse"] > found["rmse_of_mean"]
     assert grading.against_people(known[0][0], people, good=0.7, poor=0.4)["bias"] == pytest.approx(0.4578, abs=1e-4)
 
 
@@ -47,7 +47,7 @@ def test_a_close_judge_a_constant_one_and_too_few_grades(judge, count, verdict):
     people = pd.Series(np.linspace(0, 90, count))
     found = grading.against_people(judge(people), people, good=0.7, poor=0.4)
     assert found["verdict"] == verdict
-    assert "nan" not in grading.verdict_in_words("It", found)
+    assert np.isfinite([found["bias"], found["rmse"], found["rmse_of_mean"]]).all()
 
 
 def test_panels_after_a_judge_retires(tmp_path, server):
