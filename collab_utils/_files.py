@@ -19,14 +19,14 @@ from collab_utils._errors import FileInUse, InputError
 DRAFT = re.compile(r"\.[0-9a-f]{32}\.part")  # the name of a file or folder that is not yet whole
 _LOCKS_OPEN_FILES = os.name == "nt"
 _PAUSES_S = (0.02, 0.1, 0.4, 0)
-# Replies' keys hold every file that these two leave in. A name added to them would orphan stored replies.
+# Add no name to these two: replies' keys hold every other file, so stored replies would no longer be found.
 _SYSTEM = {".ds_store", "thumbs.db", "desktop.ini", "__macosx", ".git", ".gitkeep", ".ipynb_checkpoints", "__pycache__"}
 _SYSTEM_PREFIXES = ("~$", ".~lock.", "._")  # Office's and LibreOffice's locks, and macOS's resource forks
 # A colon, as WSL, macOS and Samba, cloud drives, URLs and unzip write it where a name cannot hold one.
 _COLON = r"(?:[:\uf03a\uf022\uff1a\ua789\u2236]|%3A|%EF%80%BA|[#]003A|[#]Uf03a)"
-_TWIN = re.compile(
+_SIDECAR = re.compile(
     rf"""(
-        # These streams' names tell by themselves, whatever has become of the colon: it may be garbled, or gone.
+        # These names are enough by themselves, even if the colon is garbled or gone.
         ( (?<![a-z])zone | (?-i:Zone) ) ([ -]+copy)? (\ ?\(\d+\) | \ \d+)? ( \.identifier | (?-i:_Identifier) )
       | sec\.endpointdlp | com\.dropbox\.attr(ibute)?s | AFP_AfpInfo | AFP_Resource | OECustomProperty
         # These could end a name of the user's, so they count only after a suffix and a colon.
@@ -44,19 +44,19 @@ def draft_name() -> str:
 
 def is_litter(name: str) -> bool:
     """Say whether this is something that systems and programs drop beside a user's files."""
-    return is_system_file(name) or is_twin(name)
+    return is_system_file(name) or is_sidecar(name)
 
 
 def is_system_file(name: str) -> bool:
     return name.lower() in _SYSTEM or name.startswith(_SYSTEM_PREFIXES)
 
 
-def is_twin(name: str) -> bool:
+def is_sidecar(name: str) -> bool:
     """Say whether this is one of a file's hidden streams, such as `memo.txt:Zone.Identifier`.
 
-    Windows keeps notes in them, such as the site that a file came from. Off its own disks, each becomes a file.
+    Windows keeps notes in them, such as the site that a file came from. Copied elsewhere, each becomes a file.
     """
-    return _TWIN.search(name) is not None
+    return _SIDECAR.search(name) is not None
 
 
 def is_hidden(name: str) -> bool:
@@ -79,7 +79,7 @@ def write_atomic(path: Path, content: str | bytes, *, durable: bool = False) -> 
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        _patiently(lambda: draft.replace(path), path)
+        _retry_while_open(lambda: draft.replace(path), path)
     except FileInUse:
         raise
     except OSError as error:
@@ -90,10 +90,10 @@ def write_atomic(path: Path, content: str | bytes, *, durable: bool = False) -> 
 
 
 def remove_file(path: Path) -> None:
-    _patiently(lambda: path.unlink(missing_ok=True), path)
+    _retry_while_open(lambda: path.unlink(missing_ok=True), path)
 
 
-def _patiently(change: Callable[[], object], path: Path) -> None:
+def _retry_while_open(change: Callable[[], object], path: Path) -> None:
     """Change a file that another program may have open. A virus scanner soon lets go of it, and Excel does not."""
     for pause in _PAUSES_S:
         with suppress(PermissionError):

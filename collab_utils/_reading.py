@@ -56,7 +56,7 @@ class Files:
         listing = list_folder(folder)
         named = {
             path: (unicodedata.normalize("NFC", path.relative_to(folder).as_posix()), _digests(path))
-            for path in sorted([*listing.files, *listing.twins], key=Path.as_posix)
+            for path in sorted([*listing.files, *listing.sidecars], key=Path.as_posix)
         }
         hashes = tuple((name, each.lf) for name, each in map(named.__getitem__, listing.files))
         return cls(folder, hashes, listed=tuple(named.values()))

@@ -1,4 +1,4 @@
-"""`collab import folder`: sort a heap of uploads into a study's sessions. The originals are only ever read."""
+"""`collab import folder`: sort a folder of uploads into a study's sessions. The originals are only ever read."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ from collab_utils._commands.proposal import (
     write_proposal,
 )
 from collab_utils._errors import InputError, did_you_mean
-from collab_utils._files import digest_file, is_twin, shown, write_atomic
+from collab_utils._files import digest_file, is_sidecar, shown, write_atomic
 from collab_utils._privacy.directory import Directory
 from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils.documents.extraction import files_in, list_folder
@@ -50,7 +50,7 @@ def import_folder(source: Path, target: Path, *, accept: bool = False, overrides
 
 
 def propose(source: Path, study: Study) -> str:
-    """Add a row to the proposal for each upload that is new or has changed. The user's edits stand."""
+    """Add a row to the proposal for each upload that is new or has changed. The user's edits are kept."""
     directory, withdrawn, listing = Directory(study), read_withdrawn(study.path), list_folder(source)
     # A file that matched nothing gets another try, since the sessions table grows too.
     rows = {upload.file: upload for upload in read_proposal(study)}
@@ -72,7 +72,7 @@ def propose(source: Path, study: Study) -> str:
                 new.append(upload)
 
     flag_duplicates(new, list(old.values()))
-    flag_versions(new, _settled(study, list(old.values()), {upload.session_id for upload in new} - {""}))
+    flag_versions(new, _places_taken(study, list(old.values()), {upload.session_id for upload in new} - {""}))
     uploads = rows | {upload.file: upload for upload in new}
     write_proposal(study, uploads.values())
 
@@ -95,18 +95,18 @@ def _is_withdrawn(upload: Upload, directory: Directory, withdrawn: Withdrawn) ->
     return named or (not upload.session_id and withdrawn.has("file", upload.sha256))
 
 
-def _settled(study: Study, old: list[Upload], session_ids: set[str]) -> list[tuple[str, str]]:
+def _places_taken(study: Study, old: list[Upload], session_ids: set[str]) -> list[tuple[str, str]]:
     """Return the session and name of each file that is to be copied already, or is in one of these sessions."""
-    settled = [(upload.session_id, upload.to) for upload in old if upload.action in ("copy", "replace")]
+    taken = [(upload.session_id, upload.to) for upload in old if upload.action in ("copy", "replace")]
     for session_id in session_ids:
         folder = study.session_folder(session_id)
         present = [*_logs_in(folder), *files_in(folder / "deliverables")]
-        settled += [(session_id, path.relative_to(folder).as_posix()) for path in present]
-    return settled
+        taken += [(session_id, path.relative_to(folder).as_posix()) for path in present]
+    return taken
 
 
 def _logs_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("log.*") if not is_twin(path.name))
+    return sorted(path for path in folder.glob("log.*") if not is_sidecar(path.name))
 
 
 def _flagged(uploads: list[Upload]) -> list[str]:
@@ -140,8 +140,8 @@ def copy_accepted(source: Path, study: Study) -> str:
     skipped = sum(upload.action == "skip" for upload in uploads)
     lines = [f"Files copied: {len(wanted):,}. Skipped, as the proposal says: {skipped:,}."]
     named = {upload.to: directory.named(upload.to) for upload in wanted if not upload.is_log}
-    if telling := [to for to, ids in named.items() if ids["human_id"] or ids["agent_id"]]:
-        lines.append(f"Judges will see these names, which seem to say who or what made the work: {listed(telling)}.")
+    if revealing := [to for to, ids in named.items() if ids["human_id"] or ids["agent_id"]]:
+        lines.append(f"Judges will see these names, which seem to say who or what made the work: {listed(revealing)}.")
     return "\n".join(lines)
 
 
@@ -177,14 +177,14 @@ def _place(upload: Upload, study: Study) -> Path:
 
 def _in_the_way(upload: Upload, study: Study) -> list[Path]:
     place = _place(upload, study)
-    rivals = _logs_in(place.parent) if upload.is_log else [place]
-    return [path for path in rivals if path.exists() and (path != place or digest_file(path) != upload.sha256)]
+    candidates = _logs_in(place.parent) if upload.is_log else [place]
+    return [path for path in candidates if path.exists() and (path != place or digest_file(path) != upload.sha256)]
 
 
 def _copy_upload(upload: Upload, source: Path, study: Study) -> None:
     """What is replaced is kept in the session's folder, where no judge looks: its original may be gone by now."""
     for earlier in _in_the_way(upload, study):
-        shelf = study.session_folder(upload.session_id) / "replaced" / digest_file(earlier)[:12]
-        shelf.mkdir(parents=True, exist_ok=True)
-        earlier.replace(shelf / earlier.name)
+        backup = study.session_folder(upload.session_id) / "replaced" / digest_file(earlier)[:12]
+        backup.mkdir(parents=True, exist_ok=True)
+        earlier.replace(backup / earlier.name)
     write_atomic(_place(upload, study), _original(upload, source).read_bytes())

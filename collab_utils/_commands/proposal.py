@@ -11,7 +11,7 @@ import pandas as pd
 
 from collab_utils import logs
 from collab_utils._errors import InputError
-from collab_utils._files import is_twin
+from collab_utils._files import is_sidecar
 from collab_utils._privacy.directory import Directory
 from collab_utils._privacy.names import key, mentions, words
 from collab_utils.study import Study
@@ -83,7 +83,7 @@ def read_proposal(study: Study) -> list[Upload]:
         if action not in ACTIONS:
             raise table.fault(row, f"action is {quoted(upload.action)}", "Write copy, replace or skip.")
         upload = dataclasses.replace(upload, action=action, to=upload.to.replace("\\", "/"))
-        if action in ("copy", "replace") and is_twin(file):  # an earlier release proposed these
+        if action in ("copy", "replace") and is_sidecar(file):  # an earlier release proposed these
             upload.hold("litter: Windows' note about another file")
         uploads.append(upload)
     return uploads

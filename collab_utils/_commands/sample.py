@@ -30,7 +30,7 @@ _NAME = re.compile(r"(generated|official)-(?P<size>[1-9]\d{0,8})-(?P<seed>\d{1,4
 def _gradable(study: Study, was_named: Callable[[str, str], bool] = lambda session_id, item: False) -> pd.DataFrame:
     """Return the runs that have a prompt and files. An item is named by its content, so no key need be kept.
 
-    Earlier releases counted twins and line ends. An item that `was_named` so in a sample keeps that name.
+    An earlier release may have hashed the files otherwise. An item keeps the name that it `was_named` in a sample.
     """
 
     def item(session_id: str, task_id: str) -> str | None:
@@ -59,27 +59,27 @@ def draw(pieces: pd.DataFrame, size: int, seed: int, prefer: str) -> tuple[str, 
     are the same or else independent, even with one seed.
     """
     size, strata = min(size, len(pieces)), pieces["stratum"]
-    mark = digest([size, seed, pieces["item"].tolist(), strata.tolist()])[:10]
-    random = np.random.default_rng(int(mark, 16))
+    fingerprint = digest([size, seed, pieces["item"].tolist(), strata.tolist()])[:10]
+    random = np.random.default_rng(int(fingerprint, 16))
     turn = strata.sample(frac=1, random_state=random).groupby(strata).cumcount().sort_index()
     order = np.lexsort((random.permutation(strata.max() + 1)[strata], turn))
     last = turn[order[size - 1]]
     turns = last + (size - (turn < last).sum()) / (turn == last).sum()  # the last round is cut short
     chance = (turns / strata.map(strata.value_counts())).clip(upper=1)
-    return f"{prefer}-{size}-{seed}-{mark}", pieces.assign(chance=chance, drawn=pieces.index.isin(order[:size]))
+    return f"{prefer}-{size}-{seed}-{fingerprint}", pieces.assign(chance=chance, drawn=pieces.index.isin(order[:size]))
 
 
-def _seal(name: str, session_id: str, item: str) -> str:
-    """A chance hints at the agent and score, so it is filed under a label that takes the study to work out."""
+def _label(name: str, session_id: str, item: str) -> str:
+    """A chance hints at the agent and score, so its label can be worked out only with the study at hand."""
     return digest([name, fold(session_id), item])[:16]
 
 
-def _sealed(name: str, runs: pd.DataFrame) -> list[str]:
-    return [_seal(name, id, item) for id, item in zip(runs["session_id"], runs["item"], strict=True)]
+def _labels(name: str, runs: pd.DataFrame) -> list[str]:
+    return [_label(name, id, item) for id, item in zip(runs["session_id"], runs["item"], strict=True)]
 
 
 def _record_beside(sheet: Table) -> tuple[str | None, pd.Series]:
-    """Return the name of the draw in the sheet's folder, if the sheet is of that draw, and its sealed chances."""
+    """Return the name of the draw in the sheet's folder, if the sheet is of that draw, and its chances by `_label`."""
     try:
         record = json.loads((sheet.path.parent / RECORD).read_bytes())
         name = str(record["sample"]) if sheet.cells["item"].isin(record["items"]).all() else None
@@ -95,7 +95,7 @@ def write_sample(study: Study, target: Path, size: int, seed: int = 0, prefer: s
     rubrics = read_rubrics(study, prefer=prefer)
     name, pieces = draw(_stratified(study, runs, prefer), size, seed, prefer)
     chosen = pieces[pieces["drawn"]]
-    chances = sorted(zip(_sealed(name, runs), runs["item"].map(pieces.set_index("item")["chance"]), strict=True))
+    chances = sorted(zip(_labels(name, runs), runs["item"].map(pieces.set_index("item")["chance"]), strict=True))
 
     with new_folder(target) as draft:
         for item, session_id, task_id in zip(chosen["item"], chosen["session_id"], chosen["task_id"], strict=True):
@@ -127,8 +127,8 @@ def read_sample(study: Study, source: Path, grader: str) -> int:
     measure = study.outcomes["score"].model_copy(update={"score_labels": []})  # graders give numbers
     filled = sheet.cells.assign(score=read_measure(sheet, "score", measure, "", "%")).dropna(subset="score")
     handed_out = set(sheet.cells["item"])
-    name, sealed = _record_beside(sheet)
-    runs = _gradable(study, lambda id, item: item in handed_out or _seal(name or "", id, item) in sealed)
+    name, by_label = _record_beside(sheet)
+    runs = _gradable(study, lambda id, item: item in handed_out or _label(name or "", id, item) in by_label)
     if (unknown := ~filled["item"].isin(runs["item"])).any():
         problem = f"no work in this study is {filled.at[unknown.idxmax(), 'item']}"
         raise sheet.fault(unknown.idxmax(), problem, "Its files have changed, or the sample is another study's.")
@@ -140,19 +140,19 @@ def read_sample(study: Study, source: Path, grader: str) -> int:
     done = study.grades.loc[study.grades["grader_id"].map(fold) == fold(grader), "session_id"]
     new = runs[~runs["session_id"].isin(done)].drop(columns="score").merge(filled[["item", "score"]])
     grades = pd.concat([old, new[["session_id", "score"]].assign(grader_id=grader)], ignore_index=True)
-    if len(filled) and (origin := _origin(study, sheet, runs)):
+    if len(filled) and (origin := _draw_behind(study, sheet, runs)):
         write_csv(_with_chances(study, grades, runs, *origin, filled["item"], grader), path)
     elif len(new):
         write_csv(grades, path)
     return new["item"].nunique()
 
 
-def _origin(study: Study, sheet: Table, runs: pd.DataFrame) -> tuple[str, pd.Series] | None:
+def _draw_behind(study: Study, sheet: Table, runs: pd.DataFrame) -> tuple[str, pd.Series] | None:
     """Return the name of the draw that a sheet came from, and each piece's chance in it. None, if it names none.
 
     The chances come from the sample's folder, or from the study if it has had this sample, or by drawing it again.
     """
-    beside, sealed = _record_beside(sheet)
+    beside, by_label = _record_beside(sheet)
     names = sheet.cells.get("sample", pd.Series(dtype="str")).dropna().str.strip()
     names = names[names.str.fullmatch(_NAME.pattern)]
     sheet.refuse(
@@ -163,8 +163,8 @@ def _origin(study: Study, sheet: Table, runs: pd.DataFrame) -> tuple[str, pd.Ser
     if not (parts := _NAME.fullmatch(name)):
         return None
 
-    chances = sealed.reindex(_sealed(name, runs)).set_axis(runs["item"])
-    if (known := _recorded(study)).cells["sample"].eq(name).any():
+    chances = by_label.reindex(_labels(name, runs)).set_axis(runs["item"])
+    if (known := _recorded_draws(study)).cells["sample"].eq(name).any():
         stored = known.numbers("chance").set_axis(known.cells["session_id"])[known.cells["sample"].eq(name).array]
         chances = pd.concat([chances, runs["session_id"].map(stored.groupby(level=0).first()).set_axis(runs["item"])])
     if chances.isna().all():
@@ -179,7 +179,7 @@ def _origin(study: Study, sheet: Table, runs: pd.DataFrame) -> tuple[str, pd.Ser
     return name, chances.groupby(level=0).first().dropna()
 
 
-def _recorded(study: Study) -> Table:
+def _recorded_draws(study: Study) -> Table:
     columns = ["sample", "session_id", "chance", "share_graded"]
     table = read_table(path) if (path := study.file(f"{CHANCES}.csv")).is_file() else Table(path, pd.DataFrame())
     return table.holding(table.cells.reindex(columns=columns).astype("str"))
@@ -192,16 +192,16 @@ def _with_chances(
     grades = grades.assign(**{column: grades.get(column) for column in ("drawn_with", "drawn_in")})
     ids = grades["session_id"].map(fold)
     item = ids.map(runs["item"].set_axis(runs["session_id"].map(fold)))
-    theirs = grades["grader_id"].map(fold).eq(fold(grader)) & item.isin(items) & item.isin(chances.index)
-    drawn_in = grades["drawn_in"].astype(object).mask(theirs & grades["drawn_in"].isna(), name)
+    by_this_grader = grades["grader_id"].map(fold).eq(fold(grader)) & item.isin(items) & item.isin(chances.index)
+    drawn_in = grades["drawn_in"].astype(object).mask(by_this_grader & grades["drawn_in"].isna(), name)
 
-    record = _recorded(study)
+    record = _recorded_draws(study)
     same = record.cells["sample"].eq(name)
     graded = len({*items, *item[drawn_in.eq(name)].dropna()}) / int(name.split("-")[1])
     share = min(1, max([graded, *record.numbers("share_graded")[same].dropna()]))
     rows = runs[["session_id"]].assign(sample=name, chance=runs["item"].map(chances), share_graded=share).dropna()
     write_csv(pd.concat([record.cells[~same], rows.round(12)]), record.path)
 
-    overall = overall_chances(_recorded(study)).rename(index=fold).round(12)
+    overall = overall_chances(_recorded_draws(study)).rename(index=fold).round(12)
     drawn_with = ids.map(overall).where(drawn_in.notna()).astype(object)
     return grades.assign(drawn_with=drawn_with.where(drawn_with.notna(), grades["drawn_with"]), drawn_in=drawn_in)

@@ -19,7 +19,7 @@ from collab_utils.documents.office import (
     tag,
     value,
 )
-from collab_utils.documents.symbols import as_signs, telling_bullet
+from collab_utils.documents.symbols import as_signs, meaningful_bullet
 from collab_utils.documents.textual import page_text, text_of
 from collab_utils.documents.walker import Walker, offer_pictures
 
@@ -239,7 +239,7 @@ class _Styles:
             return _spell(counts.get(index, int(value(named, "start", "1"))), value(named, "numFmt"))
 
         if value(level, "numFmt") == "bullet":
-            return telling_bullet(value(level, "lvlText"), attribute(find(level, "rPr/rFonts"), "ascii")) or "-"
+            return meaningful_bullet(value(level, "lvlText"), attribute(find(level, "rPr/rFonts"), "ascii")) or "-"
         return re.sub(r"%(\d)", spelt, value(level, "lvlText")[:100])
 
 

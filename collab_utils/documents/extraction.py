@@ -1,4 +1,4 @@
-"""From a path to a document: walk folders and zips, find each file's reader, and judge the whole."""
+"""From a path to a document: walk folders and zips, find each file's reader, and give the whole a status."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from zipfile import ZipInfo
 
-from collab_utils._files import as_typed, is_litter, is_system_file, is_twin
+from collab_utils._files import as_typed, is_litter, is_sidecar, is_system_file
 from collab_utils.documents import libreoffice, limits
 from collab_utils.documents.contents import Document, Reading, Status, choose, printable, read_image
 from collab_utils.documents.limits import Archive, Unreadable, is_link, name_of, refuse_locked
@@ -226,7 +226,7 @@ _READERS = {
 @dataclass
 class Listing:
     files: list[Path] = field(default_factory=list)
-    twins: list[Path] = field(default_factory=list)  # litter, but the keys of older replies hold it
+    sidecars: list[Path] = field(default_factory=list)  # not read, but the keys of older replies hold them
     passed_over: list[tuple[Path, str]] = field(default_factory=list)  # each with what it is
     locked: list[Path] = field(default_factory=list)  # folders that could not be listed
 
@@ -265,8 +265,8 @@ def list_folder(folder: Path) -> Listing:
             listing.locked.append(parent)
             continue
         for path, what in entries:
-            if what == "file" and is_twin(path.name):
-                listing.twins.append(path)
+            if what == "file" and is_sidecar(path.name):
+                listing.sidecars.append(path)
             elif what == "file":
                 listing.files.append(path)
             elif what == "folder":

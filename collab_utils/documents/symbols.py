@@ -12,7 +12,7 @@ _STORED_AND_SHOWN = {
 }
 _SIGNS = {font: dict(zip(*pair, strict=True)) for font, pair in _STORED_AND_SHOWN.items()}
 _PRIVATE = 0xF000  # Office moves such a font's codes up to here
-_TELLING = "☐☑☒□❏❑✓✔✅✗✘✕❌"
+_BOXES_AND_TICKS = "☐☑☒□❏❑✓✔✅✗✘✕❌"
 
 
 def as_signs(text: str, font: str, *, only_private: bool = False) -> str:
@@ -31,6 +31,6 @@ def as_signs(text: str, font: str, *, only_private: bool = False) -> str:
     return "".join(map(shown, text))
 
 
-def telling_bullet(char: str, font: str) -> str:
+def meaningful_bullet(char: str, font: str) -> str:
     """Return a bullet that says something of its item, as a box or a tick does, or else nothing."""
-    return sign if (sign := as_signs(char, font)) in _TELLING else ""
+    return sign if (sign := as_signs(char, font)) in _BOXES_AND_TICKS else ""

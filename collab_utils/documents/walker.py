@@ -6,7 +6,7 @@ from collections.abc import Callable
 from collab_utils.documents import libreoffice
 from collab_utils.documents.contents import Reading, table_row, with_address
 from collab_utils.documents.office import Element, Part, attribute, find, find_all, relation, tag, value, words
-from collab_utils.documents.symbols import as_signs, telling_bullet
+from collab_utils.documents.symbols import as_signs, meaningful_bullet
 
 _DATA = {"cat": "categories", "val": "values", "xVal": "x", "yVal": "y", "bubbleSize": "sizes"}
 _EQUATIONS = {
@@ -68,7 +68,7 @@ class Walker:
         text = self.inside(node, part)
         level = min(int(attribute(find(node, "pPr"), "lvl", "0")), 8)
         char, font = attribute(find(node, "pPr/buChar"), "char"), attribute(find(node, "pPr/buFont"), "typeface")
-        bullet = f"{sign} " if (sign := telling_bullet(char, font)) else ""
+        bullet = f"{sign} " if (sign := meaningful_bullet(char, font)) else ""
         return f"{'  ' * level}{bullet}{text}\n" if text.strip() else ""
 
     def run(self, node: Element, part: Part) -> str:

@@ -102,13 +102,13 @@ class _Worker:
 
 
 def serve(parent: int) -> None:
-    """Do jobs under the asker's limits and with its LibreOffice, until it has gone."""
+    """Do jobs under the parent's limits and with its LibreOffice, until it has gone."""
 
     def end_with_parent() -> None:
         psutil.Process(parent).wait()
         os._exit(0)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the asker decides what Ctrl-C ends
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
     threading.Thread(target=end_with_parent, daemon=True).start()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the replies

@@ -82,10 +82,10 @@ def _steps(answer: Answer) -> Iterator[str]:
         if record.tools:
             yield f"It had {', '.join(record.tools)}."
         for name, arguments, result in exchange.uses(record.exchange):
-            yield f"▶ {name}\n{_spelt_out(arguments)}\n◀ It returned\n{result}"
+            yield f"▶ {name}\n{_readable(arguments)}\n◀ It returned\n{result}"
 
 
-def _spelt_out(arguments: str) -> str:
+def _readable(arguments: str) -> str:
     """Give code its line breaks back."""
     try:
         return "\n".join(str(v) if name == "code" else f"{name}: {v}" for name, v in json.loads(arguments).items())

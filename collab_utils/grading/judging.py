@@ -79,12 +79,12 @@ def judge(llm: LLM, rubrics: Mapping[str, Rubric], *, regrade: bool = False, oth
     """
     if llm.live and llm.study.config.grading.judges and not other_rubrics:
         save_versions(llm.study, rubrics)
-    return _gather(llm, rubrics, functools.partial(llm.ask, regrade=regrade))
+    return _judgements(llm, rubrics, functools.partial(llm.ask, regrade=regrade))
 
 
 def judged_so_far(llm: LLM, rubrics: Mapping[str, Rubric]) -> Judged:
     """Return the verdicts that are stored under these rubrics, and ask for no others."""
-    return _gather(llm, rubrics, llm.stored)
+    return _judgements(llm, rubrics, llm.stored)
 
 
 def before_edits(llm: LLM, rubrics: Mapping[str, Rubric]) -> pd.DataFrame:
@@ -134,7 +134,7 @@ def flagged(totals: pd.DataFrame) -> list[str]:
     return totals.loc[suspect, "session_id"].unique().tolist()
 
 
-def _gather(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[..., dict[Any, Answer]]) -> Judged:
+def _judgements(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[..., dict[Any, Answer]]) -> Judged:
     study = llm.study
     judges, runs = study.config.grading.judges, runs_of(study)
     if not judges and (given := given_judgements(study)) is not None:
@@ -152,7 +152,7 @@ def _gather(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[..., dict[Any
             totals.append((*pair, None, answer.status, answer.reason, "", None, None, None))
             continue
         answer, inputs, rubric = answers[pair], questions[pair][0].inputs, rubrics[run["task_id"]]
-        warnings = "; ".join([*answer.warnings, *_telling_names(inputs["files"], run)])
+        warnings = "; ".join([*answer.warnings, *_names_that_reveal_the_maker(inputs["files"], run)])
         length, time = (answer.records[0].length, answer.records[0].time) if answer.values else (None, None)
         work = work_id(inputs["task"], inputs["files"])
         totals.append((*pair, score_of(rubric, answer), answer.status, answer.reason, warnings, length, work, time))
@@ -171,11 +171,11 @@ def score_of(rubric: Rubric, answer: Answer) -> float | None:
     return min(max(100 * points / rubric.available, 0), 100) if answer.values else None
 
 
-def _telling_names(files: Sequence[tuple[str, str]], run: Mapping[Any, Any]) -> list[str]:
+def _names_that_reveal_the_maker(files: Sequence[tuple[str, str]], run: Mapping[Any, Any]) -> list[str]:
     """Judges see the names of files, so flag one that holds the person's or the agent's id."""
     makers = {key for role in ("human_id", "agent_id") if pd.notna(run[role]) for key in names.keys(run[role], role)}
-    telling = (name for name, _ in files if names.mentions(name, makers.__contains__))
-    return [f"the name {name} {_NAMES_ITS_MAKER}" for name in telling]
+    revealing = (name for name, _ in files if names.mentions(name, makers.__contains__))
+    return [f"the name {name} {_NAMES_ITS_MAKER}" for name in revealing]
 
 
 def _why_unasked(study: Study, session_id: str, task_id: str, rubrics: Mapping[str, Rubric]) -> Answer:
@@ -284,7 +284,7 @@ class Asker:
 def _check(criteria: Mapping[str, Mapping[str, Any]], answer: dict[str, Any]) -> None:
     for name, criterion in criteria.items():
         low, high = sorted((0, criterion["points"]))
-        # A judge reads the points to six digits, so it may award a hair more than a third of ten.
+        # A judge reads the points to six digits, so it may award 3.33334 where the most is 10 / 3.
         if not low - 1e-4 <= answer[name].points <= high + 1e-4:
             raise InvalidReply(f"{name} has {answer[name].points:g} points, outside {low:g} to {high:g}")
 

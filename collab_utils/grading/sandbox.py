@@ -25,7 +25,7 @@ PROCESSES = 8  # threads count too
 DISK_MB = 600
 _SYSTEM = ("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/etc/alternatives")
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
-# Runs inside, before the judge's code. The kernel does not limit root's processes, so root becomes a user of no name.
+# Runs inside, before the judge's code. The kernel does not limit root's processes, so root becomes a random user.
 _START = """
 import json, os, resource, sys, tarfile
 user, limits = json.loads(sys.argv[1])

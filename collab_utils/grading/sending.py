@@ -102,7 +102,7 @@ class _NotSent(Exception):
 
 
 class _TryAgain(Exception):
-    """Other calls may have taken the room that this one needed."""
+    """Other calls may have filled the server's context."""
 
 
 class _Failed(Exception):
@@ -119,7 +119,7 @@ class Sender:
         self.store, self.budget, self.settings = store, budget, settings
         self.paid: list[Record] = []  # one for each call that was answered
         self.over_budget: list[float] = []  # the most that each call which was held back could have cost
-        self.broken_off = 0  # calls that brought no reply, and may be charged for all that
+        self.broken_off = 0  # calls that brought no reply, and may still be charged
         self._traffic: dict[str, _Traffic] = defaultdict(lambda: _Traffic(settings.concurrency))
         self._stop = asyncio.Event()
         self._writer = futures.ThreadPoolExecutor(1)  # so that no call waits while another's reply reaches the disk

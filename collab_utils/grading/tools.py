@@ -107,7 +107,7 @@ class Toolbox:
         return f"[Characters {min(start, end)} to {end} of {len(text)}]\n{text[start:end]}"
 
     def _search(self, wanted: str) -> str:
-        """The text is no pattern, since a pattern can take for ever."""
+        """Search for the literal text, since a judge's regular expression could run for ever."""
         places, count, pattern = [], 0, re.compile(re.escape(wanted), re.IGNORECASE)
         for name, file in self._files().items() if wanted else ():
             for found in pattern.finditer(text := self._text(file)):

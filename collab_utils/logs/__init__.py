@@ -83,7 +83,7 @@ def _read(source: RawLog, wanted: str) -> Log:
 
 
 def _pick(transcripts: list[Transcript], wanted: str) -> Transcript:
-    """Return the conversation that is meant or, where that is in doubt, an empty one that says why."""
+    """Return the conversation that is meant or, where that is unclear, an empty one that says why."""
     if not transcripts:
         return Transcript(unusable="The log holds no conversation.")
     first = transcripts[0]

@@ -67,7 +67,7 @@ def _run(parts: list[Record]) -> Transcript:
         transcript.shows_calls = False  # the format lets an agent act without listing a call
 
     if not re.match(r"ATIF-v?1\b", first["schema_version"]):
-        transcript.doubt("it is in another version of ATIF")
+        transcript.reject_lookalike("it is in another version of ATIF")
     elif (all_steps and not main_steps) or "-summarization-" in agent:
         transcript.unusable = SUBAGENT_ONLY
     elif len(steps) < len(main_steps) and not transcript.texts("prompt"):
@@ -75,7 +75,7 @@ def _run(parts: list[Record]) -> Transcript:
             "The trajectory continues another, so its counts are unknown. Join the files, in order, into one log."
         )
     elif agent not in _TYPED_TEXT:
-        transcript.doubt(lookalikes.sign_in_prompts(transcript.texts("prompt")))
+        transcript.reject_lookalike(lookalikes.sign_in_prompts(transcript.texts("prompt")))
     return transcript
 
 

@@ -27,7 +27,7 @@ class _Request:
 
 
 class StreamTokens:
-    """Holds back each turn's messages until it is known whether a result speaks for them."""
+    """Holds back each turn's messages until it is known whether a result gives their true count."""
 
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript

@@ -52,21 +52,21 @@ def _read_session(records: Iterable[Record]) -> Iterator[Transcript]:
             session = sessions.setdefault(identifier(record, "sessionId"), _Session(record))
         # `$set.messages` and `$rewindTo` drop messages, but what was once sent still counts, so nothing is removed.
         if "$set" in record:
-            _restate(session, mapping(record["$set"]))
+            _merge_history(session, mapping(record["$set"]))
         else:
             for message in [record] if "type" in record else mappings(record, "messages"):
                 session.messages[identifier(message, "id") or len(session.messages)] = message
     return (_transcribe(session) for session in sessions.values() if session.messages)
 
 
-def _restate(session: _Session, update: Record) -> None:
+def _merge_history(session: _Session, update: Record) -> None:
     """Take what is new in a list of the whole history. After a compression it holds a summary, and copies."""
     listed = {identifier(message, "id"): message for message in mappings(update, "messages")}
-    gone = {_wording(message) for id, message in session.messages.items() if id not in listed}
-    compressed = any(_wording(message)[1].startswith("<state_snapshot>") for message in listed.values())
+    gone = {_type_and_text(message) for id, message in session.messages.items() if id not in listed}
+    compressed = any(_type_and_text(message)[1].startswith("<state_snapshot>") for message in listed.values())
     now = seconds(update, "lastUpdated")
     for id, message in listed.items():
-        is_copy, time = _wording(message) in gone, seconds(message, "timestamp")
+        is_copy, time = _type_and_text(message) in gone, seconds(message, "timestamp")
         if id not in session.messages:
             is_typed = message.get("type") == "user" and text_of(message, "content")
             if not is_copy and (is_typed or not (gone and compressed)):
@@ -75,7 +75,7 @@ def _restate(session: _Session, update: Record) -> None:
             del session.messages[id]
 
 
-def _wording(message: Record) -> tuple[str, str]:
+def _type_and_text(message: Record) -> tuple[str, str]:
     return string(message, "type"), text_of(message, "content")
 
 
@@ -140,7 +140,7 @@ def _read_checkpoint(records: Iterable[Record]) -> Iterator[Transcript]:
     transcript = Transcript()
     entries = [entry for record in records for entry in _entries(record)]
     if entries and text_of(entries[0], "parts").startswith(_SET_UP):
-        # Older versions also put an acknowledgement of the set-up in the model's mouth.
+        # Older versions also add an acknowledgement of the set-up, as the model's.
         del entries[: 2 if entries[1:] and entries[1].get("role") == "model" else 1]
     for entry in entries:
         role, parts = entry.get("role"), entry.get("parts")

@@ -40,8 +40,8 @@ def _conversation(messages: list[Record]) -> Transcript:
         transcript.shows_calls = False
 
     sent = [text_of(message, "content") for message in messages if message.get("role") == "user"]
-    transcript.doubt(lookalikes.sign_in_prompts([text for text in sent if text]))
-    transcript.doubt(lookalikes.sign_in_answers(transcript.texts("answer")))
+    transcript.reject_lookalike(lookalikes.sign_in_prompts([text for text in sent if text]))
+    transcript.reject_lookalike(lookalikes.sign_in_answers(transcript.texts("answer")))
     return transcript
 
 
@@ -56,10 +56,10 @@ def _add_message(transcript: Transcript, message: Record) -> None:
     if _is_result(message):
         transcript.activity(time)
     elif role == "user":
-        transcript.doubt(_foreign_part(message))
+        transcript.reject_lookalike(_foreign_part(message))
         transcript.prompt(text_of(content), time, media=has_media(content))
     elif role == "assistant":
-        transcript.doubt(_foreign_part(message))
+        transcript.reject_lookalike(_foreign_part(message))
         transcript.answer(text_of(content), time)
         # No ids: a list never repeats a message, while some servers call every call `call_0`.
         functions = [mapping(call, "function") for call in mappings(message, "tool_calls")]

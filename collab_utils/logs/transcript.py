@@ -84,7 +84,8 @@ class Transcript:
             self._call_ids.add(key)
             if name in _ASKING:
                 self._offered[key] = leaves(parsed(arguments))
-        self.events.append(Event("call", one_line(f"{string(name) or 'tool'} {_spell(arguments)}", CALL_WIDTH), time))
+        text = f"{string(name) or 'tool'} {_arguments_as_text(arguments)}"
+        self.events.append(Event("call", one_line(text, CALL_WIDTH), time))
 
     def result(self, id: object, time: float | None, answers: object = None) -> None:
         """Note a call's result. If the call was a question, typed `answers` are a prompt, and picked ones are not."""
@@ -105,7 +106,7 @@ class Transcript:
             self.end = time
 
     def tokens(self, input: int | None, output: int | None, *, id: object = None) -> None:
-        """Add one request's usage. Reports under one id describe one request as it grows, so the largest stands."""
+        """Add one request's usage. Reports under one id describe one request as it grows, so the largest counts."""
         if not (input or output):  # no request is free, so zeros stand for usage that was not recorded
             return
         key = identifier(id) or len(self._usage)
@@ -119,7 +120,7 @@ class Transcript:
     def texts(self, kind: str) -> list[str]:
         return [event.text for event in self.events if event.kind == kind]
 
-    def doubt(self, sign: str) -> None:
+    def reject_lookalike(self, sign: str) -> None:
         """Give up the counts if there is a `sign` that the log only resembles the format that it is being read as."""
         if sign and not self.unusable:
             self.unusable = f"The log only resembles a known format ({one_line(sign, 120)}), so its counts are unknown."
@@ -139,7 +140,7 @@ class Transcript:
             kinds = [f"{one_line(kind, 40)} ({n})" for kind, n in self._skipped.items()]
             warnings.append(f"Skipped records of unknown type: {listing(kinds)}.")
             if self._skipped_the_conversation():
-                self.doubt("part of the conversation is in records that are not read")
+                self.reject_lookalike("part of the conversation is in records that are not read")
         if self.unusable:
             return Log(format, warnings=[clean(warning) for warning in (*warnings, self.unusable)])
 
@@ -197,7 +198,7 @@ def listing(items: list[str], most: int = 10) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
-def _spell(arguments: object) -> str:
+def _arguments_as_text(arguments: object) -> str:
     """Write a call's arguments as JSON, whose names let `mask` find a password among them."""
     if isinstance(arguments, str):
         return arguments

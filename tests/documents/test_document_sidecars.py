@@ -10,7 +10,7 @@ from collab_utils.documents import extract, files_in
 
 ZONE = "[ZoneTransfer]\nZoneId=3\nHostUrl=https://agent.example/files\n"
 COLONS = [":", "\uf03a", "\uf022", "\uff1a", "%3A", "#003A", "#Uf03a", "ï€º", "_", "-", ".", " ", ""]
-TWINS = [
+SIDECARS = [
     *(f"memo.txt{colon}Zone.Identifier" for colon in COLONS),
     "MEMO.TXT:ZONE.IDENTIFIER",
     "memo.txt:Zone.Identifier:$DATA",
@@ -29,9 +29,9 @@ TWINS = [
 ]
 
 
-@pytest.mark.parametrize("twin", TWINS)
-def test_a_twin_in_a_zip_is_not_read(tmp_path, twin):
-    (tmp_path / "work.zip").write_bytes(zipped({"memo.txt": "The memo.", twin: ZONE}))
+@pytest.mark.parametrize("sidecar", SIDECARS)
+def test_a_sidecar_in_a_zip_is_not_read(tmp_path, sidecar):
+    (tmp_path / "work.zip").write_bytes(zipped({"memo.txt": "The memo.", sidecar: ZONE}))
     document = extract(tmp_path)
 
     assert (document.status, document.warnings) == ("ok", [])
@@ -49,7 +49,7 @@ def test_work_with_a_similar_name_is_read(tmp_path, name):
     assert files_in(tmp_path) == [tmp_path / name]
 
 
-def test_a_twin_alone_is_no_work(tmp_path):
+def test_a_sidecar_alone_is_no_work(tmp_path):
     write(tmp_path, {"drafts/memo.txt\uf03aZone.Identifier": ZONE})
 
     assert (files_in(tmp_path), extract(tmp_path).status) == ([], "missing")
@@ -64,7 +64,7 @@ def imported(study):
     return sorted(path.name for path in (study / "sessions").rglob("*") if path.is_file())
 
 
-def test_the_importer_copies_no_twin_and_takes_none_for_a_log(tmp_path, study):
+def test_the_importer_copies_no_sidecar_and_takes_none_for_a_log(tmp_path, study):
     uploads = {"s01/memo.txt": "The memo.", "s01/memo.txt\uf03aZone.Identifier": ZONE, "s01/chat.txt": "Hello."}
     source = write(tmp_path / "uploads", uploads)
     write(study, {"sessions/s01/log.txt_Zone.Identifier": ZONE})
@@ -74,10 +74,10 @@ def test_the_importer_copies_no_twin_and_takes_none_for_a_log(tmp_path, study):
     assert imported(study) == ["log.txt", "log.txt_Zone.Identifier", "memo.txt"]
 
 
-def test_a_twin_that_an_earlier_release_proposed_is_not_copied(tmp_path, study):
-    twin = "memo.txt_Zone.Identifier"
-    source = write(tmp_path / "uploads", {twin: ZONE})
-    row = f"{twin},s01,deliverables/{twin},copy,,{digest_file(source / twin)}"
+def test_a_sidecar_that_an_earlier_release_proposed_is_not_copied(tmp_path, study):
+    sidecar = "memo.txt_Zone.Identifier"
+    source = write(tmp_path / "uploads", {sidecar: ZONE})
+    row = f"{sidecar},s01,deliverables/{sidecar},copy,,{digest_file(source / sidecar)}"
     write(study, {"uploads/proposal.csv": f"file,session_id,to,action,note,sha256\n{row}\n"})
     import_folder(source, study, accept=True)
 

@@ -1,4 +1,4 @@
-"""No judge reads a file's twin, and a reply that was stored when judges did is still found."""
+"""No judge reads a file's sidecar, and a reply that was stored when judges did is still found."""
 
 import json
 from contextlib import contextmanager
@@ -11,30 +11,30 @@ from collab_utils import grading, load_study
 from collab_utils.grading.llm import LLM
 
 ZONE = "[ZoneTransfer]\nZoneId=3\nHostUrl=https://agent.example/files\n"
-TWIN = "memo.txt\uf03aZone.Identifier"  # the form that every system can write
-WORK = {"memo.txt": "quality 0.5", TWIN: ZONE, "notes.txt": "Sums."}
+SIDECAR = "memo.txt\uf03aZone.Identifier"  # the form that every system can write
+WORK = {"memo.txt": "quality 0.5", SIDECAR: ZONE, "notes.txt": "Sums."}
 
 
 @contextmanager
-def twins_count_as_files():
+def sidecars_count_as_files():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("collab_utils.documents.extraction.is_twin", lambda name: False)
+        patch.setattr("collab_utils.documents.extraction.is_sidecar", lambda name: False)
         yield
 
 
-def delete_twins(study):
+def delete_sidecars(study):
     for path in list(study.rglob("*Zone.Identifier")):
         path.unlink()
 
 
 @pytest.mark.parametrize("options", ["", "tools = true", "references = true"])
-def test_no_judge_is_shown_a_twin_and_none_changes_a_key(tmp_path, server, options):
+def test_no_judge_is_shown_a_sidecar_and_none_changes_a_key(tmp_path, server, options):
     study = write_gradable(tmp_path, [WORK], [server.toml(extra=options)])
     write(study, {"tasks/t/references/rates.csv": "19", "tasks/t/references/rates.csv_Zone.Identifier": ZONE})
     assert judged(study)["score"].tolist() == [50]
     assert not any("Zone" in text_of(request) for request in server.requests)
 
-    delete_twins(study)
+    delete_sidecars(study)
     assert judged(study, live=False)["score"].tolist() == [50]
 
 
@@ -51,20 +51,20 @@ def test_the_key_that_an_earlier_release_gave_is_found(tmp_path, server):
 
 @pytest.mark.parametrize("deleted_since", [False, True])
 @pytest.mark.parametrize("options", ["", "per_criterion = true"])
-def test_a_reply_that_saw_a_twin_is_not_paid_for_again(tmp_path, server, options, deleted_since):
+def test_a_reply_that_saw_a_sidecar_is_not_paid_for_again(tmp_path, server, options, deleted_since):
     study = write_gradable(tmp_path, [WORK], [server.toml(extra=options)])
-    with twins_count_as_files():
+    with sidecars_count_as_files():
         judged(study)
     paid = len(server.requests)
     assert "agent.example" in text_of(server.requests[0])
     if deleted_since:
-        delete_twins(study)
+        delete_sidecars(study)
 
     assert judged(study)["score"].tolist() == [50]
     assert len(server.requests) == paid
 
 
-def test_a_reply_about_a_file_that_has_since_been_deleted_is_not_taken_for_one_about_a_twin(tmp_path, server):
+def test_a_reply_about_a_file_that_has_since_been_deleted_is_not_taken_for_one_about_a_sidecar(tmp_path, server):
     study = write_gradable(tmp_path, [WORK], [server.toml()])
     judged(study)
     (study / "sessions/s0/deliverables/notes.txt").unlink()
@@ -72,9 +72,9 @@ def test_a_reply_about_a_file_that_has_since_been_deleted_is_not_taken_for_one_a
     assert judged(study, live=False)["status"].tolist() == ["not asked"]
 
 
-def test_work_that_differs_only_in_its_twins_shares_the_reply_that_any_of_it_has(tmp_path, server):
+def test_work_that_differs_only_in_its_sidecars_shares_the_reply_that_any_of_it_has(tmp_path, server):
     oddly_named = {"memo.txt": "quality 0.5", "memo.txt_Zone (1).Identifier": ZONE}
-    with twins_count_as_files():
+    with sidecars_count_as_files():
         judged(write_gradable(tmp_path, [None, oddly_named], [server.toml()]))
     study = write_gradable(tmp_path, [{"memo.txt": "quality 0.5"}, oddly_named], [server.toml()])
 
@@ -85,16 +85,16 @@ def test_the_parts_of_a_question_that_was_split_are_found(tmp_path, hosted):
     criteria = [{"description": f"Point {n} is made.", "points": 1} for n in range(30)]
     rubric = {"total_points": 30, "scoring_categories": [{"name": "Points", "criteria": criteria}]}
     study = write_gradable(tmp_path, [WORK], [hosted.toml("anthropic")], rubric=rubric)
-    with twins_count_as_files():
+    with sidecars_count_as_files():
         judged(study)
 
     assert list(study.glob("replies/judgements/*.failed-*"))
     assert judged(study, live=False)["score"].tolist() == [50]
 
 
-def test_a_regrade_asks_once_more_without_the_twin(tmp_path, server):
+def test_a_regrade_asks_once_more_without_the_sidecar(tmp_path, server):
     study = write_gradable(tmp_path, [WORK, "quality 1"], [server.toml()])
-    with twins_count_as_files():
+    with sidecars_count_as_files():
         judged(study)
     for _ in range(2):
         judged(study, regrade=True)
@@ -103,7 +103,7 @@ def test_a_regrade_asks_once_more_without_the_twin(tmp_path, server):
     assert "Zone" not in text_of(server.requests[-1])
 
 
-def test_a_twin_among_the_references_orphans_no_rubric_and_no_verdict(tmp_path, server):
+def test_a_sidecar_among_the_references_orphans_no_rubric_and_no_verdict(tmp_path, server):
     judge = server.toml(extra="references = true")
     study = write_gradable(tmp_path, ["quality 1"], [judge], f"rubric_model = {server.toml('writer')}", None)
     write(study, {"tasks/t/references/rates.csv": "19", "tasks/t/references/rates.csv_Zone.Identifier": ZONE})
@@ -112,7 +112,7 @@ def test_a_twin_among_the_references_orphans_no_rubric_and_no_verdict(tmp_path, 
     def rubric_status():
         return grading.write_rubrics(LLM(load_study(study), live=True), points)["status"].tolist()
 
-    with twins_count_as_files():
+    with sidecars_count_as_files():
         rubric_status()
         judged(study)
 
