@@ -22,11 +22,11 @@ WORKS = [f"quality 1, number {i}" for i in range(12)]
 
 
 def test_retry_after_is_honoured_with_one_stored_reply(tmp_path, server):
-    server.respond = lambda request: error(429, Retry_After="2") if len(server.requests) == 1 else None
+    server.respond = lambda request: error(429, Retry_After="0.5") if len(server.requests) == 1 else None
     study = write_gradable(tmp_path, ["quality 1"], [server.toml()])
     assert judged(study)["score"].tolist() == [100]
     first, second = server.requests
-    assert second["_time"] - first["_time"] >= 2
+    assert second["_time"] - first["_time"] >= 0.5
     assert len(list(study.glob("replies/judgements/*"))) == 1
 
 
@@ -42,8 +42,8 @@ def test_under_a_tight_rate_limit_every_call_gets_its_turn(tmp_path, server):
     def respond(request):
         with lock:
             if time.monotonic() < allowed[0]:
-                return error(429, Retry_After="0.2")
-            allowed[0] = time.monotonic() + 0.2
+                return error(429, Retry_After="0.1")
+            allowed[0] = time.monotonic() + 0.1
             return None
 
     server.respond = respond
@@ -52,7 +52,7 @@ def test_under_a_tight_rate_limit_every_call_gets_its_turn(tmp_path, server):
 
 def test_a_call_that_hangs_times_out_and_is_made_again(tmp_path, server):
     server.respond = lambda request: time.sleep(30) if len(server.requests) == 1 else None
-    assert judged(write_gradable(tmp_path, ["quality 1"], [server.toml()], "timeout_s = 2"))["score"].tolist() == [100]
+    assert judged(write_gradable(tmp_path, ["quality 1"], [server.toml()], "timeout_s = 1"))["score"].tolist() == [100]
     assert len(server.requests) >= 2
 
 

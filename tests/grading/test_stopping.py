@@ -1,6 +1,7 @@
 """Spending stops when the user says so, or when it cannot lead anywhere."""
 
 import _thread
+import sys
 import threading
 import time
 
@@ -14,11 +15,18 @@ from collab_utils.grading.sending import BUSY_TRIES, FAILURES_IN_A_ROW
 WORKS = [f"quality 1, number {i}." for i in range(20)]
 
 
+def interrupt_and_wait_until_it_is_seen():
+    """The test must use `capsys`, whose stream can be read without emptying it."""
+    _thread.interrupt_main()
+    deadline = time.monotonic() + 60
+    while "Interrupt again" not in sys.stderr.getvalue() and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
 def test_an_interrupt_without_a_signal_as_on_windows_stops_the_sending(tmp_path, server, capsys):
     def respond(request):
         if len(server.requests) == 3:
-            _thread.interrupt_main()
-            time.sleep(2)
+            interrupt_and_wait_until_it_is_seen()
 
     server.respond = respond
     study = write_gradable(tmp_path, WORKS, [server.toml()], "concurrency = 1")
@@ -28,13 +36,12 @@ def test_an_interrupt_without_a_signal_as_on_windows_stops_the_sending(tmp_path,
     assert "Interrupt again" in capsys.readouterr().err
 
 
-def test_a_second_interrupt_leaves_nothing_running(tmp_path, server):
+def test_a_second_interrupt_leaves_nothing_running(tmp_path, server, capsys):
     release = threading.Event()
 
     def respond(request):
-        for _ in range(2):
-            _thread.interrupt_main()
-            time.sleep(1)
+        interrupt_and_wait_until_it_is_seen()
+        _thread.interrupt_main()
         release.wait(60)
 
     server.respond = respond
@@ -42,7 +49,7 @@ def test_a_second_interrupt_leaves_nothing_running(tmp_path, server):
     with pytest.raises(KeyboardInterrupt):
         judged(study)
     release.set()
-    time.sleep(2)
+    time.sleep(0.5)  # for the abandoned call's reply to arrive
     assert not list(study.glob("replies/judgements/*"))
 
 
@@ -62,7 +69,7 @@ def test_a_model_that_fails_everything_stops_the_run(tmp_path, server, response,
 
 def test_failures_that_overtake_good_replies_are_not_in_a_row(tmp_path, server):
     def respond(request):
-        return completion("", "length") if "hopeless" in text_of(request) else time.sleep(1)
+        return completion("", "length") if "hopeless" in text_of(request) else time.sleep(0.4)
 
     server.respond = respond
     works = [*WORKS[:2], *(f"hopeless {i}" for i in range(FAILURES_IN_A_ROW)), WORKS[2]]
@@ -101,10 +108,10 @@ def test_a_call_that_broke_off_is_not_passed_as_free(tmp_path, server, capsys):
 
 def test_calls_that_wait_for_the_budget_keep_a_pause_too(tmp_path, server):
     server.delay = 0.1
-    server.respond = lambda request: error(429, Retry_After="2") if len(server.requests) == 2 else None
+    server.respond = lambda request: error(429, Retry_After="0.7") if len(server.requests) == 2 else None
     judge = server.toml(extra="price = { input = 0, output = 100 }, settings = { max_tokens = 1000 }")
     judged(write_gradable(tmp_path, WORKS[:5], [judge]), budget=0.15)  # room for one call at a time
-    assert server.requests[2]["_time"] - server.requests[1]["_time"] >= 2
+    assert server.requests[2]["_time"] - server.requests[1]["_time"] >= 0.7
 
 
 def test_a_stand_in_for_a_key_is_not_masked_in_a_reply(tmp_path, server, monkeypatch):

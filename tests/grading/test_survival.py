@@ -2,11 +2,12 @@
 
 import errno
 import json
-import multiprocessing
+import multiprocessing.forkserver
 import os
 import random
 import re
 import signal
+import sys
 import threading
 import time
 from collections import Counter
@@ -46,10 +47,12 @@ def stored(study, names="[0-9a-f]" * 64 + ".json"):
 
 @pytest.fixture(scope="module")
 def start():
-    """Start live runs as processes of their own, forked from one that has done the slow imports."""
+    """Start live runs as processes of their own, forked from one that has loaded all that they need."""
     context = multiprocessing.get_context("forkserver")
-    on_first_use = ["filelock", "litellm.proxy._types", "openai.resources.chat", "pyarrow.pandas_compat"]
-    context.set_forkserver_preload(["litellm", "collab_utils.grading", *on_first_use])
+    context.set_forkserver_preload(["warmed_up"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", os.pathsep.join(sys.path))  # Python 3.11 does not pass it on
+        multiprocessing.forkserver.ensure_running()
 
     def start(study):
         process = context.Process(target=judged, args=(study,), kwargs={"cache": study / ".cache"})
@@ -101,7 +104,7 @@ def test_ctrl_c_stores_the_calls_in_flight(tmp_path, server, start):
 
 
 def test_two_runs_at_once_pay_once(tmp_path, server, start):
-    server.delay = 0.1
+    server.delay = 0.05
     study = write_gradable(tmp_path, works(40), [server.toml()], "concurrency = 2")
     for process in [start(study), start(study)]:
         process.join()

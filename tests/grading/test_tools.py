@@ -88,8 +88,7 @@ def test_a_total_is_recomputed_on_a_copy_and_replays_with_no_call_and_no_code(tm
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_code_reaches_nothing_and_is_held_to_its_limits(tmp_path, hosted, box, monkeypatch, name):
-    monkeypatch.setattr(sandbox, "SECONDS", 4)
+def test_code_reaches_nothing_and_is_held_to_its_limits(tmp_path, hosted, box, name):
     study = write_gradable(tmp_path / "study", ["quality 1"], [hosted.toml(name, f"{TOOLS}, references = true")])
     write(tmp_path, {"diary.txt": "private", "study/tasks/t/references/key.txt": "42"})
     forks = "for n in range(40):\n    os.fork() or os.execvp('sleep', ['sleep', '61.75'])\n    print(n)"
@@ -102,15 +101,20 @@ def test_code_reaches_nothing_and_is_held_to_its_limits(tmp_path, hosted, box, m
         forks: "BlockingIOError",
         f"bytearray({sandbox.MEMORY_MB} * 10**6)": "MemoryError",
         "while True: print('x' * 99)": "Stopped for printing",
-        "print('begun'); os.fork(); time.sleep(60)": "begun\n\n[Stopped after 4 seconds.]",
     }
-    hosted.respond = script(*(python(f"import os, socket, time\n{code}") for code in attempts))
+    hosted.respond = script(*(python(f"import os, socket\n{code}") for code in attempts))
     assert judged(study, allow_code=True)["score"].tolist() == [100]
     for result, expected in zip(returned(study), attempts.values(), strict=True):
         assert expected in result
     deadline = time.monotonic() + 10
     while any("61.75" in (each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"])):
         assert time.monotonic() < deadline
+
+
+def test_code_that_runs_too_long_is_stopped_with_its_children(box, monkeypatch):
+    monkeypatch.setattr(sandbox, "SECONDS", 4)
+    code = "import os, time; print('begun'); os.fork(); time.sleep(600)"
+    assert sandbox.run(code, {}, 100) == "begun\n\n[Stopped after 4 seconds.]"
 
 
 @pytest.mark.parametrize(("allowed", "why"), [(False, "--allow-code"), (True, "not installed")])
