@@ -27,13 +27,16 @@ class Exchange:
     def is_over(self) -> bool:
         """Whether the judge has stopped asking for tools, or has had all that it may."""
         turns = self.record.exchange
-        steps = sum(turn["role"] == "assistant" for turn in turns)
-        return bool(turns) and (turns[-1]["role"] == "assistant" or steps >= STEPS or len(turns) - steps >= USES)
+        has_answered = bool(turns) and turns[-1]["role"] == "assistant"
+        return has_answered or self._count("assistant") >= STEPS or self._count("tool") >= USES
+
+    def _count(self, role: str) -> int:
+        return sum(turn["role"] == role for turn in self.record.exchange)
 
     def next_step(self) -> Request:
         offer = [tools.definition(name) for name in self.record.tools or ()]
         turns, written = self.record.exchange, self.record.output_tokens or 0
-        last = sum(turn["role"] == "assistant" for turn in turns) == STEPS - 1
+        last = self._count("assistant") == STEPS - 1
         first = replace(self._first, question=f"{self._first.question}\n\n{_LOOK_FIRST}", schema=None, tools=offer)
         return replace(first, exchange=turns, thinking=written, goes_on=not last)
 
@@ -42,7 +45,7 @@ class Exchange:
         turns = self.record.exchange
         for call in turns[-1].get("tool_calls", []) if turns else []:
             name, arguments = call["function"].get("name", ""), call["function"]["arguments"]
-            if sum(turn["role"] == "tool" for turn in turns) < USES:
+            if self._count("tool") < USES:
                 result = fence("result", self._toolbox.use(name, arguments, self.record.tools or []))
             else:
                 result = "Not run: the limit on tools has been reached."
@@ -63,7 +66,7 @@ class Exchange:
             for name in ("input_tokens", "output_tokens", "cached_tokens", "cost_usd", "saved_usd")
         }
         turns, warnings = [*self.record.exchange, said], list(call.warnings)
-        if not any(turn["role"] == "tool" for turn in turns):
+        if not self._count("tool"):
             unseen = f", and saw {self._toolbox.page:,} of {call.length:,} characters"
             warnings.append("the judge used none of its tools" + unseen * (call.length > self._toolbox.page))
         elif self.was_cut_short:

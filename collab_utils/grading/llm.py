@@ -244,7 +244,7 @@ class LLM:
         try:
             return Answer("ok", values=question.parse(record.reply or ""), records=[record])
         except InvalidReply as fault:
-            path = shown(store.paths(record.key)[0])
+            path = shown(store.path_of(record.key))
             raise InputError(f"{path} has been changed: {fault}.\nRestore it, or delete it to ask again.") from None
 
 

@@ -299,10 +299,11 @@ class Sender:
             raise (_Declined if reply.refusal else _Failed)(fault["failure"])
         return reply, record
 
-    async def _wait_out_pause(self, traffic: _Traffic) -> bool:
+    async def _wait_out_pause(self, traffic: _Traffic) -> None:
         while (pause := traffic.quiet_until - time.monotonic()) > 0 and not self._stop.is_set():
             await _wait(self._stop, pause)
-        return not self._stop.is_set()
+        if self._stop.is_set():
+            raise _NotSent
 
     async def _back_off(self, job: _Job, fault: faults.Busy, tries: int) -> None:
         if fault.wait is None:
@@ -324,15 +325,13 @@ class Sender:
             reserved = cost.worst_cost(model, request.text, job.material.pictures, request.thinking)
         if size >= traffic.refused_size:
             raise faults.SchemaTooLarge("as for an earlier call")
-        if not await self._wait_out_pause(traffic):
-            raise _NotSent
+        await self._wait_out_pause(traffic)
         if not await self.budget.reserve(reserved):
             self.over_budget.append(reserved)
             raise _NotSent
         paid: float | None = 0.0
         try:
-            if not await self._wait_out_pause(traffic):  # again, as the wait for room in the budget may have been long
-                raise _NotSent
+            await self._wait_out_pause(traffic)  # again, as the wait for room in the budget may have been long
             paid = None  # unknown, should the call be abandoned
             reply = await provider.complete(model, request, **options)
             billed = cost.at_tier(model, reply.tier)

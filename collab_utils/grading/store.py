@@ -71,8 +71,12 @@ class Store:
 
     def reply(self, keys: Iterable[str]) -> Record | None:
         """Return the reply that counts for the first of these keys that has one."""
-        paths = next(filter(None, map(self._valid.get, keys)), None) if self._valid else None
-        return self._record(max(paths, key=_attempt_number)) if paths else None
+        key = next(filter(self._valid.get, keys), None) if self._valid else None
+        return self._record(self.path_of(key)) if key else None
+
+    def path_of(self, key: str) -> Path:
+        """Return the file of a key's latest valid reply."""
+        return max(self._valid[key], key=_attempt_number)
 
     def records(self) -> Iterator[Record]:
         """Yield every reply, and then every failure. One that is damaged is reported only when it is needed."""
@@ -108,9 +112,6 @@ class Store:
 
     def _draft(self, key: str) -> Path:
         return self.folder / f"{key}.unfinished.json"
-
-    def paths(self, key: str) -> list[Path]:
-        return [*self._valid.get(key, []), *self._failed.get(key, [])]
 
     def add(self, record: Record) -> None:
         """Store a record. The caller holds the study's lock, so no other run can be taking the same name."""
