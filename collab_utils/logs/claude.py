@@ -88,8 +88,8 @@ def _once_each(records: Iterable[Record]) -> Iterator[Record]:
     for record in records:
         uuid, is_replay = identifier(record, "uuid"), bool(record.get("isReplay"))
         content = dig(record, "message", "content") if record.get("type") == "user" else None
-        text = _without_context(text_of(content))
-        is_message = bool(text_of(content)) or has_media(content)
+        sent = text_of(content)
+        text, is_message = _without_context(sent), bool(sent) or has_media(content)
         if is_message and unpaired[text, not is_replay]:
             unpaired[text, not is_replay] -= 1
         elif not uuid or uuid not in seen:
