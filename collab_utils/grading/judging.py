@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,11 +10,12 @@ from typing import Any
 import pandas as pd
 
 from collab_utils._files import digest
+from collab_utils._former_keys import SharedForms
 from collab_utils._privacy import names
 from collab_utils._reading import Files, Reader
 from collab_utils.grading import wording
 from collab_utils.grading.answers import InvalidReply
-from collab_utils.grading.llm import LLM, Answer, joined
+from collab_utils.grading.llm import LLM, Answer
 from collab_utils.grading.questions import (
     Points,
     Question,
@@ -24,7 +24,7 @@ from collab_utils.grading.questions import (
     references,
     task_prompt,
 )
-from collab_utils.grading.rubrics import Rubric, previous, remember
+from collab_utils.grading.rubrics import Rubric, previous, save_versions
 from collab_utils.grading.tools import PAGE, Toolbox
 from collab_utils.study import Study
 from collab_utils.study.config import ModelSpec
@@ -78,13 +78,13 @@ def judge(llm: LLM, rubrics: Mapping[str, Rubric], *, regrade: bool = False, oth
     {'ok'}
     """
     if llm.live and llm.study.config.grading.judges and not other_rubrics:
-        remember(llm.study, rubrics)
-    return _gather(llm, rubrics, functools.partial(llm.ask, regrade=regrade))
+        save_versions(llm.study, rubrics)
+    return _judgements(llm, rubrics, functools.partial(llm.ask, regrade=regrade))
 
 
 def judged_so_far(llm: LLM, rubrics: Mapping[str, Rubric]) -> Judged:
     """Return the verdicts that are stored under these rubrics, and ask for no others."""
-    return _gather(llm, rubrics, llm.stored)
+    return _judgements(llm, rubrics, llm.stored)
 
 
 def before_edits(llm: LLM, rubrics: Mapping[str, Rubric]) -> pd.DataFrame:
@@ -134,59 +134,48 @@ def flagged(totals: pd.DataFrame) -> list[str]:
     return totals.loc[suspect, "session_id"].unique().tolist()
 
 
-def _gather(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[[list[Question]], dict[str, Answer]]) -> Judged:
+def _judgements(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[..., dict[Any, Answer]]) -> Judged:
     study = llm.study
     judges, runs = study.config.grading.judges, runs_of(study)
     if not judges and (given := given_judgements(study)) is not None:
         return Judged(given, pd.DataFrame(columns=_CRITERIA))
     questions = judge_questions(study, llm.reader, rubrics)
-    answers = ask([question for asked in questions.values() for question in asked])
+    answers = ask(questions)
 
-    totals, criteria = [], []
-    handed_in = set(study.with_folders(runs)["session_id"]) if judges else set()
-    runs = runs[runs["session_id"].isin(handed_in) | runs["score"].isna()] if judges else runs.iloc[:0]
-    for run, judge in itertools.product(runs.to_dict("records"), judges):
-        row = {"session_id": run["session_id"], "judge": judge.model}
-        if not (asked := questions.get((run["session_id"], judge.model))):
-            totals.append(row | _outcome(_why_unasked(study, run["session_id"], run["task_id"], rubrics)))
+    totals, criteria = list[tuple[Any, ...]](), []
+    handed_in = study.with_folders(runs)["session_id"] if judges else []
+    runs = runs[runs["session_id"].isin(handed_in) | runs["score"].isna()]
+    for run, judge in itertools.product(runs.to_dict("records") if judges else [], judges):
+        pair = run["session_id"], judge.model
+        if pair not in questions:
+            answer = _why_unasked(study, run["session_id"], run["task_id"], rubrics)
+            totals.append((*pair, None, answer.status, answer.reason, "", None, None, None))
             continue
-        task, files, rubric = asked[0].inputs["task"], asked[0].inputs["files"], rubrics[run["task_id"]]
-        answer = joined([answers[question.key] for question in asked], map(str, range(len(rubric.criteria()))))
-        total = row | _outcome(answer, _telling_names(files, run)) | {"work": work_id(task, files)}
-        if answer.status == "ok":
-            verdicts = answer.fields.values()
-            total["score"] = score_of(rubric, answer)
-            criteria += [
-                (*row.values(), c["category"], c["description"], verdict.points, c["points"], verdict.reason)
-                for c, verdict in zip(rubric.criteria(), verdicts, strict=True)
-            ]
-        totals.append(total)
+        answer, inputs, rubric = answers[pair], questions[pair][0].inputs, rubrics[run["task_id"]]
+        warnings = "; ".join([*answer.warnings, *_names_that_reveal_the_maker(inputs["files"], run)])
+        length, time = (answer.records[0].length, answer.records[0].time) if answer.values else (None, None)
+        work = work_id(inputs["task"], inputs["files"])
+        totals.append((*pair, score_of(rubric, answer), answer.status, answer.reason, warnings, length, work, time))
+        for criterion, verdict in zip(rubric.criteria(), answer.values, strict=False):
+            about = criterion["category"], criterion["description"]
+            criteria.append((*pair, *about, verdict.points, criterion["points"], verdict.reason))
     return Judged(
         pd.DataFrame(totals, columns=_TOTALS).astype({"score": float, "length": float}),
         pd.DataFrame(criteria, columns=_CRITERIA),
     )
 
 
-def score_of(rubric: Rubric, answer: Answer) -> float:
-    return min(max(100 * sum(verdict.points for verdict in answer.fields.values()) / rubric.available, 0), 100)
+def score_of(rubric: Rubric, answer: Answer) -> float | None:
+    """Return the points as a score from 0 to 100, or None without a whole, valid reply."""
+    points = sum(verdict.points for verdict in answer.values)
+    return min(max(100 * points / rubric.available, 0), 100) if answer.values else None
 
 
-def _outcome(answer: Answer, more_warnings: Sequence[str] = ()) -> dict[str, Any]:
-    return {
-        "status": answer.status,
-        "reason": answer.reason,
-        "warnings": "; ".join([*answer.warnings, *more_warnings]),
-        "length": answer.length,
-        "work": None,
-        "asked": answer.time,
-    }
-
-
-def _telling_names(files: Sequence[tuple[str, str]], run: Mapping[Any, Any]) -> list[str]:
+def _names_that_reveal_the_maker(files: Sequence[tuple[str, str]], run: Mapping[Any, Any]) -> list[str]:
     """Judges see the names of files, so flag one that holds the person's or the agent's id."""
     makers = {key for role in ("human_id", "agent_id") if pd.notna(run[role]) for key in names.keys(run[role], role)}
-    telling = (name for name, _ in files if names.mentions(name, makers.__contains__))
-    return [f"the name {name} {_NAMES_ITS_MAKER}" for name in telling]
+    revealing = (name for name, _ in files if names.mentions(name, makers.__contains__))
+    return [f"the name {name} {_NAMES_ITS_MAKER}" for name in revealing]
 
 
 def _why_unasked(study: Study, session_id: str, task_id: str, rubrics: Mapping[str, Rubric]) -> Answer:
@@ -219,9 +208,7 @@ def judge_questions(
     for session_id, task_id in zip(runs["session_id"], runs["task_id"], strict=True):
         if asker.prompts.get(task_id) and (files := deliverables(study, session_id)).hashes:
             for model in judges:
-                questions[session_id, model.model] = asker.questions(model, task_id, files)
-                for question in questions[session_id, model.model]:
-                    question.sessions.append(session_id)
+                questions[session_id, model.model] = asker.questions(model, task_id, files, session_id)
     return questions
 
 
@@ -234,30 +221,32 @@ class Asker:
         self._instructions = functools.cache(functools.partial(instructions, study))
         self._references = functools.cache(functools.partial(references, study))
         self._made: dict[tuple[Any, ...], list[Question]] = {}
-        self._former: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
+        self._shared = SharedForms()
 
-    def questions(self, model: ModelSpec, task_id: str, files: Files, postscript: str = "") -> list[Question]:
-        """Return what a judge is asked of one piece of work: one question, or one for each criterion."""
-        given = self._references(task_id) if model.references else None
-        # Work that differs only in twins or line ends is one question. A reply to any of it answers that.
-        former = self._former[model.model, self.prompts[task_id], files.hashes]
-        former += [each for each in _former_inputs(files, given) if each not in former]
+    def questions(
+        self, model: ModelSpec, task_id: str, files: Files, session_id: str | None, postscript: str = ""
+    ) -> list[Question]:
+        """Return what a judge is asked of one piece of work: one question, or one for each criterion.
+
+        Each lists the session that the work is from, so that its reply is erased if that person withdraws.
+        """
+        forms = self._shared.pool(files.forms(mixed=False))  # a reply lists the work's hashes, so no mix need be tried
         if (same := (model.model, task_id, files.hashes, postscript)) not in self._made:
-            given = given if given and given.hashes else None
             files = dataclasses.replace(files, pictures=model.images)
-            self._made[same] = self._new_questions(model, task_id, files, given, postscript, former)
+            self._made[same] = self._new_questions(model, task_id, files, postscript, {"files": forms})
+        if session_id:
+            for question in self._made[same]:
+                question.sessions.append(session_id)
         return self._made[same]
 
     def _new_questions(
-        self,
-        model: ModelSpec,
-        task_id: str,
-        files: Files,
-        given: Files | None,
-        postscript: str,
-        former_inputs: Sequence[Mapping[str, Any]],
+        self, model: ModelSpec, task_id: str, files: Files, postscript: str, forms: dict[str, Any]
     ) -> list[Question]:
         prompt, rubric, reader = self.prompts[task_id], self._rubrics[task_id], self._reader
+        given = None
+        if model.references:
+            forms["references"] = self._shared.pool((folder := self._references(task_id)).forms())
+            given = folder if folder.hashes else None
         system = "\n\n".join(map(self._instructions, ["judge", "tools"] if model.tools else ["judge"]))
         toolbox = Toolbox(files, given, reader, min(PAGE, model.max_chars or PAGE)) if model.tools else None
         shown = functools.partial(
@@ -286,23 +275,16 @@ class Asker:
                 files=files,
                 check=functools.partial(_check, named),
                 toolbox=toolbox,
-                former_inputs=former_inputs,
+                forms=forms,
             )
 
         return in_calls(model, rubric.criteria(), ask)
 
 
-def _former_inputs(files: Files, given: Files | None) -> list[dict[str, Any]]:
-    """A reply lists the hashes of the work, so `former_keys` finds any mix of its line ends with no trying."""
-    of_references = [{"references": form} if form else {} for form in given.forms()] if given else [{}]
-    every = [{"files": form} | other for form in files.forms(mixed=False) for other in of_references]
-    return every[1:]  # the first are today's
-
-
 def _check(criteria: Mapping[str, Mapping[str, Any]], answer: dict[str, Any]) -> None:
     for name, criterion in criteria.items():
         low, high = sorted((0, criterion["points"]))
-        # A judge reads the points to six digits, so it may award a hair more than a third of ten.
+        # A judge reads the points to six digits, so it may award 3.33334 where the most is 10 / 3.
         if not low - 1e-4 <= answer[name].points <= high + 1e-4:
             raise InvalidReply(f"{name} has {answer[name].points:g} points, outside {low:g} to {high:g}")
 

@@ -1,7 +1,7 @@
 """Replies on disk: one JSON file each, written whole. No finished one is ever changed.
 
 replies/<kind>/<key>.json                 the first valid reply
-replies/<kind>/<key>.2.json               a regrade that the user asked for, which stands in its place
+replies/<kind>/<key>.2.json               a regrade that the user asked for, which is used in its place
 replies/<kind>/<key>.failed-<id>.json     an invalid reply or a refusal; never a result
 replies/<kind>/<key>.unfinished.json      a judge's steps with its tools so far, until they are stored with its verdict
 """
@@ -9,9 +9,8 @@ replies/<kind>/<key>.unfinished.json      a judge's steps with its tools so far,
 import itertools
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from pydantic import BaseModel, ValidationError
 
 from collab_utils._errors import InputError
 from collab_utils._files import as_json, shown, write_atomic
+from collab_utils._former_keys import StoredForms
 from collab_utils.study import Study
 
 
@@ -61,6 +61,7 @@ class Store:
         self._valid: dict[str, list[Path]] = defaultdict(list)
         self._failed: dict[str, list[Path]] = defaultdict(list)
         self._records: dict[Path, Record] = {}  # those read or written so far
+        self.forms = StoredForms(record.files for record in self.records())
         for path in self.folder.glob("[0-9a-f]*.json"):
             key, _, rest = path.name.partition(".")
             if rest.startswith("failed-"):
@@ -68,10 +69,14 @@ class Store:
             elif rest == "json" or rest.removesuffix(".json").isdigit():
                 self._valid[key].append(path)
 
-    def standing(self, keys: Iterable[str]) -> Record | None:
+    def reply(self, keys: Iterable[str]) -> Record | None:
         """Return the reply that counts for the first of these keys that has one."""
-        paths = next(filter(None, map(self._valid.get, keys)), None) if self._valid else None
-        return self._record(max(paths, key=_round)) if paths else None
+        key = next(filter(self._valid.get, keys), None) if self._valid else None
+        return self._record(self.path_of(key)) if key else None
+
+    def path_of(self, key: str) -> Path:
+        """Return the file of a key's latest valid reply."""
+        return max(self._valid[key], key=_attempt_number)
 
     def records(self) -> Iterator[Record]:
         """Yield every reply, and then every failure. One that is damaged is reported only when it is needed."""
@@ -84,28 +89,10 @@ class Store:
         """Return any one record, if there is one. It may be the steps of a judge that has no verdict yet."""
         return next(itertools.chain(self.records(), map(_read, self.folder.glob("[0-9a-f]*.unfinished.json"))), None)
 
-    @property
-    def has_failures(self) -> bool:
-        return bool(self._failed)
-
-    def failures(self, key: str) -> list[Record]:
-        """Return a key's failures, oldest first."""
-        return sorted(map(self._record, self._failed.get(key, [])), key=lambda record: record.time)
-
-    def file_lists_with(self, files: Sequence[Collection[str]]) -> list[tuple[str, ...]]:
-        """Return the `files` of the records that are about all of these files. Each is given by any of its hashes."""
-        holding = ([self._file_lists_by_hash.get(hash, set()) for hash in hashes] for hashes in files)
-        fewest = min(holding, key=lambda groups: sum(map(len, groups)), default=[])
-        candidates = {stored for group in fewest for stored in group}
-        return sorted(stored for stored in candidates if all(set(hashes) & set(stored) for hashes in files))
-
-    @cached_property
-    def _file_lists_by_hash(self) -> dict[str, set[tuple[str, ...]]]:
-        lists = defaultdict(set)
-        for record in self.records():
-            for hash in record.files:
-                lists[hash].add(tuple(record.files))
-        return lists
+    def failures(self, keys: Iterable[str]) -> list[Record]:
+        """Return the failures under any of these keys, oldest first."""
+        paths = {path for key in keys for path in self._failed.get(key, [])} if self._failed else ()
+        return sorted(map(self._record, paths), key=lambda record: record.time)
 
     def _record(self, path: Path) -> Record:
         if path not in self._records:
@@ -117,7 +104,7 @@ class Store:
         if not (path := next(filter(Path.is_file, map(self._draft, keys)), None)):
             return None
         steps = _read(path)
-        verdict = self.standing([steps.key])
+        verdict = self.reply([steps.key])
         return None if verdict and verdict.time >= steps.time else steps  # a kill may have come between the two
 
     def add_step(self, record: Record) -> None:
@@ -126,16 +113,13 @@ class Store:
     def _draft(self, key: str) -> Path:
         return self.folder / f"{key}.unfinished.json"
 
-    def paths(self, key: str) -> list[Path]:
-        return [*self._valid.get(key, []), *self._failed.get(key, [])]
-
     def add(self, record: Record) -> None:
         """Store a record. The caller holds the study's lock, so no other run can be taking the same name."""
         index = self._failed if record.failure else self._valid
         if record.failure:
             name = f"{record.key}.failed-{uuid.uuid4().hex[:8]}.json"
         else:
-            earlier = max(map(_round, index[record.key]), default=0)
+            earlier = max(map(_attempt_number, index[record.key]), default=0)
             name = f"{record.key}.{earlier + 1}.json" if earlier else f"{record.key}.json"
         write_atomic(path := self.folder / name, as_json(record.model_dump()), durable=True)
         self._records[path] = record
@@ -144,7 +128,7 @@ class Store:
             self._draft(record.key).unlink(missing_ok=True)
 
 
-def _round(path: Path) -> int:
+def _attempt_number(path: Path) -> int:
     return int(path.stem.partition(".")[2] or 1)
 
 
