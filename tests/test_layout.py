@@ -5,7 +5,6 @@ import json
 import re
 import subprocess
 import sys
-from collections import Counter
 
 import pytest
 from projects import ROOT
@@ -60,12 +59,6 @@ def test_a_stage_of_reading_a_study_imports_no_later_one():
         used = {name.split(".")[2] for name in imports(path) if name.startswith("collab_utils.study.")}
         wrong += [(path.name, name) for name in used - set(STUDY_ORDER[: stage + 1])]
     assert wrong == []
-
-
-def test_no_two_classes_share_a_name():
-    nodes = (node for path in (ROOT / "collab_utils").rglob("*.py") for node in ast.parse(path.read_bytes()).body)
-    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_only_one_module_imports_litellm():

@@ -5,7 +5,7 @@ from projects import edit, opened, report, run, table
 
 from collab_utils import InputError, load_study
 
-WHOLE = "sessions = nb.study.sessions "
+WHOLE = 'sessions = nb.study.sessions.drop(columns="score")'
 
 
 def test_pandas_in_01_chooses_the_sample_of_every_notebook_and_of_the_export(folder):
