@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from collab_utils._errors import InputError
+from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
 from collab_utils.study.flags import as_flag
 from collab_utils.study.questions import OpenQuestion, Option
@@ -61,7 +61,7 @@ class Findings:
         self.notes.append(f"{self.report(file, text)} {details}".strip())
 
     def report(self, file: Path | None, text: str) -> str:
-        """Have the report alone say how something was read."""
+        """Record for the report how something was read, without adding a note."""
         text = f"{self.label(file)}: {text}" if file else text
         if text not in self.readings:
             self.readings.append(text)
@@ -103,12 +103,22 @@ def quoted(text: str) -> str:
     return '"' + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text) + '"'
 
 
+def abridged(first: Sequence[object], total: int) -> str:
+    """Return the first few of `total` things, and a count of the rest."""
+    return ", ".join(map(str, first)) + (f" and {total - len(first):,} more" if total > len(first) else "")
+
+
 def in_rows(rows: Sequence[int]) -> str:
-    more = f" and {len(rows) - EXAMPLES:,} more" if len(rows) > EXAMPLES else ""
-    return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:EXAMPLES]))}{more}"
+    return f"row{'s' * (len(rows) > 1)} {abridged(rows[:EXAMPLES], len(rows))}"
 
 
 def listed(texts: Iterable[str], most: int = EXAMPLES) -> str:
     """Return the first few of some texts, quoted, and a count of the rest."""
     texts = list(texts)
-    return ", ".join(map(quoted, texts[:most])) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+    return abridged([quoted(text) for text in texts[:most]], len(texts))
+
+
+def no_such_column(where: str, name: str, use: str, known: Collection[str]) -> str:
+    """Say that a setting names a column which is not there. `use` is as in "as a factor"."""
+    hint = did_you_mean(name, known) or f" The columns are {listed(known, 30)}."
+    return f"There is no column {quoted(name)} in {where}, yet it is given {use}.{hint}"

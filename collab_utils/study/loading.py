@@ -15,7 +15,7 @@ from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils.study._sheets import read_sheets
 from collab_utils.study.answers import Answers, Headers, for_columns, read_answers, updated
 from collab_utils.study.config import SETTINGS, Config, overridden, read_stated, validated
-from collab_utils.study.findings import EXAMPLES, Findings, quoted
+from collab_utils.study.findings import EXAMPLES, Findings, abridged, quoted
 from collab_utils.study.flags import combined, shell_word
 from collab_utils.study.model import Study, inside
 from collab_utils.study.questions import LAYOUT, OpenQuestion, Option, put_to_user
@@ -185,8 +185,7 @@ def _dropped(study: Study) -> list[str]:
     for (file, reason), rows in study.dropped.groupby(["file", "reason"], sort=False):
         first = rows.head(EXAMPLES).fillna({"id": ""})
         named = [f"{row} ({quoted(id)})" if id else str(row) for row, id in zip(first["row"], first["id"], strict=True)]
-        more = f" and {len(rows) - EXAMPLES:,} more" if len(rows) > EXAMPLES else ""
-        lines.append(f"{file}, {reason}: {'rows' if len(rows) > 1 else 'row'} {', '.join(named)}{more}")
+        lines.append(f"{file}, {reason}: {'rows' if len(rows) > 1 else 'row'} {abridged(named, len(rows))}")
     return lines
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils._files import shown
 from collab_utils.study._sheets.intake import Intake, because, renamed
 from collab_utils.study._sheets.measures import JOINT, split_label, without_labels
 from collab_utils.study._sheets.sessions import read_scores
@@ -112,9 +111,7 @@ def _keyed(intake: Intake, file: Path, key: str, *others: str) -> Table:
     if key not in table.cells and (plain := headers.matching("id", table.cells)):
         table = renamed(table, {key: plain[0]})
     if key not in table.cells:
-        remedy = f"Rename one, or give {intake.findings.setting('columns', {key: 'its header'})}."
-        theirs = listed(map(table.header, table.cells), 30)
-        raise InputError(f"{shown(file)} has no column {key}. Its columns are {theirs}.\n{remedy}")
+        raise InputError(table.lacks(key))
     table = intake.identify(table)
     table.require(key)
     table.unique(key)

@@ -10,7 +10,7 @@ import pandas as pd
 from collab_utils._errors import did_you_mean
 from collab_utils._privacy import names
 from collab_utils.study._sheets.intake import Intake
-from collab_utils.study.findings import EXAMPLES, listed, quoted
+from collab_utils.study.findings import EXAMPLES, listed, no_such_column, quoted
 from collab_utils.study.ids import folder_keys
 from collab_utils.study.model import folders_in, inside
 from collab_utils.study.sectors import sector_code
@@ -37,8 +37,7 @@ def _unmet_settings(intake: Intake) -> None:
     """A header that no file has is refused: the column that was read in its place may be the wrong one."""
     for role, header in intake.config.columns.items():
         if header and intake.headers_met and not matching(header, intake.headers_met):
-            hint = did_you_mean(header, sorted(intake.headers_met)) or " Correct the setting, or remove it."
-            intake.findings.problem(f"No table has the column {quoted(header)}, which is given for {role}.{hint}")
+            intake.findings.problem(no_such_column("any table", header, f"for {role}", sorted(intake.headers_met)))
     if unmet := [other for other in intake.config.aliases if other not in intake.aliases_met]:
         intake.findings.notes.append(f"No agent is called {listed(unmet)}, so the alias does nothing.")
 

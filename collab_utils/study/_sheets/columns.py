@@ -12,7 +12,7 @@ from collab_utils._errors import InputError
 from collab_utils.study._sheets import headings, wide
 from collab_utils.study._sheets.arms import possible_controls
 from collab_utils.study._sheets.factors import names_the_same_groups, with_combinations
-from collab_utils.study._sheets.intake import CORNER, Intake, recognise_columns, renamed
+from collab_utils.study._sheets.intake import CORNER, Intake, recognise_columns, renamed, tell_renamed
 from collab_utils.study._sheets.measures import holds_numbers
 from collab_utils.study.config import Config
 from collab_utils.study.findings import listed, quoted
@@ -78,9 +78,7 @@ def place_columns(intake: Intake, table: Table, stated: dict[str, str]) -> tuple
         wide.refuse_if_transposed(table, _results(table, free()))
     _ask(intake, table, rivals, free())
 
-    renaming = [f"{quoted(name)} as {role}" for role, name in placed.items() if headers.key(name) != headers.key(role)]
-    if renaming:
-        table.tell(f"read {', '.join(renaming)}.")
+    tell_renamed(table, placed)
     if agents:
         table.tell(f"read {listed(agents, 30)} as agents, each with a column of scores.")
     placed |= _optional_columns(intake, table, placed, free())
@@ -239,5 +237,4 @@ def _optional_columns(intake: Intake, table: Table, placed: dict[str, str], free
 
     free = [name for name in free if not headers.candidates("session_id", [name]) or may_number_sessions(name)]
     roles = [role for role in _OPTIONAL if role not in placed and intake.config.columns.get(role) is not False]
-    texts = {header: header for header in free}
-    return recognise_columns(table, roles, texts, lambda choice: intake.findings.setting("columns", choice))
+    return recognise_columns(table, roles, {header: header for header in free})

@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from collab_utils._errors import InputError, did_you_mean
+from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.study._sheets.intake import Intake
-from collab_utils.study.findings import quoted
+from collab_utils.study.findings import no_such_column, quoted
 from collab_utils.study.ids import label_keys
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table
@@ -55,10 +55,7 @@ def names_the_same_groups(a: pd.Series, b: pd.Series) -> bool:
 
 def _column(table: Table, name: str) -> str:
     if len(found := headers.matching(name, table.cells)) != 1:
-        raise InputError(
-            f"{shown(table.path)} has no column {quoted(name)}, which is given as a factor."
-            f"{did_you_mean(name, table.cells)}\nA factor is a column of the sessions."
-        )
+        raise InputError(no_such_column(shown(table.path), name, "as a factor", table.cells))
     return found[0]
 
 

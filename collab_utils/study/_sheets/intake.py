@@ -1,6 +1,6 @@
 """Give each table's columns our names, keep its ids in step, and account for every row."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import pandas as pd
 from collab_utils._files import shown
 from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils.study.config import Config
-from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
+from collab_utils.study.findings import EXAMPLES, Findings, abridged, listed, quoted
 from collab_utils.study.ids import Spellings, fold, fold_all, look_up, with_ids
 from collab_utils.study.model import Source, inside
 from collab_utils.study.tables import cut, headers, open_grid, the_one
@@ -80,7 +80,7 @@ class Intake:
         table, placed = self.open_as_typed(file, roles)
         free = {header: header for header in table.cells if header not in placed.values()}
         unplaced = [role for role in roles if role not in placed]
-        placed |= recognise_columns(table, unplaced, free, lambda choice: self.findings.setting("columns", choice))
+        placed |= recognise_columns(table, unplaced, free)
         if roles[0] not in placed and is_names_in_corner(table):
             placed[roles[0]] = CORNER
             table.tell(f"read its first column, which has no header, as {roles[0]}.")
@@ -169,12 +169,9 @@ class Intake:
             )
         if (changed := typed.notna() & (ids != typed)).any():
             pairs = pd.DataFrame({"typed": typed, "read": ids})[changed].drop_duplicates()
-            examples = ", ".join(f"{quoted(a)} as {quoted(b)}" for a, b in pairs.head(EXAMPLES).to_numpy())
-            more = f" and {len(pairs) - EXAMPLES:,} more" if len(pairs) > EXAMPLES else ""
-            table.tell(
-                f"spellings of {typed.name} that differ only in case or spaces are one.",
-                f"Read {examples}{more}.",
-            )
+            examples = [f"{quoted(a)} as {quoted(b)}" for a, b in pairs.head(EXAMPLES).to_numpy()]
+            text = f"spellings of {typed.name} that differ only in case or spaces are one."
+            table.tell(text, f"Read {abridged(examples, len(pairs))}.")
         return ids
 
     def _aliased(self, table: Table, typed: pd.Series) -> pd.Series:
@@ -223,16 +220,16 @@ def because(unwanted: pd.Series, reason: str) -> pd.Series:
     return pd.Series(reason, index=unwanted.index, dtype="str").where(unwanted)
 
 
-def recognise_columns(
-    table: Table, roles: Iterable[str], texts: Mapping[str, str], setting: Callable[[dict[str, str]], str]
-) -> dict[str, str]:
+def recognise_columns(table: Table, roles: Iterable[str], texts: Mapping[str, str]) -> dict[str, str]:
     """Return a column for each role that has one. `texts` gives the columns on offer, under each text they go by."""
     placed: dict[str, str] = {}
-    recognised = []
     for role in roles:
         found = headers.candidates(role, [text for text, column in texts.items() if column not in placed.values()])
         if len(options := list(dict.fromkeys(texts[text] for text in found))) > 1:
-            doubt, remedy = f"{role} could be any of {listed(options)}.", f"Give {setting({role: options[0]})}"
+            doubt, remedy = (
+                f"{role} could be any of {listed(options)}.",
+                f"Give {table.column_setting(role, options[0])}",
+            )
             if role in _DECISIVE:
                 table.findings.problem(f"{shown(table.path)}: {doubt}\n{remedy}, or name another.")
             else:
@@ -240,11 +237,15 @@ def recognise_columns(
                 continue
         if options:
             placed[role] = options[0]
-            if headers.key(options[0]) != headers.key(role):
-                recognised.append(f"{quoted(options[0])} as {role}")
-    if recognised:
-        table.tell(f"read {', '.join(recognised)}.")
+    tell_renamed(table, placed)
     return placed
+
+
+def tell_renamed(table: Table, placed: Mapping[str, str]) -> None:
+    """Say which columns were read under a name that is not their header."""
+    others = [f"{quoted(name)} as {role}" for role, name in placed.items() if headers.key(name) != headers.key(role)]
+    if others:
+        table.tell(f"read {', '.join(others)}.")
 
 
 def renamed(table: Table, placed: Mapping[str, str]) -> Table:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from collab_utils._errors import InputError, did_you_mean
+from collab_utils._errors import InputError
 from collab_utils.study._sheets import scales
 from collab_utils.study._sheets.intake import CORNER, Intake
 from collab_utils.study._sheets.measures import is_at_limit, read_measure, without_labels
 from collab_utils.study.config import Config
-from collab_utils.study.findings import Findings, listed, quoted
+from collab_utils.study.findings import Findings, listed, no_such_column, quoted
 from collab_utils.study.model import SESSIONS
 from collab_utils.study.outcomes import Outcome
 from collab_utils.study.questions import Option
@@ -64,10 +64,9 @@ def locate(name: str, places: list[Place], role: str, barred: tuple[str, ...]) -
             )
         if column and column in place.read:
             return place, column
-    theirs = [place.table.typed.get(column, column) for place in places for column in place.table.cells]
+    theirs = dict.fromkeys(place.table.header(column) for place in places for column in place.table.cells)
     files = " or ".join(place.table.path.name for place in places)
-    hint = did_you_mean(name, theirs) or f" The columns are {listed(dict.fromkeys(theirs), 30)}."
-    raise InputError(f"There is no column {quoted(name)} in {files}, yet it is given as {role}.{hint}")
+    raise InputError(no_such_column(files, name, f"as {role}", theirs))
 
 
 def add_clusters(intake: Intake, sessions: pd.DataFrame, places: list[Place], names: list[str]) -> list[str]:

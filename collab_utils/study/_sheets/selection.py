@@ -11,7 +11,7 @@ from collab_utils._files import shown
 from collab_utils.study._sheets.intake import Intake, because
 from collab_utils.study._sheets.measures import as_numbers
 from collab_utils.study._sheets.sessions import RunTable
-from collab_utils.study.findings import in_rows, listed, quoted
+from collab_utils.study.findings import in_rows, listed, no_such_column, quoted
 from collab_utils.study.flags import OPERATOR
 from collab_utils.study.ids import fold, fold_all
 from collab_utils.study.tables import headers
@@ -138,10 +138,9 @@ def _add(reasons: pd.Series, unwanted: pd.Series, reason: str) -> pd.Series:
 def _find(name: str, places: list[Lookup], verb: str) -> tuple[Lookup, str]:
     found = [(place, column) for place in places if (column := place.column(name))]
     if not found:
-        known = list(dict.fromkeys(text for place in places for text in place.headers))
-        hint = did_you_mean(name, known) or f" The columns are {listed(known, 30)}."
-        hint += "\nA column is compared with one of = != < <= > >=." if _SIGNS & set(name) else ""
-        raise InputError(f"No table has the column {quoted(name)}, which is given in {verb}.{hint}")
+        known = dict.fromkeys(text for place in places for text in place.headers)
+        hint = "\nA column is compared with one of = != < <= > >=." if _SIGNS & set(name) else ""
+        raise InputError(no_such_column("any table", name, f"in {verb}", known) + hint)
     if len(found) > 1 and found[0][0].is_survey:
         options = listed(f"{place.name}.{name}" for place, _ in found)
         raise InputError(f"Several surveys have {quoted(name)}, which is given in {verb}.\nName one of {options}.")

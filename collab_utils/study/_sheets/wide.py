@@ -2,13 +2,13 @@
 
 import pandas as pd
 
-from collab_utils._errors import InputError, did_you_mean
+from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.study._sheets import headings
 from collab_utils.study._sheets.arms import PRODUCTS
 from collab_utils.study._sheets.measures import holds_numbers
 from collab_utils.study.config import Config
-from collab_utils.study.findings import quoted
+from collab_utils.study.findings import no_such_column, quoted
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table
 from collab_utils.study.tables.summaries import AVERAGES_AND_TOTALS, label_of
@@ -18,8 +18,7 @@ def stated_agents(table: Table, config: Config, placed: dict[str, str]) -> list[
     """Return the headers of the columns that the settings give as agents'. `placed` have been given other roles."""
     for name in config.agent_columns:
         if not headers.matching(name, table.cells):
-            problem = f"has no column {quoted(name)}, which is given as an agent's.{did_you_mean(name, table.cells)}"
-            raise InputError(f"{shown(table.path)} {problem}")
+            raise InputError(no_such_column(shown(table.path), name, "as an agent's", table.cells))
     named = {headers.matching(name, table.cells)[0] for name in config.agent_columns}
     for role, header in placed.items():
         if named and (header in named or role in ("agent_id", "score")):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted
+from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted, toml_lines
 from collab_utils.study.questions import Option
 from collab_utils.study.tables.codes import DECLINED, NO_ANSWER, marks_for, suspected_codes
 from collab_utils.study.tables.dates import possible_orders, read_dates
@@ -66,6 +66,7 @@ class Table:
     units: Mapping[str, str] = field(default_factory=dict)  # by header, from a row of units below it
     faulty: set[int] | None = None  # while an optional column is read, the rows that would have been refused
     typed: Mapping[str, str] = field(default_factory=dict)  # the file's own header for each column that we renamed
+    section: str = ""  # of study.toml, if the table's columns are named there, as a survey's are
 
     def holding(self, cells: pd.DataFrame) -> Self:
         return replace(self, cells=cells)
@@ -168,12 +169,21 @@ class Table:
             if column in self.cells:
                 self._refuse_blanks(column)
             else:
-                setting = self.findings.setting("columns", {column: "its header"})
-                theirs = listed((self.typed.get(name, name) for name in self.cells), 30)
-                self.findings.problem(
-                    f"{shown(self.path)} has no column {column}. Its columns are {theirs}.\n"
-                    f"Rename one, or give {setting}."
-                )
+                self.findings.problem(self.lacks(column))
+
+    def lacks(self, column: str) -> str:
+        """Return the message for a required column that is not there."""
+        theirs = listed(map(self.header, self.cells), 30)
+        return (
+            f"{shown(self.path)} has no column {column}. Its columns are {theirs}.\n"
+            f"Rename one, or give {self.column_setting(column, 'its header')}."
+        )
+
+    def column_setting(self, column: str, header: str) -> str:
+        """Return the words that complete "give ...", to have a header read as one of our columns."""
+        if self.section:
+            return f"{toml_lines({column: header})} under {self.section} in study.toml"
+        return self.findings.setting("columns", {column: header})
 
     def _refuse_blanks(self, column: str) -> None:
         blank = (text := self.cells[column]).isna()

@@ -86,7 +86,7 @@ def _open_survey(
     platform, header_rows, header = recognise(grid, known)
     export = cut(file, grid, header_rows[0], intake.findings, header.names)
     export = intake.adopt(export.holding(export.cells[export.cells.index > header_rows[-1]]), {})
-    export = replace(export, more_marks=platform.missing)
+    export = replace(export, more_marks=platform.missing, section=f"[surveys.{toml_key(name)}.columns]")
 
     wording = {
         column: text for column, text in zip(header.names, header.questions, strict=True) if column in export.cells
@@ -94,7 +94,7 @@ def _open_survey(
     if (person := intake.config.columns.get("human_id")) and headers.matching(person, export.cells):
         intake.headers_met.add(person)
         survey = survey.model_copy(update={"columns": {"human_id": person} | survey.columns})
-    placed = _place(export, name, survey, wording, platform, items, sessions)
+    placed = _place(export, survey, wording, platform, items, sessions)
     table = export.holding(pd.DataFrame({ours: export.cells[theirs] for ours, theirs in placed.items()}))
     table = _with_people(intake.identify(table), sessions)
     intake.record(table, table.cells, platform.name)
@@ -233,7 +233,6 @@ def _by_person(table: Table, numbers: pd.DataFrame, with_events: str | None) -> 
 
 def _place(
     table: Table,
-    name: str,
     survey: Survey,
     wording: Mapping[str, str],
     platform: Platform,
@@ -244,7 +243,6 @@ def _place(
     uses = Counter(wording.values())
     texts = {text: header for header, text in wording.items() if text and uses[text] == 1}
     texts |= {header: header for header in wording}
-    section = f"[surveys.{toml_key(name)}.columns]"
 
     placed = {}
     for ours, theirs in survey.columns.items():
@@ -259,29 +257,23 @@ def _place(
     def free() -> dict[str, str]:
         return {text: h for text, h in texts.items() if h not in placed.values() and not platform.owns(h)}
 
-    def setting(choice: dict[str, str]) -> str:
-        return f"{toml_lines(choice)} under {section} in study.toml"
-
     for item in [item for item in items if item not in survey.columns]:
         if named := headers.candidates(item, free()) or headers.matching(items[item].title or item, free()):
             placed[item] = texts[named[0]]
-    placed |= recognise_columns(table, ["human_id"] if "human_id" not in survey.columns else [], free(), setting)
+    placed |= recognise_columns(table, ["human_id"] if "human_id" not in survey.columns else [], free())
     # "Tool" or "Task" may well be a question, so an occasion is known only by a header that ends in "id".
     ids = {text: header for text, header in free().items() if headers.key(text).endswith("id")}
-    placed |= recognise_columns(table, [role for role in OCCASIONS if role not in survey.columns], ids, setting)
+    placed |= recognise_columns(table, [role for role in OCCASIONS if role not in survey.columns], ids)
 
     if unread := {header: wording[header] for text, header in free().items() if text == header}:
         table.note(f"not read, as study.toml names no item for them: {listed(unread, 10)}.")
         if lines := _suggestions(table, unread, placed, items, sessions["human_id"]):
             given = [toml_lines(survey.columns)] * bool(survey.columns)
             table.findings.suggestions.append(
-                "\n".join([section + "  # in place of its columns" * len(given), *given, *lines])
+                "\n".join([table.section + "  # in place of its columns" * len(given), *given, *lines])
             )
     if "human_id" not in placed and "session_id" not in placed:
-        raise InputError(
-            f"{shown(table.path)} has no column human_id. Its columns are {listed(table.cells, 30)}.\n"
-            f"Rename one, or give {setting({'human_id': 'its header'})}."
-        )
+        raise InputError(table.lacks("human_id"))
     return placed
 
 
