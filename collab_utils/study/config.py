@@ -264,6 +264,10 @@ class Config(Measurement):
         Setting("dmy or mdy", "--date-order ORDER", _DATE_ORDERS, "In a date such as 01/02/2026, what comes first?"),
     ] = None
 
+    def agent_named(self, name: str) -> str:
+        """Return the agent that an alias stands for. Any other name is returned as it is."""
+        return {fold(other): agent for other, agent in self.aliases.items()}.get(fold(name), name)
+
     @field_validator("columns")
     @classmethod
     def _needed(cls, columns: dict[str, Any]) -> dict[str, Any]:

@@ -9,8 +9,14 @@ from typing import Any
 from collab_utils.study.config import SETTINGS, Config, by_name
 from collab_utils.study.fields import as_list
 
-OPERATOR = "!=|<=|>=|<|>"
-_CONDITION = re.compile(rf"(?P<column>.+?)\s*(?:(?P<operator>{OPERATOR})|=)\s*(?P<value>.*)", re.DOTALL)
+_OPERATOR = "!=|<=|>=|<|>"
+_CONDITION = re.compile(rf"(?P<column>.+?)\s*(?:(?P<operator>{_OPERATOR})|=)\s*(?P<value>.*)", re.DOTALL)
+
+
+def split_operator(key: str) -> tuple[str, str]:
+    """Return the column and the operator of a key of `keep` or `drop`, such as "trial<". With none, it is =."""
+    column = re.sub(f"({_OPERATOR})$", "", key)
+    return column, key.removeprefix(column) or "="
 
 
 def combined(one: Any, other: Any) -> Any:
@@ -105,8 +111,8 @@ def _flags(name: str, value: Any) -> Iterator[str]:
         yield from (_with_value(flag, _outcome_text(*outcome)) for outcome in value.items())
     else:
         for left, right in value.items():
-            sign = "" if re.search(f"({OPERATOR})$", left) else "="
-            yield from (_with_value(flag, f"{left}{sign}{each}") for each in as_list(right))
+            column, sign = split_operator(left)
+            yield from (_with_value(flag, f"{column}{sign}{each}") for each in as_list(right))
 
 
 def _with_value(flag: str, text: str) -> str:

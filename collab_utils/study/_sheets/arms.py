@@ -89,7 +89,7 @@ def control_options(arms: Iterable[str]) -> list[Option]:
 
 def _stated_control(intake: Intake, arms: list[str]) -> str | None:
     config, findings, given = intake.config, intake.findings, str(intake.config.control)
-    wanted = {fold(other): agent for other, agent in config.aliases.items()}.get(fold(given), given)
+    wanted = config.agent_named(given)
     found = [arm for arm in arms if fold(arm) == fold(wanted)]
     found = found or [arm for arm in arms if fold(headers.BRACKETS.sub("", arm)) == fold(wanted)]
     if len(found) == 1 == len(arms):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils.study._sheets.intake import Intake, because, renamed
+from collab_utils.study._sheets.intake import Intake, renamed
 from collab_utils.study._sheets.measures import JOINT, split_label, without_labels
 from collab_utils.study._sheets.sessions import read_scores
 from collab_utils.study.config import Item
@@ -50,7 +50,7 @@ def read_grades(intake: Intake, file: Path, runs: pd.DataFrame, measure: Outcome
     numbers = {"score": read_scores(intake, table, measure), "drawn_with": _chances(table, "drawn_with")}
     table = table.holding(table.cells.assign(**numbers))
     strangers = ~among(table.cells["session_id"], runs["session_id"])
-    return intake.drop(table, because(strangers, "no such session"), "session_id").cells
+    return intake.drop(table, strangers, "no such session", "session_id").cells
 
 
 def read_chances(intake: Intake, file: Path, runs: pd.DataFrame) -> pd.DataFrame:
@@ -78,9 +78,7 @@ def _chances(table: Table, column: str) -> pd.Series:
 
 def read_benchmarks(intake: Intake, file: Path, sessions: pd.DataFrame) -> pd.DataFrame:
     table = _keyed(intake, file, "agent_id")
-    table = intake.drop(
-        table, because(~among(table.cells["agent_id"], sessions["agent_id"]), "no such agent"), "agent_id"
-    )
+    table = intake.drop(table, ~among(table.cells["agent_id"], sessions["agent_id"]), "no such agent", "agent_id")
     results = table.cells.drop(columns="agent_id")
     words = [name for name, text in results.items() if text.count() and not read_numbers(text).either.count()]
     if words:

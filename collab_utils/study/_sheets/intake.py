@@ -1,9 +1,11 @@
 """Give each table's columns our names, keep its ids in step, and account for every row."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from collab_utils._files import shown
@@ -59,7 +61,7 @@ class Intake:
     aliases_met: set[str] = field(default_factory=set)
     _dropped: list[pd.DataFrame] = field(default_factory=lambda: [pd.DataFrame(columns=list(DROPPED)).astype(DROPPED)])
     _spellings: Spellings = field(default_factory=Spellings)
-    _withdrawn_rows: dict[Path, frozenset[int]] = field(default_factory=dict)
+    _withdrawn_rows: dict[Path, set[int]] = field(default_factory=lambda: defaultdict(set))
 
     def knows(self, setting: str) -> bool:
         """Say whether a setting is stated, or has been found plain."""
@@ -109,21 +111,20 @@ class Intake:
         """Put a table under the study's settings, count its rows and drop those that are not data."""
         config = self.config
         table = replace(table, decimal=config.decimal, date_order=config.date_order)
-        table = replace(table, missing=tuple(config.missing), not_missing=tuple(config.not_missing))
+        table = replace(table, missing=config.missing, not_missing=config.not_missing)
         self.counts[self.findings.label(table.path)] = len(table.cells)
-        furniture = headers.furniture(table.cells)
-        for row, kind in furniture.items():
-            if kind == headers.UNITS_ROW:
-                table = replace(table, units=table.cells.loc[row].dropna().to_dict())
-        table = self.drop(table, pd.Series(furniture, dtype="str"), None)
+        if units := headers.units_row(table.cells):
+            table = self.drop(replace(table, units=units), np.arange(len(table.cells)) == 0, "units row")
+        for reason, rows in headers.pasted_rows(table.cells).items():
+            table = self.drop(table, table.cells.index.isin(rows), reason)
 
         known = {role: placed.get(role) or next(iter(headers.candidates(role, table.cells)), "") for role in _LABELLED}
         sure, doubted = summary_rows(table.cells, {role: header for role, header in known.items() if header})
-        labels = pd.concat([sure, doubted[fold_all(doubted).isin(map(fold, config.summaries))]])
-        rows = labels.index[~fold_all(labels).isin(map(fold, config.not_summaries))].sort_values()
-        self.doubted_rows[table.path] = doubted[~fold_all(doubted).isin(map(fold, config.not_summaries))]
-        self.summaries[table.path] = table.cells.loc[rows]
-        return self.drop(table, pd.Series("summary row", index=rows, dtype="str"), None)
+        sure, doubted = (each[~fold_all(each).isin(map(fold, config.not_summaries))] for each in (sure, doubted))
+        confirmed = doubted[fold_all(doubted).isin(map(fold, config.summaries))]
+        is_summary = table.cells.index.isin([*sure.index, *confirmed.index])
+        self.doubted_rows[table.path], self.summaries[table.path] = doubted, table.cells[is_summary]
+        return self.drop(table, is_summary, "summary row")
 
     def identify(self, table: Table, platform: str | None = None) -> Table:
         """Trim every cell, spell ids as the rest of the study does, and record whose each row is."""
@@ -140,22 +141,21 @@ class Intake:
 
     def without_withdrawn(self, table: Table, people: pd.Series) -> Table:
         """Drop the rows of people who have withdrawn, before any note or error can quote them."""
-        if not (gone := self.withdrawn.among("person", people)).any():
-            return table
-        self._withdrawn_rows[table.path] = frozenset(gone.index[gone])
-        return self.drop(table, because(gone, "withdrawn"), None)
+        gone = self.withdrawn.among("person", people)
+        self._withdrawn_rows[table.path].update(gone.index[gone])
+        return self.drop(table, gone, "withdrawn")
 
     def _without_withdrawn_summaries(self, table: Table) -> None:
-        """A person's own subtotal is theirs to have erased."""
+        """Count a summary row that names a withdrawn person among their rows, so that it is erased with them."""
         summaries = self.summaries.get(table.path, pd.DataFrame())
         if (header := table.header("human_id")) in summaries:
             gone = self.withdrawn.among("person", summaries[header])
-            self._withdrawn_rows[table.path] = self._withdrawn_rows.get(table.path, frozenset()) | {*gone.index[gone]}
+            self._withdrawn_rows[table.path].update(gone.index[gone])
             self.summaries[table.path] = summaries[~gone]
 
     def record(self, table: Table, owners: pd.DataFrame, platform: str | None = None) -> None:
         rows = with_ids(owners, "human_id", "session_id")[["human_id", "session_id"]].astype("str").rename_axis("row")
-        withdrawn = self._withdrawn_rows.get(table.path, frozenset())
+        withdrawn = frozenset(self._withdrawn_rows[table.path])
         self.sources[self.findings.label(table.path)] = Source(table.path, rows, table.sheet, platform, withdrawn)
 
     def unify(self, table: Table, typed: pd.Series) -> pd.Series:
@@ -183,23 +183,20 @@ class Intake:
         others = pd.Series([fold(other) for other in aliases])
         return look_up(keys, others, pd.Series(list(aliases.values()))).fillna(typed)
 
-    def drop(self, table: Table, reasons: pd.Series, id_column: str | None) -> Table:
-        """Drop the rows that have a reason."""
-        reasons = reasons.dropna()
-        if reasons.empty:
+    def drop(self, table: Table, unwanted: pd.Series | np.ndarray, reason: str, id_column: str | None = None) -> Table:
+        """Drop the rows that are marked `unwanted`, and list them."""
+        if not unwanted.any():
             return table
-        ids = table.cells.loc[reasons.index, id_column] if id_column else None
-        if ids is not None and id_column == "session_id":
+        ids = table.cells.loc[unwanted, id_column] if id_column else pd.Series(None, table.cells.index[unwanted], "str")
+        if id_column == "session_id":
             ids = ids.mask(self.withdrawn.among("session", ids))
-        self.list_as_dropped(table, reasons, ids)
-        return table.holding(table.cells.drop(index=reasons.index))
+        self.list_as_dropped(table, ids, reason)
+        return table.holding(table.cells[~unwanted])
 
-    def list_as_dropped(self, table: Table, reasons: pd.Series, ids: pd.Series | None) -> None:
-        """`reasons` is indexed by row, and has a row once for each of its sessions that goes."""
-        account = pd.DataFrame({"file": self.findings.label(table.path), "row": reasons.index})
-        account["id"] = None if ids is None else ids.array
-        account["reason"] = reasons.array
-        self._dropped.append(account.astype(DROPPED))
+    def list_as_dropped(self, table: Table, ids: pd.Series, reason: str | np.ndarray) -> None:
+        """`ids` is indexed by row, and has a row once for each of its sessions that goes."""
+        account = {"file": self.findings.label(table.path), "row": ids.index, "id": ids.array, "reason": reason}
+        self._dropped.append(pd.DataFrame(account).astype(DROPPED))
 
     def dropped(self) -> pd.DataFrame:
         return pd.concat(self._dropped).sort_values(["file", "row"], kind="stable", ignore_index=True)
@@ -213,11 +210,6 @@ class Intake:
 def is_names_in_corner(table: Table) -> bool:
     """Say whether a first column with no header names the rows. Numbers there may only count them, as pandas' do."""
     return CORNER in table.cells and read_numbers(table.cells[CORNER]).either.isna().any()
-
-
-def because(unwanted: pd.Series, reason: str) -> pd.Series:
-    """Return a reason for each unwanted row, and NaN for the others."""
-    return pd.Series(reason, index=unwanted.index, dtype="str").where(unwanted)
 
 
 def recognise_columns(table: Table, roles: Iterable[str], texts: Mapping[str, str]) -> dict[str, str]:

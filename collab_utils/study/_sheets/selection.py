@@ -8,11 +8,11 @@ import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
-from collab_utils.study._sheets.intake import Intake, because
+from collab_utils.study._sheets.intake import Intake
 from collab_utils.study._sheets.measures import as_numbers
 from collab_utils.study._sheets.sessions import RunTable
 from collab_utils.study.findings import in_rows, listed, no_such_column, quoted
-from collab_utils.study.flags import OPERATOR
+from collab_utils.study.flags import split_operator
 from collab_utils.study.ids import fold, fold_all
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, clock_to_minutes, read_numbers
@@ -51,6 +51,8 @@ def _own(name: str, found: RunTable) -> Lookup:
 
 def split_off_pretests(intake: Intake, sessions: RunTable) -> tuple[RunTable, RunTable | None]:
     """Return the sessions, and the rows that were measured before them, if the settings name any."""
+    if not intake.config.before:
+        return sessions, None
     own, is_before = _own("sessions", sessions), pd.Series(False, sessions.runs.index)
     for name, values in intake.config.before.items():
         _, column = _find(name, [own], "before")
@@ -58,8 +60,8 @@ def split_off_pretests(intake: Intake, sessions: RunTable) -> tuple[RunTable, Ru
         is_before |= _has_value(own.table, sessions.runs[column], values).to_numpy()
     if is_before.all():
         raise InputError("No session is left, if all were measured before.\nCorrect the setting before.")
-    pretests = sessions.only(is_before.to_numpy()) if is_before.any() else None
-    return sessions.without(intake, because(is_before, "measured before")), pretests
+    pretests = sessions.only(is_before.to_numpy())
+    return sessions.without(intake, is_before.map({True: "measured before"})), pretests
 
 
 def without_unnamed(intake: Intake, sessions: RunTable) -> RunTable:
@@ -100,22 +102,20 @@ def select(
 
     rules = [("keep", *rule) for rule in config.keep.items()] + [("drop", *rule) for rule in config.drop.items()]
     # Comparisons come last, since a row that is left out anyway need not hold a number.
-    for verb, key, values in sorted(rules, key=lambda rule: bool(re.search("[<>]=?$", rule[1]))):
+    for verb, key, values in sorted(rules, key=lambda rule: split_operator(rule[1])[1] in _COMPARISONS):
         with intake.findings.collecting():
-            name, sign = re.split(f"({OPERATOR})$", key)[:2] if re.search(f"({OPERATOR})$", key) else (key, "=")
+            name, sign = split_operator(key)
             place, column = _find(name, [own, *others], verb)
             if column == "agent_id":
-                aliases = {fold(other): agent for other, agent in config.aliases.items()}
-                values = [aliases.get(fold(value), value) for value in values]
+                values = [config.agent_named(value) for value in values]
             keeps_matches = (verb == "keep") != (sign == "!=")
             # Solo runs have ids of their own, which a list of sessions to keep says nothing about.
             solo_column = alone and not (keeps_matches and column == "session_id") and alone.column(column)
             if sign not in _COMPARISONS:
-                cells = [
-                    place.table.cells[column],
-                    *([alone.table.cells[solo_column]] if alone and solo_column else []),
-                ]
-                _refuse_unmatched(intake, place.table, verb, name, values, pd.concat(cells))
+                cells = place.table.cells[column]
+                if alone and solo_column:
+                    cells = pd.concat([cells, alone.table.cells[solo_column]])
+                _refuse_unmatched(intake, place.table, verb, name, values, cells)
 
             reason = f"not kept by {name}" if keeps_matches else f"dropped by {name}"
             matched = _matching_runs(sessions.runs, reasons, place, column, sign, values)

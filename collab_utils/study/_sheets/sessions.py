@@ -16,7 +16,7 @@ from collab_utils._files import shown
 from collab_utils.study._sheets import headings, scales, slips, wide
 from collab_utils.study._sheets.columns import place_columns
 from collab_utils.study._sheets.factors import refuse_blank_levels
-from collab_utils.study._sheets.intake import CORNER, Intake, because
+from collab_utils.study._sheets.intake import CORNER, Intake
 from collab_utils.study._sheets.measures import MINUTES, OUT_OF, is_at_limit, read_measure
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import among, fold, with_ids
@@ -50,7 +50,7 @@ class RunTable:
         gone = reasons.notna().to_numpy()
         if not gone.any():
             return self
-        intake.list_as_dropped(self.table, reasons[gone], self.runs.loc[gone, "session_id"])
+        intake.list_as_dropped(self.table, self.runs.loc[gone, "session_id"], reasons[gone].to_numpy())
         rest = self.only(~gone)
         intake.tables[self.table.path] = rest.table
         return rest
@@ -75,7 +75,7 @@ def open_sessions(intake: Intake, table: Table, agents: list[str]) -> RunTable:
     config = intake.config
     labels = [*config.score_labels, *(label for own in config.outcomes.values() for label in own.score_labels)]
     labels += [*config.aliases, *config.distinct_agents, *([config.control] if config.control else [])]
-    table = intake.identify(replace(table, labels=tuple(labels)))
+    table = intake.identify(replace(table, labels=labels))
     if table.cells.empty:
         raise InputError(f"{shown(table.path)} has only the sessions of people who have withdrawn. Add the others'.")
     slips.ask_about_summaries(table, intake.doubted_rows[table.path], config)
@@ -83,7 +83,7 @@ def open_sessions(intake: Intake, table: Table, agents: list[str]) -> RunTable:
     copies, every_row = slips.copies(table), table.cells
     has_ids = "session_id" in table.cells
     if has_ids:
-        table = intake.drop(table, pd.Series("duplicate", index=copies, dtype="str"), "session_id")
+        table = intake.drop(table, every_row.index.isin(copies), "duplicate", "session_id")
     elif (intake.path / "sessions").is_dir():
         table.note("folders go by the order of its rows. Add a session_id column before you sort or delete any.")
     found, owners = _wide_runs(intake, table, agents) if agents else _long_runs(intake, table, SESSIONS)
@@ -93,7 +93,7 @@ def open_sessions(intake: Intake, table: Table, agents: list[str]) -> RunTable:
     if not has_ids and len(copies):  # one that has work of its own is no copy
         has_work = found.runs["session_id"].map(fold).isin(folders_in(intake.path / "sessions"))
         is_copy = found.runs.index.isin(copies.difference(found.runs.index[has_work]))
-        found = found.without(intake, because(pd.Series(is_copy, found.runs.index), "duplicate"))
+        found = found.without(intake, pd.Series(is_copy).map({True: "duplicate"}))
     return found
 
 
@@ -135,8 +135,7 @@ def _wide_runs(intake: Intake, table: Table, agents: list[str]) -> tuple[RunTabl
             pd.concat([each, blanks.filter(items=each.columns)]).sort_index(kind="stable") for each in (runs, owners)
         )
     runs = runs.assign(**{_HEADER: runs["agent_id"], "agent_id": intake.unify(table, runs["agent_id"]).array})
-    is_empty = pd.Series(~table.cells.index.isin(runs.index), table.cells.index)
-    return RunTable(intake.drop(table, because(is_empty, "no score"), None), runs, agents), owners
+    return RunTable(intake.drop(table, ~table.cells.index.isin(runs.index), "no score"), runs, agents), owners
 
 
 def _numbered(

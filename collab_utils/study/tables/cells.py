@@ -1,7 +1,7 @@
 """A table's text cells, and how a column of them reads as numbers or dates, in the ways that people type those."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -58,10 +58,10 @@ class Table:
     sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
-    missing: tuple[str, ...] = ()  # the study's own marks for no answer
-    not_missing: tuple[str, ...] = ()  # and the values that it says are none
-    labels: tuple[str, ...] = ()  # of scores and arms, as the user lists them. None is ever such a mark
-    more_marks: tuple[str, ...] = ()  # those of its platform, or of surveys at large
+    missing: Sequence[str] = ()  # the study's own marks for no answer
+    not_missing: Sequence[str] = ()  # and the values that it says are none
+    labels: Sequence[str] = ()  # of scores and arms, as the user lists them. None is ever such a mark
+    more_marks: Sequence[str] = ()  # those of its platform, or of surveys at large
     caption: str = ""  # what stands above the header
     units: Mapping[str, str] = field(default_factory=dict)  # by header, from a row of units below it
     faulty: set[int] | None = None  # while an optional column is read, the rows that would have been refused
@@ -98,7 +98,7 @@ class Table:
         """Return the numbers that the settings say are real in this column, whatever they look like."""
         return _as_numbers(self.marks_in(text, self.not_missing))
 
-    def marks_in(self, text: pd.Series, marks: tuple[str, ...]) -> list[str]:
+    def marks_in(self, text: pd.Series, marks: Sequence[str]) -> list[str]:
         return marks_for([str(text.name), self.header(str(text.name))], marks)
 
     def without_codes(self, values: pd.Series, codes: list[float], *, may_be_real: bool = True) -> pd.Series:

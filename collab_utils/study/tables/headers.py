@@ -32,7 +32,6 @@ _ID_ENDINGS = ("", "id", "name", "code", "number", "no", "used")
 BRACKETS = re.compile(r"\s*[(\[].*[)\]]$")  # as in "Score (0-100)"
 ROLES = tuple(_SYNONYMS)
 _DERIVED = re.compile("summar|pivot|chart|overview|totals|average|stat(istic)?s")  # in a sheet's name
-UNITS_ROW = "units row"
 _UNIT = re.compile(r"[(\[].*[)\]]|%|min(ute)?s?|sec(ond)?s?|hours|points|pts|years|:?-+:?")  # dashes: of Markdown
 
 
@@ -131,18 +130,18 @@ def likeliest_sheets(tops: dict[str, Grid], known: Set[str], needed: Set[str]) -
     return [name for name in merits if merits[name] == max(merits.values())]
 
 
-def furniture(cells: pd.DataFrame) -> dict[int, str]:
-    """Return the rows below the header that are not data, each with what it is."""
+def units_row(cells: pd.DataFrame) -> dict[str, str]:
+    """Return the first row by header, if it holds only units."""
+    first = cells.iloc[0].dropna().to_dict() if len(cells) else {}
+    return first if all(_UNIT.fullmatch(cell.strip()) for cell in first.values()) else {}
 
-    def filled(rows: pd.DataFrame) -> list[tuple[int, list[str]]]:
-        texts = rows.to_numpy(dtype=object, na_value="")
-        return [(n, [cell.strip() for cell in row if cell]) for n, row in zip(rows.index, texts, strict=True)]
 
-    found = {n: UNITS_ROW for n, row in filled(cells.head(1)) if all(_UNIT.fullmatch(cell) for cell in row)}
-    found |= {n: "code fence" for n, row in filled(cells.tail(1)) if row == ["```"]}
-    repeats = cells  # files that were joined end to end keep their headers
+def pasted_rows(cells: pd.DataFrame) -> dict[str, pd.Index]:
+    """Return the rows that pasting leaves behind: the headers of files joined end to end, and Markdown's last line."""
+    repeats, last = cells, cells.tail(1)
     for name in cells.columns:
         repeats = repeats[repeats[name].str.strip() == name]
         if repeats.empty:
-            return found
-    return found | dict.fromkeys(repeats.index, "repeated header")
+            break
+    is_fence = [cell.strip() for cell in last.stack().dropna()] == ["```"]
+    return {"repeated header": repeats.index} | ({"code fence": last.index} if is_fence else {})

@@ -12,7 +12,7 @@ import pandas as pd
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
 from collab_utils.study._sheets.attributes import answers, share_of_numbers
-from collab_utils.study._sheets.intake import Intake, because, recognise_columns
+from collab_utils.study._sheets.intake import Intake, recognise_columns
 from collab_utils.study._sheets.selection import Lookup
 from collab_utils.study._sheets.surveys.platforms import EVENT, SIGNS, Platform, recognise
 from collab_utils.study.config import Item, Survey
@@ -106,9 +106,9 @@ def _open_survey(
     unusable["unfinished"] = unusable.get("unfinished", False) | asked.isna().all(axis="columns")
     unusable["no_id"] = table.cells["human_id"].isna()
     for reason, rows in unusable.items():
-        table = intake.drop(table, because(rows[table.cells.index], reason), "human_id")
+        table = intake.drop(table, rows[table.cells.index], reason, "human_id")
     events = export.cells[[column for column in own if re.fullmatch(EVENT, headers.key(column))]]
-    table = intake.drop(table, because(_superseded(table, export, platform, events), "duplicate"), "human_id")
+    table = intake.drop(table, _superseded(table, export, platform, events), "duplicate", "human_id")
     of_scales = (item for scale in intake.config.scales.values() for item in scale.items)
     named = {*survey.columns, *intake.config.items, *of_scales}
     return Responses(name, table, export, wording, named, has_events=len(events.columns) > 0)
@@ -124,11 +124,10 @@ def read_survey(
     if len(left_out):
         about = pd.MultiIndex.from_frame(table.cells[occasions])
         was, still = (about.isin(pd.MultiIndex.from_frame(runs[occasions])) for runs in (left_out, sessions))
-        is_left_out = pd.Series(was & ~still, table.cells.index)
-        table = intake.drop(table, because(is_left_out, "its sessions are left out"), "human_id")
+        table = intake.drop(table, was & ~still, "its sessions are left out", "human_id")
     if sessions["human_id"].notna().any():  # or else the sessions could not be read, and the answers are still checked
         strangers = ~among(table.cells["human_id"], sessions["human_id"])
-        table = intake.drop(table, because(strangers, "no session"), "human_id")
+        table = intake.drop(table, strangers, "no session", "human_id")
     if table.cells.empty and len(responses.export.cells):
         dropped = intake.dropped()
         reasons = dropped.loc[dropped["file"] == intake.findings.label(table.path), "reason"]
