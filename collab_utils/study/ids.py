@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from collections.abc import Hashable
 
 import pandas as pd
 import pyarrow as pa
@@ -44,6 +44,11 @@ def label_keys(labels: pd.Series) -> pd.Series:
     return fold_all(labels).str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
 
 
+def one_spelling(levels: pd.Series) -> pd.Series:
+    """Spell each level as its first row does, so that High and high are one."""
+    return levels.str.strip().groupby(label_keys(levels)).transform("first").astype("str")
+
+
 def with_ids(table: pd.DataFrame, *names: str) -> pd.DataFrame:
     """Return a table with a column of blank text for each of these that it lacks."""
     blank = pd.array(pa.nulls(len(table), pa.large_string()), dtype="str")
@@ -62,24 +67,17 @@ def look_up(ids: pd.Series, keys: pd.Series, values: pd.Series) -> pd.Series:
     return pd.Series(pd.array(found, dtype="str"), index=ids.index, name=ids.name)
 
 
-@dataclass
-class Spellings:
-    """The spelling in use for each id of each column."""
-
-    known: dict[str, pd.DataFrame] = field(default_factory=dict)
-
-    def unify(self, ids: pd.Series) -> pd.Series:
-        """Respell ids as an earlier file did, or else as most rows of this one do."""
-        met = ids.value_counts(sort=False).rename_axis("typed").reset_index(name="rows")
-        met["key"] = (fold_all if ids.name in ("session_id", "human_id") else label_keys)(met["typed"])
-        met["spelling"] = met["typed"].str.strip()
-        rivals = met["key"].duplicated(keep=False)
-        # A tie goes to "Claude" over "CLAUDE", then to the one with fewer spaces, and then by the alphabet, so that
-        # the order of rows decides nothing.
-        spelling = met.loc[rivals, "spelling"]
-        ranked = met[rivals].assign(titled=spelling.str.istitle(), length=spelling.str.len())
-        ranked = ranked.sort_values(["rows", "titled", "length", "spelling"], ascending=[False, False, True, True])
-        ranked = ranked[met.columns]
-        known = self.known[str(ids.name)] = pd.concat([self.known.get(str(ids.name)), ranked, met[~rivals]])
-        chosen = look_up(met["key"], known["key"], known["spelling"])
-        return ids if chosen.equals(met["typed"]) else look_up(ids, met["typed"], chosen)
+def respelt(ids: pd.Series, spellings: dict[Hashable, pd.DataFrame]) -> pd.Series:
+    """Spell ids as an earlier file did, or else as most rows of this one do. `spellings` remembers them, by column."""
+    met = ids.value_counts(sort=False).rename_axis("typed").reset_index(name="rows")
+    met["key"] = (fold_all if ids.name in ("session_id", "human_id") else label_keys)(met["typed"])
+    met["spelling"] = met["typed"].str.strip()
+    rivals = met["key"].duplicated(keep=False)
+    # A tie goes to "Claude" over "CLAUDE", then to the one with fewer spaces, and then by the alphabet, so that the
+    # order of rows decides nothing.
+    spelling = met.loc[rivals, "spelling"]
+    ranked = met[rivals].assign(titled=spelling.str.istitle(), length=spelling.str.len())
+    ranked = ranked.sort_values(["rows", "titled", "length", "spelling"], ascending=[False, False, True, True])
+    known = spellings[ids.name] = pd.concat([spellings.get(ids.name), ranked[met.columns], met[~rivals]])
+    chosen = look_up(met["key"], known["key"], known["spelling"])
+    return ids if chosen.equals(met["typed"]) else look_up(ids, met["typed"], chosen)

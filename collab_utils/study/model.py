@@ -29,9 +29,9 @@ class Source:
 
     path: Path
     rows: pd.DataFrame
-    sheet: str | None = None
-    platform: str | None = None  # the survey tool that exported it
-    withdrawn: frozenset[int] = frozenset()  # the rows of people who have withdrawn, which `rows` leaves out
+    sheet: str | None
+    platform: str | None  # the survey tool that exported it
+    withdrawn: frozenset[int]  # the rows of people who have withdrawn, which `rows` leaves out
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,14 +70,14 @@ class Study:
     read: pd.DataFrame  # file, rows, kept
     dropped: pd.DataFrame  # file, row, id, reason
     notes: list[str]  # what was assumed or doubted
-    sources: dict[str, Source] = field(default_factory=dict)  # each file that was read, named as in `read`
-    guesses: list[str] = field(default_factory=list)  # what was taken as plain from the files, naming no person
+    sources: dict[str, Source]  # each file that was read, named as in `read`
+    guesses: list[str]  # what was taken as plain from the files, naming no person
     # session_id, drawn_with: every run that `collab sample` could have drawn. Any other had no chance
-    chances: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["session_id", "drawn_with"]))
-    outcomes: dict[str, Outcome] = field(default_factory=dict)  # "score", then the others by their column in `sessions`
-    traits: pd.DataFrame = field(default_factory=pd.DataFrame)  # by human_id, the columns of `humans` that are numbers
+    chances: pd.DataFrame
+    outcomes: dict[str, Outcome]  # "score", then the others by their column in `sessions`
+    traits: pd.DataFrame  # by human_id, the columns of `humans` that are numbers
+    headers: dict[str, str]  # the sessions' own header for human_id, score and the like
     questions: list[OpenQuestion] = field(default_factory=list)  # until they are answered, there is no result
-    headers: dict[str, str] = field(default_factory=dict)  # the sessions' own header for human_id, score and the like
     asking: str = ""  # those questions, as they are put to the user
     aliases_used: frozenset[str] = frozenset()  # the other names of agents that some row has
 

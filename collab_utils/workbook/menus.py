@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from collab_utils.study._sheets.arms import CONTROL, control_options
-from collab_utils.study._sheets.columns import QUESTIONS, WIDE, column_options, is_in
-from collab_utils.study._sheets.scales import direction_question, order_question
+from collab_utils.study._sheets.columns import QUESTIONS, WIDE, column_options
+from collab_utils.study._sheets.scales import direction_question, order_question, outcome_option
 from collab_utils.study.answers import Answers, for_columns, updated
 from collab_utils.study.config import SETTINGS
 from collab_utils.study.flags import as_flag
 from collab_utils.study.loading import check_study
 from collab_utils.study.outcomes import Outcome
 from collab_utils.study.questions import Option, options_of
+from collab_utils.study.tables.headers import is_in
 
 _COLUMN_FACTS = {"person": "human_id", "arm": "agent_id", "score": "score", "task": "task_id"}
 # These have a menu of their own, whether or not they are asked.
@@ -110,17 +111,14 @@ class Draft:
     def _scales(self) -> Iterator[Menu]:
         for column, outcome in self._study.outcomes.items() if self._study else []:
             header = self._headers.get(column, column)
-
-            def nested(settings: dict[str, Any], column: str = column, header: str = header) -> dict[str, Any]:
-                return settings if column == "score" else {"outcomes": {header: settings}}
-
+            name = None if column == "score" else header
             if outcome.score_labels:
                 menus = list(self._ranks(header, outcome))
             else:
                 current = {"lower_is_better": outcome.lower_is_better}
                 menus = [self._menu(MAIN, direction_question(header), options_of("lower_is_better"), current)]
             for menu in menus:
-                yield menu._replace(options=[Option(meaning, nested(own)) for meaning, own in menu.options])
+                yield menu._replace(options=[outcome_option(name, *option) for option in menu.options])
 
     def _ranks(self, header: str, outcome: Outcome) -> Iterator[Menu]:
         """Scores in words have a menu each, which moves that word to another place."""

@@ -116,7 +116,7 @@ def _with_other_tables(
     tasks = _still_wanted(all_tasks, "task_id", all_runs, runs)
     humans = _still_wanted(attributes.joined([people], all_sessions, "human_id"), "human_id", all_sessions, sessions)
     findings.plain["control"] = arms.find_control(intake, sessions["agent_id"])
-    arms.ask_about_twins(intake, runs["agent_id"], findings.plain["control"])
+    arms.ask_about_near_duplicates(intake, runs["agent_id"], findings.plain["control"])
     if pretests:
         pretests = pretests.only(among(pretests.runs["human_id"], sessions["human_id"]).to_numpy())
         means = read_runs(intake, pretests, measure).groupby("human_id")["score"].mean()

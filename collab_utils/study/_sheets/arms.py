@@ -11,7 +11,7 @@ from collab_utils._errors import did_you_mean
 from collab_utils._privacy import names
 from collab_utils._text import readings
 from collab_utils.study._sheets.factors import is_combination
-from collab_utils.study._sheets.headings import words_of
+from collab_utils.study._sheets.headings import phrase
 from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold
@@ -40,33 +40,29 @@ _CONTROL_WORDS = re.compile(
 _MOST = 200  # every pair is compared for slips of the pen, and names by the hundred were not typed by hand
 
 
-def commonest_first(arms: pd.Series) -> pd.Series:
+def _commonest_first(arms: pd.Series) -> pd.Series:
     """Count each arm's rows. Ties go by the alphabet, so that the order of rows decides nothing."""
     return arms.value_counts().sort_index().sort_values(ascending=False, kind="stable")
 
 
-def _spoken(arm: str) -> str:
-    return " ".join(words_of(arm))
-
-
 def is_unaided(arm: str) -> bool:
     """Say whether an arm's name plainly means working without AI. A unit may follow, as in "No AI (minutes)"."""
-    return any(_UNAIDED.fullmatch(_spoken(text)) for text in (arm, headers.BRACKETS.sub("", arm)))
+    return any(map(_UNAIDED.fullmatch, _phrases(arm)))
 
 
 def possible_controls(arms: Sequence[str]) -> list[str]:
     """Return the arms whose names may mean working unaided. "No explanation" is an agent, but not so "No Copilot"."""
-    spoken = {arm: _spoken(headers.BRACKETS.sub("", arm) or arm) for arm in arms}
-    return [
-        arm
-        for arm, name in spoken.items()
-        if is_unaided(arm) or _CONTROL_WORDS.search(name) or _CONTROL_WORDS.search(_spoken(arm))
-    ]
+    return [arm for arm in arms if is_unaided(arm) or any(map(_CONTROL_WORDS.search, _phrases(arm)))]
+
+
+def _phrases(arm: str) -> list[str]:
+    """Return an arm's words, with and without any brackets at its end."""
+    return [phrase(arm), phrase(headers.BRACKETS.sub("", arm) or arm)]
 
 
 def find_control(intake: Intake, arms: pd.Series) -> str | None:
     """Return the control as the sessions spell it, if it is stated or plain. Ask if an arm may be one."""
-    config, findings, counts = intake.config, intake.findings, commonest_first(arms)
+    config, findings, counts = intake.config, intake.findings, _commonest_first(arms)
     if config.control is not None:
         return _stated_control(intake, counts.index.tolist()) if config.control else None
     possible = possible_controls(counts.index.tolist()) if len(counts) > 1 else []
@@ -102,19 +98,19 @@ def _stated_control(intake: Intake, arms: list[str]) -> str | None:
     return found[0] if found else None
 
 
-def ask_about_twins(intake: Intake, arms: pd.Series, control: str | None) -> None:
+def ask_about_near_duplicates(intake: Intake, arms: pd.Series, control: str | None) -> None:
     """Ask of the names that may be one agent's."""
-    config, counts = intake.config, commonest_first(arms)
+    config, counts = intake.config, _commonest_first(arms)
     counts = counts[[not is_combination(arm, intake) for arm in counts.index]]
     distinct = {fold(name) for name in config.distinct_agents}
-    twins = _towards_clean_names(agent_twins(counts))
+    usual_names = _towards_clean_names(_near_duplicates(counts))
     if control and is_unaided(control):
-        twins.pop(control, None)
-        twins |= {arm: control for arm in counts.index if arm != control and is_unaided(arm)}
-    twins = {rare: usual for rare, usual in twins.items() if not distinct & {fold(rare), fold(usual)}}
+        usual_names.pop(control, None)
+        usual_names |= {arm: control for arm in counts.index if arm != control and is_unaided(arm)}
+    usual_names = {rare: usual for rare, usual in usual_names.items() if not distinct & {fold(rare), fold(usual)}}
 
-    for usual in dict.fromkeys(twins.values()):
-        others = [rare for rare in twins if twins[rare] == usual]
+    for usual in dict.fromkeys(usual_names.values()):
+        others = [rare for rare in usual_names if usual_names[rare] == usual]
         sizes = ", ".join(f"{quoted(name)} has {count(counts[name], 'session')}" for name in [usual, *others])
         intake.findings.ask(
             "same agent",
@@ -125,14 +121,14 @@ def ask_about_twins(intake: Intake, arms: pd.Series, control: str | None) -> Non
         )
 
 
-def _towards_clean_names(twins: dict[str, str]) -> dict[str, str]:
+def _towards_clean_names(usual_names: dict[str, str]) -> dict[str, str]:
     """Suggest Modèle as the name to keep, even where ModÃ¨le is the commoner."""
-    clean = {usual: rare for rare, usual in twins.items() if rare in readings(usual) and len(rare) < len(usual)}
-    turned = {rare: clean.get(usual, usual) for rare, usual in twins.items()} | clean
+    clean = {usual: rare for rare, usual in usual_names.items() if rare in readings(usual) and len(rare) < len(usual)}
+    turned = {rare: clean.get(usual, usual) for rare, usual in usual_names.items()} | clean
     return {name: kept for name, kept in turned.items() if name != kept}
 
 
-def agent_twins(counts: pd.Series) -> dict[str, str]:
+def _near_duplicates(counts: pd.Series) -> dict[str, str]:
     """Return each name that differs from a commoner one only in punctuation or encoding, or by a slip of the pen."""
     usual: dict[str, str] = {}
     owners: dict[str, str] = {}

@@ -188,4 +188,4 @@ def _coded(table: Table, typed: pd.Series, item: Item) -> pd.Series:
 
 
 def _plain(label: str) -> str:
-    return " ".join(fold(label).replace("’", "'").split()).removesuffix(".")
+    return fold(label).replace("’", "'").removesuffix(".")

@@ -1,7 +1,6 @@
 """What is no error in any one file, but looks like a slip once the study is seen whole."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 
@@ -24,7 +23,7 @@ _MOST = 200  # every pair is compared, and names by the hundred were not typed b
 def look_over(intake: Intake, sessions: pd.DataFrame, runs: pd.DataFrame, tasks: pd.DataFrame) -> None:
     """Add every doubt to the findings. `runs` and `tasks` are all that the study has, analysed or not."""
     _unmet_settings(intake)
-    _twin_people(intake, sessions)
+    _near_duplicate_people(intake, sessions)
     _unknown_sectors(intake, tasks)
     _stray_tables(intake)
     if not sessions.empty:
@@ -42,8 +41,10 @@ def _unmet_settings(intake: Intake) -> None:
         intake.findings.notes.append(f"No agent is called {listed(unmet)}, so the alias does nothing.")
 
 
-def _twin_people(intake: Intake, sessions: pd.DataFrame) -> None:
-    for a, b in _person_twins(sessions["human_id"].dropna().unique()[: _MOST + 1].tolist())[: 2 * EXAMPLES]:
+def _near_duplicate_people(intake: Intake, sessions: pd.DataFrame) -> None:
+    people = sessions["human_id"].dropna().unique()
+    pairs = combinations(sorted(people), 2) if len(people) <= _MOST else []
+    for a, b in [pair for pair in pairs if may_be_one_person(*pair)][: 2 * EXAMPLES]:
         intake.findings.report(None, "Some names are so alike that they may be one person's. Each counts as a person.")
         intake.findings.notes.append(
             f"{quoted(a)} and {quoted(b)} are counted as two people. If one, spell them alike."
@@ -69,12 +70,6 @@ def _stray_tables(intake: Intake) -> None:
 def _unknown_sectors(intake: Intake, tasks: pd.DataFrame) -> None:
     if "sector" in tasks and (unknown := [s for s in tasks["sector"].dropna().unique() if not sector_code(s)]):
         intake.findings.notes.append(f"Counted apart, as none of the 20 NAICS sectors: {listed(unknown)}.")
-
-
-def _person_twins(people: Sequence[str]) -> list[tuple[str, str]]:
-    if len(people) > _MOST:
-        return []
-    return [(a, b) for a, b in combinations(sorted(people), 2) if may_be_one_person(a, b)]
 
 
 def may_be_one_person(a: str, b: str) -> bool:

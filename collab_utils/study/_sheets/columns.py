@@ -20,6 +20,7 @@ from collab_utils.study.model import SESSIONS
 from collab_utils.study.questions import Option, options_of
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table
+from collab_utils.study.tables.headers import is_in
 from collab_utils.words import joined
 
 QUESTIONS = {
@@ -88,10 +89,6 @@ def place_columns(intake: Intake, table: Table, stated: dict[str, str]) -> tuple
     if config.row_per_person and "human_id" not in stated:
         cells = cells.assign(human_id="row " + cells.index.astype(str))
     return table.holding(cells), agents
-
-
-def is_in(header: str, names: Iterable[str]) -> bool:
-    return headers.key(header) in map(headers.key, names)
 
 
 def has_a_use(header: str, config: Config) -> bool:
@@ -167,7 +164,7 @@ def _may_name_people(header: str) -> bool:
 
 
 def may_name_arms(header: str) -> bool:
-    return bool(_ARM.search(" ".join(headings.words_of(header))))
+    return bool(_ARM.search(headings.phrase(header)))
 
 
 def _ask(intake: Intake, table: Table, rivals: dict[str, list[str]], free: list[str]) -> None:

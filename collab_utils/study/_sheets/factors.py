@@ -6,7 +6,7 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.findings import no_such_column, quoted
-from collab_utils.study.ids import label_keys
+from collab_utils.study.ids import label_keys, one_spelling
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table
 from collab_utils.words import joined
@@ -19,7 +19,7 @@ def with_combinations(intake: Intake, table: Table, arm: str | None) -> tuple[Ta
     in is outside the design, as a control may be, and keeps its own arm.
     """
     columns = [_column(table, name) for name in intake.config.factors]
-    levels = table.cells[columns].apply(_one_spelling)
+    levels = table.cells[columns].apply(one_spelling)
     is_outside = levels.apply(lambda own: own.isna() | table.is_mark(own)).all(axis=1) & bool(arm)
     levels = levels.mask(is_outside, axis=0).rename(columns={"agent_id": "agent"})
     first, *others = (f"{name}=" + column for name, column in levels.items())
@@ -57,8 +57,3 @@ def _column(table: Table, name: str) -> str:
     if len(found := headers.matching(name, table.cells)) != 1:
         raise InputError(no_such_column(shown(table.path), name, "as a factor", table.cells))
     return found[0]
-
-
-def _one_spelling(levels: pd.Series) -> pd.Series:
-    """High and high are one level, spelt as it first is."""
-    return levels.str.strip().groupby(label_keys(levels)).transform("first").astype("str")

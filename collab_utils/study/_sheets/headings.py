@@ -1,6 +1,7 @@
 """What a header says of its column: whether it is a score, in what unit, on what scale, and which way is better."""
 
 import re
+from collections.abc import Set
 
 from collab_utils._privacy import names
 
@@ -69,9 +70,18 @@ def words_of(header: str) -> list[str]:
     return names.words(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", header[:200]))
 
 
+def phrase(header: str) -> str:
+    """Return a header's words with a space between each, for a pattern to search."""
+    return " ".join(words_of(header))
+
+
+def mentions(header: str, words: Set[str]) -> bool:
+    return not words.isdisjoint(words_of(header))
+
+
 def says_lower_is_better(header: str) -> bool | None:
     """Return what a text such as "Score (lower is better)" says of the direction, or None if it is silent."""
-    text = " ".join(words_of(header))
+    text = phrase(header)
     said = {bool(match["less"]) == bool(match["good"]) for match in _DIRECTION.finditer(text)}
     return said.pop() if len(said) == 1 and "not" not in text.split() else None
 
@@ -83,38 +93,42 @@ def is_score(header: str) -> bool:
 
 
 def _points_down(header: str) -> bool:
-    """As do "Score ↓" and "Rating (5-1)"."""
-    ends = _RANGE.search(header)
-    return bool(re.search("[↓⬇▼]", header) or (ends and int(ends[1] or 0) > int(ends[2])))
+    """Say whether a header shows that less is better, as "Score ↓" and "Rating (5-1)" do."""
+    low, high = _ends(header)
+    return low > high or bool(re.search("[↓⬇▼]", header))
+
+
+def _ends(header: str) -> tuple[int, int]:
+    match = _RANGE.search(header)
+    return (int(match[1] or 0), int(match[2])) if match else (0, 0)
 
 
 def tone(label: str) -> float:
     """Return how well a label such as "Very good" or B+ speaks of the work. One that we do not know is 0."""
     if re.fullmatch("[A-F][+-]?", label):
         return ord("C") - ord(label[0]) + 0.3 * (label.count("+") - label.count("-"))
-    words = set(words_of(label))
-    found = next((value for value, known in _TONES.items() if words & known), 0)
-    return -1 if found > 0 and words & {"not", "nicht", "no"} else found
+    found = next((value for value, known in _TONES.items() if mentions(label, known)), 0)
+    return -1 if found > 0 and mentions(label, {"not", "nicht", "no"}) else found
 
 
 def is_amount(header: str) -> bool:
     """Say whether a header names a time, a cost or a count."""
-    return bool(set(words_of(header)) & _AMOUNTS or unit_of(header))
+    return mentions(header, _AMOUNTS) or bool(unit_of(header))
 
 
 def is_time(header: str) -> bool:
-    return bool(set(words_of(header)) & _TIMES)
+    return mentions(header, _TIMES)
 
 
 def names_a_result(header: str) -> bool:
     """Say whether a header names something that is measured of the work: how good it was, or a time, cost or count."""
-    return bool(set(words_of(header)) & (_SCORES | _OTHER_OUTCOMES) or is_amount(header)) and not is_aside(header)
+    return (mentions(header, _SCORES | _OTHER_OUTCOMES) or is_amount(header)) and not is_aside(header)
 
 
 def is_aside(header: str) -> bool:
     """Say whether a header is known to name something other than a result, such as Age or Pretest."""
     is_attribute = is_about_the_row(header) or is_id(header) or is_remarks(header)
-    return is_attribute or (bool(set(words_of(header)) & _NOT_A_RESULT) and not is_score(header))
+    return is_attribute or (mentions(header, _NOT_A_RESULT) and not is_score(header))
 
 
 def is_about_the_row(header: str) -> bool:
@@ -122,7 +136,7 @@ def is_about_the_row(header: str) -> bool:
 
 
 def is_date_or_order(header: str) -> bool:
-    return bool(set(words_of(header)) & _ORDERS)
+    return mentions(header, _ORDERS)
 
 
 def is_id(header: str) -> bool:
@@ -130,12 +144,12 @@ def is_id(header: str) -> bool:
 
 
 def is_remarks(header: str) -> bool:
-    return bool(set(words_of(header)) & _REMARKS)
+    return mentions(header, _REMARKS)
 
 
 def unit_of(header: str) -> str | None:
     """Return the unit that a header ends in, as do "Time (s)" and total_minutes. A rate has none that we know."""
-    words = words_of(_DIRECTION.sub("", " ".join(words_of(header))))
+    words = words_of(_DIRECTION.sub("", phrase(header)))
     if "per" in words or "/" in header:
         return None
     for sign, unit in _UNIT_SIGNS.items():
@@ -151,10 +165,8 @@ def unit_of(header: str) -> str | None:
 
 def range_of(header: str) -> tuple[int, int] | None:
     """Return the ends of the scale that a header such as "Rating (1-10)" or "Score (out of 20)" gives."""
-    match = _RANGE.search(header)
-    if match and int(match[1] or 0) < int(match[2]):
-        return int(match[1] or 0), int(match[2])
-    return None
+    low, high = _ends(header)
+    return (low, high) if low < high else None
 
 
 def is_arm(header: str) -> bool:

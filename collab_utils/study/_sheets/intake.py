@@ -1,7 +1,7 @@
 """Give each table's columns our names, keep its ids in step, and account for every row."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from collab_utils._files import shown
 from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils.study.config import Config
 from collab_utils.study.findings import EXAMPLES, Findings, abridged, listed, quoted
-from collab_utils.study.ids import Spellings, fold, fold_all, look_up, with_ids
+from collab_utils.study.ids import fold, fold_all, look_up, respelt, with_ids
 from collab_utils.study.model import Source, inside
 from collab_utils.study.tables import cut, headers, open_grid, the_one
 from collab_utils.study.tables.cells import Table, read_numbers
@@ -60,7 +60,7 @@ class Intake:
     headers_met: set[str] = field(default_factory=set)
     aliases_met: set[str] = field(default_factory=set)
     _dropped: list[pd.DataFrame] = field(default_factory=lambda: [pd.DataFrame(columns=list(DROPPED)).astype(DROPPED)])
-    _spellings: Spellings = field(default_factory=Spellings)
+    _spellings: dict[Hashable, pd.DataFrame] = field(default_factory=dict)
     _withdrawn_rows: dict[Path, set[int]] = field(default_factory=lambda: defaultdict(set))
 
     def knows(self, setting: str) -> bool:
@@ -160,7 +160,7 @@ class Intake:
 
     def unify(self, table: Table, typed: pd.Series) -> pd.Series:
         typed = self._aliased(table, typed) if typed.name == "agent_id" and self.config.aliases else typed
-        ids = self._spellings.unify(typed)
+        ids = respelt(typed, self._spellings)
         if typed.name in _UNIFIED[:-1]:
             table.refuse(
                 ids.isin(_DITTO),

@@ -2,8 +2,7 @@
 
 import re
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -19,11 +18,13 @@ from collab_utils.study.questions import Option
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, read_numbers
 from collab_utils.study.tables.codes import stray_zero
+from collab_utils.study.tables.headers import is_in
 from collab_utils.words import from_header
 
 _CONTACT = re.compile(r"(.*[\W_])?(id|phone|zip|postcode|name)([\W_](number|no|code))?", re.IGNORECASE)
 _NO_OUTCOMES = (*SESSIONS[:-1], "started_at")
-_MOST_KINDS, _FEWEST_OF_A_KIND = 8, 5  # people
+_MOST_LEVELS = 8
+_FEWEST_PEOPLE = 5  # at each level
 
 
 class Place(NamedTuple):
@@ -41,9 +42,7 @@ class Place(NamedTuple):
         return by_id[~by_id.index.duplicated()].reindex(sessions[self.key]).set_axis(sessions.index)
 
     def as_read(self, column: str, sessions: pd.DataFrame) -> pd.Series:
-        if self.key is None:
-            return sessions[column]
-        return self.read.set_index(self.key)[column].reindex(sessions[self.key]).set_axis(sessions.index)
+        return sessions[column] if self.key is None else sessions[self.key].map(self.read.set_index(self.key)[column])
 
 
 def column_in(table: Table, name: str) -> str | None:
@@ -115,7 +114,9 @@ def add_covariates(intake: Intake, sessions: pd.DataFrame, places: list[Place], 
 
 def _covariate(intake: Intake, place: Place, column: str, sessions: pd.DataFrame) -> pd.Series:
     table, config = place.table, intake.config
-    is_numeric, is_categorical = (_is_listed(table, column, each) for each in (config.numeric, config.categorical))
+    header = table.header(column)
+    is_numeric = is_in(column, config.numeric) or is_in(header, config.numeric)
+    is_categorical = is_in(column, config.categorical) or is_in(header, config.categorical)
     text = table.cells[column].mask(table.is_mark)
     if column == "onet_code":
         return place.as_read(column, sessions)
@@ -131,16 +132,13 @@ def _covariate(intake: Intake, place: Place, column: str, sessions: pd.DataFrame
         if not is_numeric and table.may_list_choices(coded):
             _ask_if_numbers(table, column, config)
         numbers = place.spread(table.holding(coded.to_frame()).numbers(column, may_hold_codes=True), sessions)
-    if is_numeric or not _are_kinds(numbers, sessions["human_id"]):
+    if is_numeric or not _are_levels(numbers, sessions["human_id"]):
         return numbers
-    header = quoted(table.header(column))
-    remedy = f"If they are amounts, give {table.findings.setting('numeric', [*config.numeric, table.header(column)])}."
-    table.tell(f"the few whole numbers of the covariate {header} are taken as kinds, and not as a line.", remedy)
+    remedy = f"If they are amounts, give {table.findings.setting('numeric', [*config.numeric, header])}."
+    table.tell(
+        f"the few whole numbers of the covariate {quoted(header)} are taken as levels, and not as amounts.", remedy
+    )
     return numbers.map("{:.0f}".format, na_action="ignore").astype("str")
-
-
-def _is_listed(table: Table, column: str, names: list[str]) -> bool:
-    return any(headers.matching(name, [column, table.header(column)]) for name in names)
 
 
 def _ask_if_numbers(table: Table, column: str, config: Config) -> None:
@@ -150,15 +148,15 @@ def _ask_if_numbers(table: Table, column: str, config: Config) -> None:
         f"Is the covariate {quoted(header)} a number?",
         f"{listed(text[text.str.contains(',')].unique())} may have a decimal comma, or may list several choices.",
         Option("It is a number", {"numeric": [*config.numeric, header]}),
-        Option("It holds kinds", {"categorical": [*config.categorical, header]}),
+        Option("It holds levels", {"categorical": [*config.categorical, header]}),
     )
 
 
-def _are_kinds(numbers: pd.Series, people: pd.Series) -> bool:
-    """Say whether numbers stand for kinds, as sites 1 to 4 do."""
-    if not 1 < numbers.nunique() <= _MOST_KINDS or (numbers.dropna() % 1).any():
+def _are_levels(numbers: pd.Series, people: pd.Series) -> bool:
+    """Say whether numbers stand for levels, as sites 1 to 4 do."""
+    if not 1 < numbers.nunique() <= _MOST_LEVELS or (numbers.dropna() % 1).any():
         return False
-    return people.groupby(numbers.to_numpy()).nunique().min() >= _FEWEST_OF_A_KIND
+    return people.groupby(numbers.to_numpy()).nunique().min() >= _FEWEST_PEOPLE
 
 
 def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, place: Place) -> dict[str, Outcome]:
@@ -175,7 +173,7 @@ def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, pla
                 )
             outcome = found.get(column, Outcome(title=from_header(table.header(column))))
             outcome = outcome.model_copy(update=given.model_dump(exclude_unset=True))
-            outcome = scales.outcome_scale(table, [column], outcome, partial(_of_outcome, name))
+            outcome = scales.outcome_scale(table, [column], outcome, name)
             if (at_limit := is_at_limit(table.cells[column])).any():
                 sessions[f"{column}_at_limit"] = place.spread(at_limit, sessions).array
             values = _measured(table, column, outcome)
@@ -185,10 +183,6 @@ def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, pla
                 solo[column] = _measured(alone, its, outcome).array
             found[column] = scales.with_pass_fail(outcome, sessions[column])
     return found
-
-
-def _of_outcome(name: str, settings: dict[str, Any]) -> dict[str, Any]:
-    return {"outcomes": {name: settings}}
 
 
 def _measured(table: Table, column: str, outcome: Outcome) -> pd.Series:

@@ -1,7 +1,6 @@
 """The scale of an outcome: its unit, its range, and which way is better. Each is stated, plain or asked."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
@@ -18,7 +17,6 @@ from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import CLOCK, Table
 from collab_utils.study.tables.codes import suspected_codes
 
-Nesting = Callable[[dict[str, Any]], dict[str, Any]]  # puts an outcome's settings where they go among the study's
 _SHORT_SCALES = [(1, 5), (0, 1), (0, 5), (1, 7), (1, 10), (0, 10)]  # the likelier first
 _MOST_LABELS = 11
 
@@ -29,6 +27,11 @@ def direction_question(header: str) -> str:
 
 def order_question(header: str) -> str:
     return f"In {quoted(header)}, which is the worst and which the best?"
+
+
+def outcome_option(name: str | None, meaning: str, settings: dict[str, Any]) -> Option:
+    """Return an answer about the further outcome of this name, or with no name about the score."""
+    return Option(meaning, {"outcomes": {name: settings}} if name else settings)
 
 
 def score_scale(intake: Intake, table: Table, agents: list[str]) -> Outcome:
@@ -50,8 +53,11 @@ def score_scale(intake: Intake, table: Table, agents: list[str]) -> Outcome:
     return scale if scale.score_range or is_open_ended else scale.model_copy(update={"score_range": config.score_range})
 
 
-def outcome_scale(table: Table, columns: list[str], given: Outcome, nested: Nesting = dict) -> Outcome:
-    """Return an outcome with the unit and direction that are plain. It has several `columns` in a wide table."""
+def outcome_scale(table: Table, columns: list[str], given: Outcome, name: str | None = None) -> Outcome:
+    """Return an outcome with the unit and direction that are plain. It has several `columns` in a wide table.
+
+    A further outcome has the `name` that the settings give it.
+    """
     heading, cells = _heading(table, columns[0]), _filled_cells(table, columns)
     is_timed = len(cells) and cells.head(1000).str.fullmatch(rf"{CLOCK}|[\d.,]+ ?{MINUTES}").mean() > 0.5
     plain: dict[str, Any] = {"unit": given.unit or ("minutes" if is_timed else headings.unit_of(heading))}
@@ -64,10 +70,10 @@ def outcome_scale(table: Table, columns: list[str], given: Outcome, nested: Nest
             problem = "score_labels go from worst to best, so lower_is_better would turn them round."
             table.findings.problem(f"{problem}\nGive one of the two.")
     elif labels := labels_in(table, columns):
-        _ask_order(table, header, labels, nested)
+        _ask_order(table, header, labels, name)
     elif not given.states("lower_is_better"):
         is_amount = bool(plain["unit"] or given.log_scale)
-        plain["lower_is_better"] = _direction(table, header, heading, cells, nested, is_amount, len(columns) > 1)
+        plain["lower_is_better"] = _direction(table, header, heading, cells, name, is_amount, len(columns) > 1)
     return given.model_copy(update=plain)
 
 
@@ -122,7 +128,7 @@ def labels_in(table: Table, columns: list[str]) -> list[str]:
 
 
 def _direction(
-    table: Table, header: str, heading: str, cells: pd.Series, nested: Nesting, is_amount: bool, is_wide: bool
+    table: Table, header: str, heading: str, cells: pd.Series, name: str | None, is_amount: bool, is_wide: bool
 ) -> bool:
     """Return whether lower is plainly better, and ask if neither way is. Agents' names say nothing of that."""
     said, falling = headings.says_lower_is_better(heading), _are_labels_falling(cells)
@@ -135,7 +141,7 @@ def _direction(
         evidence = f"It runs from {values.min():g} to {values.max():g}."
         if values.isna().all() or falling:
             evidence = f"It holds {listed(cells.unique())}." + " Yes and TRUE are the higher." * (not falling)
-        answers = [Option(meaning, nested(settings)) for meaning, settings in options_of("lower_is_better")]
+        answers = [outcome_option(name, *option) for option in options_of("lower_is_better")]
         seems_lower = is_amount or falling or headings.is_amount(heading) if said is None else said
         table.findings.ask("direction", direction_question(header), evidence, *answers[:: 1 if seems_lower else -1])
     return False
@@ -148,14 +154,14 @@ def _are_labels_falling(cells: pd.Series) -> bool:
     return bool(ordered) and headings.tone(ordered[0]) > headings.tone(ordered[-1])
 
 
-def _ask_order(table: Table, header: str, labels: list[str], nested: Nesting) -> None:
+def _ask_order(table: Table, header: str, labels: list[str], name: str | None) -> None:
     marks = [label for label in labels if table.is_mark(pd.Series([label], dtype="str")).all()]
     rest = sorted(sorted(set(labels) - set(marks)), key=headings.tone)
     orders = [[*marks, *rest], [*marks, *reversed(rest)], *([rest] if marks and len(rest) > 1 else [])]
-    answers = {" < ".join(order): nested({"score_labels": order}) for order in orders}
+    answers = {tuple(order): outcome_option(name, " < ".join(order), {"score_labels": order}) for order in orders}
     evidence = f"It holds {listed(labels, 11)}. Put them in order, from the worst to the best."
     evidence += f" Leave out {listed(marks)} if it means no answer." if marks else ""
-    table.findings.ask("order", order_question(header), evidence, *map(Option._make, answers.items()))
+    table.findings.ask("order", order_question(header), evidence, *answers.values())
 
 
 def settle_range(intake: Intake, scale: Outcome, tables: dict[str, pd.DataFrame]) -> Outcome:

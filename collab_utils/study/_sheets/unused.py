@@ -5,15 +5,16 @@ import re
 import pandas as pd
 
 from collab_utils.study._sheets import headings
-from collab_utils.study._sheets.columns import QUESTIONS, column_options, has_a_use, is_in, may_name_arms
+from collab_utils.study._sheets.columns import QUESTIONS, column_options, has_a_use, may_name_arms
 from collab_utils.study._sheets.intake import CORNER, Intake
 from collab_utils.study._sheets.measures import holds_numbers
 from collab_utils.study._sheets.named import Place
 from collab_utils.study.findings import listed, quoted
-from collab_utils.study.ids import label_keys
+from collab_utils.study.ids import one_spelling
 from collab_utils.study.questions import LAYOUT, Option, options_of
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, read_numbers
+from collab_utils.study.tables.headers import is_in
 
 _PLAIN, _POSSIBLE = 3, 2  # groups for every agent
 _MOST_SESSIONS = 0.8  # the share that must be in a group of several people
@@ -79,8 +80,7 @@ def _unused_columns(intake: Intake, sessions: pd.DataFrame, places: list[Place])
             if not is_ours and not is_known:
                 text = place.spread(place.table.cells[name], sessions)
                 distinct = text.dropna().drop_duplicates().mask(place.table.is_mark).dropna()
-                spellings = distinct.groupby(label_keys(distinct)).transform("first").set_axis(distinct)
-                found[name] = text.map(spellings).astype("category")
+                found[name] = text.map(one_spelling(distinct).set_axis(distinct)).astype("category")
     return found
 
 
@@ -124,7 +124,7 @@ def _ask_about_stand_in(intake: Intake, name: str, labels: pd.Series, clusters: 
 
 
 def _ask_about_pretests(intake: Intake, name: str, phases: list[str]) -> None:
-    early = [each for each in phases[:_MOST_PHASES] if _BEFORE.fullmatch(" ".join(headings.words_of(each)))]
+    early = [each for each in phases[:_MOST_PHASES] if _BEFORE.fullmatch(headings.phrase(each))]
     if 0 < len(early) < len(phases) <= _MOST_PHASES:
         intake.findings.ask(
             "before",
@@ -136,7 +136,7 @@ def _ask_about_pretests(intake: Intake, name: str, phases: list[str]) -> None:
 
 
 def _hints_at_tasks(header: str) -> bool:
-    return bool(_TASK.search(" ".join(headings.words_of(header))))
+    return bool(_TASK.search(headings.phrase(header)))
 
 
 def _may_name_tasks(sheet: Table, name: str, rows: pd.DataFrame) -> bool:
@@ -167,8 +167,7 @@ def _ask_about_task(intake: Intake, sheet: Table, possible: list[str]) -> None:
 
 
 def _names_groups(header: str) -> bool:
-    words = set(headings.words_of(header))
-    return bool(words & _GROUPS) and not words & {"age", "ethnic", "gender", "income"}
+    return headings.mentions(header, _GROUPS) and not headings.mentions(header, {"age", "ethnic", "gender", "income"})
 
 
 def _find_clusters(intake: Intake, ids: pd.DataFrame, groups: dict[str, pd.DataFrame]) -> list[str]:

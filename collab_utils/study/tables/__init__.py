@@ -40,7 +40,7 @@ def read_table(path: Path, columns: Mapping[str, str] | None = None) -> Table:
     grid = open_grid(path, known, findings)
     table = cut(path, grid, header_row(grid, known), findings)
     ours = {header: name for name, wanted in (columns or {}).items() for header in matching(wanted, table.cells)}
-    _refuse_twins(path, [ours.get(header, header) for header in table.cells])
+    _refuse_repeated_headers(path, [ours.get(header, header) for header in table.cells])
     return table.holding(table.cells.rename(columns=ours))
 
 
@@ -105,7 +105,7 @@ def cut(path: Path, grid: Grid, header: int, findings: Findings, names: list[str
         raise InputError(f"{shown(path)} has no header. Its first row must name the columns.")
     body = grid.cells[grid.cells.index > header]
     names = _told_apart(names, body)
-    _refuse_twins(path, names)
+    _refuse_repeated_headers(path, names)
     named = [position for position, name in enumerate(names) if name]
     cells = pd.DataFrame({names[position]: _unguarded(body[position]) for position in named})
     above = (cell for number, row in grid.head().items() if number <= header for cell in row if cell not in typed)
@@ -167,7 +167,7 @@ def _refuse_swallowed_rows(table: Table, body: pd.DataFrame, separator: str) -> 
     )
 
 
-def _refuse_twins(path: Path, names: list[str]) -> None:
+def _refuse_repeated_headers(path: Path, names: list[str]) -> None:
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{shown(path)} has two columns named {listed(twice)}. Rename one.")
 

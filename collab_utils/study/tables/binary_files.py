@@ -40,25 +40,25 @@ def read_workbook(data: bytes, choose: Chooser) -> Grid:
             from collab_utils.study.tables.xls_files import read_xls  # its libraries are slow to import
 
             return read_xls(data, choose)
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        _check_size(archive)
-        if "content.xml" in archive.namelist():
-            return read_ods(data, choose)
-        return read_xlsx(data, choose)
+        archive = _checked_archive(data)
+        return (read_ods if "content.xml" in archive.namelist() else read_xlsx)(data, choose)
 
 
 def read_every_sheet(data: bytes) -> list[Grid]:
     """Read all the sheets of an .xlsx file."""
     with parsing("workbook"):
-        _check_size(zipfile.ZipFile(io.BytesIO(data)))
+        _checked_archive(data)
         return read_xlsx_sheets(data)
 
 
-def _check_size(archive: zipfile.ZipFile) -> None:
+def _checked_archive(data: bytes) -> zipfile.ZipFile:
+    """Open an archive, if it is safe to unpack."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
     members = archive.infolist()
     check_bytes(sum(member.file_size for member in members), grid.UNPACKED_BYTES, " unpacked")
     if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members):
         raise ValueError("it is packed with an unusual method")  # which zipfile would unpack without bound
+    return archive
 
 
 def read_parquet(data: bytes) -> Grid:

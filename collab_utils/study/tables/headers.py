@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Set
+from functools import cache
 from itertools import compress
 
 import pandas as pd
@@ -57,6 +58,10 @@ def matching(wanted: str, headers: Iterable[str]) -> list[str]:
     return [wanted] if wanted in headers else [header for header in headers if key(header) == key(wanted)]
 
 
+def is_in(header: str, names: Iterable[str]) -> bool:
+    return key(header) in map(key, names)
+
+
 def candidates(role: str, headers: Iterable[str]) -> list[str]:
     """Return the headers that are the best guess at a role. More than one means that the user must choose."""
     keys = {header: key(header) for header in headers}
@@ -66,6 +71,7 @@ def candidates(role: str, headers: Iterable[str]) -> list[str]:
     return next(filter(None, matches), [])
 
 
+@cache
 def _tiers(role: str) -> list[set[str]]:
     likely, possible = ({key(word) for word in words.split(", ") if word} for words in _SYNONYMS.get(role, ("", "")))
     if role.endswith("_id"):

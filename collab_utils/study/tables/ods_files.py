@@ -15,8 +15,8 @@ from itertools import groupby
 from lxml import etree
 
 from collab_utils.study.tables import grid
-from collab_utils.study.tables.grid import Grid, Row, check_shape, from_rows
-from collab_utils.study.tables.sheets import Chooser, Merge, cell_text, top_of, with_merges_filled
+from collab_utils.study.tables.grid import Grid, Row, check_shape
+from collab_utils.study.tables.sheets import Chooser, Merge, cell_text, sheet_grid, top_of
 
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
@@ -56,7 +56,7 @@ def read_ods(data: bytes, choose: Chooser) -> Grid:
 
     name = choose(tops)
     rows = _rows(run for run in _row_runs(data) if run.sheet == name)
-    return Grid(from_rows(with_merges_filled(rows, merges[name])), sheet=name)
+    return sheet_grid(name, rows, merges[name])
 
 
 def _rows(runs: Iterable[_RowRun]) -> Iterator[Row]:

@@ -28,7 +28,11 @@ def top_of(rows: Iterable[Row]) -> Grid:
     return Grid(from_rows(islice(rows, 2 * grid.HEAD_ROWS)))
 
 
-def with_merges_filled(rows: Iterable[Row], merges: Iterable[Merge]) -> Iterator[Row]:
+def sheet_grid(name: str, rows: Iterable[Row], merges: Iterable[Merge]) -> Grid:
+    return Grid(from_rows(_with_merges_filled(rows, merges)), sheet=name)
+
+
+def _with_merges_filled(rows: Iterable[Row], merges: Iterable[Merge]) -> Iterator[Row]:
     """Give a merged cell's value to all its cells. A title across a row, or a row of nothing else, gains nothing."""
     merges_by_top = defaultdict(list)
     for merge in merges:

@@ -9,8 +9,8 @@ import xlrd
 from openpyxl.styles.numbers import is_timedelta_format
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
-from collab_utils.study.tables.grid import Grid, Row, check_shape, from_rows
-from collab_utils.study.tables.sheets import Chooser, Merge, cell_text, top_of, with_merges_filled
+from collab_utils.study.tables.grid import Grid, Row, check_shape
+from collab_utils.study.tables.sheets import Chooser, Merge, cell_text, sheet_grid, top_of
 
 
 def read_xls(data: bytes, choose: Chooser) -> Grid:
@@ -30,7 +30,7 @@ def read_xls(data: bytes, choose: Chooser) -> Grid:
 
     sheet = book.sheet_by_name(choose(tops))
     merges = [Merge(left + 1, top + 1, right, bottom) for top, bottom, left, right in sheet.merged_cells]
-    return Grid(from_rows(with_merges_filled(_rows(sheet), merges)), sheet=sheet.name)
+    return sheet_grid(sheet.name, _rows(sheet), merges)
 
 
 def _workbook_stream(data: bytes) -> bytes:

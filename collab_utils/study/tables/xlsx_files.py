@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from collab_utils.study.tables import grid
-from collab_utils.study.tables.grid import Grid, Row, check_shape, from_rows, trimmed
-from collab_utils.study.tables.sheets import Chooser, Merge, cell_text, top_of, with_merges_filled
+from collab_utils.study.tables.grid import Grid, Row, check_shape, trimmed
+from collab_utils.study.tables.sheets import Chooser, Merge, cell_text, sheet_grid, top_of
 
 _MERGE = re.compile(rb'mergeCell [^<>]*?ref="([A-Z]{1,3}\d+:[A-Z]{1,3}\d+)"')
 
@@ -17,14 +17,13 @@ def read_xlsx(data: bytes, choose: Chooser) -> Grid:
     book = _open(data, stored_values=False)
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     name = choose({sheet.title: top_of(_rows(data, sheet)) for sheet in visible})
-    rows = with_merges_filled(_rows(data, book[name]), _merges(book[name]))
-    return Grid(from_rows(rows), sheet=name)
+    return sheet_grid(name, _rows(data, book[name]), _merges(book[name]))
 
 
 def read_xlsx_sheets(data: bytes) -> list[Grid]:
     """Read every sheet, hidden or not."""
     sheets = _open(data, stored_values=False).worksheets
-    return [Grid(from_rows(with_merges_filled(_rows(data, each), _merges(each))), sheet=each.title) for each in sheets]
+    return [sheet_grid(each.title, _rows(data, each), _merges(each)) for each in sheets]
 
 
 def _open(data: bytes, stored_values: bool) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Set
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,8 +11,7 @@ from collab_utils.study.tables.grid import Grid
 from collab_utils.study.tables.headers import header_row, key
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     names: list[str]
     questions: list[str]  # the wording of each, where the name is only a code
     depth: int = 1  # rows
@@ -22,12 +21,7 @@ def _one_row(names: list[str], _below: list[list[str]]) -> Header:
     return Header(names, names)
 
 
-def _no_flags(_own: pd.DataFrame) -> dict[str, pd.Series]:
-    return {}
-
-
-@dataclass(frozen=True)
-class Platform:
+class Platform(NamedTuple):
     """Columns are given as patterns for their keys: see `headers.key`."""
 
     name: str | None
@@ -35,7 +29,7 @@ class Platform:
     own: str  # columns that are not answers, and so are never taken for the participant's id
     finished_at: str
     header: Callable[[list[str], list[list[str]]], Header] = _one_row
-    flags: Callable[[pd.DataFrame], dict[str, pd.Series]] = _no_flags  # from its own columns to rows, by reason
+    flags: Callable[[pd.DataFrame], dict[str, pd.Series]] = lambda _: {}  # from its own columns to rows, by reason
     date_order: str | None = None
     missing: tuple[str, ...] = ()  # its own marks for no answer
     depth: int = 1  # the fewest rows of headers by which it is known
@@ -97,8 +91,9 @@ def _surveymonkey_header(names: list[str], below: list[list[str]]) -> Header:
 
 def _redcap_flags(own: pd.DataFrame) -> dict[str, pd.Series]:
     def all_of(pattern: str, values: list[str]) -> pd.Series:
-        cells = [_column(own, key(header)) for header in own if re.fullmatch(pattern, key(header))]
-        marks = pd.DataFrame(dict(enumerate(cells)), index=own.index)
+        marks = pd.DataFrame(
+            {name: _column(own, name) for name in map(key, own) if re.fullmatch(pattern, name)}, own.index
+        )
         return marks.isin(values).any(axis="columns") & (marks.isin(values) | marks.isna()).all(axis="columns")
 
     # An export may hold several forms, and one that is finished is reason to keep the row.
@@ -197,4 +192,4 @@ def _numbered(header: Header) -> Header:
     for name in header.names:
         seen[name] += 1
         names.append(f"{name} #{seen[name]}" if name and totals[name] > 1 else name)
-    return Header(names, header.questions, header.depth)
+    return header._replace(names=names)
