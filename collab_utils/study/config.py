@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import pandas as pd
-from pydantic import Field, FiniteFloat, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError, field_validator, model_validator
 
 from collab_utils._errors import InputError, did_you_mean, explain
 from collab_utils._files import shown
 from collab_utils._text import decode
-from collab_utils.study.fields import CellValue, CellValues, Name, Range, Section, Setting, Value, as_text
+from collab_utils.study.fields import CellValue, CellValues, Name, Range, Section, Setting, Value, as_text, by_name
 from collab_utils.study.ids import fold
 from collab_utils.study.outcomes import Measurement, Outcome
 
@@ -204,6 +204,7 @@ class Config(Measurement):
     score_range: Range = (0, 100)
     outcomes: Annotated[
         dict[str, Outcome],
+        BeforeValidator(by_name),
         Setting('a further outcome, such as quality or "cost; lower_is_better; unit=USD"', "--outcome COLUMN"),
     ] = {}
 
@@ -294,11 +295,6 @@ class Config(Measurement):
             raise ValueError(f"has {min(both)} as a scale and as an item of one. Give the scale another name")
         return scales
 
-    @field_validator("outcomes", mode="before")
-    @classmethod
-    def _from_names(cls, outcomes: Any) -> Any:
-        return by_name(outcomes)
-
     @field_validator("aliases")
     @classmethod
     def _direct(cls, aliases: dict[str, str]) -> dict[str, str]:
@@ -319,11 +315,6 @@ SETTINGS: dict[str, Setting] = {
     if isinstance(note, Setting)
 }
 CHOICES = [name for name, setting in SETTINGS.items() if setting.is_choice]
-
-
-def by_name(outcomes: Any) -> Any:
-    """Where no outcome has settings of its own, a list of their columns will do."""
-    return {str(name): {} for name in outcomes} if isinstance(outcomes, list) else outcomes
 
 
 def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

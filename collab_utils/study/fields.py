@@ -51,6 +51,11 @@ def as_list(values: Any) -> Any:
     return [values] if isinstance(values, str | int | float) else values
 
 
+def by_name(outcomes: Any) -> Any:
+    """Turn a list of outcomes' columns into a table of outcomes with no settings of their own."""
+    return {str(name): {} for name in outcomes} if isinstance(outcomes, list) else outcomes
+
+
 def _each_once(labels: list[str]) -> list[str]:
     if len(labels) == 1 or len({fold(label) for label in labels}) < len(labels):
         raise ValueError("needs two or more different labels. List each once, from the worst to the best")

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from collab_utils.study.config import SETTINGS, Config, by_name
-from collab_utils.study.fields import as_list
+from collab_utils.study.config import SETTINGS, Config
+from collab_utils.study.fields import as_list, by_name
 
 _OPERATOR = "!=|<=|>=|<|>"
 _CONDITION = re.compile(rf"(?P<column>.+?)\s*(?:(?P<operator>{_OPERATOR})|=)\s*(?P<value>.*)", re.DOTALL)

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Hashable
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -58,6 +59,10 @@ def with_ids(table: pd.DataFrame, *names: str) -> pd.DataFrame:
 def among(ids: pd.Series, known: pd.Series) -> pd.Series:
     """Return `ids.isin(known)`, for which pandas would make a Python object of every known id."""
     return look_up(ids, known, known).notna()
+
+
+def rows_among(ids: pd.DataFrame, known: pd.DataFrame) -> np.ndarray:
+    return pd.MultiIndex.from_frame(ids).isin(pd.MultiIndex.from_frame(known))
 
 
 def look_up(ids: pd.Series, keys: pd.Series, values: pd.Series) -> pd.Series:

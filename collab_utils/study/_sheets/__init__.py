@@ -103,11 +103,8 @@ def _with_other_tables(
             session_table = without_unnamed(intake, session_table)
 
     # What their cells say.
-    sessions, solo, measure = (
-        _empty(SESSIONS),
-        _empty(SOLO),
-        Outcome(title="score", score_range=intake.config.score_range),
-    )
+    sessions, solo = _empty(SESSIONS), _empty(SOLO)
+    measure = Outcome(title="score", score_range=intake.config.score_range)
     if session_table:
         sessions, measure = read_sessions(intake, session_table)  # indexed by row, until the named columns are on it
     if solo_table:

@@ -39,9 +39,7 @@ def read_humans(intake: Intake, file: Path, experience: Item) -> pd.DataFrame:
 
 
 def read_grades(intake: Intake, file: Path, runs: pd.DataFrame, measure: Outcome) -> pd.DataFrame:
-    table = intake.open(file, ("session_id", "grader_id", "score"))
-    if spelt := headers.matching("drawn_with", table.cells):
-        table = renamed(table, {"drawn_with": spelt[0]})
+    table = intake.open(file, ("session_id", "grader_id", "score", "drawn_with"))
     table = _complete(intake.identify(table), "session_id", "grader_id")
     if "score" not in table.cells:
         table.require("score")
@@ -127,11 +125,8 @@ def _onet_codes(table: Table) -> pd.Series:
     typed = table.cells["onet_code"].mask(table.is_mark)
     codes = typed.str.replace("[‐-―−]", "-", regex=True).str.replace(r"^(\d\d-\d{4})$", r"\1.00", regex=True)
     valid = codes.str.fullmatch(r"\d\d-\d{4}\.\d\d") & codes.str[:2].isin(list(MAJOR_GROUPS))
-    table.refuse(
-        typed.notna() & ~valid,
-        lambda row: f"onet_code is {quoted(typed[row])}, which is not an O*NET-SOC code",
-        "Write one such as 13-2011.00, or leave the cell empty. A spreadsheet keeps it only in a column of text.",
-    )
+    remedy = "Write one such as 13-2011.00, or leave the cell empty. A spreadsheet keeps it only in a column of text."
+    table.refuse_cells(typed, typed.notna() & ~valid, "is not an O*NET-SOC code", remedy)
     return codes
 
 
@@ -142,9 +137,10 @@ def answers(table: Table, name: str, item: Item) -> pd.Series:
     unknown = coded.notna() & read_numbers(coded, _YEARS).either.isna() & ~table.is_mark(coded)
     section = f"[items.{toml_key(name)}] in study.toml"
     scale = f"one of its labels ({listed(item.labels, 11)})" if item.labels else "a number"
-    table.refuse(
+    table.refuse_cells(
+        typed,
         unknown,
-        lambda row: f"{name} is {quoted(typed[row])}, which is not {scale}",
+        f"is not {scale}",
         f"Correct the cell, or list your labels from lowest to highest under {section}, as labels = [...]. "
         f"Not understood: {listed(typed[unknown].unique(), 11)}.",
     )
@@ -179,9 +175,10 @@ def _coded(table: Table, typed: pd.Series, item: Item) -> pd.Series:
     numbers = without_labels(table, coded)
     if renumbered:
         is_bare = (coded == typed) & ~typed.map(_plain, na_action="ignore").isin(codes) & ~table.is_mark(numbers)
-        table.refuse(
+        table.refuse_cells(
+            typed,
             is_bare,
-            lambda row: f"{typed.name} is {quoted(typed[row])}, and may be numbered as {quoted(min(renumbered))} is",
+            f"may be numbered as {quoted(min(renumbered))} is",
             "The item's labels are numbered in another way. List them in the order of the file's numbers.",
         )
     return numbers

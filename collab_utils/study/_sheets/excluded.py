@@ -7,7 +7,7 @@ import pandas as pd
 from collab_utils.study._sheets.intake import DROPPED, Intake
 from collab_utils.study._sheets.sessions import RunTable
 from collab_utils.study.findings import in_rows
-from collab_utils.study.ids import fold, fold_all
+from collab_utils.study.ids import fold, fold_all, with_ids
 from collab_utils.study.questions import Option
 from collab_utils.study.tables import read_table
 
@@ -28,13 +28,15 @@ def without_excluded(intake: Intake, found: RunTable, excluded: pd.DataFrame) ->
     """Leave out the runs that are listed, and return the rest of the list: rows that the table does not hold."""
     is_this_file = excluded["file"].map(lambda name: fold(Path(name).stem)) == fold(found.table.path.stem)
     ids = fold_all(found.runs["session_id"]) if is_this_file.any() else found.runs["session_id"].iloc[:0]
-    by_id = is_this_file & fold_all(excluded["id"]).isin(ids)
+    listed_ids = fold_all(excluded["id"])
+    by_id = is_this_file & listed_ids.isin(ids)
     if by_id.any():
-        reasons = dict(zip(fold_all(excluded.loc[by_id, "id"]), excluded.loc[by_id, "reason"], strict=True))
-        found = found.without(intake, ids.map(reasons).astype("str"))
+        reasons = dict(zip(listed_ids[by_id], excluded.loc[by_id, "reason"], strict=True))
+        found = found.without(intake, ids.map(reasons))
 
     # Without an id of a session, a row may be meant as it stands now, or as it stood before it was deleted.
-    is_unnamed = excluded["id"].isna() | fold_all(excluded["id"]).isin(_people_of(found, excluded["row"]))
+    people = with_ids(found.runs[found.runs.index.isin(excluded["row"])], "human_id")["human_id"]
+    is_unnamed = listed_ids.isna() | listed_ids.isin(fold_all(people))
     by_row = is_this_file & ~by_id & is_unnamed & excluded["row"].isin(found.runs.index)
     runs = found.runs[found.runs.index.isin(excluded.loc[by_row, "row"])]
     dropped = intake.config.drop.get("session_id", [])
@@ -65,8 +67,3 @@ def refuse_other_exclusions(intake: Intake, excluded: pd.DataFrame) -> None:
                 "but it leaves out only sessions and solo runs.\n"
                 f"Take those lines out of it. To leave the people out, give {setting}."
             )
-
-
-def _people_of(found: RunTable, rows: pd.Series) -> pd.Series:
-    people = found.runs.reindex(columns=["human_id"])["human_id"]
-    return fold_all(people[people.index.isin(rows)].astype("str"))

@@ -162,11 +162,8 @@ class Intake:
         typed = self._aliased(table, typed) if typed.name == "agent_id" and self.config.aliases else typed
         ids = respelt(typed, self._spellings)
         if typed.name in _UNIFIED[:-1]:
-            table.refuse(
-                ids.isin(_DITTO),
-                lambda row: f"{typed.name} is {quoted(ids[row])}, which is a ditto mark",
-                "Write the name itself in every row, so that sorting or erasing a row changes no other.",
-            )
+            remedy = "Write the name itself in every row, so that sorting or erasing a row changes no other."
+            table.refuse_cells(ids, ids.isin(_DITTO), "is a ditto mark", remedy)
         if (changed := typed.notna() & (ids != typed)).any():
             pairs = pd.DataFrame({"typed": typed, "read": ids})[changed].drop_duplicates()
             examples = [f"{quoted(a)} as {quoted(b)}" for a, b in pairs.head(EXAMPLES).to_numpy()]

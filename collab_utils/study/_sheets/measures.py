@@ -124,9 +124,10 @@ def _from_labels(table: Table, typed: pd.Series, measure: Outcome) -> pd.Series:
     low, high = measure.score_range or (1, len(labels))
     steps = np.linspace(low, high, len(labels))
     values = fold_all(typed).map(dict(zip(map(fold, labels), steps, strict=True))).astype(float)
-    table.refuse(
+    table.refuse_cells(
+        typed.rename(table.header(str(typed.name))),
         typed.notna() & values.isna() & ~table.is_mark(typed),
-        lambda row: f"{table.header(str(typed.name))} is {quoted(typed[row])}, which is none of {listed(labels, 11)}",
+        f"is none of {listed(labels, 11)}",
         "Correct the cell, or add it to score_labels.",
     )
     return values

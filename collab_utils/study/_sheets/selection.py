@@ -13,7 +13,7 @@ from collab_utils.study._sheets.measures import as_numbers
 from collab_utils.study._sheets.sessions import RunTable
 from collab_utils.study.findings import in_rows, listed, no_such_column, quoted
 from collab_utils.study.flags import split_operator
-from collab_utils.study.ids import fold, fold_all
+from collab_utils.study.ids import fold, fold_all, rows_among
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, clock_to_minutes, read_numbers
 from collab_utils.study.tables.codes import NO_ANSWER
@@ -190,12 +190,9 @@ def _matching_runs(
     if not place.keys:
         return matched
 
-    def is_among(rows: pd.DataFrame) -> pd.Series:
-        ids = pd.MultiIndex.from_frame(rows[place.keys].dropna())
-        return pd.Series(pd.MultiIndex.from_frame(runs[place.keys]).isin(ids), runs.index)
-
-    is_absent = ~is_among(place.table.cells)  # someone who is not in that table has a blank there
-    return is_among(place.table.cells[matched]) | (is_absent.to_numpy() & ("" in values))
+    ids, theirs = runs[place.keys], place.table.cells[place.keys]
+    is_absent = ~rows_among(ids, theirs.dropna())  # someone who is not in that table has a blank there
+    return pd.Series(rows_among(ids, theirs[matched].dropna()) | (is_absent & ("" in values)), runs.index)
 
 
 def _refuse_unmatched(intake: Intake, table: Table, verb: str, name: str, values: list[str], cells: pd.Series) -> None:

@@ -1,6 +1,7 @@
 """The tables of sessions and of solo runs, long or wide: first which runs there are, and then what their cells say."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice
@@ -78,7 +79,7 @@ def open_sessions(intake: Intake, table: Table, agents: list[str]) -> RunTable:
     table = intake.identify(replace(table, labels=labels))
     if table.cells.empty:
         raise InputError(f"{shown(table.path)} has only the sessions of people who have withdrawn. Add the others'.")
-    slips.ask_about_summaries(table, intake.doubted_rows[table.path], config)
+    slips.ask_about_summaries(intake, table)
 
     copies, every_row = slips.copies(table), table.cells
     has_ids = "session_id" in table.cells
@@ -86,7 +87,7 @@ def open_sessions(intake: Intake, table: Table, agents: list[str]) -> RunTable:
         table = intake.drop(table, every_row.index.isin(copies), "duplicate", "session_id")
     elif (intake.path / "sessions").is_dir():
         table.note("folders go by the order of its rows. Add a session_id column before you sort or delete any.")
-    found, owners = _wide_runs(intake, table, agents) if agents else _long_runs(intake, table, SESSIONS)
+    found, owners = _wide_runs(intake, table, agents) if agents else _numbered(intake, table, table.cells, SESSIONS)
     others = every_row[~every_row.index.isin(owners.index)]
     intake.record(table, pd.concat([owners, others]).sort_index(kind="stable") if len(others) else owners)
 
@@ -101,7 +102,7 @@ def open_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> RunTable:
     """Find the solo runs and number them."""
     table = intake.identify(intake.open(file, SOLO + _TIMES))
     table.require("agent_id", "task_id")
-    found, owners = _long_runs(intake, table, SOLO)
+    found, owners = _numbered(intake, table, table.cells, SOLO)
     ids = found.runs["session_id"]
     table.refuse(
         among(ids, sessions["session_id"]),
@@ -109,21 +110,16 @@ def open_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> RunTable:
         "Give each solo run an id of its own.",
     )
     intake.record(table, owners)
-    slips.ask_about_summaries(table, intake.doubted_rows[table.path], intake.config)
+    slips.ask_about_summaries(intake, table)
     return found
-
-
-def _long_runs(intake: Intake, table: Table, first: tuple[str, ...]) -> tuple[RunTable, pd.DataFrame]:
-    runs, owners = _numbered(intake, table, table.cells, first, [])
-    return RunTable(table, runs, []), owners
 
 
 def _wide_runs(intake: Intake, table: Table, agents: list[str]) -> tuple[RunTable, pd.DataFrame]:
     """A blank is a session with no score, unless everyone has as many blanks, as when each was given one agent."""
     columns = list(dict.fromkeys([*agents, *wide.numbered_statistics(table)]))
     cells = wide.stacked(table, columns)
-    runs, owners = _numbered(intake, table, cells[cells["score"].notna()], SESSIONS, columns)
-    runs = runs[runs["agent_id"].isin(agents)]
+    found, owners = _numbered(intake, table, cells[cells["score"].notna()], SESSIONS, columns)
+    runs = found.runs[found.runs["agent_id"].isin(agents)]
     if runs.empty:
         raise InputError(f"{shown(table.path)} has no score under {listed(agents)}. Fill some in.")
     if runs.index.value_counts().nunique() > 1:
@@ -139,8 +135,8 @@ def _wide_runs(intake: Intake, table: Table, agents: list[str]) -> tuple[RunTabl
 
 
 def _numbered(
-    intake: Intake, table: Table, runs: pd.DataFrame, first: tuple[str, ...], columns: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+    intake: Intake, table: Table, runs: pd.DataFrame, first: tuple[str, ...], columns: Sequence[str] = ()
+) -> tuple[RunTable, pd.DataFrame]:
     """Return runs with the `first` columns in front, numbered if the file gives no ids, and whose each number is.
 
     Folders and grades go by these numbers, so none may move. A withdrawn session's stays unused. So does that of a
@@ -165,7 +161,8 @@ def _numbered(
         owners = owners.assign(session_id=numbers.array)
         runs = runs.assign(session_id=owners["session_id"].drop(unused.index).array)
     runs = with_ids(runs, *first)
-    return runs[[*first, *runs.columns.drop(list(first))]].astype(dict.fromkeys(first, "str")), owners
+    runs = runs[[*first, *runs.columns.drop(list(first))]].astype(dict.fromkeys(first, "str"))
+    return RunTable(table, runs, []), owners
 
 
 def read_sessions(intake: Intake, found: RunTable) -> tuple[pd.DataFrame, Outcome]:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pandas as pd
 
 from collab_utils.study._sheets.headings import is_remarks
-from collab_utils.study.config import Config
+from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.findings import in_rows, quoted
 from collab_utils.study.ids import fold
 from collab_utils.study.questions import Option
@@ -64,8 +64,9 @@ def doubt_split_numbers(table: Table, columns: list[str]) -> None:
             )
 
 
-def ask_about_summaries(table: Table, doubted: pd.Series, config: Config) -> None:
-    """`doubted` has the label of each row that may sum up others, and may be data."""
+def ask_about_summaries(intake: Intake, table: Table) -> None:
+    """Ask about each label, such as Max, whose rows may sum up others or may be data."""
+    config, doubted = intake.config, intake.doubted_rows[table.path]
     doubted = doubted[doubted.index.isin(table.cells.index)]
     for label, rows in doubted.groupby(doubted, sort=False).groups.items():
         first = table.cells.loc[rows[0]]

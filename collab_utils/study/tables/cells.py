@@ -163,13 +163,23 @@ class Table:
             more = [f"The same goes for {len(rows) - EXAMPLES:,} more: row {others}."] if others else []
             self.findings.problem("\n".join([*lines, *more, remedy]))
 
+    def refuse_cells(self, text: pd.Series, bad: pd.Series, fault: str, remedy: str) -> None:
+        """Report the cells of one column that are marked `bad`. `fault` is as in "is not a date"."""
+        self.refuse(bad, lambda row: f"{text.name} is {quoted(text[row])}, which {fault}", remedy)
+
     def require(self, *columns: str) -> None:
         """Refuse a table that lacks one of these columns, or has a blank in one."""
         for column in columns:
-            if column in self.cells:
-                self._refuse_blanks(column)
-            else:
+            if column not in self.cells:
                 self.findings.problem(self.lacks(column))
+            else:
+                self._refuse_blanks(column)
+
+    def _refuse_blanks(self, column: str) -> None:
+        blank = (text := self.cells[column]).isna()
+        if not column.endswith("id") and read_numbers(text.head(100)).either.notna().any():
+            blank |= self.is_mark(text)
+        self.refuse(blank, lambda _: f"{column} is empty", "Fill it in, or delete the row.")
 
     def lacks(self, column: str) -> str:
         """Return the message for a required column that is not there."""
@@ -184,12 +194,6 @@ class Table:
         if self.section:
             return f"{toml_lines({column: header})} under {self.section} in study.toml"
         return self.findings.setting("columns", {column: header})
-
-    def _refuse_blanks(self, column: str) -> None:
-        blank = (text := self.cells[column]).isna()
-        if not column.endswith("id") and read_numbers(text.head(100)).either.notna().any():
-            blank |= self.is_mark(text)
-        self.refuse(blank, lambda _: f"{column} is empty", "Fill it in, or delete the row.")
 
     def unique(self, column: str) -> None:
         """Refuse a table in which two rows have the same value in this column."""
@@ -223,9 +227,10 @@ class Table:
         text = self.cells[column].str.strip()
         values = self._settle(text, read_numbers(text, unit), ends)
         codes = _as_numbers([*self.more_marks, *self.marks_in(text, self.missing)])
-        if len(marks := text[values.isin(codes) | self._marks_among(text, values)]):
+        is_mark = values.isin(codes) | self._marks_among(text, values)
+        if len(marks := text[is_mark]):
             self.tell(f"{listed(marks.unique())} is read as no answer.", f"See {column}, {in_rows(marks.index)}.")
-            text, values = text.drop(marks.index).reindex(text.index), values.drop(marks.index).reindex(text.index)
+            text, values = text.mask(is_mark), values.mask(is_mark)
         wanted = f"a number from {ends[0]:g} to {ends[1]:g}" if ends else "a number"
         formulas = text.str.startswith("=")
         self.refuse(
@@ -233,9 +238,10 @@ class Table:
             lambda row: f"{column} is the formula {quoted(text[row])}, with no stored result",
             "Open the file in a spreadsheet and save it, so that the result is stored.",
         )
-        self.refuse(
+        self.refuse_cells(
+            text,
             text.notna() & ~np.isfinite(values) & ~formulas,
-            lambda row: f"{column} is {quoted(text[row])}, which is not a number",
+            "is not a number",
             f"Write {wanted if sure else 'a number'}, or leave the cell empty if there is none yet. {remedy}".strip(),
         )
         values = values.where(np.isfinite(values))
@@ -289,18 +295,17 @@ class Table:
         times = read_dates(text, orders[0])
         if len(orders) > 1:
             self.refuse_date_order(text, times.notna() & (times != read_dates(text, orders[1])))
-        self.refuse(
+        self.refuse_cells(
+            text,
             text.notna() & times.isna() & ~self._marks_among(text, times),
-            lambda row: f"{column} is {quoted(text[row])}, which is not a date, or not in the order of the others",
+            "is not a date, or not in the order of the others",
             "Write it as 2026-03-14 or 2026-03-14 09:30, with an offset such as +01:00 if zones differ.",
         )
         return times
 
     def refuse_date_order(self, text: pd.Series, bad: pd.Series) -> None:
-        self.refuse(
-            bad,
-            lambda row: f"{text.name} is {quoted(text[row])}, which may have the day or the month first",
-            f"Give {self._either('date_order', 'dmy', 'mdy')}.",
+        self.refuse_cells(
+            text, bad, "may have the day or the month first", f"Give {self._either('date_order', 'dmy', 'mdy')}."
         )
 
     def _either(self, setting: str, *values: str) -> str:

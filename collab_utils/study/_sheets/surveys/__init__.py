@@ -17,7 +17,7 @@ from collab_utils.study._sheets.selection import Lookup
 from collab_utils.study._sheets.surveys.platforms import EVENT, SIGNS, Platform, recognise
 from collab_utils.study.config import Item, Survey
 from collab_utils.study.findings import Findings, listed, quoted, toml_key, toml_lines
-from collab_utils.study.ids import among, fold, fold_all, look_up
+from collab_utils.study.ids import among, fold, fold_all, look_up, rows_among
 from collab_utils.study.model import inside
 from collab_utils.study.tables import cut, headers, open_grid, tables_in, the_one
 from collab_utils.study.tables.cells import Table
@@ -101,7 +101,7 @@ def _open_survey(
 
     ids = [placed[role] for role in IDS if role in placed]
     own = [column for column in export.cells if platform.owns(column)]
-    asked = export.cells.drop(columns=[c for c in {*own, *ids} if c in ids or c not in placed.values()])
+    asked = export.cells.drop(columns=[*ids, *set(own).difference(placed.values())])
     unusable = platform.flags(export.cells[own])
     unusable["unfinished"] = unusable.get("unfinished", False) | asked.isna().all(axis="columns")
     unusable["no_id"] = table.cells["human_id"].isna()
@@ -122,8 +122,7 @@ def read_survey(
     occasions = [name for name in IDS if name in table.cells]
     occasions = ["session_id"] if "session_id" in occasions else occasions
     if len(left_out):
-        about = pd.MultiIndex.from_frame(table.cells[occasions])
-        was, still = (about.isin(pd.MultiIndex.from_frame(runs[occasions])) for runs in (left_out, sessions))
+        was, still = (rows_among(table.cells[occasions], runs[occasions]) for runs in (left_out, sessions))
         table = intake.drop(table, was & ~still, "its sessions are left out", "human_id")
     if sessions["human_id"].notna().any():  # or else the sessions could not be read, and the answers are still checked
         strangers = ~among(table.cells["human_id"], sessions["human_id"])
@@ -167,9 +166,14 @@ def _superseded(table: Table, export: Table, platform: Platform, events: pd.Data
     # A response that answers none of our items replaces no other.
     answered = table.cells.drop(columns=ids.columns).notna().any(axis="columns")[rivals]
     times = [_comparable_times(table, text[answered.index], keys[rivals], order) for order in orders]
-    turns = [pd.DataFrame({"answered": answered, "time": each}) for each in times]
-    in_turn = [each.sort_values(["answered", "time"], na_position="first").index for each in turns]
-    verdicts = [keys.loc[rows].duplicated(keep="last").reindex(keys.index, fill_value=False) for rows in in_turn]
+
+    def all_but_last(time: pd.Series) -> pd.Series:
+        turns = pd.DataFrame({"answered": answered, "time": time}).sort_values(
+            ["answered", "time"], na_position="first"
+        )
+        return keys.loc[turns.index].duplicated(keep="last").reindex(keys.index, fill_value=False)
+
+    verdicts = list(map(all_but_last, times))
     table.refuse_date_order(text, verdicts[0] != verdicts[-1])  # the order matters only if it changes who is kept
     if times[0].isna().any():
         people = keys.loc[times[0].index[times[0].isna()], "human_id"].unique()
@@ -192,7 +196,9 @@ def _numbers(table: Table, items: dict[str, Item], asked_for: set[str]) -> pd.Da
     if free_text := [name for name in unlisted if share_of_numbers(table, name) < (0.5 if name in asked_for else 1)]:
         table.note(f"left out as free text: {listed(free_text, 10)}. To code one, give its labels under [items].")
     numeric = [name for name in [*items, *unlisted] if name in cells and name not in free_text]
-    if choices := [name for name in numeric if _lists_choices(table, name, items.get(name))]:
+    # On a scale that runs between two numbers, such as years of experience, 2,5 is two and a half.
+    ranged = [name for name, item in items.items() if item.range]
+    if choices := [name for name in numeric if table.may_list_choices(cells[name], may_be_halves=name in ranged)]:
         remedy = f"If those are decimal commas, give {table.findings.setting('decimal', ',')}."
         table.tell(f"left out, as answers such as 1,3 may list several choices: {listed(choices, 10)}.", remedy)
     for name in (name for name in numeric if name not in choices):
@@ -207,11 +213,6 @@ def _numbers(table: Table, items: dict[str, Item], asked_for: set[str]) -> pd.Da
     return pd.DataFrame(numbers, index=cells.index).drop(
         columns=[n for n in unlisted if cells[n].isna().all()], errors="ignore"
     )
-
-
-def _lists_choices(table: Table, name: str, item: Item | None) -> bool:
-    """On a scale that runs between two numbers, such as years of experience, 2,5 is two and a half."""
-    return table.may_list_choices(table.cells[name], may_be_halves=bool(item and item.range))
 
 
 def _by_person(table: Table, numbers: pd.DataFrame, with_events: str | None) -> pd.DataFrame:
