@@ -84,7 +84,7 @@ def _with_columns(general: Answers, about: Answers) -> Answers:
 
 
 def _with_fact(answers: Answers, name: str, value: Any) -> Answers:
-    """Add a fact, and forget what it contradicts."""
+    """Add a fact, and remove the earlier answers that contradict it."""
     contradicted: Answers = {}
     if value and (opposite := _OPPOSITES.get(name, "")) in answers:
         contradicted = {opposite: [each for each in answers[opposite] if each not in value] or None}

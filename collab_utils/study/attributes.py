@@ -1,4 +1,4 @@
-"""What is known of each person, task or session, to sort them into kinds by."""
+"""What is known of each person, task or session, by which to form subgroups."""
 
 import pandas as pd
 

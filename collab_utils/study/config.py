@@ -86,7 +86,7 @@ class ModelSpec(Section):
 
 
 class Grading(Section):
-    """No model has a default: a reply belongs to its model, so a default that changed would orphan paid replies."""
+    """No model has a default: replies are stored by model, so a changed default would have them paid for again."""
 
     rubric_model: ModelSpec | None = None
     judges: list[ModelSpec] = []
@@ -227,7 +227,9 @@ class Config(Measurement):
     ] = []
     clusters: Annotated[
         list[str],
-        Setting("groups that share their luck, such as classes", "--cluster COLUMN", _NO_CLUSTER, about="agent_id"),
+        Setting(
+            "groups whose members work together, such as classes", "--cluster COLUMN", _NO_CLUSTER, about="agent_id"
+        ),
     ] = []
     before: Annotated[
         dict[str, CellValues], Setting("rows that were measured beforehand", "--before COLUMN=VALUE", _NO_BEFORE)
@@ -318,7 +320,7 @@ CHOICES = [name for name, setting in SETTINGS.items() if setting.is_choice]
 
 
 def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Return settings with others laid over them. Those that are tables add to what is there, and None takes back."""
+    """Return settings with overrides. A table is merged with the one that is there, and None removes a setting."""
     result = dict(settings)
     for name, value in overrides.items():
         old = result.pop(name, None)

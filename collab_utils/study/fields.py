@@ -33,8 +33,10 @@ class Setting:
     values: tuple[Value, ...] = ()
     question: str = ""  # if the form is to have a menu of those values
     about: Literal["score", "agent_id", None] = None  # the role of the column for which alone it holds
-    is_choice: bool = False  # of analysis, and no fact about the data. It stays with the run, and is not saved
-    exported: bool = False  # as it stands. So it must never hold a user's text
+    is_choice: bool = (
+        False  # a choice of analysis, and not a fact about the data. It stays with the run, and is not saved
+    )
+    exported: bool = False  # unchanged, by `collab export`. So it must never hold a user's text
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:

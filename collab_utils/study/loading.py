@@ -158,7 +158,7 @@ def _read_with(
 def load_whole(path: Path, overrides: Mapping[str, Any]) -> Study:
     """Return a study with the rows that `keep` and `drop` leave out, for telling whose rows and files are whose.
 
-    Only a question of which rows there are, or whose, stands in the way of that.
+    Only an open question about the sheet, the person or the arm is refused.
     """
     report = check_study(path, **overrides)
     if report.study is None or any(each.fact in ("sheet", "person", "arm") for each in report.questions):

@@ -69,7 +69,7 @@ class Study:
     surveys: dict[str, pd.DataFrame]
     read: pd.DataFrame  # file, rows, kept
     dropped: pd.DataFrame  # file, row, id, reason
-    notes: list[str]  # what was assumed or doubted
+    notes: list[str]  # assumptions and warnings
     sources: dict[str, Source]  # each file that was read, named as in `read`
     guesses: list[str]  # what was taken as plain from the files, naming no person
     # session_id, drawn_with: every run that `collab sample` could have drawn. Any other had no chance
@@ -110,7 +110,7 @@ class Study:
         if name != "score" or not self.config.lower_is_better:
             return values
         low, high = self.config.score_range
-        return (low + high - values).round(13 - math.floor(math.log10(max(-low, high))))  # less the mirror's noise
+        return (low + high - values).round(13 - math.floor(math.log10(max(-low, high))))  # without rounding noise
 
     def with_scores(self, scores: pd.Series) -> "Study":
         """Return the study with other scores, by session_id, in which higher is better."""

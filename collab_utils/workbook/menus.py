@@ -100,10 +100,10 @@ class Draft:
                 options += options_of("columns")
             if role != "score" or not agents:
                 menu = self._menu(MAIN, text, options, current)
-                yield menu._replace(options=[self._making_way(option, role, taken) for option in options])
+                yield menu._replace(options=[self._freeing_column(option, role, taken) for option in options])
 
-    def _making_way(self, option: Option, role: str, taken: dict[str, str]) -> Option:
-        """A column that gets a role gives up the one that it had."""
+    def _freeing_column(self, option: Option, role: str, taken: dict[str, str]) -> Option:
+        """Return the option so that it also frees its column from any other role."""
         header = option.settings.get("columns", {}).get(role)
         freed = {other: None for other, theirs in taken.items() if theirs == header and other != role}
         return Option(option.meaning, {"columns": freed | {role: header}}) if freed else option

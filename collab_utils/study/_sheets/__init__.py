@@ -13,7 +13,7 @@ import pandas as pd
 
 from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils.study._sheets import arms, attributes, named, scales
-from collab_utils.study._sheets.checks import look_over
+from collab_utils.study._sheets.checks import check_across_files
 from collab_utils.study._sheets.excluded import read_excluded, refuse_other_exclusions, without_excluded
 from collab_utils.study._sheets.intake import DROPPED, Intake
 from collab_utils.study._sheets.selection import Lookup, lookup_in, select, split_off_pretests, without_unnamed
@@ -110,8 +110,8 @@ def _with_other_tables(
     if solo_table:
         solo = read_runs(intake, solo_table, measure).reset_index(drop=True)
     runs = pd.concat([sessions[list(SOLO)], solo[list(SOLO)]], ignore_index=True)
-    tasks = _still_wanted(all_tasks, "task_id", all_runs, runs)
-    humans = _still_wanted(attributes.joined([people], all_sessions, "human_id"), "human_id", all_sessions, sessions)
+    tasks = _with_runs_left(all_tasks, "task_id", all_runs, runs)
+    humans = _with_runs_left(attributes.joined([people], all_sessions, "human_id"), "human_id", all_sessions, sessions)
     findings.plain["control"] = arms.find_control(intake, sessions["agent_id"])
     arms.ask_about_near_duplicates(intake, runs["agent_id"], findings.plain["control"])
     if pretests:
@@ -148,7 +148,7 @@ def _with_other_tables(
     if config.lower_is_better:  # so that higher is better wherever scores are rated
         for each in (sessions, solo, grades):
             each["score"] = sum(config.score_range) - each["score"]
-    look_over(intake, sessions, all_runs, all_tasks)
+    check_across_files(intake, sessions, all_runs, all_tasks)
     return Study(
         path=intake.path,
         config=config,
@@ -189,7 +189,7 @@ def _lookups(intake: Intake, task_files: list[str], responses: list[Responses]) 
     return [*lookups, *(each.lookup() for each in responses)]
 
 
-def _still_wanted(table: pd.DataFrame, key: str, before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+def _with_runs_left(table: pd.DataFrame, key: str, before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """Return the people or tasks, less those whose runs were all left out. No rubric is then paid for in vain."""
     if len(before) == len(after):
         return table

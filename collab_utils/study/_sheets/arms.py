@@ -37,7 +37,7 @@ _CONTROL_WORDS = re.compile(
     rf"|\b(no|non|without) ?({_AI}|(tool|agent|assistant|assistance|help|aid|support|advice|model|treatment|bot)s?)\b"
     rf"|^(no|without) ?(chat ?|git ?hub )?({PRODUCTS})|^({_WITHOUT})\b|^(无|無|不用|без) ?(ai|ии)"
 )
-_MOST = 200  # every pair is compared for slips of the pen, and names by the hundred were not typed by hand
+_MOST = 200  # every pair is compared for typos, and names by the hundred were not typed by hand
 
 
 def _commonest_first(arms: pd.Series) -> pd.Series:
@@ -51,7 +51,7 @@ def is_unaided(arm: str) -> bool:
 
 
 def possible_controls(arms: Sequence[str]) -> list[str]:
-    """Return the arms whose names may mean working unaided. "No explanation" is an agent, but not so "No Copilot"."""
+    """Return the arms whose names may mean working unaided. "No Copilot" may, and "No explanation" is an agent."""
     return [arm for arm in arms if is_unaided(arm) or any(map(_CONTROL_WORDS.search, _phrases(arm)))]
 
 
@@ -99,7 +99,7 @@ def _stated_control(intake: Intake, arms: list[str]) -> str | None:
 
 
 def ask_about_near_duplicates(intake: Intake, arms: pd.Series, control: str | None) -> None:
-    """Ask of the names that may be one agent's."""
+    """Ask about names that are so alike that they may be one agent's."""
     config, counts = intake.config, _commonest_first(arms)
     counts = counts[[not is_combination(arm, intake) for arm in counts.index]]
     distinct = {fold(name) for name in config.distinct_agents}
@@ -129,7 +129,7 @@ def _towards_clean_names(usual_names: dict[str, str]) -> dict[str, str]:
 
 
 def _near_duplicates(counts: pd.Series) -> dict[str, str]:
-    """Return each name that differs from a commoner one only in punctuation or encoding, or by a slip of the pen."""
+    """Return each name that differs from a commoner one only in punctuation or encoding, or by a typo."""
     usual: dict[str, str] = {}
     owners: dict[str, str] = {}
     for name in counts.index:
@@ -145,7 +145,7 @@ def _near_duplicates(counts: pd.Series) -> dict[str, str]:
 
 
 def _is_misspelt(a: str, b: str) -> bool:
-    """As is Gemnini for Gemini. Another number, letter or word makes another agent."""
+    """Say whether one name is a typo of the other, as Gemnini is of Gemini. A different number or word is no typo."""
     words_a, words_b = names.words(a[:100]), names.words(b[:100])
     if re.findall(r"\d+", a) != re.findall(r"\d+", b) or len(words_a) != len(words_b):
         return False

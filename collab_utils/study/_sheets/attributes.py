@@ -96,7 +96,7 @@ def read_skills(intake: Intake, file: Path, *numbers: str) -> pd.DataFrame:
 
 
 def joined(tables: list[pd.DataFrame], runs: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Return a row for every task or person that is listed or has a run. The first table to fill a cell stands."""
+    """Return a row for every task or person that is listed or has a run. The first table to fill a cell wins."""
     rows = pd.concat([*tables, runs[[column]].drop_duplicates()])
     return rows.groupby(column, as_index=False).first().astype(rows.dtypes.to_dict())
 
@@ -115,7 +115,7 @@ def _keyed(intake: Intake, file: Path, key: str, *others: str) -> Table:
 
 
 def _complete(table: Table, *required: str) -> Table:
-    """Refuse a table that lacks these columns, and stand blanks in for them so that the rest is still checked."""
+    """Refuse a table that lacks these columns, and add them as blanks so that the rest is still checked."""
     table.require(*required)
     return table.holding(with_ids(table.cells, *required))
 
@@ -156,7 +156,7 @@ def share_of_numbers(table: Table, name: str) -> float:
 
 
 def _coded(table: Table, typed: pd.Series, item: Item) -> pd.Series:
-    """Return each answer's number as text, and the answer itself where it has no number. A label decides."""
+    """Return each answer's number as text, and the answer itself where it has no number. A label wins over a number."""
     codes = {_plain(label): str(code) for code, label in enumerate(item.labels or [], start=1)}
     renumbered = set()  # the answers such as "1 - Agree", to whose label the item gives another number
 

@@ -1,4 +1,4 @@
-"""What is no error in any one file, but looks like a slip once the study is seen whole."""
+"""Checks across a study's files: settings that match nothing, near-duplicate names, and files that are not read."""
 
 import re
 from functools import lru_cache
@@ -20,8 +20,8 @@ _READ_BY_GRADING = ("judgements.csv", "probes.csv", "behaviours.csv")
 _MOST = 200  # every pair is compared, and names by the hundred were not typed by hand
 
 
-def look_over(intake: Intake, sessions: pd.DataFrame, runs: pd.DataFrame, tasks: pd.DataFrame) -> None:
-    """Add every doubt to the findings. `runs` and `tasks` are all that the study has, analysed or not."""
+def check_across_files(intake: Intake, sessions: pd.DataFrame, runs: pd.DataFrame, tasks: pd.DataFrame) -> None:
+    """Add every warning to the findings. `runs` and `tasks` are all that the study has, analysed or not."""
     _unmet_settings(intake)
     _near_duplicate_people(intake, sessions)
     _unknown_sectors(intake, tasks)
@@ -73,7 +73,7 @@ def _unknown_sectors(intake: Intake, tasks: pd.DataFrame) -> None:
 
 
 def may_be_one_person(a: str, b: str) -> bool:
-    """As are María López and Maria, Tom Becker and Tom B., or P1 and P01. Other codes and addresses never are."""
+    """Say whether two names are near-duplicates: María López and Maria, Tom Becker and Tom B., or P1 and P01."""
     if re.search(r"[\d@]", a + b):
         return not a.isdigit() and _unpadded(a) == _unpadded(b)
     first, second = _words(a), _words(b)

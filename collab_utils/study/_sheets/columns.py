@@ -83,9 +83,9 @@ def place_columns(intake: Intake, table: Table, stated: dict[str, str]) -> tuple
     if agents:
         table.tell(f"read {listed(agents, 30)} as agents, each with a column of scores.")
     placed |= _optional_columns(intake, table, placed, free())
-    namesakes = {name: f"{name} (not used)" for name in (*SESSIONS, *_OPTIONAL, "measured") if name not in agents}
+    unused_names = {name: f"{name} (not used)" for name in (*SESSIONS, *_OPTIONAL, "measured") if name not in agents}
     table = renamed(table, placed)
-    cells = table.cells.rename(columns={name: other for name, other in namesakes.items() if name not in placed})
+    cells = table.cells.rename(columns={name: other for name, other in unused_names.items() if name not in placed})
     if config.row_per_person and "human_id" not in stated:
         cells = cells.assign(human_id="row " + cells.index.astype(str))
     return table.holding(cells), agents
@@ -103,7 +103,7 @@ def _has_judges(intake: Intake) -> bool:
     return bool(intake.config.grading.judges) or has_work or "judgements" in intake.files
 
 
-# Each of these rules returns the columns that known headers offer for one role. One is plain, and no other number is.
+# Each of these rules returns the columns that known headers offer for one role. The role is plain if there is just one.
 
 
 def _people(table: Table, free: list[str], config: Config) -> list[str]:
@@ -122,7 +122,7 @@ def _arms(table: Table, free: list[str], config: Config) -> list[str]:
 
 
 def _with_rivals(table: Table, role: str, best: list[str], others: list[str]) -> list[str]:
-    """A column that divides the rows as the first does, such as Name beside Participant, is no rival."""
+    """Return the best column and its rivals. One that groups the rows in the same way, as Name may, is no rival."""
     if headers.key(best[0]) == headers.key(role):
         return best
     first, cells = table.cells[best[0]], table.cells
@@ -143,7 +143,7 @@ def _scores(table: Table, free: list[str], config: Config) -> list[str]:
 
 
 def _task(table: Table, free: list[str]) -> str | None:
-    """A column that never repeats, as a crowd platform's AssignmentId, may name something else."""
+    """Return the plain task column. One that never repeats, such as AssignmentId, may name something else."""
     found = headers.candidates("task_id", free)
     is_plain = len(found) == 1 and (is_in(found[0], ["task", "task_id"]) or not table.cells[found[0]].is_unique)
     return found[0] if is_plain else None
@@ -152,7 +152,7 @@ def _task(table: Table, free: list[str]) -> str | None:
 def _results(table: Table, columns: list[str]) -> list[str]:
     """Return the columns of numbers that may have been measured, with those first whose header says so."""
     others = [
-        name for name in columns if name != CORNER and not headings.is_aside(name) and not wide.statistics_in(name)
+        name for name in columns if name != CORNER and not headings.is_background(name) and not wide.statistics_in(name)
     ]
     numbers = [name for name in others if holds_numbers(table, name)]
     numbers = [name for name in numbers if not headers.candidates("task_id", [name])]
@@ -174,7 +174,7 @@ def _ask(intake: Intake, table: Table, rivals: dict[str, list[str]], free: list[
     first_rows, spare = intake.findings.first_rows, [name for name in free if not has_a_use(name, intake.config)]
     spare = [name for name in spare if table.cells[name].notna().any() and not headings.is_date_or_order(name)]
     sizes = table.cells[spare].nunique()
-    words = [name for name in spare if not holds_numbers(table, name) and not headings.is_aside(name)]
+    words = [name for name in spare if not holds_numbers(table, name) and not headings.is_background(name)]
 
     def ask(fact: str, role: str, evidence: str, likely: list[str], *special: Option, first: bool = False) -> None:
         likely = [name for name in dict.fromkeys(rivals[role] or likely) if name in spare or name in rivals[role]]

@@ -53,7 +53,7 @@ def without_excluded(intake: Intake, found: RunTable, excluded: pd.DataFrame) ->
 
 
 def refuse_other_exclusions(intake: Intake, excluded: pd.DataFrame) -> None:
-    """A row of the people or of a survey would be listed as left out, and still count."""
+    """Refuse to exclude a row of the people or of a survey, which would be listed as left out and still count."""
     for name, rows in excluded.groupby("file"):
         source = intake.sources.get(name) or intake.sources.get(f"surveys/{name}")
         if source is None or fold(source.path.stem) in ("sessions", "solo"):

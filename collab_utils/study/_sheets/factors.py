@@ -43,7 +43,7 @@ def refuse_blank_levels(table: Table, factors: list[str]) -> None:
 
 
 def is_combination(arm: str, intake: Intake) -> bool:
-    """Say whether an arm got its name here. Such a name is never a slip of the pen, nor a word for the control."""
+    """Say whether an arm got its name here. Such a name is never a typo, nor a word for the control."""
     return any(arm.startswith(f"{factor}=") for factor in intake.findings.plain.get("factors", []))
 
 

@@ -122,10 +122,10 @@ def is_time(header: str) -> bool:
 
 def names_a_result(header: str) -> bool:
     """Say whether a header names something that is measured of the work: how good it was, or a time, cost or count."""
-    return (mentions(header, _SCORES | _OTHER_OUTCOMES) or is_amount(header)) and not is_aside(header)
+    return (mentions(header, _SCORES | _OTHER_OUTCOMES) or is_amount(header)) and not is_background(header)
 
 
-def is_aside(header: str) -> bool:
+def is_background(header: str) -> bool:
     """Say whether a header is known to name something other than a result, such as Age or Pretest."""
     is_attribute = is_about_the_row(header) or is_id(header) or is_remarks(header)
     return is_attribute or (mentions(header, _NOT_A_RESULT) and not is_score(header))

@@ -55,7 +55,7 @@ class Intake:
     sources: dict[str, Source] = field(default_factory=dict)
     tables: dict[Path, Table] = field(default_factory=dict)  # as typed, for the columns that a setting names
     summaries: dict[Path, pd.DataFrame] = field(default_factory=dict)  # the rows that were dropped as such, as typed
-    doubted_rows: dict[Path, pd.Series] = field(default_factory=dict)  # the labels of those that may be data
+    possible_summaries: dict[Path, pd.Series] = field(default_factory=dict)  # the labels of rows that may be data
     counts: dict[str, int] = field(default_factory=dict)
     headers_met: set[str] = field(default_factory=set)
     aliases_met: set[str] = field(default_factory=set)
@@ -119,11 +119,11 @@ class Intake:
             table = self.drop(table, table.cells.index.isin(rows), reason)
 
         known = {role: placed.get(role) or next(iter(headers.candidates(role, table.cells)), "") for role in _LABELLED}
-        sure, doubted = summary_rows(table.cells, {role: header for role, header in known.items() if header})
-        sure, doubted = (each[~fold_all(each).isin(map(fold, config.not_summaries))] for each in (sure, doubted))
-        confirmed = doubted[fold_all(doubted).isin(map(fold, config.summaries))]
+        sure, possible = summary_rows(table.cells, {role: header for role, header in known.items() if header})
+        sure, possible = (each[~fold_all(each).isin(map(fold, config.not_summaries))] for each in (sure, possible))
+        confirmed = possible[fold_all(possible).isin(map(fold, config.summaries))]
         is_summary = table.cells.index.isin([*sure.index, *confirmed.index])
-        self.doubted_rows[table.path], self.summaries[table.path] = doubted, table.cells[is_summary]
+        self.possible_summaries[table.path], self.summaries[table.path] = possible, table.cells[is_summary]
         return self.drop(table, is_summary, "summary row")
 
     def identify(self, table: Table, platform: str | None = None) -> Table:
@@ -238,7 +238,7 @@ def tell_renamed(table: Table, placed: Mapping[str, str]) -> None:
 
 
 def renamed(table: Table, placed: Mapping[str, str]) -> Table:
-    """Return the table with our names. One column may play two roles, and one that held our name makes way."""
+    """Return the table with our names. One column may play two roles, and an unused one with our name is renamed."""
     cells = {}
     for header, column in table.cells.items():
         roles = [role for role, theirs in placed.items() if theirs == header]

@@ -26,7 +26,7 @@ _FAILS = ("false", "no", "fail", "failed", "incorrect", "0")
 
 
 def is_pass_fail_in_words(text: pd.Series) -> bool:
-    """Say whether a column is of passes and fails, some of them in words. One "no" among ratings is a slip."""
+    """Say whether a column is of passes and fails, some of them in words. One "no" among ratings is a typo."""
     distinct = set(pd.Series(text.dropna().unique(), dtype="str").str.strip().str.lower()) - set(NO_ANSWER)
     return bool(distinct - {"0", "1"}) and distinct <= {*_PASSES, *_FAILS}
 
@@ -70,7 +70,7 @@ def as_numbers(table: Table, text: pd.Series) -> pd.Series:
 
 
 def holds_numbers(table: Table, column: str) -> bool:
-    """Mostly numbers will do, so that a slip in one cell is reported and does not hide the column. So will passes."""
+    """Say whether a column is pass/fail or mostly numbers. A typo in one cell is then reported, and hides nothing."""
     text = table.cells[column].dropna().head(_SAMPLE).mask(table.is_mark).dropna()
     return is_pass_fail_in_words(text) or 0 < len(text) <= 2 * as_numbers(table, text).count()
 

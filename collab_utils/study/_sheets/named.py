@@ -126,7 +126,7 @@ def _covariate(intake: Intake, place: Place, column: str, sessions: pd.DataFrame
         numbers = place.as_read(column, sessions)
     else:
         coded = without_labels(table, text).mask(table.is_mark)
-        # Nearly all numbers will do, so that a slip is reported and does not turn each number into a group.
+        # Nearly all numbers will do, so that a typo is reported and does not turn each number into a level.
         if not is_numeric and read_numbers(coded).either.count() < 0.8 * coded.count():
             return _labels(intake, place, text, sessions)
         if not is_numeric and table.may_list_choices(coded):
@@ -193,7 +193,7 @@ def _measured(table: Table, column: str, outcome: Outcome) -> pd.Series:
 
 
 def traits(table: Table | None, humans: pd.DataFrame) -> pd.DataFrame:
-    """Return the people's columns that are amounts. Nobody asked for them, so what is in doubt is only left out."""
+    """Return the people's columns that are amounts. No setting names them, so a faulty one is just left out."""
     people = humans.set_index("human_id")
     numbers = {name: people[name] for name in people.select_dtypes("number")}
     for name in people.columns.drop(list(numbers)):

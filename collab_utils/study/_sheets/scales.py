@@ -104,7 +104,7 @@ def _plain_range(table: Table, heading: str, cells: pd.Series) -> tuple[int, int
 
 
 def _is_open_ended(intake: Intake, table: Table, scale: Outcome, title: str, cells: pd.Series) -> bool:
-    """Say whether the scores need no range. Where they do have one, a slip such as 850 for 85 is caught."""
+    """Say whether the scores need no range. Where they do have one, a typo such as 850 for 85 is caught."""
     config = intake.config
     if scale.unit or scale.log_scale or headings.is_time(title):
         return True
@@ -130,7 +130,7 @@ def labels_in(table: Table, columns: list[str]) -> list[str]:
 def _direction(
     table: Table, header: str, heading: str, cells: pd.Series, name: str | None, is_amount: bool, is_wide: bool
 ) -> bool:
-    """Return whether lower is plainly better, and ask if neither way is. Agents' names say nothing of that."""
+    """Return whether lower is plainly better. Ask if the direction is not plain, as it never is in a wide table."""
     said, falling = headings.says_lower_is_better(heading), _are_labels_falling(cells)
     if said is not None and not is_wide:
         table.tell(f"{'lower' if said else 'higher'} is better, as {quoted(heading)} says.")
@@ -171,13 +171,13 @@ def settle_range(intake: Intake, scale: Outcome, tables: dict[str, pd.DataFrame]
     if intake.knows("score_range") or not scores:
         return scale
     lowest, highest = min(each.min() for each in scores.values()), max(each.max() for each in scores.values())
-    if scale.score_range is None:  # ends that hold every score serve to turn it round, and mean nothing
+    if scale.score_range is None:  # any range that holds every score will do, since it only mirrors them
         findings.plain["score_range"] = min(0, math.floor(lowest)), max(1, math.floor(highest) + 1)
         return scale
 
     short = next((ends for ends in _SHORT_SCALES if ends[0] <= lowest and highest <= ends[1]), None)
     if short is None:
-        _doubt_mixed_scales(findings, scores)
+        _ask_about_mixed_scales(findings, scores)
         return scale
     fact = f"All scores lie from {short[0]} to {short[1]}"
     if config.grading.judges:
@@ -199,8 +199,8 @@ def settle_range(intake: Intake, scale: Outcome, tables: dict[str, pd.DataFrame]
     return scale
 
 
-def _doubt_mixed_scales(findings: Findings, scores: dict[str, pd.Series]) -> None:
-    """0.83 in one table and 60 in another would make a lift of -59."""
+def _ask_about_mixed_scales(findings: Findings, scores: dict[str, pd.Series]) -> None:
+    """Ask if two tables seem to be on different scales: 0.83 in one and 60 in another would make a lift of -59."""
     least = min(scores, key=lambda name: scores[name].max())
     most = max(scores, key=lambda name: scores[name].median())
     top, usual = scores[least].max(), scores[most].median()

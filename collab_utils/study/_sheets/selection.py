@@ -131,7 +131,7 @@ def select(
 
 
 def _add(reasons: pd.Series, unwanted: pd.Series, reason: str) -> pd.Series:
-    """A run is listed under the first reason that it has."""
+    """Give a reason to the unwanted runs that have none yet."""
     return reasons.mask(reasons.isna().to_numpy() & unwanted.to_numpy(), reason)
 
 
@@ -158,7 +158,7 @@ def _has_value(table: Table, cells: pd.Series, values: list[str]) -> pd.Series:
 
 
 def _compared(table: Table, cells: pd.Series, sign: str, values: list[str]) -> pd.Series:
-    """Compare numbers as measured, or else days. No answer passes no comparison."""
+    """Compare numbers as measured, or else days. A blank fails every comparison."""
     header, cells = table.header(str(cells.name)), cells.mask(table.is_mark(cells).to_numpy())
     limit: float | pd.Timestamp = read_numbers(clock_to_minutes(pd.Series(values, dtype="str"))).either.iloc[0]
     if is_day := bool(re.fullmatch(r"\d{4}-\d\d-\d\d", values[0])):
@@ -196,7 +196,7 @@ def _matching_runs(
 
 
 def _refuse_unmatched(intake: Intake, table: Table, verb: str, name: str, values: list[str], cells: pd.Series) -> None:
-    """A value that matches nothing is a slip, unless its person or session has withdrawn since."""
+    """Refuse a value that matches no row, unless it names a person or session that has been withdrawn."""
     distinct = cells.drop_duplicates()
     for value in values:
         has_left = intake.withdrawn.has("person", value) or intake.withdrawn.has("session", value)

@@ -171,11 +171,11 @@ def read_sessions(intake: Intake, found: RunTable) -> tuple[pd.DataFrame, Outcom
     if factors:
         refuse_blank_levels(table, factors)
     table.require(*(name for name in ("human_id", "agent_id")[: 1 if factors else 2] if name in table.cells))
-    slips.doubt_split_numbers(table, found.agents or ["score"])
+    slips.ask_about_split_numbers(table, found.agents or ["score"])
     scale = scales.score_scale(intake, table, found.agents)
     sessions = read_runs(intake, found, scale)
     if scale.score_range and not intake.knows("score_range") and not headings.is_amount(scale.title):
-        slips.refuse_strays(table, sessions["score"])
+        slips.refuse_outliers(table, sessions["score"])
     if stray_zero(sessions["score"]):
         columns = found.runs[_HEADER] if found.agents else np.full(len(sessions), "score")
         for column, scores in sessions["score"].groupby(np.asarray(columns)):

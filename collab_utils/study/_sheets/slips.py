@@ -1,4 +1,4 @@
-"""What a hand makes of a table of sessions that still reads: rows pasted twice, split numbers, stray scores."""
+"""Data-entry errors that still parse: rows pasted twice, numbers split at a comma, summary rows and outliers."""
 
 from itertools import pairwise
 
@@ -40,8 +40,8 @@ def copies(table: Table) -> pd.Index:
     return repeats.index[same & timed]
 
 
-def doubt_split_numbers(table: Table, columns: list[str]) -> None:
-    """Between commas, 7,5 is a score of 7 and a 5 in the next column. It shows where that column is for words."""
+def ask_about_split_numbers(table: Table, columns: list[str]) -> None:
+    """Ask if a decimal comma may have split 7,5 into a score of 7 and a 5 in the next column."""
     if table.separator != "," or table.decimal == ".":
         return
     for name, next_name in pairwise(table.cells):
@@ -58,7 +58,7 @@ def doubt_split_numbers(table: Table, columns: list[str]) -> None:
             table.findings.ask(
                 "decimal comma",
                 f"In row {row} of {table.path.name}, is {score[row]},{beside[row]} one number?",
-                f"Commas part the cells, so it reads as {score[row]}, and {beside[row]} under {quoted(next_name)}. "
+                f"Commas separate the cells, so it reads as {score[row]}, and {beside[row]} under {quoted(next_name)}. "
                 f"If it is one number, write a point in {in_rows(score.index[digits])}.",
                 Option("They are two cells", {"decimal": "."}),
             )
@@ -66,15 +66,15 @@ def doubt_split_numbers(table: Table, columns: list[str]) -> None:
 
 def ask_about_summaries(intake: Intake, table: Table) -> None:
     """Ask about each label, such as Max, whose rows may sum up others or may be data."""
-    config, doubted = intake.config, intake.doubted_rows[table.path]
-    doubted = doubted[doubted.index.isin(table.cells.index)]
-    for label, rows in doubted.groupby(doubted, sort=False).groups.items():
+    config, possible = intake.config, intake.possible_summaries[table.path]
+    possible = possible[possible.index.isin(table.cells.index)]
+    for label, rows in possible.groupby(possible, sort=False).groups.items():
         first = table.cells.loc[rows[0]]
         answers = [
             Option("It is a summary", {"summaries": [*config.summaries, label]}),
             Option("It is data", {"not_summaries": [*config.not_summaries, label]}),
         ]
-        is_among_data = rows[0] < table.cells.index.difference(doubted.index).max()
+        is_among_data = rows[0] < table.cells.index.difference(possible.index).max()
         may_be_name = label == first.get("task_id") or fold(label) in ("max", "min", "sum") or " " in label
         table.findings.ask(
             "summary",
@@ -84,8 +84,8 @@ def ask_about_summaries(intake: Intake, table: Table) -> None:
         )
 
 
-def refuse_strays(table: Table, scores: pd.Series) -> None:
-    """A 44 among ratings of 1 to 5 would pass on the default range, and decide the ranking."""
+def refuse_outliers(table: Table, scores: pd.Series) -> None:
+    """Refuse a 44 among ratings of 1 to 5, which would fit the default range and decide the ranking."""
     stray = (scores > 10) & ~scores.isin(table.stated_real(scores))
     are_few = stray.sum() <= 1 + scores.count() / 30
     stand_apart = stray.sum() <= scores.count() / 5 and scores[stray].min() > 30 and scores[~stray].nunique() > 2

@@ -1,4 +1,4 @@
-"""The columns that have no role yet. One may name the task, mark pretests, stand in for the arm, or hold classes."""
+"""The columns that have no role yet. One may name the task, mark pretests, be a confound, or hold classes."""
 
 import re
 
@@ -52,14 +52,14 @@ def ask_about_unused(intake: Intake, sessions: pd.DataFrame, places: list[Place]
     arms = ids["agent_id"].nunique()
 
     orders = [name for name in groups if _is_an_order(name, labels[name]) and _varies_within_people(groups[name])]
-    stand_ins = [name for name, own in groups.items() if name not in orders and _matches_arms(own, arms)]
-    others = {name: own for name, own in groups.items() if name not in stand_ins}
+    confounds = [name for name, own in groups.items() if name not in orders and _matches_arms(own, arms)]
+    others = {name: own for name, own in groups.items() if name not in confounds}
     clusters = config.clusters
     if arms > 1 and not config.states("clusters"):
         numbers = _amounts(places, others)
         clusters = _find_clusters(intake, ids, {name: own for name, own in others.items() if name not in numbers})
-    for name in stand_ins:
-        _ask_about_stand_in(intake, name, labels[name], clusters)
+    for name in confounds:
+        _ask_about_confound(intake, name, labels[name], clusters)
 
     own_columns = [name for name in others if name in sheet.cells and name not in orders]
     if not config.states("before"):
@@ -85,7 +85,7 @@ def _unused_columns(intake: Intake, sessions: pd.DataFrame, places: list[Place])
 
 
 def _amounts(places: list[Place], groups: dict[str, pd.DataFrame]) -> set[str]:
-    """Numbers are labels only if they are whole, measure nothing, and a person has one."""
+    """Return the columns of amounts. Numbers are levels only if whole, no result, and constant within a person."""
     found = set()
     for table, name in ((place.table, name) for place in places for name in groups if name in place.table.cells):
         numbers = read_numbers(table.cells[name].dropna().drop_duplicates()).either
@@ -96,7 +96,7 @@ def _amounts(places: list[Place], groups: dict[str, pd.DataFrame]) -> set[str]:
 
 
 def _is_an_order(name: str, labels: pd.Series) -> bool:
-    """A date or an order is checked as such. Under a header such as Session or Trial, words are neither."""
+    """Say whether a column holds dates or an order: its header says so, and every label has a digit."""
     return headings.is_date_or_order(name) and labels.cat.categories.str.contains(r"\d").all()
 
 
@@ -110,7 +110,7 @@ def _matches_arms(rows: pd.DataFrame, arms: int) -> bool:
     return len(rows[["agent_id", "group"]].drop_duplicates()) == arms
 
 
-def _ask_about_stand_in(intake: Intake, name: str, labels: pd.Series, clusters: list[str]) -> None:
+def _ask_about_confound(intake: Intake, name: str, labels: pd.Series, clusters: list[str]) -> None:
     answers = [
         Option("Something else that differed, such as the teacher", {"clusters": [*clusters, name]}),
         Option("Another name for the arm, or a part of it", {"ignore": [*intake.config.ignore, name]}),
@@ -171,7 +171,7 @@ def _names_groups(header: str) -> bool:
 
 
 def _find_clusters(intake: Intake, ids: pd.DataFrame, groups: dict[str, pd.DataFrame]) -> list[str]:
-    """Return the columns whose groups of people plainly share an agent, and so their luck. Ask about those that may."""
+    """Return the columns whose groups of people plainly share an agent. Ask about those that may."""
     plain, possible, across_arms, seen = [], [], [], list[pd.DataFrame]()
     for name, rows in groups.items():
         members = rows.drop_duplicates()
@@ -192,7 +192,7 @@ def _find_clusters(intake: Intake, ids: pd.DataFrame, groups: dict[str, pd.DataF
             across_arms.append(name)
 
     findings, no = intake.findings, Option("These are no groups that worked together", {"clusters": plain})
-    evidence = "If a group shares its luck, its members are less evidence than as many strangers."
+    evidence = "People who work together tend to score alike, so they are less evidence than as many strangers."
     if plain:
         findings.tell(None, f"{listed(plain)} holds groups of people who share an agent, which are taken as clusters.")
     for name in possible:

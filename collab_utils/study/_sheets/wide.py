@@ -36,7 +36,7 @@ def statistics_in(header: str) -> set[str]:
 
 
 def numbered_statistics(table: Table) -> list[str]:
-    """Return the columns such as SD. They are no agents, but their cells take a session's number in stored studies."""
+    """Return the columns such as SD. They are not agents, but stored studies gave their cells session numbers."""
     found = [name for name in table.cells if statistics_in(name) - AVERAGES_AND_TOTALS - {"sum"}]
     return [name for name in found if not headings.is_about_the_row(name) and holds_numbers(table, name)]
 

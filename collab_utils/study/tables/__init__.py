@@ -1,4 +1,4 @@
-"""Stage 1, bytes to cells: a table file of any kind as text, with the row numbers that a spreadsheet would show."""
+"""From bytes to cells: a table file of any format as text, with the row numbers that a spreadsheet would show."""
 
 import re
 from collections import Counter
@@ -23,7 +23,7 @@ from collab_utils.study.tables.text_files import read_delimited, read_json
 # Text that a spreadsheet would run as a formula is written behind a ', and read back without it.
 _FORMULA = r"'*[=+\-@\t\r]"
 _GUARDED = f"^'({_FORMULA})"
-_KINDS = {
+_FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], "delimited"),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
     **dict.fromkeys([".xlsx", ".xlsm"], "workbook"),
@@ -31,7 +31,7 @@ _KINDS = {
     ".parquet": "parquet",
 }
 _FOREIGN = (".xlsb", ".numbers", ".sav", ".dta", ".rds")
-_SUFFIXES = (*_KINDS, *_FOREIGN)  # a foreign table is found too, so as to be refused and not overlooked
+_SUFFIXES = (*_FORMATS, *_FOREIGN)  # a foreign table is found too, so as to be refused and not overlooked
 
 
 def read_table(path: Path, columns: Mapping[str, str] | None = None) -> Table:
@@ -104,7 +104,7 @@ def cut(path: Path, grid: Grid, header: int, findings: Findings, names: list[str
     if not any(names):
         raise InputError(f"{shown(path)} has no header. Its first row must name the columns.")
     body = grid.cells[grid.cells.index > header]
-    names = _told_apart(names, body)
+    names = _without_repeats(names, body)
     _refuse_repeated_headers(path, names)
     named = [position for position, name in enumerate(names) if name]
     cells = pd.DataFrame({names[position]: _unguarded(body[position]) for position in named})
@@ -113,7 +113,7 @@ def cut(path: Path, grid: Grid, header: int, findings: Findings, names: list[str
     table = Table(path, cells.dropna(how="all"), findings, grid.separator, grid.sheet, caption=caption)
 
     if header != grid.cells.index[0]:
-        table.tell(f"took row {header} as the header, and passed over what is above it.")
+        table.tell(f"took row {header} as the header, and skipped the title rows above it.")
     unnamed = body.drop(columns=[position for position, name in enumerate(typed) if name]).notna()
     if grid.separator and grid.has_more_lines:
         _refuse_swallowed_rows(table, body, grid.separator)
@@ -125,12 +125,12 @@ def cut(path: Path, grid: Grid, header: int, findings: Findings, names: list[str
         )
         unnamed = unnamed.loc[:, unnamed.columns < named[-1]]
     if len(unread := unnamed.columns[unnamed.any()]):
-        table.tell(f"not read, for want of a header: column {', '.join(str(i + 1) for i in unread[:EXAMPLES])}.")
+        table.tell(f"not read, as they have no header: column {', '.join(str(i + 1) for i in unread[:EXAMPLES])}.")
     return table
 
 
-def _told_apart(names: list[str], body: pd.DataFrame) -> list[str]:
-    """A second column of one name is passed over if it says nothing new, and numbered if it is only more remarks."""
+def _without_repeats(names: list[str], body: pd.DataFrame) -> list[str]:
+    """Skip a repeated column that is empty or a copy, and number one that holds only more text."""
     result, first = list(names), dict[str, int]()
     for position, name in enumerate(names):
         if name and (earlier := first.setdefault(name, position)) != position:
@@ -142,7 +142,7 @@ def _told_apart(names: list[str], body: pd.DataFrame) -> list[str]:
 
 
 def _refuse_swallowed_rows(table: Table, body: pd.DataFrame, separator: str) -> None:
-    """Two stray quotes make one cell of all between them. It differs from a long remark in that its lines are rows."""
+    """Refuse a cell that two stray quotes made of several rows. Unlike a long remark, its lines look like rows."""
     broken = pd.Series(False, index=body.index)
     for _, column in body.items():
         broken |= column.str.contains("\n", regex=False)
@@ -202,21 +202,21 @@ def csv_text(table: pd.DataFrame) -> str:
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[str, bytes]]:
-    """Yield a table's kind and bytes. Whatever is then found wrong with them is told under the file's name."""
+    """Yield a table's format and bytes. Any fault that is then found in them is raised with the file's name."""
     try:
         check_bytes(path.stat().st_size, FILE_BYTES)
         if not path.is_file():
             raise BadTable("is not a file.\nName a table.")
         if not (data := path.read_bytes()):
             raise BadTable("is empty.\nExport it again.")
-        yield _kind(path, data), data
+        yield _format_of(path, data), data
     except OSError as error:
         raise InputError(f"{shown(path)} cannot be read: {error.strerror}.\nCheck its name and permissions.") from None
     except BadTable as error:
         raise InputError(f"{shown(path)} {error}") from None
 
 
-def _kind(path: Path, data: bytes) -> str:
+def _format_of(path: Path, data: bytes) -> str:
     """Trust the content before the suffix: people rename a workbook to .csv to "convert" it."""
     if (suffix := path.suffix.lower()) in _FOREIGN:
         raise BadTable("is in a format that is not read.\nSave it as .xlsx or .csv.")
@@ -230,7 +230,7 @@ def _kind(path: Path, data: bytes) -> str:
         return "workbook"
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
         return "parquet"
-    return _KINDS.get(suffix, "delimited")
+    return _FORMATS.get(suffix, "delimited")
 
 
 def is_table(path: Path) -> bool:

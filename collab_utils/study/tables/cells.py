@@ -59,7 +59,7 @@ class Table:
     decimal: str | None = None
     date_order: str | None = None
     missing: Sequence[str] = ()  # the study's own marks for no answer
-    not_missing: Sequence[str] = ()  # and the values that it says are none
+    not_missing: Sequence[str] = ()  # and the values that it says are real
     labels: Sequence[str] = ()  # of scores and arms, as the user lists them. None is ever such a mark
     more_marks: Sequence[str] = ()  # those of its platform, or of surveys at large
     caption: str = ""  # what stands above the header
@@ -119,7 +119,7 @@ class Table:
         evidence = f"See {in_rows(values.index[is_code])}. The others run from {others.min():g} to {others.max():g}."
         answers = self.answers_about_marks(marks)
         if not may_be_real:
-            answers, evidence = answers[:1], f"{evidence} If it is a slip, correct the cell."
+            answers, evidence = answers[:1], f"{evidence} If it is a typo, correct the cell."
         where = f"{quoted(header)} of {self.findings.label(self.path)}"
         self.findings.ask("code", f"In {where}, does {named} mean no answer?", evidence, *answers)
         return values.mask(is_code)
@@ -131,7 +131,7 @@ class Table:
         ]
 
     def may_list_choices(self, text: pd.Series, *, may_be_halves: bool = False) -> bool:
-        """Say whether a column's commas may part the choices of "select all that apply", as in 1,3."""
+        """Say whether a column's commas may separate the choices of "select all that apply", as in 1,3."""
         with_commas = text[text.str.contains(",", regex=False)].str.replace(" ", "").unique().tolist()
         if not with_commas or self.decimal == "," or self.separator == ";":
             return False

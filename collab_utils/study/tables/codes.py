@@ -11,7 +11,7 @@ NO_ANSWER = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "#null!", "#div/0!", "-", "--", "–", "—", ".", "?"),
     *("missing", "no answer", "not applicable", "prefer not to say", "prefer not to answer"),
 )
-# What people and platforms put in a survey. In a score these may stand for a failure, and so are no marks there.
+# What people and platforms put in a survey. In a score these may stand for a failure, so they are not marks there.
 DECLINED = (
     *("don't know", "dont know", "do not know", "i don't know", "dk", "not sure", "unsure", "unknown", "can't say"),
     *("refused", "declined", "decline to answer", "decline to state", "rather not say", "i'd rather not say"),

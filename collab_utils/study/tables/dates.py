@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import pandas as pd
 
-from collab_utils.study.tables.zones import UTC, ZONE, in_doubt, to_utc
+from collab_utils.study.tables.zones import UTC, ZONE, cannot_be_ordered, to_utc
 
 _ISO = (
     r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[+-][0-9]{2}:[0-9]{2})?)?"
@@ -47,7 +47,7 @@ def read_dates(text: pd.Series, order: str) -> pd.Series:
         times[is_other] = pd.array([time for time, _ in moments], dtype="datetime64[us]")
         zones[is_other] = pd.array([zone for _, zone in moments], dtype="str")
 
-    times = times.mask(in_doubt(times, zones))
+    times = times.mask(cannot_be_ordered(times, zones))
     return pd.Series(times.to_numpy()[codes], index=text.index, name=text.name)
 
 

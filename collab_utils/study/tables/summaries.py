@@ -1,6 +1,6 @@
 """The rows that sum a table up, known by their label. Mean or Total in a person's place can hardly be anything else.
 
-Any other label that names a statistic is in doubt: a person may be called Max, and a task Median.
+Any other label that names a statistic is asked about: a person may be called Max, and a task Median.
 """
 
 import re
@@ -39,8 +39,8 @@ def label_of(text: str) -> Label:
 
 
 def summary_rows(cells: pd.DataFrame, ids: dict[str, str]) -> tuple[pd.Series, pd.Series]:
-    """Return the labels, by row, of the sure summaries and of the rows in doubt. `ids` has the header of each id."""
-    sure, doubted = dict[int, str](), dict[int, str]()
+    """Return the labels, by row, of the sure summaries and of the possible ones. `ids` has the header of each id."""
+    sure, possible = dict[int, str](), dict[int, str]()
     # A label stands where an id would, or comes first in a row that names no person.
     is_blank_so_far = cells.filter(items=[ids.get("human_id", "")]).isna().all(axis="columns")
     for name, column in cells.items():
@@ -63,10 +63,10 @@ def summary_rows(cells: pd.DataFrame, ids: dict[str, str]) -> tuple[pd.Series, p
             ):
                 sure |= dict.fromkeys(rows, text)
             elif lacks_an_id or not is_a_title:
-                doubted |= dict.fromkeys(rows, text)
+                possible |= dict.fromkeys(rows, text)
 
     footer = cells[cells.index > max(sure)] if sure else cells.iloc[:0]
     if len(footer) <= _LONGEST_FOOTER and 2 * len(footer) < len(cells) - len(sure):
-        doubted = {row: own.dropna().iloc[0] for row, own in footer.iterrows()} | doubted
-    labels = pd.Series(sure, dtype="str"), pd.Series(doubted, dtype="str").drop(list(sure), errors="ignore")
+        possible = {row: own.dropna().iloc[0] for row, own in footer.iterrows()} | possible
+    labels = pd.Series(sure, dtype="str"), pd.Series(possible, dtype="str").drop(list(sure), errors="ignore")
     return labels[0].sort_index(), labels[1].sort_index()

@@ -73,7 +73,7 @@ def _places() -> dict[str, str]:
     return {name.lower(): name for name in zoneinfo.available_timezones()}
 
 
-def in_doubt(times: pd.Series, zones: pd.Series) -> pd.Series:
+def cannot_be_ordered(times: pd.Series, zones: pd.Series) -> pd.Series:
     """Mark the times whose zone is unknown, and which lie so near a time in another zone that either may be first.
 
     Times with no zone are taken to share one, as are those with the same unknown name.

@@ -182,7 +182,7 @@ def _superseded(table: Table, export: Table, platform: Platform, events: pd.Data
 
 
 def _comparable_times(table: Table, text: pd.Series, keys: pd.DataFrame, order: str) -> pd.Series:
-    """Return the responses' times. One that cannot be placed leaves its rivals, of the same `keys`, with none too."""
+    """Return the responses' times. If one is unreadable, the others with the same `keys` are blanked too."""
     times = read_dates(text, order)
     is_unplaced = times.isna() & text.notna() & ~table.is_mark(text)
     return times.mask(is_unplaced.groupby([keys[name] for name in keys], dropna=False).transform("any"))

@@ -43,7 +43,7 @@ def add_scales(intake: Intake, surveys: dict[str, pd.DataFrame], items: dict[str
 
 
 def _seen(surveys: dict[str, pd.DataFrame], scale: Scale) -> tuple[float, float] | None:
-    """Return the lowest and highest answer. Were the true ends others, every whole response would shift alike."""
+    """Return the lowest and highest answer. With other ends, every complete response would shift alike."""
     answers = pd.concat(each[scale.items] for each in surveys.values())
     low, high = float(answers.min(axis=None)), float(answers.max(axis=None))
     return (low, high) if low < high else None
