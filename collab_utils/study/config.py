@@ -14,6 +14,7 @@ from collab_utils._text import decode
 from collab_utils.study.fields import CellValue, CellValues, Name, Range, Section, Setting, Value, as_text, by_name
 from collab_utils.study.ids import fold
 from collab_utils.study.outcomes import Measurement, Outcome
+from collab_utils.words import from_header
 
 FORMAT = 1
 SETTINGS_MB = 1
@@ -409,7 +410,7 @@ def with_overrides(overrides: dict[str, Item]) -> dict[str, Item]:
     """Return the built-in items and the study's own, each with a title. An override keeps what it does not give."""
     items = dict(ITEMS)
     for name, item in overrides.items():
-        base = ITEMS.get(name, Item(title=name.replace("_", " ").capitalize()))
+        base = ITEMS.get(name, Item(title=from_header(name).capitalize()))
         scale = item if item.ends else base
         items[name] = Item(title=item.title or base.title, labels=scale.labels, range=scale.range)
     return items

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from collab_utils.study.outcomes import Outcome
+from collab_utils.words import from_header
 
 _WORDS = {
     "agent_id": "Agent",
@@ -48,10 +49,10 @@ Unit = str | Mapping[str, str] | None
 
 
 def heading(column: str) -> str:
-    """Return a column's name as words. One that is no name of code's is left as it is."""
+    """Return a column's name as words. One that is not in snake case is left as it is."""
     if column in _WORDS or not re.fullmatch(r"[a-z][a-z0-9_]*", column):
         return _WORDS.get(column, column)
-    words = re.sub(r"^p_rank_?(\d+)$", r"P(rank \1)", column).replace("_", " ")
+    words = from_header(re.sub(r"^p_rank_?(\d+)$", r"P(rank \1)", column))
     return _IN_CAPITALS.sub(lambda word: word[0].upper(), words[0].upper() + words[1:])
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
+from collab_utils._privacy import names
 from collab_utils.study._sheets.attributes import answers, share_of_numbers
 from collab_utils.study._sheets.intake import Intake, recognise_columns
 from collab_utils.study._sheets.selection import Lookup
@@ -293,9 +294,9 @@ def _suggestions(
     taken = set(placed)
     lines: list[str] = []
     for header, text in unread.items():
-        words = " ".join(re.findall(r"[^\W_]+", text[:300].lower()))
-        hinted = [item for item, cue in _CUES.items() if re.search(cue, words)]
-        own = [name for name in ["_".join(words.split()[-4:])] if name and name not in IDS]
+        words = names.words(text[:300])
+        hinted = [item for item, cue in _CUES.items() if re.search(cue, " ".join(words))]
+        own = [name for name in ["_".join(words[-4:])] if name and name not in IDS]
         options = ["human_id", *hinted, *own, f"item_{len(lines) + 1}"]
         if item := next((name for name in options if name not in taken and fits(header, name)), None):
             taken.add(item)
