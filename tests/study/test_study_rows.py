@@ -69,10 +69,10 @@ def as_xlsx(rows, *merges):
         (LONG, 7, ",Mean,76.67\n"),
     ],
 )
-def test_summary_rows_are_listed_and_not_counted_wherever_they_stand(lone, clean, at, rows):
+def test_summary_rows_are_listed_and_not_counted_wherever_they_stand(as_proposed, clean, at, rows):
     lines = clean.splitlines(keepends=True)
-    study = lone("".join([*lines[:at], rows, *lines[at:]]))
-    assert triples(study) == triples(lone(clean))
+    study = as_proposed("".join([*lines[:at], rows, *lines[at:]]))
+    assert triples(study) == triples(as_proposed(clean))
     assert list(reasons(study).values()) == ["summary row"] * len(rows.replace(",,\n", "").splitlines())
 
 
@@ -162,12 +162,12 @@ def test_forgetting_someone_moves_no_other_number_and_makes_no_person(tmp_path, 
     assert "Ann" not in path.read_text(encoding="utf-8")
 
 
-def test_forgetting_keeps_the_mode_and_lists_a_near_twin(tmp_path):
+def test_forgetting_keeps_the_mode_and_lists_a_near_duplicate(tmp_path):
     path = write(tmp_path, {"t.csv": "Person,Agent,Score\nZoë Ng,a,80\nZoe Ng,b,70\nBob,a,72\n"}) / "t.csv"
     path.chmod(0o600)
     mode = stat.S_IMODE(path.stat().st_mode)
     said = forget(path, "Zoë Ng", confirm=lambda plan: '"Zoe Ng"' in plan, results=[]).message
-    assert 'forget them too: "Zoe Ng".' in said and stat.S_IMODE(path.stat().st_mode) == mode
+    assert 'near-duplicate name, which stay: "Zoe Ng"' in said and stat.S_IMODE(path.stat().st_mode) == mode
 
 
 @pytest.mark.parametrize(
