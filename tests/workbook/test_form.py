@@ -65,7 +65,7 @@ def test_what_no_sheet_can_tell_is_saved_and_shown_again(form):
     study = team.saved()
     config = study.config
     assert (config.assigned, config.states("independent_scores"), config.independent_scores) == (True, True, False)
-    assert (config.clusters, config.ignore, study.outcomes["Minutes"].lower_is_better) == (
+    assert (config.clusters, config.ignore, study.outcomes["duration_min"].lower_is_better) == (
         ["Office"],
         ["Verdict"],
         True,
