@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 import pandas as pd
-from pydantic import Field, FiniteFloat, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError, field_validator, model_validator
 
 from collab_utils._errors import InputError, did_you_mean, explain
 from collab_utils._files import shown
 from collab_utils._text import decode
-from collab_utils.study.fields import CellValue, CellValues, Name, Range, Section, Setting, Value, as_text
+from collab_utils.study.fields import CellValue, CellValues, Name, Range, Section, Setting, Value, as_text, by_name
 from collab_utils.study.ids import fold
 from collab_utils.study.outcomes import Measurement, Outcome
+from collab_utils.words import from_header
 
 FORMAT = 1
 SETTINGS_MB = 1
@@ -86,7 +87,7 @@ class ModelSpec(Section):
 
 
 class Grading(Section):
-    """No model has a default: a reply belongs to its model, so a default that changed would orphan paid replies."""
+    """No model has a default: replies are stored by model, so a changed default would have them paid for again."""
 
     rubric_model: ModelSpec | None = None
     judges: list[ModelSpec] = []
@@ -204,6 +205,7 @@ class Config(Measurement):
     score_range: Range = (0, 100)
     outcomes: Annotated[
         dict[str, Outcome],
+        BeforeValidator(by_name),
         Setting('a further outcome, such as quality or "cost; lower_is_better; unit=USD"', "--outcome COLUMN"),
     ] = {}
 
@@ -226,7 +228,9 @@ class Config(Measurement):
     ] = []
     clusters: Annotated[
         list[str],
-        Setting("groups that share their luck, such as classes", "--cluster COLUMN", _NO_CLUSTER, about="agent_id"),
+        Setting(
+            "groups whose members work together, such as classes", "--cluster COLUMN", _NO_CLUSTER, about="agent_id"
+        ),
     ] = []
     before: Annotated[
         dict[str, CellValues], Setting("rows that were measured beforehand", "--before COLUMN=VALUE", _NO_BEFORE)
@@ -264,6 +268,10 @@ class Config(Measurement):
         Setting("dmy or mdy", "--date-order ORDER", _DATE_ORDERS, "In a date such as 01/02/2026, what comes first?"),
     ] = None
 
+    def agent_named(self, name: str) -> str:
+        """Return the agent that an alias stands for. Any other name is returned as it is."""
+        return {fold(other): agent for other, agent in self.aliases.items()}.get(fold(name), name)
+
     @field_validator("columns")
     @classmethod
     def _needed(cls, columns: dict[str, Any]) -> dict[str, Any]:
@@ -290,11 +298,6 @@ class Config(Measurement):
             raise ValueError(f"has {min(both)} as a scale and as an item of one. Give the scale another name")
         return scales
 
-    @field_validator("outcomes", mode="before")
-    @classmethod
-    def _from_names(cls, outcomes: Any) -> Any:
-        return by_name(outcomes)
-
     @field_validator("aliases")
     @classmethod
     def _direct(cls, aliases: dict[str, str]) -> dict[str, str]:
@@ -317,13 +320,8 @@ SETTINGS: dict[str, Setting] = {
 CHOICES = [name for name, setting in SETTINGS.items() if setting.is_choice]
 
 
-def by_name(outcomes: Any) -> Any:
-    """Where no outcome has settings of its own, a list of their columns will do."""
-    return {str(name): {} for name in outcomes} if isinstance(outcomes, list) else outcomes
-
-
 def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Return settings with others laid over them. Those that are tables add to what is there, and None takes back."""
+    """Return settings with overrides. A table is merged with the one that is there, and None removes a setting."""
     result = dict(settings)
     for name, value in overrides.items():
         old = result.pop(name, None)
@@ -412,7 +410,7 @@ def with_overrides(overrides: dict[str, Item]) -> dict[str, Item]:
     """Return the built-in items and the study's own, each with a title. An override keeps what it does not give."""
     items = dict(ITEMS)
     for name, item in overrides.items():
-        base = ITEMS.get(name, Item(title=name.replace("_", " ").capitalize()))
+        base = ITEMS.get(name, Item(title=from_header(name).capitalize()))
         scale = item if item.ends else base
         items[name] = Item(title=item.title or base.title, labels=scale.labels, range=scale.range)
     return items

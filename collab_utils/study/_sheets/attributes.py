@@ -7,8 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils._files import shown
-from collab_utils.study._sheets.intake import Intake, because, renamed
+from collab_utils.study._sheets.intake import Intake, renamed
 from collab_utils.study._sheets.measures import JOINT, split_label, without_labels
 from collab_utils.study._sheets.sessions import read_scores
 from collab_utils.study.config import Item
@@ -40,9 +39,7 @@ def read_humans(intake: Intake, file: Path, experience: Item) -> pd.DataFrame:
 
 
 def read_grades(intake: Intake, file: Path, runs: pd.DataFrame, measure: Outcome) -> pd.DataFrame:
-    table = intake.open(file, ("session_id", "grader_id", "score"))
-    if spelt := headers.matching("drawn_with", table.cells):
-        table = renamed(table, {"drawn_with": spelt[0]})
+    table = intake.open(file, ("session_id", "grader_id", "score", "drawn_with"))
     table = _complete(intake.identify(table), "session_id", "grader_id")
     if "score" not in table.cells:
         table.require("score")
@@ -51,7 +48,7 @@ def read_grades(intake: Intake, file: Path, runs: pd.DataFrame, measure: Outcome
     numbers = {"score": read_scores(intake, table, measure), "drawn_with": _chances(table, "drawn_with")}
     table = table.holding(table.cells.assign(**numbers))
     strangers = ~among(table.cells["session_id"], runs["session_id"])
-    return intake.drop(table, because(strangers, "no such session"), "session_id").cells
+    return intake.drop(table, strangers, "no such session", "session_id").cells
 
 
 def read_chances(intake: Intake, file: Path, runs: pd.DataFrame) -> pd.DataFrame:
@@ -79,9 +76,7 @@ def _chances(table: Table, column: str) -> pd.Series:
 
 def read_benchmarks(intake: Intake, file: Path, sessions: pd.DataFrame) -> pd.DataFrame:
     table = _keyed(intake, file, "agent_id")
-    table = intake.drop(
-        table, because(~among(table.cells["agent_id"], sessions["agent_id"]), "no such agent"), "agent_id"
-    )
+    table = intake.drop(table, ~among(table.cells["agent_id"], sessions["agent_id"]), "no such agent", "agent_id")
     results = table.cells.drop(columns="agent_id")
     words = [name for name, text in results.items() if text.count() and not read_numbers(text).either.count()]
     if words:
@@ -101,7 +96,7 @@ def read_skills(intake: Intake, file: Path, *numbers: str) -> pd.DataFrame:
 
 
 def joined(tables: list[pd.DataFrame], runs: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Return a row for every task or person that is listed or has a run. The first table to fill a cell stands."""
+    """Return a row for every task or person that is listed or has a run. The first table to fill a cell wins."""
     rows = pd.concat([*tables, runs[[column]].drop_duplicates()])
     return rows.groupby(column, as_index=False).first().astype(rows.dtypes.to_dict())
 
@@ -112,9 +107,7 @@ def _keyed(intake: Intake, file: Path, key: str, *others: str) -> Table:
     if key not in table.cells and (plain := headers.matching("id", table.cells)):
         table = renamed(table, {key: plain[0]})
     if key not in table.cells:
-        remedy = f"Rename one, or give {intake.findings.setting('columns', {key: 'its header'})}."
-        theirs = listed(map(table.header, table.cells), 30)
-        raise InputError(f"{shown(file)} has no column {key}. Its columns are {theirs}.\n{remedy}")
+        raise InputError(table.lacks(key))
     table = intake.identify(table)
     table.require(key)
     table.unique(key)
@@ -122,7 +115,7 @@ def _keyed(intake: Intake, file: Path, key: str, *others: str) -> Table:
 
 
 def _complete(table: Table, *required: str) -> Table:
-    """Refuse a table that lacks these columns, and stand blanks in for them so that the rest is still checked."""
+    """Refuse a table that lacks these columns, and add them as blanks so that the rest is still checked."""
     table.require(*required)
     return table.holding(with_ids(table.cells, *required))
 
@@ -132,11 +125,8 @@ def _onet_codes(table: Table) -> pd.Series:
     typed = table.cells["onet_code"].mask(table.is_mark)
     codes = typed.str.replace("[‐-―−]", "-", regex=True).str.replace(r"^(\d\d-\d{4})$", r"\1.00", regex=True)
     valid = codes.str.fullmatch(r"\d\d-\d{4}\.\d\d") & codes.str[:2].isin(list(MAJOR_GROUPS))
-    table.refuse(
-        typed.notna() & ~valid,
-        lambda row: f"onet_code is {quoted(typed[row])}, which is not an O*NET-SOC code",
-        "Write one such as 13-2011.00, or leave the cell empty. A spreadsheet keeps it only in a column of text.",
-    )
+    remedy = "Write one such as 13-2011.00, or leave the cell empty. A spreadsheet keeps it only in a column of text."
+    table.refuse_cells(typed, typed.notna() & ~valid, "is not an O*NET-SOC code", remedy)
     return codes
 
 
@@ -147,9 +137,10 @@ def answers(table: Table, name: str, item: Item) -> pd.Series:
     unknown = coded.notna() & read_numbers(coded, _YEARS).either.isna() & ~table.is_mark(coded)
     section = f"[items.{toml_key(name)}] in study.toml"
     scale = f"one of its labels ({listed(item.labels, 11)})" if item.labels else "a number"
-    table.refuse(
+    table.refuse_cells(
+        typed,
         unknown,
-        lambda row: f"{name} is {quoted(typed[row])}, which is not {scale}",
+        f"is not {scale}",
         f"Correct the cell, or list your labels from lowest to highest under {section}, as labels = [...]. "
         f"Not understood: {listed(typed[unknown].unique(), 11)}.",
     )
@@ -165,7 +156,7 @@ def share_of_numbers(table: Table, name: str) -> float:
 
 
 def _coded(table: Table, typed: pd.Series, item: Item) -> pd.Series:
-    """Return each answer's number as text, and the answer itself where it has no number. A label decides."""
+    """Return each answer's number as text, and the answer itself where it has no number. A label wins over a number."""
     codes = {_plain(label): str(code) for code, label in enumerate(item.labels or [], start=1)}
     renumbered = set()  # the answers such as "1 - Agree", to whose label the item gives another number
 
@@ -184,13 +175,14 @@ def _coded(table: Table, typed: pd.Series, item: Item) -> pd.Series:
     numbers = without_labels(table, coded)
     if renumbered:
         is_bare = (coded == typed) & ~typed.map(_plain, na_action="ignore").isin(codes) & ~table.is_mark(numbers)
-        table.refuse(
+        table.refuse_cells(
+            typed,
             is_bare,
-            lambda row: f"{typed.name} is {quoted(typed[row])}, and may be numbered as {quoted(min(renumbered))} is",
+            f"may be numbered as {quoted(min(renumbered))} is",
             "The item's labels are numbered in another way. List them in the order of the file's numbers.",
         )
     return numbers
 
 
 def _plain(label: str) -> str:
-    return " ".join(fold(label).replace("’", "'").split()).removesuffix(".")
+    return fold(label).replace("’", "'").removesuffix(".")

@@ -1,7 +1,6 @@
-"""What is no error in any one file, but looks like a slip once the study is seen whole."""
+"""Checks across a study's files: settings that match nothing, near-duplicate names, and files that are not read."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 
@@ -10,7 +9,7 @@ import pandas as pd
 from collab_utils._errors import did_you_mean
 from collab_utils._privacy import names
 from collab_utils.study._sheets.intake import Intake
-from collab_utils.study.findings import EXAMPLES, listed, quoted
+from collab_utils.study.findings import EXAMPLES, listed, no_such_column, quoted
 from collab_utils.study.ids import folder_keys
 from collab_utils.study.model import folders_in, inside
 from collab_utils.study.sectors import sector_code
@@ -21,10 +20,10 @@ _READ_BY_GRADING = ("judgements.csv", "probes.csv", "behaviours.csv")
 _MOST = 200  # every pair is compared, and names by the hundred were not typed by hand
 
 
-def look_over(intake: Intake, sessions: pd.DataFrame, runs: pd.DataFrame, tasks: pd.DataFrame) -> None:
-    """Add every doubt to the findings. `runs` and `tasks` are all that the study has, analysed or not."""
+def check_across_files(intake: Intake, sessions: pd.DataFrame, runs: pd.DataFrame, tasks: pd.DataFrame) -> None:
+    """Add every warning to the findings. `runs` and `tasks` are all that the study has, analysed or not."""
     _unmet_settings(intake)
-    _twin_people(intake, sessions)
+    _near_duplicate_people(intake, sessions)
     _unknown_sectors(intake, tasks)
     _stray_tables(intake)
     if not sessions.empty:
@@ -37,14 +36,15 @@ def _unmet_settings(intake: Intake) -> None:
     """A header that no file has is refused: the column that was read in its place may be the wrong one."""
     for role, header in intake.config.columns.items():
         if header and intake.headers_met and not matching(header, intake.headers_met):
-            hint = did_you_mean(header, sorted(intake.headers_met)) or " Correct the setting, or remove it."
-            intake.findings.problem(f"No table has the column {quoted(header)}, which is given for {role}.{hint}")
+            intake.findings.problem(no_such_column("any table", header, f"for {role}", sorted(intake.headers_met)))
     if unmet := [other for other in intake.config.aliases if other not in intake.aliases_met]:
         intake.findings.notes.append(f"No agent is called {listed(unmet)}, so the alias does nothing.")
 
 
-def _twin_people(intake: Intake, sessions: pd.DataFrame) -> None:
-    for a, b in _person_twins(sessions["human_id"].dropna().unique()[: _MOST + 1].tolist())[: 2 * EXAMPLES]:
+def _near_duplicate_people(intake: Intake, sessions: pd.DataFrame) -> None:
+    people = sessions["human_id"].dropna().unique()
+    pairs = combinations(sorted(people), 2) if len(people) <= _MOST else []
+    for a, b in [pair for pair in pairs if may_be_one_person(*pair)][: 2 * EXAMPLES]:
         intake.findings.report(None, "Some names are so alike that they may be one person's. Each counts as a person.")
         intake.findings.notes.append(
             f"{quoted(a)} and {quoted(b)} are counted as two people. If one, spell them alike."
@@ -72,14 +72,8 @@ def _unknown_sectors(intake: Intake, tasks: pd.DataFrame) -> None:
         intake.findings.notes.append(f"Counted apart, as none of the 20 NAICS sectors: {listed(unknown)}.")
 
 
-def _person_twins(people: Sequence[str]) -> list[tuple[str, str]]:
-    if len(people) > _MOST:
-        return []
-    return [(a, b) for a, b in combinations(sorted(people), 2) if may_be_one_person(a, b)]
-
-
 def may_be_one_person(a: str, b: str) -> bool:
-    """As are María López and Maria, Tom Becker and Tom B., or P1 and P01. Other codes and addresses never are."""
+    """Say whether two names are near-duplicates: María López and Maria, Tom Becker and Tom B., or P1 and P01."""
     if re.search(r"[\d@]", a + b):
         return not a.isdigit() and _unpadded(a) == _unpadded(b)
     first, second = _words(a), _words(b)

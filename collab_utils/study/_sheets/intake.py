@@ -1,16 +1,18 @@
 """Give each table's columns our names, keep its ids in step, and account for every row."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from collab_utils._files import shown
 from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils.study.config import Config
-from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
-from collab_utils.study.ids import Spellings, fold, fold_all, look_up, with_ids
+from collab_utils.study.findings import EXAMPLES, Findings, abridged, listed, quoted
+from collab_utils.study.ids import fold, fold_all, look_up, respelt, with_ids
 from collab_utils.study.model import Source, inside
 from collab_utils.study.tables import cut, headers, open_grid, the_one
 from collab_utils.study.tables.cells import Table, read_numbers
@@ -53,13 +55,13 @@ class Intake:
     sources: dict[str, Source] = field(default_factory=dict)
     tables: dict[Path, Table] = field(default_factory=dict)  # as typed, for the columns that a setting names
     summaries: dict[Path, pd.DataFrame] = field(default_factory=dict)  # the rows that were dropped as such, as typed
-    doubted_rows: dict[Path, pd.Series] = field(default_factory=dict)  # the labels of those that may be data
+    possible_summaries: dict[Path, pd.Series] = field(default_factory=dict)  # the labels of rows that may be data
     counts: dict[str, int] = field(default_factory=dict)
     headers_met: set[str] = field(default_factory=set)
     aliases_met: set[str] = field(default_factory=set)
     _dropped: list[pd.DataFrame] = field(default_factory=lambda: [pd.DataFrame(columns=list(DROPPED)).astype(DROPPED)])
-    _spellings: Spellings = field(default_factory=Spellings)
-    _withdrawn_rows: dict[Path, frozenset[int]] = field(default_factory=dict)
+    _spellings: dict[Hashable, pd.DataFrame] = field(default_factory=dict)
+    _withdrawn_rows: dict[Path, set[int]] = field(default_factory=lambda: defaultdict(set))
 
     def knows(self, setting: str) -> bool:
         """Say whether a setting is stated, or has been found plain."""
@@ -80,7 +82,7 @@ class Intake:
         table, placed = self.open_as_typed(file, roles)
         free = {header: header for header in table.cells if header not in placed.values()}
         unplaced = [role for role in roles if role not in placed]
-        placed |= recognise_columns(table, unplaced, free, lambda choice: self.findings.setting("columns", choice))
+        placed |= recognise_columns(table, unplaced, free)
         if roles[0] not in placed and is_names_in_corner(table):
             placed[roles[0]] = CORNER
             table.tell(f"read its first column, which has no header, as {roles[0]}.")
@@ -109,21 +111,20 @@ class Intake:
         """Put a table under the study's settings, count its rows and drop those that are not data."""
         config = self.config
         table = replace(table, decimal=config.decimal, date_order=config.date_order)
-        table = replace(table, missing=tuple(config.missing), not_missing=tuple(config.not_missing))
+        table = replace(table, missing=config.missing, not_missing=config.not_missing)
         self.counts[self.findings.label(table.path)] = len(table.cells)
-        furniture = headers.furniture(table.cells)
-        for row, kind in furniture.items():
-            if kind == headers.UNITS_ROW:
-                table = replace(table, units=table.cells.loc[row].dropna().to_dict())
-        table = self.drop(table, pd.Series(furniture, dtype="str"), None)
+        if units := headers.units_row(table.cells):
+            table = self.drop(replace(table, units=units), np.arange(len(table.cells)) == 0, "units row")
+        for reason, rows in headers.pasted_rows(table.cells).items():
+            table = self.drop(table, table.cells.index.isin(rows), reason)
 
         known = {role: placed.get(role) or next(iter(headers.candidates(role, table.cells)), "") for role in _LABELLED}
-        sure, doubted = summary_rows(table.cells, {role: header for role, header in known.items() if header})
-        labels = pd.concat([sure, doubted[fold_all(doubted).isin(map(fold, config.summaries))]])
-        rows = labels.index[~fold_all(labels).isin(map(fold, config.not_summaries))].sort_values()
-        self.doubted_rows[table.path] = doubted[~fold_all(doubted).isin(map(fold, config.not_summaries))]
-        self.summaries[table.path] = table.cells.loc[rows]
-        return self.drop(table, pd.Series("summary row", index=rows, dtype="str"), None)
+        sure, possible = summary_rows(table.cells, {role: header for role, header in known.items() if header})
+        sure, possible = (each[~fold_all(each).isin(map(fold, config.not_summaries))] for each in (sure, possible))
+        confirmed = possible[fold_all(possible).isin(map(fold, config.summaries))]
+        is_summary = table.cells.index.isin([*sure.index, *confirmed.index])
+        self.possible_summaries[table.path], self.summaries[table.path] = possible, table.cells[is_summary]
+        return self.drop(table, is_summary, "summary row")
 
     def identify(self, table: Table, platform: str | None = None) -> Table:
         """Trim every cell, spell ids as the rest of the study does, and record whose each row is."""
@@ -140,41 +141,34 @@ class Intake:
 
     def without_withdrawn(self, table: Table, people: pd.Series) -> Table:
         """Drop the rows of people who have withdrawn, before any note or error can quote them."""
-        if not (gone := self.withdrawn.among("person", people)).any():
-            return table
-        self._withdrawn_rows[table.path] = frozenset(gone.index[gone])
-        return self.drop(table, because(gone, "withdrawn"), None)
+        gone = self.withdrawn.among("person", people)
+        self._withdrawn_rows[table.path].update(gone.index[gone])
+        return self.drop(table, gone, "withdrawn")
 
     def _without_withdrawn_summaries(self, table: Table) -> None:
-        """A person's own subtotal is theirs to have erased."""
+        """Count a summary row that names a withdrawn person among their rows, so that it is erased with them."""
         summaries = self.summaries.get(table.path, pd.DataFrame())
         if (header := table.header("human_id")) in summaries:
             gone = self.withdrawn.among("person", summaries[header])
-            self._withdrawn_rows[table.path] = self._withdrawn_rows.get(table.path, frozenset()) | {*gone.index[gone]}
+            self._withdrawn_rows[table.path].update(gone.index[gone])
             self.summaries[table.path] = summaries[~gone]
 
     def record(self, table: Table, owners: pd.DataFrame, platform: str | None = None) -> None:
         rows = with_ids(owners, "human_id", "session_id")[["human_id", "session_id"]].astype("str").rename_axis("row")
-        withdrawn = self._withdrawn_rows.get(table.path, frozenset())
+        withdrawn = frozenset(self._withdrawn_rows[table.path])
         self.sources[self.findings.label(table.path)] = Source(table.path, rows, table.sheet, platform, withdrawn)
 
     def unify(self, table: Table, typed: pd.Series) -> pd.Series:
         typed = self._aliased(table, typed) if typed.name == "agent_id" and self.config.aliases else typed
-        ids = self._spellings.unify(typed)
+        ids = respelt(typed, self._spellings)
         if typed.name in _UNIFIED[:-1]:
-            table.refuse(
-                ids.isin(_DITTO),
-                lambda row: f"{typed.name} is {quoted(ids[row])}, which is a ditto mark",
-                "Write the name itself in every row, so that sorting or erasing a row changes no other.",
-            )
+            remedy = "Write the name itself in every row, so that sorting or erasing a row changes no other."
+            table.refuse_cells(ids, ids.isin(_DITTO), "is a ditto mark", remedy)
         if (changed := typed.notna() & (ids != typed)).any():
             pairs = pd.DataFrame({"typed": typed, "read": ids})[changed].drop_duplicates()
-            examples = ", ".join(f"{quoted(a)} as {quoted(b)}" for a, b in pairs.head(EXAMPLES).to_numpy())
-            more = f" and {len(pairs) - EXAMPLES:,} more" if len(pairs) > EXAMPLES else ""
-            table.tell(
-                f"spellings of {typed.name} that differ only in case or spaces are one.",
-                f"Read {examples}{more}.",
-            )
+            examples = [f"{quoted(a)} as {quoted(b)}" for a, b in pairs.head(EXAMPLES).to_numpy()]
+            text = f"spellings of {typed.name} that differ only in case or spaces are one."
+            table.tell(text, f"Read {abridged(examples, len(pairs))}.")
         return ids
 
     def _aliased(self, table: Table, typed: pd.Series) -> pd.Series:
@@ -186,23 +180,20 @@ class Intake:
         others = pd.Series([fold(other) for other in aliases])
         return look_up(keys, others, pd.Series(list(aliases.values()))).fillna(typed)
 
-    def drop(self, table: Table, reasons: pd.Series, id_column: str | None) -> Table:
-        """Drop the rows that have a reason."""
-        reasons = reasons.dropna()
-        if reasons.empty:
+    def drop(self, table: Table, unwanted: pd.Series | np.ndarray, reason: str, id_column: str | None = None) -> Table:
+        """Drop the rows that are marked `unwanted`, and list them."""
+        if not unwanted.any():
             return table
-        ids = table.cells.loc[reasons.index, id_column] if id_column else None
-        if ids is not None and id_column == "session_id":
+        ids = table.cells.loc[unwanted, id_column] if id_column else pd.Series(None, table.cells.index[unwanted], "str")
+        if id_column == "session_id":
             ids = ids.mask(self.withdrawn.among("session", ids))
-        self.list_as_dropped(table, reasons, ids)
-        return table.holding(table.cells.drop(index=reasons.index))
+        self.list_as_dropped(table, ids, reason)
+        return table.holding(table.cells[~unwanted])
 
-    def list_as_dropped(self, table: Table, reasons: pd.Series, ids: pd.Series | None) -> None:
-        """`reasons` is indexed by row, and has a row once for each of its sessions that goes."""
-        account = pd.DataFrame({"file": self.findings.label(table.path), "row": reasons.index})
-        account["id"] = None if ids is None else ids.array
-        account["reason"] = reasons.array
-        self._dropped.append(account.astype(DROPPED))
+    def list_as_dropped(self, table: Table, ids: pd.Series, reason: str | np.ndarray) -> None:
+        """`ids` is indexed by row, and has a row once for each of its sessions that goes."""
+        account = {"file": self.findings.label(table.path), "row": ids.index, "id": ids.array, "reason": reason}
+        self._dropped.append(pd.DataFrame(account).astype(DROPPED))
 
     def dropped(self) -> pd.DataFrame:
         return pd.concat(self._dropped).sort_values(["file", "row"], kind="stable", ignore_index=True)
@@ -218,21 +209,16 @@ def is_names_in_corner(table: Table) -> bool:
     return CORNER in table.cells and read_numbers(table.cells[CORNER]).either.isna().any()
 
 
-def because(unwanted: pd.Series, reason: str) -> pd.Series:
-    """Return a reason for each unwanted row, and NaN for the others."""
-    return pd.Series(reason, index=unwanted.index, dtype="str").where(unwanted)
-
-
-def recognise_columns(
-    table: Table, roles: Iterable[str], texts: Mapping[str, str], setting: Callable[[dict[str, str]], str]
-) -> dict[str, str]:
+def recognise_columns(table: Table, roles: Iterable[str], texts: Mapping[str, str]) -> dict[str, str]:
     """Return a column for each role that has one. `texts` gives the columns on offer, under each text they go by."""
     placed: dict[str, str] = {}
-    recognised = []
     for role in roles:
         found = headers.candidates(role, [text for text, column in texts.items() if column not in placed.values()])
         if len(options := list(dict.fromkeys(texts[text] for text in found))) > 1:
-            doubt, remedy = f"{role} could be any of {listed(options)}.", f"Give {setting({role: options[0]})}"
+            doubt, remedy = (
+                f"{role} could be any of {listed(options)}.",
+                f"Give {table.column_setting(role, options[0])}",
+            )
             if role in _DECISIVE:
                 table.findings.problem(f"{shown(table.path)}: {doubt}\n{remedy}, or name another.")
             else:
@@ -240,15 +226,19 @@ def recognise_columns(
                 continue
         if options:
             placed[role] = options[0]
-            if headers.key(options[0]) != headers.key(role):
-                recognised.append(f"{quoted(options[0])} as {role}")
-    if recognised:
-        table.tell(f"read {', '.join(recognised)}.")
+    tell_renamed(table, placed)
     return placed
 
 
+def tell_renamed(table: Table, placed: Mapping[str, str]) -> None:
+    """Say which columns were read under a name that is not their header."""
+    others = [f"{quoted(name)} as {role}" for role, name in placed.items() if headers.key(name) != headers.key(role)]
+    if others:
+        table.tell(f"read {', '.join(others)}.")
+
+
 def renamed(table: Table, placed: Mapping[str, str]) -> Table:
-    """Return the table with our names. One column may play two roles, and one that held our name makes way."""
+    """Return the table with our names. One column may play two roles, and an unused one with our name is renamed."""
     cells = {}
     for header, column in table.cells.items():
         roles = [role for role, theirs in placed.items() if theirs == header]

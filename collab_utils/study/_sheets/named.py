@@ -2,28 +2,29 @@
 
 import re
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from collab_utils._errors import InputError, did_you_mean
+from collab_utils._errors import InputError
 from collab_utils.study._sheets import scales
 from collab_utils.study._sheets.intake import CORNER, Intake
 from collab_utils.study._sheets.measures import is_at_limit, read_measure, without_labels
 from collab_utils.study.config import Config
-from collab_utils.study.findings import Findings, listed, quoted
+from collab_utils.study.findings import Findings, listed, no_such_column, quoted
 from collab_utils.study.model import SESSIONS
 from collab_utils.study.outcomes import Outcome
 from collab_utils.study.questions import Option
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, read_numbers
 from collab_utils.study.tables.codes import stray_zero
+from collab_utils.study.tables.headers import is_in
 from collab_utils.words import from_header
 
 _CONTACT = re.compile(r"(.*[\W_])?(id|phone|zip|postcode|name)([\W_](number|no|code))?", re.IGNORECASE)
 _NO_OUTCOMES = (*SESSIONS[:-1], "started_at")
-_MOST_KINDS, _FEWEST_OF_A_KIND = 8, 5  # people
+_MOST_LEVELS = 8
+_FEWEST_PEOPLE = 5  # at each level
 
 
 class Place(NamedTuple):
@@ -41,9 +42,7 @@ class Place(NamedTuple):
         return by_id[~by_id.index.duplicated()].reindex(sessions[self.key]).set_axis(sessions.index)
 
     def as_read(self, column: str, sessions: pd.DataFrame) -> pd.Series:
-        if self.key is None:
-            return sessions[column]
-        return self.read.set_index(self.key)[column].reindex(sessions[self.key]).set_axis(sessions.index)
+        return sessions[column] if self.key is None else sessions[self.key].map(self.read.set_index(self.key)[column])
 
 
 def column_in(table: Table, name: str) -> str | None:
@@ -64,10 +63,9 @@ def locate(name: str, places: list[Place], role: str, barred: tuple[str, ...]) -
             )
         if column and column in place.read:
             return place, column
-    theirs = [place.table.typed.get(column, column) for place in places for column in place.table.cells]
+    theirs = dict.fromkeys(place.table.header(column) for place in places for column in place.table.cells)
     files = " or ".join(place.table.path.name for place in places)
-    hint = did_you_mean(name, theirs) or f" The columns are {listed(dict.fromkeys(theirs), 30)}."
-    raise InputError(f"There is no column {quoted(name)} in {files}, yet it is given as {role}.{hint}")
+    raise InputError(no_such_column(files, name, f"as {role}", theirs))
 
 
 def add_clusters(intake: Intake, sessions: pd.DataFrame, places: list[Place], names: list[str]) -> list[str]:
@@ -116,7 +114,9 @@ def add_covariates(intake: Intake, sessions: pd.DataFrame, places: list[Place], 
 
 def _covariate(intake: Intake, place: Place, column: str, sessions: pd.DataFrame) -> pd.Series:
     table, config = place.table, intake.config
-    is_numeric, is_categorical = (_is_listed(table, column, each) for each in (config.numeric, config.categorical))
+    header = table.header(column)
+    is_numeric = is_in(column, config.numeric) or is_in(header, config.numeric)
+    is_categorical = is_in(column, config.categorical) or is_in(header, config.categorical)
     text = table.cells[column].mask(table.is_mark)
     if column == "onet_code":
         return place.as_read(column, sessions)
@@ -126,22 +126,19 @@ def _covariate(intake: Intake, place: Place, column: str, sessions: pd.DataFrame
         numbers = place.as_read(column, sessions)
     else:
         coded = without_labels(table, text).mask(table.is_mark)
-        # Nearly all numbers will do, so that a slip is reported and does not turn each number into a group.
+        # Nearly all numbers will do, so that a typo is reported and does not turn each number into a level.
         if not is_numeric and read_numbers(coded).either.count() < 0.8 * coded.count():
             return _labels(intake, place, text, sessions)
         if not is_numeric and table.may_list_choices(coded):
             _ask_if_numbers(table, column, config)
         numbers = place.spread(table.holding(coded.to_frame()).numbers(column, may_hold_codes=True), sessions)
-    if is_numeric or not _are_kinds(numbers, sessions["human_id"]):
+    if is_numeric or not _are_levels(numbers, sessions["human_id"]):
         return numbers
-    header = quoted(table.header(column))
-    remedy = f"If they are amounts, give {table.findings.setting('numeric', [*config.numeric, table.header(column)])}."
-    table.tell(f"the few whole numbers of the covariate {header} are taken as kinds, and not as a line.", remedy)
+    remedy = f"If they are amounts, give {table.findings.setting('numeric', [*config.numeric, header])}."
+    table.tell(
+        f"the few whole numbers of the covariate {quoted(header)} are taken as levels, and not as amounts.", remedy
+    )
     return numbers.map("{:.0f}".format, na_action="ignore").astype("str")
-
-
-def _is_listed(table: Table, column: str, names: list[str]) -> bool:
-    return any(headers.matching(name, [column, table.header(column)]) for name in names)
 
 
 def _ask_if_numbers(table: Table, column: str, config: Config) -> None:
@@ -151,15 +148,15 @@ def _ask_if_numbers(table: Table, column: str, config: Config) -> None:
         f"Is the covariate {quoted(header)} a number?",
         f"{listed(text[text.str.contains(',')].unique())} may have a decimal comma, or may list several choices.",
         Option("It is a number", {"numeric": [*config.numeric, header]}),
-        Option("It holds kinds", {"categorical": [*config.categorical, header]}),
+        Option("It holds levels", {"categorical": [*config.categorical, header]}),
     )
 
 
-def _are_kinds(numbers: pd.Series, people: pd.Series) -> bool:
-    """Say whether numbers stand for kinds, as sites 1 to 4 do."""
-    if not 1 < numbers.nunique() <= _MOST_KINDS or (numbers.dropna() % 1).any():
+def _are_levels(numbers: pd.Series, people: pd.Series) -> bool:
+    """Say whether numbers stand for levels, as sites 1 to 4 do."""
+    if not 1 < numbers.nunique() <= _MOST_LEVELS or (numbers.dropna() % 1).any():
         return False
-    return people.groupby(numbers.to_numpy()).nunique().min() >= _FEWEST_OF_A_KIND
+    return people.groupby(numbers.to_numpy()).nunique().min() >= _FEWEST_PEOPLE
 
 
 def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, place: Place) -> dict[str, Outcome]:
@@ -176,7 +173,7 @@ def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, pla
                 )
             outcome = found.get(column, Outcome(title=from_header(table.header(column))))
             outcome = outcome.model_copy(update=given.model_dump(exclude_unset=True))
-            outcome = scales.outcome_scale(table, [column], outcome, partial(_of_outcome, name))
+            outcome = scales.outcome_scale(table, [column], outcome, name)
             if (at_limit := is_at_limit(table.cells[column])).any():
                 sessions[f"{column}_at_limit"] = place.spread(at_limit, sessions).array
             values = _measured(table, column, outcome)
@@ -188,10 +185,6 @@ def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, pla
     return found
 
 
-def _of_outcome(name: str, settings: dict[str, Any]) -> dict[str, Any]:
-    return {"outcomes": {name: settings}}
-
-
 def _measured(table: Table, column: str, outcome: Outcome) -> pd.Series:
     if not outcome.score_labels and scales.labels_in(table, [column]):  # their order is asked
         return pd.Series(float("nan"), table.cells.index)
@@ -200,7 +193,7 @@ def _measured(table: Table, column: str, outcome: Outcome) -> pd.Series:
 
 
 def traits(table: Table | None, humans: pd.DataFrame) -> pd.DataFrame:
-    """Return the people's columns that are amounts. Nobody asked for them, so what is in doubt is only left out."""
+    """Return the people's columns that are amounts. No setting names them, so a faulty one is just left out."""
     people = humans.set_index("human_id")
     numbers = {name: people[name] for name in people.select_dtypes("number")}
     for name in people.columns.drop(list(numbers)):

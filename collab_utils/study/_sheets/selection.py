@@ -8,12 +8,12 @@ import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
-from collab_utils.study._sheets.intake import Intake, because
+from collab_utils.study._sheets.intake import Intake
 from collab_utils.study._sheets.measures import as_numbers
 from collab_utils.study._sheets.sessions import RunTable
-from collab_utils.study.findings import in_rows, listed, quoted
-from collab_utils.study.flags import OPERATOR
-from collab_utils.study.ids import fold, fold_all
+from collab_utils.study.findings import in_rows, listed, no_such_column, quoted
+from collab_utils.study.flags import split_operator
+from collab_utils.study.ids import fold, fold_all, rows_among
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table, clock_to_minutes, read_numbers
 from collab_utils.study.tables.codes import NO_ANSWER
@@ -51,6 +51,8 @@ def _own(name: str, found: RunTable) -> Lookup:
 
 def split_off_pretests(intake: Intake, sessions: RunTable) -> tuple[RunTable, RunTable | None]:
     """Return the sessions, and the rows that were measured before them, if the settings name any."""
+    if not intake.config.before:
+        return sessions, None
     own, is_before = _own("sessions", sessions), pd.Series(False, sessions.runs.index)
     for name, values in intake.config.before.items():
         _, column = _find(name, [own], "before")
@@ -58,8 +60,8 @@ def split_off_pretests(intake: Intake, sessions: RunTable) -> tuple[RunTable, Ru
         is_before |= _has_value(own.table, sessions.runs[column], values).to_numpy()
     if is_before.all():
         raise InputError("No session is left, if all were measured before.\nCorrect the setting before.")
-    pretests = sessions.only(is_before.to_numpy()) if is_before.any() else None
-    return sessions.without(intake, because(is_before, "measured before")), pretests
+    pretests = sessions.only(is_before.to_numpy())
+    return sessions.without(intake, is_before.map({True: "measured before"})), pretests
 
 
 def without_unnamed(intake: Intake, sessions: RunTable) -> RunTable:
@@ -100,22 +102,20 @@ def select(
 
     rules = [("keep", *rule) for rule in config.keep.items()] + [("drop", *rule) for rule in config.drop.items()]
     # Comparisons come last, since a row that is left out anyway need not hold a number.
-    for verb, key, values in sorted(rules, key=lambda rule: bool(re.search("[<>]=?$", rule[1]))):
+    for verb, key, values in sorted(rules, key=lambda rule: split_operator(rule[1])[1] in _COMPARISONS):
         with intake.findings.collecting():
-            name, sign = re.split(f"({OPERATOR})$", key)[:2] if re.search(f"({OPERATOR})$", key) else (key, "=")
+            name, sign = split_operator(key)
             place, column = _find(name, [own, *others], verb)
             if column == "agent_id":
-                aliases = {fold(other): agent for other, agent in config.aliases.items()}
-                values = [aliases.get(fold(value), value) for value in values]
+                values = [config.agent_named(value) for value in values]
             keeps_matches = (verb == "keep") != (sign == "!=")
             # Solo runs have ids of their own, which a list of sessions to keep says nothing about.
             solo_column = alone and not (keeps_matches and column == "session_id") and alone.column(column)
             if sign not in _COMPARISONS:
-                cells = [
-                    place.table.cells[column],
-                    *([alone.table.cells[solo_column]] if alone and solo_column else []),
-                ]
-                _refuse_unmatched(intake, place.table, verb, name, values, pd.concat(cells))
+                cells = place.table.cells[column]
+                if alone and solo_column:
+                    cells = pd.concat([cells, alone.table.cells[solo_column]])
+                _refuse_unmatched(intake, place.table, verb, name, values, cells)
 
             reason = f"not kept by {name}" if keeps_matches else f"dropped by {name}"
             matched = _matching_runs(sessions.runs, reasons, place, column, sign, values)
@@ -131,17 +131,16 @@ def select(
 
 
 def _add(reasons: pd.Series, unwanted: pd.Series, reason: str) -> pd.Series:
-    """A run is listed under the first reason that it has."""
+    """Give a reason to the unwanted runs that have none yet."""
     return reasons.mask(reasons.isna().to_numpy() & unwanted.to_numpy(), reason)
 
 
 def _find(name: str, places: list[Lookup], verb: str) -> tuple[Lookup, str]:
     found = [(place, column) for place in places if (column := place.column(name))]
     if not found:
-        known = list(dict.fromkeys(text for place in places for text in place.headers))
-        hint = did_you_mean(name, known) or f" The columns are {listed(known, 30)}."
-        hint += "\nA column is compared with one of = != < <= > >=." if _SIGNS & set(name) else ""
-        raise InputError(f"No table has the column {quoted(name)}, which is given in {verb}.{hint}")
+        known = dict.fromkeys(text for place in places for text in place.headers)
+        hint = "\nA column is compared with one of = != < <= > >=." if _SIGNS & set(name) else ""
+        raise InputError(no_such_column("any table", name, f"in {verb}", known) + hint)
     if len(found) > 1 and found[0][0].is_survey:
         options = listed(f"{place.name}.{name}" for place, _ in found)
         raise InputError(f"Several surveys have {quoted(name)}, which is given in {verb}.\nName one of {options}.")
@@ -159,7 +158,7 @@ def _has_value(table: Table, cells: pd.Series, values: list[str]) -> pd.Series:
 
 
 def _compared(table: Table, cells: pd.Series, sign: str, values: list[str]) -> pd.Series:
-    """Compare numbers as measured, or else days. No answer passes no comparison."""
+    """Compare numbers as measured, or else days. A blank fails every comparison."""
     header, cells = table.header(str(cells.name)), cells.mask(table.is_mark(cells).to_numpy())
     limit: float | pd.Timestamp = read_numbers(clock_to_minutes(pd.Series(values, dtype="str"))).either.iloc[0]
     if is_day := bool(re.fullmatch(r"\d{4}-\d\d-\d\d", values[0])):
@@ -191,16 +190,13 @@ def _matching_runs(
     if not place.keys:
         return matched
 
-    def is_among(rows: pd.DataFrame) -> pd.Series:
-        ids = pd.MultiIndex.from_frame(rows[place.keys].dropna())
-        return pd.Series(pd.MultiIndex.from_frame(runs[place.keys]).isin(ids), runs.index)
-
-    is_absent = ~is_among(place.table.cells)  # someone who is not in that table has a blank there
-    return is_among(place.table.cells[matched]) | (is_absent.to_numpy() & ("" in values))
+    ids, theirs = runs[place.keys], place.table.cells[place.keys]
+    is_absent = ~rows_among(ids, theirs.dropna())  # someone who is not in that table has a blank there
+    return pd.Series(rows_among(ids, theirs[matched].dropna()) | (is_absent & ("" in values)), runs.index)
 
 
 def _refuse_unmatched(intake: Intake, table: Table, verb: str, name: str, values: list[str], cells: pd.Series) -> None:
-    """A value that matches nothing is a slip, unless its person or session has withdrawn since."""
+    """Refuse a value that matches no row, unless it names a person or session that has been withdrawn."""
     distinct = cells.drop_duplicates()
     for value in values:
         has_left = intake.withdrawn.has("person", value) or intake.withdrawn.has("session", value)

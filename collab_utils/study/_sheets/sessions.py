@@ -1,6 +1,7 @@
 """The tables of sessions and of solo runs, long or wide: first which runs there are, and then what their cells say."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count, islice
@@ -16,7 +17,7 @@ from collab_utils._files import shown
 from collab_utils.study._sheets import headings, scales, slips, wide
 from collab_utils.study._sheets.columns import place_columns
 from collab_utils.study._sheets.factors import refuse_blank_levels
-from collab_utils.study._sheets.intake import CORNER, Intake, because
+from collab_utils.study._sheets.intake import CORNER, Intake
 from collab_utils.study._sheets.measures import MINUTES, OUT_OF, is_at_limit, read_measure
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import among, fold, with_ids
@@ -50,7 +51,7 @@ class RunTable:
         gone = reasons.notna().to_numpy()
         if not gone.any():
             return self
-        intake.list_as_dropped(self.table, reasons[gone], self.runs.loc[gone, "session_id"])
+        intake.list_as_dropped(self.table, self.runs.loc[gone, "session_id"], reasons[gone].to_numpy())
         rest = self.only(~gone)
         intake.tables[self.table.path] = rest.table
         return rest
@@ -75,25 +76,25 @@ def open_sessions(intake: Intake, table: Table, agents: list[str]) -> RunTable:
     config = intake.config
     labels = [*config.score_labels, *(label for own in config.outcomes.values() for label in own.score_labels)]
     labels += [*config.aliases, *config.distinct_agents, *([config.control] if config.control else [])]
-    table = intake.identify(replace(table, labels=tuple(labels)))
+    table = intake.identify(replace(table, labels=labels))
     if table.cells.empty:
         raise InputError(f"{shown(table.path)} has only the sessions of people who have withdrawn. Add the others'.")
-    slips.ask_about_summaries(table, intake.doubted_rows[table.path], config)
+    slips.ask_about_summaries(intake, table)
 
     copies, every_row = slips.copies(table), table.cells
     has_ids = "session_id" in table.cells
     if has_ids:
-        table = intake.drop(table, pd.Series("duplicate", index=copies, dtype="str"), "session_id")
+        table = intake.drop(table, every_row.index.isin(copies), "duplicate", "session_id")
     elif (intake.path / "sessions").is_dir():
         table.note("folders go by the order of its rows. Add a session_id column before you sort or delete any.")
-    found, owners = _wide_runs(intake, table, agents) if agents else _long_runs(intake, table, SESSIONS)
+    found, owners = _wide_runs(intake, table, agents) if agents else _numbered(intake, table, table.cells, SESSIONS)
     others = every_row[~every_row.index.isin(owners.index)]
     intake.record(table, pd.concat([owners, others]).sort_index(kind="stable") if len(others) else owners)
 
     if not has_ids and len(copies):  # one that has work of its own is no copy
         has_work = found.runs["session_id"].map(fold).isin(folders_in(intake.path / "sessions"))
         is_copy = found.runs.index.isin(copies.difference(found.runs.index[has_work]))
-        found = found.without(intake, because(pd.Series(is_copy, found.runs.index), "duplicate"))
+        found = found.without(intake, pd.Series(is_copy).map({True: "duplicate"}))
     return found
 
 
@@ -101,7 +102,7 @@ def open_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> RunTable:
     """Find the solo runs and number them."""
     table = intake.identify(intake.open(file, SOLO + _TIMES))
     table.require("agent_id", "task_id")
-    found, owners = _long_runs(intake, table, SOLO)
+    found, owners = _numbered(intake, table, table.cells, SOLO)
     ids = found.runs["session_id"]
     table.refuse(
         among(ids, sessions["session_id"]),
@@ -109,21 +110,16 @@ def open_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> RunTable:
         "Give each solo run an id of its own.",
     )
     intake.record(table, owners)
-    slips.ask_about_summaries(table, intake.doubted_rows[table.path], intake.config)
+    slips.ask_about_summaries(intake, table)
     return found
-
-
-def _long_runs(intake: Intake, table: Table, first: tuple[str, ...]) -> tuple[RunTable, pd.DataFrame]:
-    runs, owners = _numbered(intake, table, table.cells, first, [])
-    return RunTable(table, runs, []), owners
 
 
 def _wide_runs(intake: Intake, table: Table, agents: list[str]) -> tuple[RunTable, pd.DataFrame]:
     """A blank is a session with no score, unless everyone has as many blanks, as when each was given one agent."""
     columns = list(dict.fromkeys([*agents, *wide.numbered_statistics(table)]))
     cells = wide.stacked(table, columns)
-    runs, owners = _numbered(intake, table, cells[cells["score"].notna()], SESSIONS, columns)
-    runs = runs[runs["agent_id"].isin(agents)]
+    found, owners = _numbered(intake, table, cells[cells["score"].notna()], SESSIONS, columns)
+    runs = found.runs[found.runs["agent_id"].isin(agents)]
     if runs.empty:
         raise InputError(f"{shown(table.path)} has no score under {listed(agents)}. Fill some in.")
     if runs.index.value_counts().nunique() > 1:
@@ -135,13 +131,12 @@ def _wide_runs(intake: Intake, table: Table, agents: list[str]) -> tuple[RunTabl
             pd.concat([each, blanks.filter(items=each.columns)]).sort_index(kind="stable") for each in (runs, owners)
         )
     runs = runs.assign(**{_HEADER: runs["agent_id"], "agent_id": intake.unify(table, runs["agent_id"]).array})
-    is_empty = pd.Series(~table.cells.index.isin(runs.index), table.cells.index)
-    return RunTable(intake.drop(table, because(is_empty, "no score"), None), runs, agents), owners
+    return RunTable(intake.drop(table, ~table.cells.index.isin(runs.index), "no score"), runs, agents), owners
 
 
 def _numbered(
-    intake: Intake, table: Table, runs: pd.DataFrame, first: tuple[str, ...], columns: list[str]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+    intake: Intake, table: Table, runs: pd.DataFrame, first: tuple[str, ...], columns: Sequence[str] = ()
+) -> tuple[RunTable, pd.DataFrame]:
     """Return runs with the `first` columns in front, numbered if the file gives no ids, and whose each number is.
 
     Folders and grades go by these numbers, so none may move. A withdrawn session's stays unused. So does that of a
@@ -166,7 +161,8 @@ def _numbered(
         owners = owners.assign(session_id=numbers.array)
         runs = runs.assign(session_id=owners["session_id"].drop(unused.index).array)
     runs = with_ids(runs, *first)
-    return runs[[*first, *runs.columns.drop(list(first))]].astype(dict.fromkeys(first, "str")), owners
+    runs = runs[[*first, *runs.columns.drop(list(first))]].astype(dict.fromkeys(first, "str"))
+    return RunTable(table, runs, []), owners
 
 
 def read_sessions(intake: Intake, found: RunTable) -> tuple[pd.DataFrame, Outcome]:
@@ -175,11 +171,11 @@ def read_sessions(intake: Intake, found: RunTable) -> tuple[pd.DataFrame, Outcom
     if factors:
         refuse_blank_levels(table, factors)
     table.require(*(name for name in ("human_id", "agent_id")[: 1 if factors else 2] if name in table.cells))
-    slips.doubt_split_numbers(table, found.agents or ["score"])
+    slips.ask_about_split_numbers(table, found.agents or ["score"])
     scale = scales.score_scale(intake, table, found.agents)
     sessions = read_runs(intake, found, scale)
     if scale.score_range and not intake.knows("score_range") and not headings.is_amount(scale.title):
-        slips.refuse_strays(table, sessions["score"])
+        slips.refuse_outliers(table, sessions["score"])
     if stray_zero(sessions["score"]):
         columns = found.runs[_HEADER] if found.agents else np.full(len(sessions), "score")
         for column, scores in sessions["score"].groupby(np.asarray(columns)):

@@ -1,7 +1,7 @@
 """A table's text cells, and how a column of them reads as numbers or dates, in the ways that people type those."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -11,7 +11,7 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted
+from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted, toml_lines
 from collab_utils.study.questions import Option
 from collab_utils.study.tables.codes import DECLINED, NO_ANSWER, marks_for, suspected_codes
 from collab_utils.study.tables.dates import possible_orders, read_dates
@@ -58,14 +58,15 @@ class Table:
     sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
-    missing: tuple[str, ...] = ()  # the study's own marks for no answer
-    not_missing: tuple[str, ...] = ()  # and the values that it says are none
-    labels: tuple[str, ...] = ()  # of scores and arms, as the user lists them. None is ever such a mark
-    more_marks: tuple[str, ...] = ()  # those of its platform, or of surveys at large
+    missing: Sequence[str] = ()  # the study's own marks for no answer
+    not_missing: Sequence[str] = ()  # and the values that it says are real
+    labels: Sequence[str] = ()  # of scores and arms, as the user lists them. None is ever such a mark
+    more_marks: Sequence[str] = ()  # those of its platform, or of surveys at large
     caption: str = ""  # what stands above the header
     units: Mapping[str, str] = field(default_factory=dict)  # by header, from a row of units below it
     faulty: set[int] | None = None  # while an optional column is read, the rows that would have been refused
     typed: Mapping[str, str] = field(default_factory=dict)  # the file's own header for each column that we renamed
+    section: str = ""  # of study.toml, if the table's columns are named there, as a survey's are
 
     def holding(self, cells: pd.DataFrame) -> Self:
         return replace(self, cells=cells)
@@ -97,7 +98,7 @@ class Table:
         """Return the numbers that the settings say are real in this column, whatever they look like."""
         return _as_numbers(self.marks_in(text, self.not_missing))
 
-    def marks_in(self, text: pd.Series, marks: tuple[str, ...]) -> list[str]:
+    def marks_in(self, text: pd.Series, marks: Sequence[str]) -> list[str]:
         return marks_for([str(text.name), self.header(str(text.name))], marks)
 
     def without_codes(self, values: pd.Series, codes: list[float], *, may_be_real: bool = True) -> pd.Series:
@@ -118,7 +119,7 @@ class Table:
         evidence = f"See {in_rows(values.index[is_code])}. The others run from {others.min():g} to {others.max():g}."
         answers = self.answers_about_marks(marks)
         if not may_be_real:
-            answers, evidence = answers[:1], f"{evidence} If it is a slip, correct the cell."
+            answers, evidence = answers[:1], f"{evidence} If it is a typo, correct the cell."
         where = f"{quoted(header)} of {self.findings.label(self.path)}"
         self.findings.ask("code", f"In {where}, does {named} mean no answer?", evidence, *answers)
         return values.mask(is_code)
@@ -130,7 +131,7 @@ class Table:
         ]
 
     def may_list_choices(self, text: pd.Series, *, may_be_halves: bool = False) -> bool:
-        """Say whether a column's commas may part the choices of "select all that apply", as in 1,3."""
+        """Say whether a column's commas may separate the choices of "select all that apply", as in 1,3."""
         with_commas = text[text.str.contains(",", regex=False)].str.replace(" ", "").unique().tolist()
         if not with_commas or self.decimal == "," or self.separator == ";":
             return False
@@ -162,24 +163,37 @@ class Table:
             more = [f"The same goes for {len(rows) - EXAMPLES:,} more: row {others}."] if others else []
             self.findings.problem("\n".join([*lines, *more, remedy]))
 
+    def refuse_cells(self, text: pd.Series, bad: pd.Series, fault: str, remedy: str) -> None:
+        """Report the cells of one column that are marked `bad`. `fault` is as in "is not a date"."""
+        self.refuse(bad, lambda row: f"{text.name} is {quoted(text[row])}, which {fault}", remedy)
+
     def require(self, *columns: str) -> None:
         """Refuse a table that lacks one of these columns, or has a blank in one."""
         for column in columns:
-            if column in self.cells:
-                self._refuse_blanks(column)
+            if column not in self.cells:
+                self.findings.problem(self.lacks(column))
             else:
-                setting = self.findings.setting("columns", {column: "its header"})
-                theirs = listed((self.typed.get(name, name) for name in self.cells), 30)
-                self.findings.problem(
-                    f"{shown(self.path)} has no column {column}. Its columns are {theirs}.\n"
-                    f"Rename one, or give {setting}."
-                )
+                self._refuse_blanks(column)
 
     def _refuse_blanks(self, column: str) -> None:
         blank = (text := self.cells[column]).isna()
         if not column.endswith("id") and read_numbers(text.head(100)).either.notna().any():
             blank |= self.is_mark(text)
         self.refuse(blank, lambda _: f"{column} is empty", "Fill it in, or delete the row.")
+
+    def lacks(self, column: str) -> str:
+        """Return the message for a required column that is not there."""
+        theirs = listed(map(self.header, self.cells), 30)
+        return (
+            f"{shown(self.path)} has no column {column}. Its columns are {theirs}.\n"
+            f"Rename one, or give {self.column_setting(column, 'its header')}."
+        )
+
+    def column_setting(self, column: str, header: str) -> str:
+        """Return the words that complete "give ...", to have a header read as one of our columns."""
+        if self.section:
+            return f"{toml_lines({column: header})} under {self.section} in study.toml"
+        return self.findings.setting("columns", {column: header})
 
     def unique(self, column: str) -> None:
         """Refuse a table in which two rows have the same value in this column."""
@@ -213,9 +227,10 @@ class Table:
         text = self.cells[column].str.strip()
         values = self._settle(text, read_numbers(text, unit), ends)
         codes = _as_numbers([*self.more_marks, *self.marks_in(text, self.missing)])
-        if len(marks := text[values.isin(codes) | self._marks_among(text, values)]):
+        is_mark = values.isin(codes) | self._marks_among(text, values)
+        if len(marks := text[is_mark]):
             self.tell(f"{listed(marks.unique())} is read as no answer.", f"See {column}, {in_rows(marks.index)}.")
-            text, values = text.drop(marks.index).reindex(text.index), values.drop(marks.index).reindex(text.index)
+            text, values = text.mask(is_mark), values.mask(is_mark)
         wanted = f"a number from {ends[0]:g} to {ends[1]:g}" if ends else "a number"
         formulas = text.str.startswith("=")
         self.refuse(
@@ -223,9 +238,10 @@ class Table:
             lambda row: f"{column} is the formula {quoted(text[row])}, with no stored result",
             "Open the file in a spreadsheet and save it, so that the result is stored.",
         )
-        self.refuse(
+        self.refuse_cells(
+            text,
             text.notna() & ~np.isfinite(values) & ~formulas,
-            lambda row: f"{column} is {quoted(text[row])}, which is not a number",
+            "is not a number",
             f"Write {wanted if sure else 'a number'}, or leave the cell empty if there is none yet. {remedy}".strip(),
         )
         values = values.where(np.isfinite(values))
@@ -279,18 +295,17 @@ class Table:
         times = read_dates(text, orders[0])
         if len(orders) > 1:
             self.refuse_date_order(text, times.notna() & (times != read_dates(text, orders[1])))
-        self.refuse(
+        self.refuse_cells(
+            text,
             text.notna() & times.isna() & ~self._marks_among(text, times),
-            lambda row: f"{column} is {quoted(text[row])}, which is not a date, or not in the order of the others",
+            "is not a date, or not in the order of the others",
             "Write it as 2026-03-14 or 2026-03-14 09:30, with an offset such as +01:00 if zones differ.",
         )
         return times
 
     def refuse_date_order(self, text: pd.Series, bad: pd.Series) -> None:
-        self.refuse(
-            bad,
-            lambda row: f"{text.name} is {quoted(text[row])}, which may have the day or the month first",
-            f"Give {self._either('date_order', 'dmy', 'mdy')}.",
+        self.refuse_cells(
+            text, bad, "may have the day or the month first", f"Give {self._either('date_order', 'dmy', 'mdy')}."
         )
 
     def _either(self, setting: str, *values: str) -> str:

@@ -11,13 +11,14 @@ import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
+from collab_utils._privacy import names
 from collab_utils.study._sheets.attributes import answers, share_of_numbers
-from collab_utils.study._sheets.intake import Intake, because, recognise_columns
+from collab_utils.study._sheets.intake import Intake, recognise_columns
 from collab_utils.study._sheets.selection import Lookup
 from collab_utils.study._sheets.surveys.platforms import EVENT, SIGNS, Platform, recognise
 from collab_utils.study.config import Item, Survey
 from collab_utils.study.findings import Findings, listed, quoted, toml_key, toml_lines
-from collab_utils.study.ids import among, fold, fold_all, look_up
+from collab_utils.study.ids import among, fold, fold_all, look_up, rows_among
 from collab_utils.study.model import inside
 from collab_utils.study.tables import cut, headers, open_grid, tables_in, the_one
 from collab_utils.study.tables.cells import Table
@@ -86,7 +87,7 @@ def _open_survey(
     platform, header_rows, header = recognise(grid, known)
     export = cut(file, grid, header_rows[0], intake.findings, header.names)
     export = intake.adopt(export.holding(export.cells[export.cells.index > header_rows[-1]]), {})
-    export = replace(export, more_marks=platform.missing)
+    export = replace(export, more_marks=platform.missing, section=f"[surveys.{toml_key(name)}.columns]")
 
     wording = {
         column: text for column, text in zip(header.names, header.questions, strict=True) if column in export.cells
@@ -94,21 +95,21 @@ def _open_survey(
     if (person := intake.config.columns.get("human_id")) and headers.matching(person, export.cells):
         intake.headers_met.add(person)
         survey = survey.model_copy(update={"columns": {"human_id": person} | survey.columns})
-    placed = _place(export, name, survey, wording, platform, items, sessions)
+    placed = _place(export, survey, wording, platform, items, sessions)
     table = export.holding(pd.DataFrame({ours: export.cells[theirs] for ours, theirs in placed.items()}))
     table = _with_people(intake.identify(table), sessions)
     intake.record(table, table.cells, platform.name)
 
     ids = [placed[role] for role in IDS if role in placed]
     own = [column for column in export.cells if platform.owns(column)]
-    asked = export.cells.drop(columns=[c for c in {*own, *ids} if c in ids or c not in placed.values()])
+    asked = export.cells.drop(columns=[*ids, *set(own).difference(placed.values())])
     unusable = platform.flags(export.cells[own])
     unusable["unfinished"] = unusable.get("unfinished", False) | asked.isna().all(axis="columns")
     unusable["no_id"] = table.cells["human_id"].isna()
     for reason, rows in unusable.items():
-        table = intake.drop(table, because(rows[table.cells.index], reason), "human_id")
+        table = intake.drop(table, rows[table.cells.index], reason, "human_id")
     events = export.cells[[column for column in own if re.fullmatch(EVENT, headers.key(column))]]
-    table = intake.drop(table, because(_superseded(table, export, platform, events), "duplicate"), "human_id")
+    table = intake.drop(table, _superseded(table, export, platform, events), "duplicate", "human_id")
     of_scales = (item for scale in intake.config.scales.values() for item in scale.items)
     named = {*survey.columns, *intake.config.items, *of_scales}
     return Responses(name, table, export, wording, named, has_events=len(events.columns) > 0)
@@ -122,13 +123,11 @@ def read_survey(
     occasions = [name for name in IDS if name in table.cells]
     occasions = ["session_id"] if "session_id" in occasions else occasions
     if len(left_out):
-        about = pd.MultiIndex.from_frame(table.cells[occasions])
-        was, still = (about.isin(pd.MultiIndex.from_frame(runs[occasions])) for runs in (left_out, sessions))
-        is_left_out = pd.Series(was & ~still, table.cells.index)
-        table = intake.drop(table, because(is_left_out, "its sessions are left out"), "human_id")
+        was, still = (rows_among(table.cells[occasions], runs[occasions]) for runs in (left_out, sessions))
+        table = intake.drop(table, was & ~still, "its sessions are left out", "human_id")
     if sessions["human_id"].notna().any():  # or else the sessions could not be read, and the answers are still checked
         strangers = ~among(table.cells["human_id"], sessions["human_id"])
-        table = intake.drop(table, because(strangers, "no session"), "human_id")
+        table = intake.drop(table, strangers, "no session", "human_id")
     if table.cells.empty and len(responses.export.cells):
         dropped = intake.dropped()
         reasons = dropped.loc[dropped["file"] == intake.findings.label(table.path), "reason"]
@@ -168,9 +167,14 @@ def _superseded(table: Table, export: Table, platform: Platform, events: pd.Data
     # A response that answers none of our items replaces no other.
     answered = table.cells.drop(columns=ids.columns).notna().any(axis="columns")[rivals]
     times = [_comparable_times(table, text[answered.index], keys[rivals], order) for order in orders]
-    turns = [pd.DataFrame({"answered": answered, "time": each}) for each in times]
-    in_turn = [each.sort_values(["answered", "time"], na_position="first").index for each in turns]
-    verdicts = [keys.loc[rows].duplicated(keep="last").reindex(keys.index, fill_value=False) for rows in in_turn]
+
+    def all_but_last(time: pd.Series) -> pd.Series:
+        turns = pd.DataFrame({"answered": answered, "time": time}).sort_values(
+            ["answered", "time"], na_position="first"
+        )
+        return keys.loc[turns.index].duplicated(keep="last").reindex(keys.index, fill_value=False)
+
+    verdicts = list(map(all_but_last, times))
     table.refuse_date_order(text, verdicts[0] != verdicts[-1])  # the order matters only if it changes who is kept
     if times[0].isna().any():
         people = keys.loc[times[0].index[times[0].isna()], "human_id"].unique()
@@ -179,7 +183,7 @@ def _superseded(table: Table, export: Table, platform: Platform, events: pd.Data
 
 
 def _comparable_times(table: Table, text: pd.Series, keys: pd.DataFrame, order: str) -> pd.Series:
-    """Return the responses' times. One that cannot be placed leaves its rivals, of the same `keys`, with none too."""
+    """Return the responses' times. If one is unreadable, the others with the same `keys` are blanked too."""
     times = read_dates(text, order)
     is_unplaced = times.isna() & text.notna() & ~table.is_mark(text)
     return times.mask(is_unplaced.groupby([keys[name] for name in keys], dropna=False).transform("any"))
@@ -193,7 +197,9 @@ def _numbers(table: Table, items: dict[str, Item], asked_for: set[str]) -> pd.Da
     if free_text := [name for name in unlisted if share_of_numbers(table, name) < (0.5 if name in asked_for else 1)]:
         table.note(f"left out as free text: {listed(free_text, 10)}. To code one, give its labels under [items].")
     numeric = [name for name in [*items, *unlisted] if name in cells and name not in free_text]
-    if choices := [name for name in numeric if _lists_choices(table, name, items.get(name))]:
+    # On a scale that runs between two numbers, such as years of experience, 2,5 is two and a half.
+    ranged = [name for name, item in items.items() if item.range]
+    if choices := [name for name in numeric if table.may_list_choices(cells[name], may_be_halves=name in ranged)]:
         remedy = f"If those are decimal commas, give {table.findings.setting('decimal', ',')}."
         table.tell(f"left out, as answers such as 1,3 may list several choices: {listed(choices, 10)}.", remedy)
     for name in (name for name in numeric if name not in choices):
@@ -208,11 +214,6 @@ def _numbers(table: Table, items: dict[str, Item], asked_for: set[str]) -> pd.Da
     return pd.DataFrame(numbers, index=cells.index).drop(
         columns=[n for n in unlisted if cells[n].isna().all()], errors="ignore"
     )
-
-
-def _lists_choices(table: Table, name: str, item: Item | None) -> bool:
-    """On a scale that runs between two numbers, such as years of experience, 2,5 is two and a half."""
-    return table.may_list_choices(table.cells[name], may_be_halves=bool(item and item.range))
 
 
 def _by_person(table: Table, numbers: pd.DataFrame, with_events: str | None) -> pd.DataFrame:
@@ -233,7 +234,6 @@ def _by_person(table: Table, numbers: pd.DataFrame, with_events: str | None) -> 
 
 def _place(
     table: Table,
-    name: str,
     survey: Survey,
     wording: Mapping[str, str],
     platform: Platform,
@@ -244,7 +244,6 @@ def _place(
     uses = Counter(wording.values())
     texts = {text: header for header, text in wording.items() if text and uses[text] == 1}
     texts |= {header: header for header in wording}
-    section = f"[surveys.{toml_key(name)}.columns]"
 
     placed = {}
     for ours, theirs in survey.columns.items():
@@ -259,29 +258,23 @@ def _place(
     def free() -> dict[str, str]:
         return {text: h for text, h in texts.items() if h not in placed.values() and not platform.owns(h)}
 
-    def setting(choice: dict[str, str]) -> str:
-        return f"{toml_lines(choice)} under {section} in study.toml"
-
     for item in [item for item in items if item not in survey.columns]:
         if named := headers.candidates(item, free()) or headers.matching(items[item].title or item, free()):
             placed[item] = texts[named[0]]
-    placed |= recognise_columns(table, ["human_id"] if "human_id" not in survey.columns else [], free(), setting)
+    placed |= recognise_columns(table, ["human_id"] if "human_id" not in survey.columns else [], free())
     # "Tool" or "Task" may well be a question, so an occasion is known only by a header that ends in "id".
     ids = {text: header for text, header in free().items() if headers.key(text).endswith("id")}
-    placed |= recognise_columns(table, [role for role in OCCASIONS if role not in survey.columns], ids, setting)
+    placed |= recognise_columns(table, [role for role in OCCASIONS if role not in survey.columns], ids)
 
     if unread := {header: wording[header] for text, header in free().items() if text == header}:
         table.note(f"not read, as study.toml names no item for them: {listed(unread, 10)}.")
         if lines := _suggestions(table, unread, placed, items, sessions["human_id"]):
             given = [toml_lines(survey.columns)] * bool(survey.columns)
             table.findings.suggestions.append(
-                "\n".join([section + "  # in place of its columns" * len(given), *given, *lines])
+                "\n".join([table.section + "  # in place of its columns" * len(given), *given, *lines])
             )
     if "human_id" not in placed and "session_id" not in placed:
-        raise InputError(
-            f"{shown(table.path)} has no column human_id. Its columns are {listed(table.cells, 30)}.\n"
-            f"Rename one, or give {setting({'human_id': 'its header'})}."
-        )
+        raise InputError(table.lacks("human_id"))
     return placed
 
 
@@ -301,9 +294,9 @@ def _suggestions(
     taken = set(placed)
     lines: list[str] = []
     for header, text in unread.items():
-        words = " ".join(re.findall(r"[^\W_]+", text[:300].lower()))
-        hinted = [item for item, cue in _CUES.items() if re.search(cue, words)]
-        own = [name for name in ["_".join(words.split()[-4:])] if name and name not in IDS]
+        words = names.words(text[:300])
+        hinted = [item for item, cue in _CUES.items() if re.search(cue, " ".join(words))]
+        own = [name for name in ["_".join(words[-4:])] if name and name not in IDS]
         options = ["human_id", *hinted, *own, f"item_{len(lines) + 1}"]
         if item := next((name for name in options if name not in taken and fits(header, name)), None):
             taken.add(item)
