@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     settings |= {"BUDGET": args.budget} if args.budget is not None else {}
 
     given = {name: settings.pop(name, None) for name in CHOICE}
-    run = _run_asked_for(args, given, going_on=(args.first or "").zfill(2)[:2] > "01")
+    run = _run_asked_for(args, given, is_resuming=(args.first or "").zfill(2)[:2] > "01")
     try:
         runner.run_notebooks(run, args.pool, args.first, args.last, settings)
     except kernels.NotebookFailed as failure:
@@ -50,8 +50,8 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _run_asked_for(args: argparse.Namespace, given: dict[str, Any], *, going_on: bool) -> Run:
-    """A study is read as the command and notebook 01 say. A run that is `going_on` keeps the last one's choices too."""
+def _run_asked_for(args: argparse.Namespace, given: dict[str, Any], *, is_resuming: bool) -> Run:
+    """Return the run that the command and notebook 01 describe. One that `is_resuming` keeps the last choices."""
     name, cell = args.study or given["STUDY"], saved_choice(project_root())
     out = args.out or (given["OUT"] and Path(given["OUT"]))
     run = Run.of(str(name or cell.get("STUDY") or "example"), out, scheduler=args.scheduler)
@@ -65,11 +65,11 @@ def _run_asked_for(args: argparse.Namespace, given: dict[str, Any], *, going_on:
     if in_cell and in_cell.study == run.study:
         run, settings = replace(run, out=run.out if out else in_cell.out), cell.get("SETTINGS") or {}
     new = checked_settings(given["SETTINGS"]) | flags.overrides(args)
-    if going_on and not name and not in_cell and (last := Run.last()).study != run.study:
+    if is_resuming and not name and not in_cell and (last := Run.last()).study != run.study:
         print(f"This runs the example. To go on with your last study: {last.command(f'FROM={args.first}')}")
 
     before = run.remembered().choices().overrides
-    run = run.with_settings(new, settings, keep_choices=going_on, fresh=args.fresh)
+    run = run.with_settings(new, settings, keep_choices=is_resuming, fresh=args.fresh)
     if dropped := flags.as_flags({key: value for key, value in before.items() if key not in run.overrides}):
         print(f"The last run read this study with {dropped}, and this one does not.", file=sys.stderr)
     return run
@@ -80,7 +80,7 @@ def _run_of(args: argparse.Namespace, name: str, out: Path | None = None) -> Run
     fresh, given = getattr(args, "fresh", False), flags.overrides(args)
     try:
         project_root()
-    except InputError:  # outside a working copy there are no results to remember by
+    except InputError:  # outside a working copy no choices are remembered
         study, here = find_study(name), Path.cwd()
         return Run(here, study, here / "figures" / study_name(study), Given(flags=given, answers={} if fresh else None))
     return Run.of(name, out).with_settings(given, fresh=fresh)
@@ -144,12 +144,11 @@ def forget(args: argparse.Namespace) -> int:
             print("\nThere is nobody to ask. To confirm, add --yes.")
             return False
 
-    study, results = find_study(args.study), [path.resolve() for path in args.out]
+    study, results = find_study(args.study), list(args.out)
     with contextlib.suppress(InputError):  # outside a working copy there is no default folder
         results.append(Run.of(args.study).out)
         results += [last.out] if (last := Run.last()).study == study else []
-    results = list(dict.fromkeys(results))
-    overrides = _run_of(args, args.study, args.out[0] if args.out else None).overrides
+    overrides = _run_of(args, args.study, *args.out[:1]).overrides
     done = erasure.forget(study, args.person, confirm=confirm, results=results, overrides=overrides)
     print(done.message if done else "Nothing was erased.")
     return 0 if done and not done.left else 1
@@ -157,9 +156,9 @@ def forget(args: argparse.Namespace) -> int:
 
 def export(args: argparse.Namespace) -> None:
     """Write a study's numbers under fresh pseudonyms, for publication."""
-    from collab_utils._commands.export import export as write_export
+    from collab_utils._commands.export import export as exported
 
-    print(write_export(_run_of(args, args.study, args.out), args.to))
+    print(exported(_run_of(args, args.study, args.out), args.to))
 
 
 def sample(args: argparse.Namespace) -> None:
@@ -186,16 +185,7 @@ def init(args: argparse.Namespace) -> None:
     """Make a working copy of the notebooks and the example."""
     from collab_utils._commands import starter
 
-    had_notebooks = any(args.folder.glob("notebooks/*.ipynb"))
-    copied, kept = starter.init(args.folder)
-    left = f", and left {kept:,} that were there" if kept else ""
-    print(f"Copied {count(copied, 'file')} to {args.folder.resolve()}{left}.")
-    if had_notebooks:
-        print(
-            "The notebooks that were there are unchanged. If they are an earlier release's, they do not fit the new "
-            "ones: move everything out of notebooks/, and run this again."
-        )
-    print("Next, in that folder: collab run, or jupyter lab notebooks/start_here.ipynb")
+    starter.init(args.folder)
 
 
 def snapshot(args: argparse.Namespace) -> None:

@@ -23,20 +23,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console may lack the characters of an id
-    with ExitStack() as at_the_end:
-        return _run(list(sys.argv[1:] if arguments is None else arguments), at_the_end)
-
-
-def _run(arguments: list[str], at_the_end: ExitStack) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        with _ending_at_once_on_ctrl_c():
-            pool = _with_a_kernel(at_the_end) if arguments[:1] in (["run"], ["snapshot"]) else None
-            args = _parsed(arguments)
+        with ExitStack() as at_the_end:
+            with _ending_at_once_on_ctrl_c():
+                pool = _with_a_kernel(at_the_end) if list(arguments[:1]) in (["run"], ["snapshot"]) else None
+                args = _parsed(arguments)
             args.pool = pool
+            return args.command(args) or 0
     except SystemExit as usage:
         return int(usage.code or 0)
-    try:
-        return args.command(args) or 0
     except InputError as error:
         print(error, file=sys.stderr)
         return 2
@@ -60,8 +56,8 @@ def _with_a_kernel(at_the_end: ExitStack) -> object:
 @contextmanager
 def _ending_at_once_on_ctrl_c() -> Iterator[None]:
     """While pandas loads there is nothing to tidy, and an interrupted import can end in any error."""
-    is_ours = threading.current_thread() is threading.main_thread()
-    if not is_ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    if not is_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
@@ -71,7 +67,7 @@ def _ending_at_once_on_ctrl_c() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def _parsed(arguments: Sequence[str] | None) -> argparse.Namespace:
+def _parsed(arguments: Sequence[str]) -> argparse.Namespace:
     """`collab run` takes a parameter as make does, so that advice such as "add LIVE=1" holds for both."""
     parser = _parser()
     args, others = parser.parse_known_args(arguments)
@@ -86,25 +82,27 @@ def _parsed(arguments: Sequence[str] | None) -> argparse.Namespace:
     return args
 
 
-def _add_settings(command: argparse.ArgumentParser) -> None:
-    from collab_utils.study.flags import add_flags
-
-    command.add_argument("--fresh", action="store_true", help="do without the saved answers and earlier choices")
-    add_flags(command)
-
-
 def _parser() -> argparse.ArgumentParser:
     from collab_utils._commands import actions
+    from collab_utils.study.flags import add_flags
 
     parser = argparse.ArgumentParser("collab", description="Rate AI agents and the people who work with them.")
     parsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, action: Callable[[argparse.Namespace], int | None]) -> argparse.ArgumentParser:
-        added = parsers.add_parser(name, help=action.__doc__, description=action.__doc__, allow_abbrev=False)
+    study, settings = argparse.ArgumentParser(add_help=False), argparse.ArgumentParser(add_help=False)
+    study.add_argument("study", metavar="STUDY", help=_STUDY)
+    settings.add_argument("--fresh", action="store_true", help="do without the saved answers and earlier choices")
+    add_flags(settings)
+
+    def command(
+        name: str, action: Callable[..., int | None], *parents: argparse.ArgumentParser
+    ) -> argparse.ArgumentParser:
+        about = action.__doc__
+        added = parsers.add_parser(name, help=about, description=about, parents=parents, allow_abbrev=False)
         added.set_defaults(command=action)
         return added
 
-    run = command("run", actions.run)
+    run = command("run", actions.run, settings)
     run.add_argument("study", nargs="?", metavar="STUDY", help=f"{_STUDY} (default: the example)")
     run.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a notebook's parameter")
     run.add_argument("--from", dest="first", metavar="04", help="run this notebook, and those that are stale")
@@ -114,11 +112,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--allow-code", action="store_true", help="let a judge with tools run Python, in a sandbox")
     run.add_argument("--out", type=Path, metavar="DIR", help="where results go (default: figures/STUDY)")
     run.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster for the long steps")
-    _add_settings(run)
 
-    check = command("check", actions.check)
-    check.add_argument("study", metavar="STUDY", help=_STUDY)
-    _add_settings(check)
+    command("check", actions.check, study, settings)
 
     take = command("import", actions.import_)
     take.add_argument("kind", choices=["collabskill", "halie", *_TASK_SETS, "folder"])
@@ -129,23 +124,18 @@ def _parser() -> argparse.ArgumentParser:
     take.add_argument("--seed", type=int, default=0, help="task sets: of that pick")
     take.add_argument("--accept", action="store_true", help="folder: copy the files as the proposal says")
 
-    forget = command("forget", actions.forget)
-    forget.add_argument("study", metavar="STUDY", help=_STUDY)
+    forget = command("forget", actions.forget, study, settings)
     forget.add_argument("person", metavar="PERSON", help="their human_id")
     forget.add_argument("--yes", action="store_true", help="erase without asking")
     forget.add_argument(
         "--out", type=Path, action="append", default=[], metavar="DIR", help="results outside the project"
     )
-    _add_settings(forget)
 
-    export = command("export", actions.export)
-    export.add_argument("study", metavar="STUDY", help=_STUDY)
+    export = command("export", actions.export, study, settings)
     export.add_argument("--to", type=Path, required=True, metavar="DIR", help="a new folder")
     export.add_argument("--out", type=Path, metavar="DIR", help="where the study's results are, if not in figures/")
-    _add_settings(export)
 
-    sample = command("sample", actions.sample)
-    sample.add_argument("study", metavar="STUDY", help=_STUDY)
+    sample = command("sample", actions.sample, study)
     way = sample.add_mutually_exclusive_group(required=True)
     way.add_argument("--to", type=Path, metavar="DIR", help="write a sample to this new folder")
     way.add_argument("--from", dest="source", type=Path, metavar="DIR", help="add a filled-in sample to grades.csv")

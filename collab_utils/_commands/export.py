@@ -4,9 +4,11 @@ Each table is built from columns named here, so that nothing gets out by being o
 """
 
 import contextlib
+import functools
 import re
 import secrets
 import shlex
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -36,8 +38,8 @@ from collab_utils.workbook.stamps import Status
 Load = Callable[[str], pd.DataFrame]  # a table that a notebook handed over; empty if its step was skipped
 _ADDRESS = re.compile(r"\b\d{1,3}(\.\d{1,3}){3}\b|[0-9a-f:]{1,39}::[0-9a-f:]*|([0-9a-f]{1,4}:){7}[0-9a-f]*", re.I)
 _PSEUDONYMS = {"session_id": "s", "human_id": "p", "task_id": "t", "grader_id": "g", "work": "w"}
-_TOO_EXACT = 100_000  # an answer this large, on no stated scale, may be a phone number or a time
-_AS_THEY_STAND = {"simulated", "planned_sessions", "unit", *(name for name in SETTINGS if SETTINGS[name].exported)}
+_TOO_LARGE = 100_000  # an answer this large, on no stated scale, may be a phone number or a time
+_COPIED_SETTINGS = {"simulated", "planned_sessions", "unit", *(name for name in SETTINGS if SETTINGS[name].exported)}
 _MEANINGS = {
     "session_id": "A session or solo run, under a random pseudonym",
     "human_id": "A person, under a random pseudonym",
@@ -69,13 +71,15 @@ _MEANINGS = {
     "sigma": "The released rating's SD",
     "conservative": "The released conservative rating",
 }
-_OTHER_MEANINGS = {
+_VALUE_MEANINGS = {  # of every column in these files, other than `_FIXED_COLUMNS`
     "judgements.csv": "The judge's total, from 0 to 100",
     PROBES: "The judge's total for the probe, from 0 to 100",
     "behaviours.csv": "1 if the log shows this behaviour, else 0. Model-labelled",
     "benchmarks.csv": "The agent's result on this benchmark",
 }
-_GRADING = ("RUBRICS", "SCORES", "PANEL")  # these made the scores, and have nothing left to act on
+_WITH_ITEMS = ("surveys/", "humans.csv")
+_FIXED_COLUMNS = ("session_id", "agent_id", "judge", "in_panel", "length", "work", "probe", "passed", "without_plea")
+_GRADING = ("RUBRICS", "SCORES", "PANEL")  # these made the scores, and an export has no work to grade again
 _README = """\
 # A CollabSkill study, exported for publication
 
@@ -118,15 +122,10 @@ class Mask:
     def __init__(self, study: Study) -> None:
         self._people = {key for names in known_as(study).values() for name in names for key in keys(name, "human_id")}
         self._in_wording = Pseudonyms(study, salt=secrets.token_hex(16))
-        self._drawn: dict[tuple[str, str], str] = {}
-        self._taken: set[str] = set()
+        self._drawn: dict[tuple[str, str], str] = defaultdict(lambda: secrets.token_hex(8))  # too long to collide
 
     def pseudonym(self, kind: str, id: str) -> str:
-        while (kind, id) not in self._drawn:
-            if (name := f"{kind}-{secrets.token_hex(4)}") not in self._taken:
-                self._taken.add(name)
-                self._drawn[kind, id] = name
-        return self._drawn[kind, id]
+        return f"{kind}-{self._drawn[kind, id]}"
 
     def reveals(self, text: str) -> bool:
         """Say whether the researcher's own wording names a participant, or holds an email or IP address."""
@@ -144,7 +143,7 @@ class Mask:
         if "judge" in table:  # a fine-tuned or local model's name may hold its owner's
             risky = {name: self.pseudonym("judge", name) for name in table["judge"].unique() if self.reveals(name)}
             masked["judge"] = table["judge"].replace(risky)
-        return masked.sort_values(ids[:1] or table.columns[0], kind="stable", ignore_index=True)
+        return masked.sort_values(ids[:1] or table.columns[0], kind="stable")
 
     def masked(self, ids: pd.Series, kind: str) -> pd.Series:
         return ids.map(lambda id: self.pseudonym(kind, id), na_action="ignore")
@@ -154,38 +153,38 @@ def export(run: Run, target: Path) -> str:
     """Write the export to a new folder, from a run that is fresh through notebook 05, and return what to tell."""
     whole = run.load()
     status = Status(run.settled(whole))
-    notebooks, mask = _up_to_date(status), Mask(whole)
-
-    def load(name: str) -> pd.DataFrame:
-        return pd.DataFrame(status.results.load(notebooks, name))
-
-    study = as_handed_over(whole, lambda name: status.results.load(notebooks, name))
-    records = [status.record(source) for source in status.notebooks]
-    ran_with = {name: value for record in records if record.finished for name, value in record.parameters.items()}
-    tables = public_tables(study, load, mask, panel(study, load("judgements"), ran_with.get("PANEL", "all")))
-    asked = {column for file, table in tables.items() if file.startswith(("surveys/", "humans")) for column in table}
-    items = {name: _public(name, item, mask) for name, item in study.items.items() if name in asked}
+    notebooks = _up_to_date(status)
+    handed_over = functools.partial(status.results.load, notebooks)
+    records = map(status.record, status.notebooks)
+    parameters = {name: value for record in records if record.finished for name, value in record.parameters.items()}
     labels = [label for key in notebooks for label in status.results.records[key].labels]
-    defaults = _defaults()
-    used = {name: value for name, value in ran_with.items() if name in defaults}
 
-    text = readme(study, tables, items, used, defaults, labels)
-    renamed = _write(target, tables, _settings(study, tables, items), text, mask)
+    study, mask = as_handed_over(whole, handed_over), Mask(whole)
+    renamed = write_export(study, lambda name: pd.DataFrame(handed_over(name)), mask, target, parameters, labels)
 
-    sessions = tables["sessions.csv"]
+    people = study.sessions["human_id"].nunique()
     lines = [
-        f"Wrote {len(sessions):,} sessions of {sessions['human_id'].nunique():,} people to {shown(target)}.",
+        f"Wrote {len(study.sessions):,} sessions of {people:,} people to {shown(target)}.",
         "Its README.md has the data dictionary, what was withheld, and the command that runs it.",
         *labels,
+        *(f"{typed} names someone, and is now {public}." for typed, public in renamed.items()),
     ]
-    lines += [f"{typed} names someone, and is now {public}." for typed, public in renamed.items()]
     return "\n".join(lines)
 
 
-def _write(
-    target: Path, tables: Mapping[str, pd.DataFrame], settings: dict[str, Any], text: str, mask: Mask
+def write_export(
+    study: Study, load: Load, mask: Mask, target: Path, parameters: Mapping[str, Any], labels: list[str]
 ) -> dict[str, str]:
-    """Write the export. Return how each agent, header or unit that names someone is reworded."""
+    """Write the export of a run that had these `parameters`, and put these `labels` on its results.
+
+    Return how each agent, header or unit that names someone is reworded.
+    """
+    tables = _public_tables(study, load, mask, panel(study, load("judgements"), parameters.get("PANEL", "all")))
+    asked = {column for file, table in tables.items() if file.startswith(_WITH_ITEMS) for column in table}
+    items = {name: _public(name, item, mask) for name, item in study.items.items() if name in asked}
+    settings = _settings(study, tables, items, mask)
+    text = _readme(study, tables, items, parameters, labels)
+
     renamed: dict[str, str] = {}
     for typed in [*_kept_as_typed(tables), settings.get("unit", "")]:
         if typed not in _MEANINGS and (public := mask.conceal(typed)) != typed:
@@ -229,12 +228,6 @@ def _up_to_date(status: Status) -> list[str]:
     return [source.key for source in sources]
 
 
-def _defaults() -> dict[str, Any]:
-    """Return the parameters as a reader's notebooks have them, less those that concern sending."""
-    cells = (source.parameters for source in numbered(SHIPPED) if source.path.stem in OURS)
-    return binding({name: value for cell in cells for name, value in cell.items()})
-
-
 def _public(name: str, item: Item, mask: Mask) -> Item:
     """Return an item without any of its wording that names someone."""
     title = name if mask.reveals(item.title or "") else item.title
@@ -243,7 +236,9 @@ def _public(name: str, item: Item, mask: Mask) -> Item:
     return Item(title=title, range=item.ends)
 
 
-def _settings(study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[str, Item]) -> dict[str, Any]:
+def _settings(
+    study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[str, Item], mask: Mask
+) -> dict[str, Any]:
     """Scales are given as ranges: the answers are codes by now, and a label such as "0" would code them again."""
     scales = {name: Item(title=i.title, range=i.ends).model_dump(exclude_none=True) for name, i in items.items()}
     surveys = {
@@ -251,45 +246,47 @@ def _settings(study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[s
         for file, table in tables.items()
         if file.startswith("surveys/")
     }
-    settings = study.config.model_dump(include=_AS_THEY_STAND, exclude_none=True, exclude_unset=True)
-    config, score = study.config, study.outcomes["score"]
+    config = study.config
+    groups = _groups(study)
+    kept = _kept_as_typed(tables)
     # Whatever was plain or asked is stated, since the new headers and pseudonyms might be read in another way.
-    stated: dict[str, Any] = {
+    stated = {
+        "items": scales,
+        "surveys": surveys,
         "control": config.control or False,
         "before": {},
         "not_missing": sorted({"0", *(entry.rpartition("=")[2] for entry in config.not_missing)}),
-        "clusters": [_header(study, column) for column in config.clusters],
+        "clusters": [groups.get(column, column) for column in config.clusters],
     }
     used = {
-        "score_range": score.score_range,
+        "score_range": study.outcomes["score"].score_range,
         "columns": {} if "task_id" in tables["sessions.csv"] else {"task_id": False},
         "ignore": [name for name in ("user_turns", *config.ignore) if name in tables["sessions.csv"]],
-        "outcomes": _outcomes(study),
-        "covariates": [_header(study, column) for column in config.covariates],
+        "outcomes": _outcomes(study, mask),
+        "covariates": [groups.get(column, column) for column in config.covariates],
         "numeric": config.numeric,
         "factors": config.factors,
         "scales": {
             name: scale.model_dump(exclude_none=True, exclude={"title"}) for name, scale in config.scales.items()
         },
-        "distinct_agents": [name for name in config.distinct_agents if name in _kept_as_typed(tables)],
-        "not_summaries": [name for name in config.not_summaries if name in _kept_as_typed(tables)],
+        "distinct_agents": [name for name in config.distinct_agents if name in kept],
+        "not_summaries": [name for name in config.not_summaries if name in kept],
     }
-    settings |= stated | {name: value for name, value in used.items() if value}
-    return settings | {"items": scales, "surveys": surveys}
+    copied = config.model_dump(include=_COPIED_SETTINGS, exclude_none=True, exclude_unset=True)
+    return copied | stated | {name: value for name, value in used.items() if value}
 
 
-def _outcomes(study: Study) -> dict[str, dict[str, Any]]:
+def _outcomes(study: Study, mask: Mask) -> dict[str, dict[str, Any]]:
     """Return each further outcome's settings, and the score's title. No title that names someone is kept."""
-    mask, outcomes = Mask(study), {}
+    outcomes = {
+        column: outcome.model_dump(exclude_defaults=True, include={"unit", "log_scale", "score_range"})
+        | {"lower_is_better": outcome.lower_is_better}
+        for column, outcome in study.outcomes.items()
+        if column != "score"
+    }
     for column, outcome in study.outcomes.items():
-        own: dict[str, Any] = {}
-        if column != "score":
-            own = outcome.model_dump(exclude_defaults=True, include={"unit", "log_scale", "score_range"})
-            own["lower_is_better"] = outcome.lower_is_better
         if outcome.title != from_header(column) and not mask.reveals(outcome.title):
-            own["title"] = outcome.title
-        if own or column != "score":
-            outcomes[column] = own
+            outcomes.setdefault(column, {})["title"] = outcome.title
     return outcomes
 
 
@@ -298,28 +295,31 @@ def _numbers(study: Study) -> list[str]:
     return [*study.outcomes][1:] + [name for name in study.config.covariates if study.sessions[name].dtype == float]
 
 
-def _groups(study: Study) -> list[str]:
-    """Return the columns of labels that the analysis needs, other than the ids."""
-    others = ("session_id", "human_id", "task_id", *_numbers(study))
-    return [column for column in [*study.config.clusters, *study.config.covariates] if column not in others]
+def _groups(study: Study) -> dict[str, str]:
+    """Return the columns of labels that the analysis needs, other than the ids, each with its header in the export.
+
+    Pseudonyms under a header such as Date would be refused as dates, so that becomes "Date group".
+    """
+    others, groups = ("session_id", "human_id", "task_id", *_numbers(study)), {}
+    for column in [*study.config.clusters, *study.config.covariates]:
+        if column not in others:
+            is_timed = any(headers.candidates(role, [column]) for role in ("started_at", "duration_min"))
+            groups[column] = f"{column} group" if is_timed else column
+    return groups
 
 
-def _header(study: Study, column: str) -> str:
-    """Pseudonyms under a header such as Date would be refused as dates."""
-    timed = any(headers.candidates(role, [column]) for role in ("started_at", "duration_min"))
-    return f"{column} group" if timed and column in _groups(study) else column
-
-
-def _with_named(study: Study, runs: pd.DataFrame, masked: pd.DataFrame, mask: Mask) -> pd.DataFrame:
-    """Add to masked runs the columns that the settings name: numbers as they are, and labels under pseudonyms."""
-    own = runs.set_axis(mask.masked(runs["session_id"], "s")).loc[masked["session_id"]].reset_index(drop=True)
-    if runs is study.solo:  # of which only the outcomes have been read
-        return masked.join(own.filter([*study.outcomes][1:]).select_dtypes("number"))
-    labels = {_header(study, name): mask.masked(f"{name}:" + own[name].astype("str"), "c") for name in _groups(study)}
-    levels = {name: own[name].map(mask.conceal, na_action="ignore") for name in study.config.factors}
-    masked = masked.assign(**labels, **levels, **{name: own[name] for name in _numbers(study)})
-    for name in (name for name in study.outcomes if f"{name}_at_limit" in own):
-        masked[name] = masked[name].astype(object).mask(own[f"{name}_at_limit"], masked[name].map(">{:.15g}".format))
+def _with_design(study: Study, masked: pd.DataFrame, mask: Mask) -> pd.DataFrame:
+    """Add to the masked sessions the columns that the settings name: numbers as they are, labels under pseudonyms."""
+    sessions = study.sessions
+    for name, header in _groups(study).items():
+        masked[header] = mask.masked(f"{name}:" + sessions[name].astype("str"), "c")
+    for name in study.config.factors:
+        masked[name] = sessions[name].map(mask.conceal, na_action="ignore")
+    for name in _numbers(study):
+        masked[name] = sessions[name]
+    for name in study.outcomes:
+        if (at_limit := sessions.get(f"{name}_at_limit")) is not None:
+            masked[name] = masked[name].astype(object).mask(at_limit, masked[name].map(">{:.15g}".format))
     return masked
 
 
@@ -328,8 +328,8 @@ def _kept_as_typed(tables: Mapping[str, pd.DataFrame]) -> list[str]:
     return sorted({*agents, *(column for table in tables.values() for column in table)})
 
 
-def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dict[str, pd.DataFrame]:
-    """Return each table that has something to say, by its file's name. The `panel` of judges made the scores."""
+def _public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dict[str, pd.DataFrame]:
+    """Return each table that is not empty, by its file's name. The `panel` of judges made the scores."""
     sessions, solo, grades = (
         t.assign(score=study.outcome("score", t)) for t in (study.sessions, study.solo, study.grades)
     )
@@ -348,12 +348,15 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
         PROBES: probes.astype({"passed": "Int64"}) if len(probes) else probes,
         "behaviours.csv": load("behaviour_codes").rename_axis("session_id").reset_index(),
         "details/points.csv": _points(load("judgement_criteria")),
-        **{file: _answers(study, name) for name, file in survey_files(study).items()},
     }
+    for number, (name, answers) in enumerate(study.surveys.items(), start=1):
+        public = name if name in ("pre", "post") else f"survey-{number}"  # any other is a file's name, so free text
+        items = answers.drop(columns=list(study.config.scales), errors="ignore")  # scales are computed from these
+        tables[f"surveys/{public}.csv"] = items.drop(columns=_too_large(study, items)).dropna(how="all").reset_index()
     masked = {file: mask.apply(table) for file, table in tables.items() if len(table) and len(table.columns) > 1}
-    for file, runs in {"sessions.csv": study.sessions, "solo.csv": study.solo}.items():
-        if file in masked:
-            masked[file] = _with_named(study, runs, masked[file], mask)
+    masked["sessions.csv"] = _with_design(study, masked["sessions.csv"], mask)
+    if len(solo):  # of which only the outcomes have been read
+        masked["solo.csv"] = masked["solo.csv"].join(solo.filter([*study.outcomes][1:]).select_dtypes("number"))
     skills = {
         "truth.csv": study.truth[["kind", "id", "skill"]],
         "released_ratings.csv": study.released_ratings[["kind", "id", "mu", "sigma", "conservative"]],
@@ -361,23 +364,12 @@ def public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dic
     return masked | {file: _skills(table, sessions, mask) for file, table in skills.items() if len(table)}
 
 
-def survey_files(study: Study) -> dict[str, str]:
-    """A survey is called after its file, which could be called anything. Only pre and post have a meaning."""
-    numbered = enumerate(study.surveys, start=1)
-    return {name: f"surveys/{name if name in ('pre', 'post') else f'survey-{n}'}.csv" for n, name in numbered}
-
-
-def too_exact(study: Study, answers: pd.DataFrame) -> list[str]:
-    return [item for item in answers if not study.items[item].ends and answers[item].abs().max() >= _TOO_EXACT]
-
-
-def _answers(study: Study, name: str) -> pd.DataFrame:
-    answers = study.surveys[name].drop(columns=list(study.config.scales), errors="ignore")  # their items make them
-    return answers.drop(columns=too_exact(study, answers)).dropna(how="all").reset_index()
+def _too_large(study: Study, answers: pd.DataFrame) -> list[str]:
+    return [item for item in answers if not study.items[item].ends and answers[item].abs().max() >= _TOO_LARGE]
 
 
 def _sessions(sessions: pd.DataFrame, logs: pd.DataFrame) -> pd.DataFrame:
-    """Put in place of times and logs what the analysis takes from them."""
+    """Return the sessions with their order in place of times, and a count of turns in place of logs."""
     table = sessions[["session_id", "human_id", "agent_id", "task_id", "score"]]
     if "started_at" in sessions and sessions["started_at"].notna().any():
         table["order"] = sessions["started_at"].groupby(sessions["human_id"]).rank()
@@ -412,19 +404,21 @@ def _points(criteria: pd.DataFrame) -> pd.DataFrame:
 def _skills(table: pd.DataFrame, sessions: pd.DataFrame, mask: Mask) -> pd.DataFrame:
     agents = table[table["kind"].eq("agent") & table["id"].isin(sessions["agent_id"])]
     people = table[table["kind"].eq("human")]
-    people = people.assign(id=[mask.pseudonym(_PSEUDONYMS["human_id"], id) for id in people["id"]])
-    return pd.concat([agents, people.sort_values("id")], ignore_index=True)
+    people = people.assign(id=mask.masked(people["id"], _PSEUDONYMS["human_id"]))
+    return pd.concat([agents, people.sort_values("id")])
 
 
-def readme(
+def _readme(
     study: Study,
     tables: Mapping[str, pd.DataFrame],
     items: Mapping[str, Item],
     parameters: Mapping[str, Any],
-    defaults: Mapping[str, Any],
     labels: list[str],
 ) -> str:
-    changed = {name: value for name, value in parameters.items() if value != defaults[name] and name not in _GRADING}
+    cells = (source.parameters for source in numbered(SHIPPED) if source.path.stem in OURS)
+    defaults = binding({name: value for cell in cells for name, value in cell.items()})  # none that concerns sending
+    used = {name: value for name, value in parameters.items() if name in defaults}
+    changed = [f"{name}={value}" for name, value in used.items() if value != defaults[name] and name not in _GRADING]
     remarks = ["The data are simulated."] * study.config.simulated + labels
     if study.config.lower_is_better:
         remarks.append("Lower scores are better.")
@@ -436,8 +430,8 @@ def readme(
     ]
     return _README.format(
         remarks="".join(f"\n{remark}\n" for remark in remarks),
-        command=" ".join(["collab run FOLDER", *(f"--set {shlex.quote(f'{n}={v}')}" for n, v in changed.items())]),
-        parameters=", ".join(f"`{name}={value}`" for name, value in parameters.items()),
+        command="collab run FOLDER" + "".join(f" --set {shlex.quote(each)}" for each in changed),
+        parameters=", ".join(f"`{name}={value}`" for name, value in used.items()),
         dictionary="\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows),
         withheld="".join(f"- {line}\n" for line in _withheld(study, tables)),
     )
@@ -445,7 +439,7 @@ def readme(
 
 def _named_meanings(study: Study) -> dict[str, str]:
     return (
-        {_header(study, column): "A group of sessions, under a random pseudonym" for column in _groups(study)}
+        dict.fromkeys(_groups(study).values(), "A group of sessions, under a random pseudonym")
         | dict.fromkeys(study.config.factors, "The level of a factor. Their combinations are the arms")
         | dict.fromkeys(_numbers(study), "A covariate, which the analysis adjusts for")
         | dict.fromkeys([*study.outcomes][1:], "A further outcome as it was measured. study.toml has its scale")
@@ -453,13 +447,13 @@ def _named_meanings(study: Study) -> dict[str, str]:
 
 
 def _meaning(file: str, column: str, items: Mapping[str, Item]) -> str:
-    if column in items and (file.startswith("surveys/") or file == "humans.csv"):
+    if column in items and file.startswith(_WITH_ITEMS):
         item = items[column]
         if item.labels:
             return f"{item.title}: " + ", ".join(f"{code} {label}" for code, label in enumerate(item.labels, start=1))
         return f"{item.title}, from {item.range[0]:g} to {item.range[1]:g}" if item.range else f"{item.title}, a number"
-    if file in _OTHER_MEANINGS and column not in ("session_id", "agent_id", "judge", "in_panel", "length", "work"):
-        return _OTHER_MEANINGS[file]
+    if file in _VALUE_MEANINGS and column not in _FIXED_COLUMNS:
+        return _VALUE_MEANINGS[file]
     return _MEANINGS[column]
 
 
@@ -472,9 +466,9 @@ def _withheld(study: Study, tables: Mapping[str, pd.DataFrame]) -> list[str]:
         own = getattr(study, name).dropna(axis="columns", how="all")
         if count := len({*own} - {"measured", *tables.get(f"{name}.csv", own.columns[:1])}):
             lines.append(f"Other columns of the table of {name}: {count}.")
-    if exact := sorted({item for answers in study.surveys.values() for item in too_exact(study, answers)}):
+    if large := sorted({item for answers in study.surveys.values() for item in _too_large(study, answers)}):
         lines.append(
-            f"Answers to {', '.join(exact)}: large numbers on no stated scale, which could identify someone. "
+            f"Answers to {', '.join(large)}: large numbers on no stated scale, which could identify someone. "
             "Without them, the surveys' adjusted p-values may differ from the study's."
         )
     return lines

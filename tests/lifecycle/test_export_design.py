@@ -8,9 +8,7 @@ from projects import project, run
 from studies import write
 
 from collab_utils import load_study
-from collab_utils._commands import export
-from collab_utils._commands.import_studies import new_study
-from collab_utils.study.tables import write_csv
+from collab_utils._commands.export import Mask, write_export
 
 FILES = {
     "study.toml": 'control = "no ai"\nunit = "minutes"\nlog_scale = true\nlower_is_better = true\n'
@@ -29,11 +27,7 @@ def test_a_trial_reads_back_with_the_same_numbers(tmp_path):
     study = load_study(write(tmp_path / "trial", FILES))
     handed_over = defaultdict(pd.DataFrame, scores=pd.concat([study.sessions, study.solo]))
     handed_over["judgements"] = pd.DataFrame(columns=["session_id", "judge"])
-    tables = export.public_tables(study, handed_over.__getitem__, export.Mask(study), [])
-    with new_study(tmp_path / "public", **export._settings(study, tables, {})) as draft:
-        for file, table in tables.items():
-            write_csv(table, draft / file)
-        (draft / "README.md").write_text(export.readme(study, tables, {}, {}, {}, []))
+    write_export(study, handed_over.__getitem__, Mask(study), tmp_path / "public", {}, [])
     public = load_study(tmp_path / "public")
     assert not found(public.path, "gribble", "novice", "adept", "2031-")
     assert (public.outcomes, public.config.control) == (study.outcomes, "No AI")

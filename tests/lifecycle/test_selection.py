@@ -8,11 +8,9 @@ from lifecycle.looking import found
 from studies import write
 
 from collab_utils import load_study
-from collab_utils._commands import export
+from collab_utils._commands.export import Mask, write_export
 from collab_utils._commands.forget import forget
-from collab_utils._commands.import_studies import new_study
 from collab_utils._commands.import_uploads import import_folder
-from collab_utils.study.tables import write_csv
 
 SESSIONS = """person,tool,task,phase,score
 Quixwick,Manual,t,practice,unmarked
@@ -29,10 +27,7 @@ def test_an_export_has_the_selected_scores_and_asks_nothing(tmp_path, more):
     study = load_study(write(tmp_path / "trial", {"sessions.csv": SESSIONS}), **SETTINGS, **more)
     handed_over = defaultdict(pd.DataFrame, scores=study.sessions)
     handed_over["judgements"] = pd.DataFrame(columns=["session_id", "judge"])
-    tables = export.public_tables(study, handed_over.__getitem__, export.Mask(study), [])
-    with new_study(tmp_path / "public", **export._settings(study, tables, {})) as draft:
-        for file, table in tables.items():
-            write_csv(table, draft / file)
+    write_export(study, handed_over.__getitem__, Mask(study), tmp_path / "public", {}, [])
     public = load_study(tmp_path / "public")
 
     def scores(one):
