@@ -1,5 +1,6 @@
 """The copies of a study's data that the workbook and JupyterLab make in a project, and the steps that erase them."""
 
+import contextlib
 import functools
 import json
 import os
@@ -8,7 +9,7 @@ from collections.abc import Iterator, Set
 from pathlib import Path
 from typing import Any
 
-from collab_utils._commands.leaver import Leaver, Step, remove, work_of
+from collab_utils._commands.leaver import Leaver, Step, erasing, remove, work_of
 from collab_utils._commands.own_rows import duplicates, erase_rows, sheets_of
 from collab_utils._commands.sample import RECORD
 from collab_utils._commands.traces import is_in_file, is_in_outputs
@@ -20,7 +21,7 @@ from collab_utils.workbook.places import CHECKOUT, project_root
 from collab_utils.workbook.screen import placeholder
 
 _CHECKPOINTS = ".ipynb_checkpoints"
-_TOOLS_FOLDER = re.compile(r"\.git|\.hypothesis|\.\w+_cache|__pycache__|node_modules|\.virtual_documents")
+_TOOL_FOLDER = re.compile(r"\.git|\.hypothesis|\.\w+_cache|__pycache__|node_modules|\.virtual_documents")
 _OUR_SOURCE = (
     *(".ci", ".github", "benchmarks", "collab_utils", "docs", "scripts", "tests"),
     *("CHANGELOG.md", "CITATION.cff", "LICENSE", "Makefile", "README.md"),
@@ -37,14 +38,15 @@ def project_files() -> list[Path]:
     shipped = {root / name for name in (*EXAMPLES, *(_OUR_SOURCE if root == CHECKOUT else ()))}
     files = []
     for top, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if Path(top, name) not in shipped and not _is_a_tools(Path(top, name))]
-        files += [Path(top, name) for name in names if Path(top, name) not in shipped]
-    return sorted(path for path in files if path.is_file())
+        folders[:] = [name for name in folders if Path(top, name) not in shipped and not _is_tool_folder(top, name)]
+        files += [Path(top, name) for name in names]
+    return sorted(filter(Path.is_file, set(files) - shipped))
 
 
-def _is_a_tools(folder: Path) -> bool:
-    is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
-    return is_environment or bool(_TOOLS_FOLDER.fullmatch(folder.name))
+def _is_tool_folder(parent: str, name: str) -> bool:
+    """Say whether a folder is a Python environment, or belongs to git, a cache or the like."""
+    is_environment = any(Path(parent, name, sign).exists() for sign in ("pyvenv.cfg", "conda-meta"))
+    return is_environment or bool(_TOOL_FOLDER.fullmatch(name))
 
 
 def checkpoint_steps(leaver: Leaver, files: list[Path]) -> Iterator[Step]:
@@ -58,44 +60,41 @@ def checkpoint_steps(leaver: Leaver, files: list[Path]) -> Iterator[Step]:
             return checkpoint.suffix != ".ipynb" and is_in_file(leaver, checkpoint)
         return original.is_relative_to(study) or original in duplicates(study)
 
-    checkpoints = sorted({*beside, *(path for path in files if path.parent.name == _CHECKPOINTS)})
-    if copies := [path for path in checkpoints if path.is_file() and is_a_copy(path)]:
-        yield Step(f"JupyterLab's checkpoints of the study's files: {len(copies):,}", functools.partial(remove, copies))
+    checkpoints = {*beside, *(path for path in files if path.parent.name == _CHECKPOINTS)}
+    copies = sorted(path for path in checkpoints if path.is_file() and is_a_copy(path))
+    return erasing("JupyterLab's checkpoints of the study's files", copies)
 
 
 def sample_steps(leaver: Leaver, files: list[Path], own_files: Set[str]) -> Iterator[Step]:
-    """A sample for graders has copies of their work, under names that tell nothing."""
+    """A sample for graders has copies of their work, under neutral names, so the copies are found by their hashes."""
     for sample in (path.parent for path in files if path.name == RECORD):
         work = {item: frozenset(hash for _, hash in Files.of(item / "work").hashes) for item in sample.glob("work-*")}
         theirs = [item for item, hashes in work.items() if hashes and hashes <= own_files]
         shared = work_of(leaver.after) if theirs else set()
-        if theirs := [item for item in theirs if work[item] not in shared]:
-            what = f"their work in the sample {shown(sample)}: {len(theirs):,}"
-            yield Step(what, functools.partial(_take_out_of_sample, sample, theirs))
+        theirs = [item for item in theirs if work[item] not in shared]
+        what = f"their work in the sample {shown(sample)}"
+        yield from erasing(what, theirs, functools.partial(_take_out_of_sample, sample))
 
 
 def _take_out_of_sample(sample: Path, items: list[Path]) -> None:
     sheet = sample / "grades.csv"
     for grid in sheets_of(sheet):
         rows = grid.cells.index[grid.cells.isin([item.name for item in items]).any(axis="columns")]
-        erase_rows(sheet, set(rows), grid.sheet)
+        erase_rows(sheet, grid.sheet, set(rows))
     remove([*items, sample / _CHECKPOINTS])
 
 
 def notebook_steps(leaver: Leaver, files: list[Path]) -> Iterator[Step]:
     """Clear the outputs of notebooks that were saved on this study. Code stays."""
     for path in (path for path in files if path.suffix == ".ipynb"):
-        try:
+        with contextlib.suppress(*output_filter.UNREADABLE):  # the search for what is left reads it as text
             notebook = json.loads(path.read_bytes())
-            was_on_it = _was_saved_on(notebook, leaver)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            continue
-        if was_on_it:
-            yield Step(f"the outputs saved in {shown(path)}", functools.partial(_clear_outputs, path, notebook))
+            if _was_saved_on(notebook, leaver):
+                yield Step(f"the outputs saved in {shown(path)}", functools.partial(_clear_outputs, path, notebook))
 
 
 def _was_saved_on(notebook: dict[str, Any], leaver: Leaver) -> bool:
-    """A placeholder or the line at its top says so. One with neither, as the planner, counts if it names them."""
+    """Say whether a notebook's outputs are of this study. One that names no study counts if it names the person."""
     outputs = [output for cell in output_filter.code_cells(notebook) for output in cell.get("outputs", [])]
     texts = ["".join(output.get("data", {}).get("text/plain", "")) for output in outputs]
     if placeholder(project_root(), leaver.after.path) in texts:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +9,20 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from collab_utils._commands.copies import checkpoint_steps, notebook_steps, project_files, sample_steps
-from collab_utils._commands.export import may_be_export_of
-from collab_utils._commands.leaver import Leaver, Step, find_replies, own_uploads, remove, setting_steps, upload_steps
+from collab_utils._commands.leaver import (
+    Leaver,
+    Step,
+    edit_shared,
+    erase_uploads,
+    erasing,
+    find_replies,
+    own_uploads,
+    remove,
+    setting_steps,
+)
 from collab_utils._commands.own_rows import row_steps
-from collab_utils._commands.traces import is_in_file, trace_mark, traces
+from collab_utils._commands.proposal import proposal_path
+from collab_utils._commands.traces import is_in_file, trace_mark, traces, unsearchable
 from collab_utils._errors import InputError
 from collab_utils._files import DRAFT, require_closed, shown
 from collab_utils._line_ends import digests
@@ -24,9 +33,9 @@ from collab_utils.study.findings import listed, quoted
 from collab_utils.study.loading import check_study
 from collab_utils.workbook.results import LOCKS, Results
 
-_SHOWN = 20
-_OUT_OF_REACH = """\
-Outside the project, and yours to see to:
+_NAMES_SHOWN = 20
+_OUTSIDE_THE_PROJECT = """\
+Outside the project, and left for you to erase:
   the original uploads, and the survey platform's own records
   what was sent to the LLM providers
   git history, backups, the trash, and the version history of a synced folder
@@ -53,30 +62,31 @@ def forget(
     `results` are results folders besides the project's, and `overrides` the settings that the study is read with.
     """
     study, overrides = study.expanduser().resolve(), overrides or {}
-    ours, remarks = _results_of(study, results)
-    in_project = [path.parent for path in project_files() if path.name == "manifest.json"]
-    folders = [each.folder for each in (*ours, *_results_of(study, in_project)[0])]
-    with _locked([study / "replies", *dict.fromkeys(folder / "run" for folder in folders)]):
+    named = sorted({folder.resolve() for folder in results if folder.exists()})
+    in_project = [path.parent.resolve() for path in project_files() if path.name == "manifest.json"]
+    folders = [folder for folder in sorted({*named, *in_project}) if _holds_results_of(study, folder)]
+    others = [folder for folder in named if folder not in folders]
+    remarks = [f"{shown(folder)} does not hold this study's results, so it is left alone." for folder in others]
+    with _locked([study / "replies", *(folder / "run" for folder in folders)]):
         leaver, left = Leaver(study, person, overrides), dict[Path, str]()
-        steps = list(_steps(leaver, _results_of(study, folders)[0], left))
+        steps = list(_steps(leaver, [Results(folder, study) for folder in folders], left))
         for path, ids in leaver.near_duplicates().items():
-            left[path] = f"has rows under a near-duplicate name, which stay: {listed(ids, _SHOWN)}"
+            left[path] = f"has rows under a near-duplicate name, which stay: {listed(ids, _NAMES_SHOWN)}"
         known_to_stay = [f"{shown(path)} {why}." for path, why in left.items()]
-        plan = [f"To forget {quoted(person)}, this will erase:", *_listed(steps), *known_to_stay, *remarks]
+        to_erase = [f"  {step.what}" for step in steps if step.what] or ["  nothing: it is all gone already"]
+        plan = [f"To forget {quoted(person)}, this will erase:", *to_erase, *known_to_stay, *remarks]
         if not confirm("\n".join(plan)):
             return None
         for step in steps:
             step.do()
 
-    own_files = (
-        path for top in (study, answers_path(study), *folders) for path in (top, *top.rglob("*")) if path.is_file()
-    )
-    left = traces(leaver, sorted({*own_files, *project_files()})) | left
+    own_paths = (path for top in (study, answers_path(study), *folders) for path in (top, *top.rglob("*")))
+    left = traces(leaver, sorted(filter(Path.is_file, {*own_paths, *project_files()}))) | left
     read_withdrawn(study).adding("trace", (trace_mark(leaver, path) for path in left)).save(study)
     if problems := check_study(study, **overrides).problems:
         remarks += ["Without their rows, the study needs mending:", *problems]
     kept_out = f"{shown(record_path(study))} keeps them out from now on. Run the study again for new results."
-    return Erasure("\n".join([*_outcome(left), kept_out, *remarks, _OUT_OF_REACH]), left)
+    return Erasure("\n".join([*_outcome(left), kept_out, *remarks, _OUTSIDE_THE_PROJECT]), left)
 
 
 def _outcome(left: dict[Path, str]) -> list[str]:
@@ -90,10 +100,10 @@ def _outcome(left: dict[Path, str]) -> list[str]:
 
 
 def _steps(leaver: Leaver, results: list[Results], left: dict[Path, str]) -> Iterator[Step]:
-    """Yield the steps in an order that a kill cannot spoil, and add to `left` what is known to stay.
+    """Yield the steps in an order that is safe to interrupt, and add to `left` what is known to stay.
 
-    Their files' hashes are recorded before the replies that hold them go, and the replies go while the rows that trace
-    them still read. Then the person is recorded, and from that moment the study reads as if all their rows had gone.
+    First their files' hashes are recorded, since some are known only from replies. Then the replies are deleted, while
+    the rows by which they are found still load. Then the person is recorded, so the study loads without their rows.
     """
     study, folders = leaver.after, leaver.folders()
     files = [path for folder in folders for path in files_in(folder)]
@@ -105,62 +115,38 @@ def _steps(leaver: Leaver, results: list[Results], left: dict[Path, str]) -> Ite
     in_project = project_files()
     if len(study.sessions) < len(leaver.before.sessions):
         left |= dict.fromkeys(replies.untraceable, "is an old reply that does not say whose work it is about")
-        left |= _unsearchable(leaver, in_project)
+        left |= unsearchable(leaver, in_project)
 
     # Executed notebooks go with the results, and a notebook that someone handed in is their work.
     cleared = [study.path, *(each.scratch for each in results)]
     elsewhere = [path for path in in_project if not any(map(path.is_relative_to, cleared))]
     for each in results:
-        yield from result_steps(each, leaver)
+        yield from _result_steps(each, leaver)
     yield from notebook_steps(leaver, elsewhere)
     yield from checkpoint_steps(leaver, elsewhere)
     yield from sample_steps(leaver, elsewhere, hashes)
-    if drafts := _drafts(leaver, results):
-        yield Step(f"files left by interrupted writes: {len(drafts):,}", functools.partial(remove, drafts))
+    yield from erasing("files left by interrupted writes", _drafts(leaver, results))
     yield Step("", functools.partial(leaver.earlier.adding("file", hashes).save, study.path))
-    yield from replies.steps()
+    yield from erasing("replies about their work and logs", replies.own)
+    yield from erasing("their sessions' ids in replies that others share, which stay", replies.shared, edit_shared)
     yield Step("", functools.partial(leaver.record.adding("file", hashes).save, study.path))
     if folders:
-        what = f"{', '.join(map(shown, folders))}, with files: {len(files):,}"
-        yield Step(what, functools.partial(remove, folders))
-    yield from upload_steps(leaver, uploads)
+        yield Step(f"{', '.join(map(shown, folders))}, with files: {len(files):,}", lambda: remove(folders))
+    yield from erasing(f"rows of {shown(proposal_path(study))}", uploads, functools.partial(erase_uploads, study))
     yield from setting_steps(leaver)
     yield from row_steps(leaver)
 
 
-def _unsearchable(leaver: Leaver, in_project: list[Path]) -> dict[Path, str]:
-    """Return the files that hold their rows in a form that no search for an id would find."""
-    exports = [path for path in in_project if may_be_export_of(leaver.before, path)]
-    workbooks = [source.path for source in leaver.after.sources.values() if source.withdrawn and source.sheet]
-    return dict.fromkeys(exports, "is of an export, which has their rows under a pseudonym: export again") | {
-        path: "has a pivot table, which keeps a copy of the rows: refresh it"
-        for path in filter(zipfile.is_zipfile, workbooks)
-        if any("pivotCacheRecords" in name for name in _members(path))
-    }
-
-
-def _members(path: Path) -> list[str]:
-    with zipfile.ZipFile(path) as archive:
-        return archive.namelist()
-
-
-def _listed(steps: list[Step]) -> list[str]:
-    return [f"  {step.what}" for step in steps if step.what] or ["  nothing: it is all gone already"]
-
-
-def _results_of(study: Path, folders: list[Path]) -> tuple[list[Results], list[str]]:
-    """Return the folders that hold this study's results, and a remark on each that holds something else."""
-    ours, remarks = [], []
-    for folder in dict.fromkeys(folder.resolve() for folder in folders if folder.exists()):
-        try:
-            ours.append(Results(folder, study))
-        except InputError:
-            remarks.append(f"{shown(folder)} does not hold this study's results, so it is left alone.")
-    return ours, remarks
+def _holds_results_of(study: Path, folder: Path) -> bool:
+    try:
+        Results(folder, study)
+    except InputError:
+        return False
+    return True
 
 
 def _drafts(leaver: Leaver, results: list[Results]) -> list[Path]:
-    """Beside a lone table, a draft may be another study's, so there it must name the person."""
+    """Return the half-written files. One beside a lone table may be another study's, so it must name the person."""
     study = leaver.after.path
     found = [path for folder in (study, *(each.folder for each in results)) for path in folder.rglob(".*.part")]
     found += [path for path in study.parent.glob(".*.part") if study.is_file() and is_in_file(leaver, path)]
@@ -171,7 +157,7 @@ def _drafts(leaver: Leaver, results: list[Results]) -> list[Path]:
 def _locked(folders: list[Path]) -> Iterator[None]:
     """Keep runs out, since one that is under way would write the person back."""
     with contextlib.ExitStack() as locks:
-        for folder in (folder for folder in folders if folder.is_dir()):
+        for folder in filter(Path.is_dir, folders):
             try:
                 locks.enter_context(FileLock(folder / ".lock", timeout=0))
             except Timeout:
@@ -179,7 +165,7 @@ def _locked(folders: list[Path]) -> Iterator[None]:
         yield
 
 
-def result_steps(results: Results, leaver: Leaver) -> Iterator[Step]:
+def _result_steps(results: Results, leaver: Leaver) -> Iterator[Step]:
     """Everyone's rating depends on everyone's sessions, so all that was computed goes."""
     cached = [path for path in results.scratch.glob("*") if path.name not in _HOUSEKEEPING]
     checkpoints = list(results.folder.rglob(".ipynb_checkpoints"))

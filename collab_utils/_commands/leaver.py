@@ -4,20 +4,21 @@ import functools
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator
 from difflib import SequenceMatcher
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
 import tomli_w
 from pydantic import ValidationError
 
-from collab_utils._commands.proposal import Upload, proposal_path, read_proposal, write_proposal
+from collab_utils._commands.proposal import Upload, read_proposal, write_proposal
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import as_json, remove_file, shown, write_atomic
 from collab_utils._privacy.directory import Directory, known_as
-from collab_utils._privacy.names import Names, is_distinctive, key, keys, mentions
+from collab_utils._privacy.names import Names, ascii_letters, is_distinctive, key, keys, mentions
 from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils._reading import Reader, session_logs
 from collab_utils._text import decode
@@ -55,6 +56,12 @@ def remove(paths: Iterable[Path]) -> None:
             remove_file(path)
 
 
+def erasing(what: str, items: Collection[Any], erase: Callable[[Any], object] = remove) -> Iterator[Step]:
+    """Yield a step that counts the items and passes them to `erase`, unless there are none."""
+    if items:
+        yield Step(f"{what}: {len(items):,}", lambda: erase(items))
+
+
 def _is_link(path: Path) -> bool:
     """Comparing paths also catches Windows junctions, which are not symbolic links."""
     return path.resolve() != path.parent.resolve() / path.name
@@ -63,8 +70,8 @@ def _is_link(path: Path) -> bool:
 class Leaver:
     """A study with and without one person.
 
-    What is theirs is told by `record`, the hashes that the study will keep, and never by the rows. So a second
-    attempt finds what the first left, however far that got.
+    What is theirs is looked up in `record`, the hashes that the study will keep, and not in their rows, which may be
+    gone already. So a second attempt finds what an interrupted one left.
     """
 
     def __init__(self, path: Path, person: str, overrides: dict[str, Any]) -> None:
@@ -72,7 +79,7 @@ class Leaver:
             self.before = load_whole(path, overrides)
         except InputError as error:
             raise InputError(
-                f"{error}\n\nNothing was erased: rows can be told apart only in a study that reads."
+                f"{error}\n\nNothing was erased: the study must load before their rows can be found."
             ) from None
         if self.before.config.row_per_person:
             raise InputError(
@@ -91,6 +98,7 @@ class Leaver:
         own = {name: person for name in self.names if is_distinctive(name)}
         others = (name for names in self.directory.people.values() for name in names)
         self._finder = Names({name: "" for name in others if any(key(each) in key(name) for each in own)} | own)
+        self._letters = set(map(ascii_letters, own))
         self._remaining = {spelling for id in self.directory.runs["session_id"] for spelling in _spellings(id)}
 
     def remains(self, session: str) -> bool:
@@ -115,6 +123,8 @@ class Leaver:
 
     def is_mentioned_in(self, text: str, *, as_typed: bool = False) -> bool:
         """Say whether running text has a name of theirs. One that is a number, or very short, is not looked for."""
+        if not any(map(ascii_letters(text).__contains__, self._letters)):  # most files are ruled out so, and quickly
+            return False
         found = self._finder.find(text, as_typed=as_typed)
         return any(self._finder.whose(mention.typed) == self.person for mention in found)
 
@@ -131,9 +141,7 @@ class Leaver:
 
     def owns_alias(self, alias: str) -> bool:
         """An alias such as "Ann's Claude" is theirs, unless someone else's row needs it."""
-        return alias not in self.after.aliases_used and bool(
-            mentions(alias, functools.partial(self.record.has, "name"))
-        )
+        return alias not in self.after.aliases_used and any(mentions(alias, lambda key: self.record.has("name", key)))
 
     def near_duplicates(self) -> dict[Path, list[str]]:
         """Return each table's ids that may be them under another spelling. Only the user can tell."""
@@ -157,13 +165,13 @@ class Leaver:
     def _with_person(self, person: str) -> Withdrawn:
         """Return the record with the person added. Someone who has only answered a survey counts too."""
         study = self.before
-        rows = [source.rows.dropna(subset="human_id") for source in study.sources.values()]
-        own = [table[table["human_id"].map(fold).eq(fold(person))] for table in rows]
-        if not any(map(len, own)) and not self.earlier.has("person", person):
+        rows = pd.concat([source.rows for source in study.sources.values()]).dropna(subset="human_id")
+        own = rows[rows["human_id"].map(fold).eq(fold(person))]
+        if own.empty and not self.earlier.has("person", person):
             hint = did_you_mean(person, study.humans["human_id"])
             raise InputError(f"{shown(study.path)} has nobody with the human_id {quoted(person)}.{hint}")
         others = study.sessions.loc[study.sessions["human_id"].map(fold).ne(fold(person)), "session_id"]
-        sessions = {id for table in own for id in table["session_id"].dropna()} - set(others)
+        sessions = set(own["session_id"].dropna()) - set(others)
         return (
             self.earlier.adding("person", [person])
             .adding("session", (spelling for id in sessions for spelling in _spellings(id)))
@@ -186,17 +194,14 @@ def own_uploads(leaver: Leaver, own_files: set[str]) -> list[Upload]:
     return list(filter(is_theirs, read_proposal(leaver.after)))
 
 
-def upload_steps(leaver: Leaver, uploads: list[Upload]) -> Iterator[Step]:
-    if uploads:
-        kept = [upload for upload in read_proposal(leaver.after) if upload not in uploads]
-        what = f"rows of {shown(proposal_path(leaver.after))}: {len(uploads):,}"
-        yield Step(what, functools.partial(write_proposal, leaver.after, kept))
+def erase_uploads(study: Study, uploads: list[Upload]) -> None:
+    write_proposal(study, [upload for upload in read_proposal(study) if upload not in uploads])
 
 
 def setting_steps(leaver: Leaver) -> Iterator[Step]:
     path = leaver.after.file("study.toml")
-    if own := list(filter(leaver.owns_alias, read_toml(path).get("aliases", {}))):
-        yield Step(f"aliases in {shown(path)}: {len(own):,}", functools.partial(_erase_aliases, path, own))
+    aliases = list(filter(leaver.owns_alias, read_toml(path).get("aliases", {})))
+    yield from erasing(f"aliases in {shown(path)}", aliases, functools.partial(_erase_aliases, path))
     path = answers_path(leaver.after.path)
     if (answers := leaver.without_them(read_toml(path))) != read_toml(path):
         yield Step(f"answers that name them in {shown(path)}", lambda: write_answers(path, answers))
@@ -212,36 +217,29 @@ def _erase_aliases(path: Path, aliases: list[str]) -> None:
     write_atomic(path, edited if tomllib.loads(edited) == wanted else tomli_w.dumps(wanted), durable=True)
 
 
-@dataclass
-class Replies:
-    own: list[Path] = field(default_factory=list)
-    shared: dict[Path, list[str]] = field(default_factory=dict)  # each with the sessions that it will still name
-    untraceable: list[Path] = field(default_factory=list)
-    files: set[str] = field(default_factory=set)  # the hashes of what `own` were about
+class Replies(NamedTuple):
+    own: list[Path]
+    shared: dict[Path, list[str]]  # each with the sessions that it will still name
+    untraceable: list[Path]
+    files: set[str]  # the hashes of what `own` were about
 
-    def steps(self) -> Iterator[Step]:
-        if self.own:
-            yield Step(f"replies about their work and logs: {len(self.own):,}", lambda: remove(self.own))
-        if self.shared:
-            yield Step(
-                f"their sessions' ids in replies that others share, which stay: {len(self.shared):,}", self._edit
-            )
 
-    def _edit(self) -> None:
-        for path, sessions in self.shared.items():
-            write_atomic(path, as_json(json.loads(path.read_bytes()) | {"sessions": sessions}), durable=True)
+def edit_shared(replies: dict[Path, list[str]]) -> None:
+    for path, sessions in replies.items():
+        write_atomic(path, as_json(json.loads(path.read_bytes()) | {"sessions": sessions}), durable=True)
 
 
 def find_replies(leaver: Leaver, own_files: set[str]) -> Replies:
     """A reply is traced by its sessions, by its files, or by its key where that can still be computed."""
-    found = Replies()
+    found = Replies([], {}, [], set())
     paths = sorted(path for kind in _REPLY_KINDS for path in leaver.after.file("replies", kind).glob("[0-9a-f]*.json"))
     if not paths:
         return found
-    askers, remaining_work = _askers(leaver.before), work_of(leaver.after)
+    sessions_by_key = _sessions_by_key(leaver.before)
+    remaining_work = work_of(leaver.after)
     for path in paths:
         record = _read_reply(path)
-        sessions = {*record.sessions, *askers.get(record.key, ())}
+        sessions = {*record.sessions, *sessions_by_key.get(record.key, ())}
         about_their_files = bool(record.files) and own_files.issuperset(record.files)
         if not about_their_files and not any(map(leaver.owns, sessions)):
             if not sessions and not record.files:
@@ -255,30 +253,29 @@ def find_replies(leaver: Leaver, own_files: set[str]) -> Replies:
     return found
 
 
-def _askers(study: Study) -> dict[str, list[str]]:
-    """Return the sessions that need each key today."""
-    reader, askers = Reader(), dict[str, list[str]]()
+def _sessions_by_key(study: Study) -> dict[str, list[str]]:
+    """Return the sessions that would be graded or coded by the reply with each key."""
+    reader, sessions = Reader(), dict[str, list[str]]()
     asked = list(behaviour_questions(study, reader).values())
     for kind in ("generated", "official"):
         asked += judge_questions(study, reader, read_rubrics(study, only=kind)).values()
-    for question in (question for questions in asked for question in questions):
+    for question in chain(*asked):
         for each in question.keys():  # noqa: SIM118  It is no dictionary.
-            askers.setdefault(each, []).extend(question.sessions)
-    return askers
+            sessions.setdefault(each, []).extend(question.sessions)
+    return sessions
 
 
 def work_of(study: Study) -> set[frozenset[str]]:
     """Return the hashes of each session's work, and of each log that is one session's conversation and no more."""
-    folders = [deliverables(study, id) for id in study.with_folders(runs_of(study))["session_id"]]
-    handed_in = [form for files in folders for form in files.forms()]
+    ids = study.with_folders(runs_of(study))["session_id"]
+    work = {frozenset(hash for _, hash in files) for id in ids for files in deliverables(study, id).forms() if files}
     whole_logs = [log for log in session_logs(study).values() if log.conversation is None]
-    logs = {frozenset([hash]) for log in whole_logs for hash in log.digests}
-    return logs | {frozenset(hash for _, hash in files) for files in handed_in if files}
+    return work | {frozenset([hash]) for log in whole_logs for hash in log.digests}
 
 
 def _read_reply(path: Path) -> Record:
     try:
         return Record.model_validate_json(path.read_bytes())
     except ValidationError:
-        problem = f"{shown(path)} is not a readable reply, so there is no telling whose it is"
+        problem = f"{shown(path)} is not a readable reply, so its owner is unknown"
         raise InputError(f"{problem}. Nothing was erased.\nRestore it from a backup, or delete it.") from None

@@ -3,11 +3,12 @@
 import functools
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
-from collab_utils._commands.leaver import Leaver, Step
+from collab_utils._commands.leaver import Leaver, Step, erasing
 from collab_utils._commands.row_removal import erase, require_erasable
 from collab_utils._errors import InputError
 from collab_utils._files import require_closed, shown, write_atomic
@@ -21,30 +22,30 @@ from collab_utils.study.tables.grid import Grid
 def row_steps(leaver: Leaver) -> Iterator[Step]:
     """The sessions table is read first, and so is rewritten last."""
     study = leaver.after
-    rows = {(source.path, source.sheet): set(source.withdrawn) for source in study.sources.values()}
+    rows: dict[tuple[Path, str | None], set[int]] = {}
     for source in study.sources.values():
         nameless = source.rows.loc[source.rows["human_id"].isna(), "session_id"].dropna()
-        rows[source.path, source.sheet].update(row for row, id in nameless.items() if leaver.owns(id))
+        own = rows.setdefault((source.path, source.sheet), set())
+        own.update(source.withdrawn, (row for row, id in nameless.items() if leaver.owns(id)))
 
     read = [path for path, _ in rows]
-    tables = [
-        path for top in (study.path, study.file("surveys")) for paths in tables_in(top).values() for path in paths
-    ]
-    others = [path for path in [*tables, *duplicates(study.path)] if path not in read and not path.is_symlink()]
+    tables = chain(duplicates(study.path), *tables_in(study.path).values(), *tables_in(study.file("surveys")).values())
+    others = [path for path in tables if path not in read and not path.is_symlink()]
     workbooks = [path for path, sheet in rows if sheet is not None]
     for path in [*workbooks, *others]:
-        unread = [grid for grid in sheets_of(path) if (path, grid.sheet) not in rows]
-        rows |= {(path, grid.sheet): own_rows(grid, leaver) for grid in unread}
+        for grid in sheets_of(path):
+            if (path, grid.sheet) not in rows:
+                rows[path, grid.sheet] = own_rows(grid, leaver)
 
     for (path, sheet), numbers in reversed(rows.items()):
         if numbers:
             require_erasable(path)
             require_closed([path])
             where = shown(path) if sheet is None else f"{shown(path)}, sheet {quoted(sheet)}"
-            yield Step(f"rows of {where}: {len(numbers):,}", functools.partial(erase_rows, path, numbers, sheet))
+            yield from erasing(f"rows of {where}", numbers, functools.partial(erase_rows, path, sheet))
 
 
-def erase_rows(path: Path, rows: set[int], sheet: str | None) -> None:
+def erase_rows(path: Path, sheet: str | None, rows: set[int]) -> None:
     write_atomic(path.resolve(), erase(path, rows, sheet), durable=True)
 
 
@@ -55,7 +56,7 @@ def duplicates(table: Path) -> list[Path]:
 
 
 def sheets_of(path: Path) -> list[Grid]:
-    """Return a workbook's sheets, hidden ones too, or another table's only one. What is no table has none."""
+    """Return a workbook's sheets, hidden ones too, or the one grid of any other table, or else nothing."""
     try:
         with opened(path) as (kind, data):
             if kind == "workbook":
@@ -75,8 +76,8 @@ def columns_of(grid: Grid, leaver: Leaver) -> list[tuple[str, pd.Series]]:
 def own_rows(grid: Grid, leaver: Leaver) -> set[int]:
     """Return the rows that are about them. One that only mentions them, say as its person's manager, is not."""
     columns = columns_of(grid, leaver)
+    names = [name for name, _ in columns]
     for role, is_theirs in {"human_id": leaver.is_called, "session_id": leaver.owns}.items():
-        names = [name for name, _ in columns]
         wanted = headers.matching(leaver.before.headers.get(role, role), names) or headers.candidates(role, names)
         if wanted:
             ids = pd.concat([cells for name, cells in columns if name in wanted])

@@ -35,13 +35,18 @@ def require_erasable(path: Path) -> None:
 
 
 def erase(path: Path, rows: Set[int], sheet: str | None) -> bytes:
-    editors = {"delimited": _from_delimited, "json": _from_json, "parquet": _from_parquet}
+    """Return a table's bytes without these rows, which are numbered as a spreadsheet shows them."""
     with opened(path) as (kind, data):
-        return _from_workbook(data, rows, sheet) if kind == "workbook" else editors[kind](data, rows)
+        if kind == "workbook":
+            return _from_workbook(data, rows, sheet)
+        if kind == "parquet":
+            return _from_parquet(data, rows)
+        edit = _from_json if kind == "json" else _from_delimited
+        return _edit_text(data, lambda text: edit(text, decode(data), rows))
 
 
 def _edit_text(data: bytes, edit: Callable[[str], str]) -> bytes:
-    """Apply an edit that leaves the mark, the line ends and even undecodable bytes as they were."""
+    """Apply an edit that keeps the byte order mark, the line ends and even undecodable bytes."""
     if (encoding := encoding_of(data)) in ("utf-16", "utf-32"):  # these would write in this machine's byte order
         encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
     mark = next(filter(data.startswith, [codecs.BOM_UTF8, "\ufeff".encode(encoding, "ignore"), b""]))
@@ -51,44 +56,29 @@ def _edit_text(data: bytes, edit: Callable[[str], str]) -> bytes:
         raise BadTable("is cut off in the middle of a character.\nSave it again as UTF-8.") from None
 
 
-def _from_delimited(data: bytes, rows: Set[int]) -> bytes:
-    decoded = decode(data)
-    separator = text_files.separator_of(decoded)
-
-    def edit(text: str) -> str:
-        kept: list[str] = []
-        pending: list[str] = []  # the lines of the row being parsed: a quoted cell may span several
-
-        def lines() -> Iterator[str]:
-            for line in io.StringIO(text, newline=""):
-                pending.append(line)
-                yield line
-
-        for (number,), _ in text_files.delimited_rows(lines(), separator, text_files.is_padded(decoded, separator), 1):
-            if number not in rows:
-                kept += pending
-            pending.clear()
-        return "".join(kept)
-
-    return _edit_text(data, edit)
+def _from_delimited(text: str, as_read: str, rows: Set[int]) -> str:
+    """`text` is exactly what the file holds, and `as_read` is what a study reads from it."""
+    separator = text_files.separator_of(as_read)
+    lines, kept, start = io.StringIO(text, newline=""), [], 0
+    for (number,), _ in text_files.delimited_rows(lines, separator, text_files.is_padded(as_read, separator), 1):
+        if number not in rows:
+            kept.append(text[start : lines.tell()])  # a quoted cell may span several lines
+        start = lines.tell()
+    return "".join(kept)
 
 
-def _from_json(data: bytes, rows: Set[int]) -> bytes:
-    document = text_files.json_document(decode(data))
-
-    def edit(text: str) -> str:
-        if document is text_files.LINES:
-            return "".join(line for n, line in enumerate(io.StringIO(text, newline=""), start=1) if n not in rows)
-        start = len(text) - len(text.lstrip())
-        if isinstance(document, list):
-            return _cut(text, start, rows)
-        wrapper = text_files.wrapper_of(document)
-        for position, member in reversed(list(enumerate(_members(text, start)))):
-            if wrapper in (None, list(document)[position]):
-                text = _cut(text, member.value, rows)
-        return text
-
-    return _edit_text(data, edit)
+def _from_json(text: str, as_read: str, rows: Set[int]) -> str:
+    document = text_files.json_document(as_read)
+    if document is text_files.LINES:
+        return "".join(line for n, line in enumerate(io.StringIO(text, newline=""), start=1) if n not in rows)
+    start = len(text) - len(text.lstrip())
+    if isinstance(document, list):
+        return _cut(text, start, rows)
+    wrapper = text_files.wrapper_of(document)
+    for position, member in reversed(list(enumerate(_members(text, start)))):
+        if wrapper in (None, list(document)[position]):
+            text = _cut(text, member.value, rows)
+    return text
 
 
 class _Member(NamedTuple):
@@ -159,7 +149,7 @@ def _from_workbook(data: bytes, rows: Set[int], sheet_name: str | None) -> bytes
         entry = next(entry for entry in find_all(book.root, "sheets/sheet") if entry.get("name") == sheet_name)
         sheet = book.follow(relation(entry))
         _unshare_formulas(edit(sheet))
-        _hand_down_merged_cells(edit(sheet), rows)
+        _keep_merged_values(edit(sheet), rows)
         number = 0
         for row in find_all(edit(sheet), "sheetData/row"):
             if (number := int(row.get("r", number + 1))) in rows:
@@ -182,22 +172,24 @@ def _unshare_formulas(sheet: Element) -> None:
         formula.attrib.clear()
 
 
-def _hand_down_merged_cells(sheet: Element, rows: Set[int]) -> None:
-    """A merged cell's value is stored in its first row, and must outlive that row if others share it."""
+def _keep_merged_values(sheet: Element, rows: Set[int]) -> None:
+    """A merged cell's value is stored in its first row, so it moves down if that row is erased."""
     lines = {row.get("r"): row for row in find_all(sheet, "sheetData/row")}
     for merge in find_all(sheet, "mergeCells/mergeCell"):
         left, top, _, bottom = range_boundaries(merge.get("ref"))
-        heir = next((number for number in range(top, bottom + 1) if number not in rows and str(number) in lines), top)
-        letter, line = get_column_letter(left), lines.get(str(heir), [])
-        for cell in sheet.findall(f".//{{*}}c[@r='{letter}{top}']") if heir != top else []:
-            cell.set("r", f"{letter}{heir}")
+        new_top = next(
+            (number for number in range(top, bottom + 1) if number not in rows and str(number) in lines), top
+        )
+        letter, line = get_column_letter(left), lines.get(str(new_top), [])
+        for cell in sheet.findall(f".//{{*}}c[@r='{letter}{top}']") if new_top != top else []:
+            cell.set("r", f"{letter}{new_top}")
             others = [other for other in line if other.get("r") != cell.get("r")]
             line[:] = sorted([cell, *others], key=lambda each: range_boundaries(each.get("r"))[0])
-            merge.set("ref", f"{letter}{heir}:{merge.get('ref').partition(':')[2]}")
+            merge.set("ref", f"{letter}{new_top}:{merge.get('ref').partition(':')[2]}")
 
 
 def _drop_attachments(sheet: Part, rows: Set[int], edit: Callable[[Part], Element]) -> None:
-    """Remove the rows' links, since Excel makes one of every email address, and empty their notes."""
+    """Remove the rows' links, since Excel makes one of every email address, and empty tnew_top notes."""
     for link in list(edit(sheet).iter("{*}hyperlink")):
         if range_boundaries(link.get("ref"))[1] in rows:
             links = link.getparent()

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from collab_utils import documents
+from collab_utils._commands.export import may_be_export_of
 from collab_utils._commands.leaver import Leaver
 from collab_utils._commands.own_rows import columns_of, sheets_of
 from collab_utils._line_ends import digests
@@ -20,7 +21,7 @@ from collab_utils._text import decode
 from collab_utils.study.tables import headers, is_table
 
 _LONG_NUMBER = 3  # digits, from which an id is unlikely to be a rating
-_SEARCHED = 50_000_000  # bytes searched in one file, or in one member of an archive
+_MOST_BYTES = 50_000_000  # searched in one file, or in one member of an archive
 _PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a")  # whose bytes spell any short name by chance
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{200,}")  # likewise
 
@@ -32,10 +33,10 @@ def is_in_outputs(leaver: Leaver, notebook: dict[str, Any]) -> bool:
 
 
 def is_in_file(leaver: Leaver, path: Path) -> bool:
-    """Code is searched for a name as it was typed, or Max would be in every notebook."""
+    """Say whether a file names them. In code the case must match, or `max` would count as a person called Max."""
     if leaver.is_mentioned_in(path.name):
         return True
-    with contextlib.suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
+    with contextlib.suppress(*output_filter.UNREADABLE, OSError):
         if path.suffix == ".ipynb":
             notebook = json.loads(path.read_bytes())
             cells = "\n".join("".join(cell["source"]) for cell in notebook["cells"])
@@ -61,6 +62,16 @@ def traces(leaver: Leaver, files: list[Path]) -> dict[Path, str]:
             found[path] = "is a copy of a file that was handed in by someone who has withdrawn"
         elif record.has("trace", trace_mark(leaver, path)):
             found[path] = "was listed last time, and has not changed"
+    return found
+
+
+def unsearchable(leaver: Leaver, in_project: list[Path]) -> dict[Path, str]:
+    """Return the files that hold their rows in a form that no search for an id would find."""
+    exports = [path for path in in_project if may_be_export_of(leaver.before, path)]
+    found = dict.fromkeys(exports, "is of an export, which has their rows under a pseudonym: export again")
+    for source in leaver.after.sources.values():
+        if source.withdrawn and source.sheet and b"pivotCacheRecords" in source.path.read_bytes():  # a member's name
+            found[source.path] = "has a pivot table, which keeps a copy of the rows: refresh it"
     return found
 
 
@@ -95,7 +106,7 @@ def _has_their_id(path: Path, leaver: Leaver) -> bool:
 def _texts(path: Path) -> Iterator[str]:
     with contextlib.suppress(OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error):
         with path.open("rb") as file:
-            data = file.read(_SEARCHED)
+            data = file.read(_MOST_BYTES)
         if data.startswith(b"%PDF"):
             yield documents.extract(path).text
         elif data.startswith(b"PAR1"):
@@ -104,7 +115,7 @@ def _texts(path: Path) -> Iterator[str]:
             with zipfile.ZipFile(path) as archive:
                 for member in archive.namelist():
                     with archive.open(member) as inner:
-                        yield f"{member}\n{_text(inner.read(_SEARCHED))}"
+                        yield f"{member}\n{_text(inner.read(_MOST_BYTES))}"
         else:
             yield _text(data)
 

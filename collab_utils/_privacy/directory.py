@@ -1,4 +1,4 @@
-"""Who and what a study has, under every name that may stand for them."""
+"""A study's people, sessions, agents and tasks, under every name that may stand for them."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -43,7 +43,7 @@ class Directory:
         return {role: {id for its_role, id in found if its_role == role} for role in ID_COLUMNS}
 
     def names_a_stranger(self, text: str, is_theirs: Callable[[str], bool]) -> bool:
-        """Say whether the first person or session in a text is not the study's, but one that `is_theirs` knows.
+        """Say whether the first person or session in a text is unknown to the study, and known to `is_theirs`.
 
         The first decides, so `bob/may budget.xlsx` stays Bob's when May has left.
         """

@@ -7,7 +7,8 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@(?:[\w-]+\.)+[^\W\d_]{2,}")
-WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f])+")  # macOS stores an accent apart from its letter
+WORD = re.compile(r"(?:[^\W_]++|[\u0300-\u036f])++")  # macOS stores an accent apart from its letter
+_NO_LETTER = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _BEGINNING = 6  # letters that are compared first, to pass quickly over the words that begin no name
 _LONGEST = 8  # words in one id
 _ABOUT_A_PERSON = ("name", "fullname", "email", "emailaddress")
@@ -42,6 +43,11 @@ def key(text: str) -> str:
     if text.isascii() and text.isalnum():  # most words of a long text
         return text.lower()
     return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(words(text)))
+
+
+def ascii_letters(text: str) -> bytes:
+    """Return a text's ASCII letters and digits, less case and accents. A text that has a name has the name's too."""
+    return unicodedata.normalize("NFKD", text).casefold().encode("ascii", "ignore").translate(None, _NO_LETTER)
 
 
 def keys(id: str, role: str) -> set[str]:
@@ -83,7 +89,7 @@ class Names:
     def __init__(self, people: Mapping[str, str]) -> None:
         self._spellings = people.keys()
         self._people: dict[tuple[str, int], str] = {}  # by a key, and the number of words that it is typed in
-        for name in sorted(people, key=lambda name: -len(words(name))):  # Lina is herself before she is Li Na
+        for name in sorted(people, key=lambda name: -len(words(name))):  # so "Lina" is Lina, not Li Na
             self._people |= {(key(name), count + 1): people[name] for count in range(len(words(name)))}
         self._beginnings = {each[:length] for each, _ in self._people for length in range(1, _BEGINNING + 1)}
 
@@ -91,7 +97,7 @@ class Names:
         return self._people.get((key(name), len(words(name))))
 
     def find(self, text: str, *, as_typed: bool = False) -> Iterator[Mention]:
-        """Yield where a text has names. `as_typed` holds a single word to its case, so a mark of 7 is not Mark."""
+        """Yield where a text has names. With `as_typed`, a single word must match in case: "mark" is not Mark."""
 
         def is_name(typed: str) -> bool:
             if as_typed and WORD.fullmatch(typed):
@@ -103,7 +109,8 @@ class Names:
 
 def _longest(text: str, may_begin: Callable[[str], bool], is_name: Callable[[str], bool]) -> Iterator[Mention]:
     """Yield the runs of words that are names. The longest wins, so Ann Marie is not also Ann."""
-    end, first_words = 0, set(filter(may_begin, set(WORD.findall(text))))
+    vocabulary = set(WORD.findall(" ".join(set(text.split()))))  # splitting is much quicker than the pattern
+    end, first_words = 0, set(filter(may_begin, vocabulary))
     for first in WORD.finditer(text):
         if first[0] in first_words and first.start() >= end:
             start = first.start()

@@ -1,4 +1,4 @@
-"""Pseudonyms in place of people's names, wherever in a study they stand: a manager's column, an agent's name."""
+"""Pseudonyms in place of people's names, wherever a study has them: a manager's column, an agent's name."""
 
 import re
 import string
@@ -24,7 +24,7 @@ _PRODUCTS = {"alexa", "claude", "cody", "devin", "gemini", "gemma", "jules", "ki
 
 
 class Pseudonyms:
-    """Each name gets one pseudonym, the same in every notebook. To work it out takes the study or the `salt`."""
+    """Each name gets one pseudonym, the same in every notebook. Reversing it needs the study or the `salt`."""
 
     def __init__(self, study: "Study", salt: str = "") -> None:
         self._salt = salt or digest(study.sessions.head(100).to_csv())
@@ -58,7 +58,7 @@ class Pseudonyms:
 
         def concealed(table: pd.DataFrame) -> pd.DataFrame:
             columns = [*_role_columns(table), *self._columns_of_participants(table)]
-            return table.assign(**{header: cells.map(self._for_each(cells)) for header, cells in columns})
+            return table.assign(**{header: cells.map(self._distinct_pseudonyms(cells)) for header, cells in columns})
 
         roles = [header for header, _ in _role_columns(study.humans)]
         traits = study.traits.drop(columns=roles, errors="ignore")  # a manager's number measures nothing
@@ -66,7 +66,7 @@ class Pseudonyms:
         return replace(study, humans=humans, sessions=sessions, tasks=tasks, traits=traits)
 
     def _columns_of_participants(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-        """Yield the columns that, under any header, hold mostly people. A row's own name stays for its reader."""
+        """Yield the columns that, under any header, hold mostly people. The row's own name and ids are kept."""
         for header, cells in table.select_dtypes("str").items():
             if header not in (*ID_COLUMNS, "conversation") and not heads_a_name(str(header)):
                 values = cells.head(_SAMPLED).dropna().unique()
@@ -74,8 +74,8 @@ class Pseudonyms:
                 if len(people) > len(values) / 2 and not cells.equals(table.get("human_id")):
                     yield str(header), cells
 
-    def _for_each(self, cells: pd.Series) -> dict[str, str]:
-        """No two values may get one pseudonym, or their groups would merge."""
+    def _distinct_pseudonyms(self, cells: pd.Series) -> dict[str, str]:
+        """Return a pseudonym for each value. No two get the same, or their groups would merge."""
         values = pd.Series(sorted(cells.dropna().unique()), dtype="str")
         people = [self._names.get(name, name) for name in values.tolist()]
         given = pd.Series([name if name.casefold() in _ANSWERS else self.of(name) for name in people], dtype="str")
@@ -110,7 +110,7 @@ def _tables(study: "Study") -> tuple[pd.DataFrame, ...]:
 
 
 def _role_columns(table: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-    """Yield the columns whose values are people. One that says only yes or no tells who is a manager, not whose."""
+    """Yield the columns whose values are people. A Manager column of only yes and no names nobody."""
     for header in table.columns.difference(list(ID_COLUMNS), sort=False):
         cells = table[header]
         if heads_a_role(header) and cells.dtype == "str" and not set(cells.dropna().str.casefold()) <= _ANSWERS:

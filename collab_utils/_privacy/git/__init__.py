@@ -1,6 +1,6 @@
-"""Keeping a user's study out of git, with no step of theirs, and leaving the rest of their repository alone.
+"""Keeping a user's study out of git, automatically, without changing how git treats their other files.
 
-Git takes no filter's command from a tracked file, so each repository is set up on first use, in its .git folder.
+A filter's command cannot be defined in a tracked file, so each repository is set up on first use, in its .git folder.
 """
 
 import shlex
@@ -46,7 +46,7 @@ def keep_out_of_git(root: Path, *private: Path) -> None:
     with suppress(OSError):  # where it cannot be written, no notebook can be saved
         if paths and not guard.exists():
             write_atomic(guard, _GUARD)
-    with suppress(OSError):  # a .git that is someone else's, or outside a container. Then the guard holds
+    with suppress(OSError):  # a .git that is someone else's, or outside a container. Then the guard applies
         repository = Repository.of(root)
         _exclude(repository, root, [*paths, *([guard] if lines_of(guard) == _GUARD.splitlines() else [])])
         _define_filter(repository)
@@ -82,7 +82,7 @@ def _define_filter(repository: Repository) -> None:
 
 
 def _filter_notebooks(repository: Repository, root: Path) -> None:
-    """Name the filter where every other line of the repository outranks it, unless the user has one. Lift the guard."""
+    """Apply the filter, unless the user has their own, and disable `_GUARD`. Any line of the user's overrides ours."""
     notebooks = quoted(f"{repository.pattern(root)}/notebooks/**/*.ipynb")
     attributes, line = repository.top / ".gitattributes", f"{notebooks} filter=collab"
     if line not in lines_of(attributes):
@@ -93,7 +93,7 @@ def _filter_notebooks(repository: Repository, root: Path) -> None:
 
 
 def _stop_filtering_everything(repository: Repository, root: Path) -> None:
-    """Take back the lines by which 0.2.0 filtered every notebook of a project, over the user's own attributes."""
+    """Remove the lines by which 0.2.0 filtered every notebook of a project, over the user's own attributes."""
     project, attributes = repository.pattern(root), repository.folder / "info" / "attributes"
     former = [
         f"{quoted(f'{project}/**/*.ipynb')} filter=collab !working-tree-encoding",

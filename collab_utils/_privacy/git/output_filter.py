@@ -11,6 +11,7 @@ import sys
 from typing import Any
 
 SEAL = "example_outputs"  # in a notebook's metadata: the hash of the outputs that `collab snapshot` saved
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)  # what a damaged notebook raises
 
 
 def uses_the_workbook(saved: bytes) -> bool:
@@ -76,7 +77,7 @@ def main(path: str) -> None:
     staged = subprocess.run(["git", "cat-file", "blob", f":0:{path}"], capture_output=True, check=False).stdout
     try:
         sys.stdout.buffer.write(clean(saved, staged) if uses_the_workbook(saved) else saved)
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except UNREADABLE:
         if b"\n<<<<<<< " not in saved:
             sys.exit(f"{path} is not a readable notebook, so its outputs cannot be kept out of git. Mend it first.")
         sys.stdout.buffer.write(saved)  # a merge's conflict, which git made of what it has already

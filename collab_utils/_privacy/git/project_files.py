@@ -1,5 +1,6 @@
-"""What `collab init` tells git: in an empty folder to ignore all that is unknown, and beside other work only ours."""
+"""How `collab init` sets git up. It ignores unknown files in an empty folder, and only studies beside other work."""
 
+import difflib
 from pathlib import Path
 
 from collab_utils._files import shown
@@ -39,15 +40,13 @@ def set_up_git(root: Path) -> list[str]:
 
     changes = []
     for path, old in before.items():
-        new = lines_of(path)
-        lines = [f"  - {line}" for line in old if line not in new] + [f"  + {line}" for line in new if line not in old]
-        if lines:
+        if lines := [f"  {line}" for line in difflib.ndiff(old, lines_of(path)) if line.startswith(("-", "+"))]:
             changes += [f"Changed {shown(path)}:", *lines]
     return changes
 
 
 def _stop_ignoring_other_work(root: Path) -> None:
-    """Take back what 0.2.0 wrote, if the user had a .gitignore before it or git tracks files that it ignores."""
+    """Remove what 0.2.0 wrote, if the user had a .gitignore before it or git tracks files that it ignores."""
     ignore, attributes = root / ".gitignore", root / ".gitattributes"
     lines = lines_of(ignore)
     if not set(_FORMER) <= set(lines):
