@@ -156,9 +156,9 @@ def forget(args: argparse.Namespace) -> int:
 
 def export(args: argparse.Namespace) -> None:
     """Write a study's numbers under fresh pseudonyms, for publication."""
-    from collab_utils._commands.export import export as exported
+    from collab_utils._commands.export import export
 
-    print(exported(_run_of(args, args.study, args.out), args.to))
+    print(export(_run_of(args, args.study, args.out), args.to))
 
 
 def sample(args: argparse.Namespace) -> None:

@@ -27,7 +27,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with ExitStack() as at_the_end:
             with _ending_at_once_on_ctrl_c():
-                pool = _with_a_kernel(at_the_end) if list(arguments[:1]) in (["run"], ["snapshot"]) else None
+                pool = None
+                if list(arguments[:1]) in (["run"], ["snapshot"]):
+                    from collab_utils.workbook.kernels import Pool
+
+                    pool = at_the_end.enter_context(closing(Pool()))
+                    pool.start(1)  # it starts while this process loads its own libraries
                 args = _parsed(arguments)
             args.pool = pool
             return args.command(args) or 0
@@ -42,15 +47,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted. Stored replies are kept, and the next run sends only what is missing.", file=sys.stderr)
         return 130
-
-
-def _with_a_kernel(at_the_end: ExitStack) -> object:
-    """Return a pool in which one kernel is starting, while this process loads its own libraries."""
-    from collab_utils.workbook.kernels import Pool
-
-    pool = at_the_end.enter_context(closing(Pool()))
-    pool.start(1)
-    return pool
 
 
 @contextmanager

@@ -123,7 +123,7 @@ class Leaver:
 
     def is_mentioned_in(self, text: str, *, as_typed: bool = False) -> bool:
         """Say whether running text has a name of theirs. One that is a number, or very short, is not looked for."""
-        if not any(map(ascii_letters(text).__contains__, self._letters)):  # most files are ruled out so, and quickly
+        if not any(map(ascii_letters(text).__contains__, self._letters)):  # a quick test that rules out most files
             return False
         found = self._finder.find(text, as_typed=as_typed)
         return any(self._finder.whose(mention.typed) == self.person for mention in found)

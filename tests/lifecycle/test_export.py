@@ -1,8 +1,11 @@
 """The export of a run whose hand-overs are written here. test_story.py exports a real run, and runs the export."""
 
+import contextlib
+
 import pandas as pd
 import pytest
 from lifecycle.looking import found, snapshot
+from projects import project as new_project
 from studies import write
 
 from collab_utils import InputError, load_study
@@ -48,6 +51,9 @@ def ran(project, files=FILES):
     handed_over = {
         "scores": pd.concat([study.sessions, study.solo])[["session_id", "score"]],
         "judgements": pd.DataFrame([verdict | {"score": 75, "length": 9, "work": "work-gribble", "asked": "2031-"}]),
+        "judge_probes": pd.DataFrame(
+            [{"judge": "j", "task_id": "gribble", "probe": "empty", "score": 0.0, "passed": True, "without_plea": 0.0}]
+        ),
         "judgement_criteria": pd.DataFrame([verdict | criterion]),
     }
     for source in numbered(project)[:5]:
@@ -63,15 +69,21 @@ def ran(project, files=FILES):
     return run
 
 
-def test_no_name_gets_out_through_a_header_a_label_a_file_name_or_a_judge(project):
-    export(ran(project), project / "public")
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    root = new_project(tmp_path_factory.mktemp("project")).resolve()
+    with contextlib.chdir(root):
+        export(ran(root), root / "public")
+    return root / "public"
+
+
+def test_no_name_gets_out_through_a_header_a_label_a_file_name_or_a_judge(exported):
     planted = ["quixwick", "marrowby", "nettlebed", "gribble", "example.org", "192.0.2.", "2031-", "5550100"]
-    assert not found(project / "public", *planted)
+    assert not found(exported, *planted)
 
 
-def test_the_numbers_read_back_as_the_study_had_them(project):
-    export(ran(project), project / "public")
-    public = load_study(project / "public")
+def test_the_numbers_read_back_as_the_study_had_them(exported):
+    public = load_study(exported)
     sessions = public.sessions.set_index("score")
     quixwick = sessions.at[5, "human_id"]
 
@@ -84,19 +96,19 @@ def test_the_numbers_read_back_as_the_study_had_them(project):
     assert public.humans.set_index("human_id")["experience_years"].dropna().to_dict() == {quixwick: 3}
     assert public.tasks["sector"].tolist() == ["52"]
     assert given_judgements(public).set_index("session_id")["score"].to_dict() == {sessions.at[5, "session_id"]: 75}
-    assert sorted(pd.read_csv(project / "public" / "sessions.csv")["score"]) == [1, 2, 5]
+    assert sorted(pd.read_csv(exported / "sessions.csv")["score"]) == [1, 2, 5]
     assert public.config.lower_is_better and not public.notes and not public.questions
 
 
-def test_the_readme_explains_every_column_and_carries_the_changed_parameters(project):
-    export(ran(project), project / "public")
-    readme = (project / "public" / "README.md").read_text(encoding="utf-8")
-    tables = [name for name in snapshot(project / "public") if name.endswith(".csv")]
+def test_the_readme_explains_every_column_and_carries_the_changed_parameters(exported):
+    readme = (exported / "README.md").read_text(encoding="utf-8")
+    tables = [name for name in snapshot(exported) if name.endswith(".csv")]
     assert "details/points.csv" in tables
     for name in tables:
-        assert all(f"| {name} | {column} |" in readme for column in pd.read_csv(project / "public" / name))
+        assert all(f"| {name} | {column} |" in readme for column in pd.read_csv(exported / name))
     assert "\ncollab run FOLDER --set K=2.0\n" in readme
     assert "Answers to phone" in readme
+    assert "| passed | 1 if the judge passed" in readme
 
 
 def test_two_exports_share_no_pseudonym(project):

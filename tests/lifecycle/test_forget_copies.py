@@ -1,5 +1,6 @@
 """`collab forget` erases every copy in the project, or lists it and fails."""
 
+import zipfile
 from pathlib import Path
 
 import openpyxl
@@ -75,6 +76,23 @@ def test_a_summary_with_no_telling_header_loses_their_row(project):
     workbook(path := project / "staff.xlsx", {"Data": NAMED, "Pivot": summary})
     assert forget("staff.xlsx", "Quixwick", "--sheet", "Data") == 0
     assert cells(path, "Pivot") == summary.splitlines()[:2]
+
+
+def test_a_workbook_with_a_pivot_cache_is_listed(project, capsys):
+    workbook(path := project / "staff.xlsx", {"Data": NAMED})
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("xl/pivotCache/pivotCacheRecords1.xml", "<pivotCacheRecords/>")
+    assert forget("staff.xlsx", "Quixwick") == 1
+    assert "has a pivot table" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("person", "typed"),
+    [("Zoë Strauß", "ZOE_STRAUSS"), ("Zoe Fiquix", "zoe\u0308\n\ufb01quix"), ("Зоя Квик", "зоя-квик")],
+)
+def test_a_name_is_found_in_any_spelling_and_script(project, person, typed):
+    write(project, {"staff.csv": SHEET.format(person, "Marrowby", "Nettlebed"), "notes.txt": f"Ask {typed}."})
+    assert forget("staff.csv", person) == 1
 
 
 @pytest.mark.parametrize("other", ["task,Quixwick,Marrowby\nt1,1,2", "person,manager\nMarrowby,Quixwick"])
