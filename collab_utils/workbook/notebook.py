@@ -226,7 +226,8 @@ class Notebook:
         csv = csv_text(table.assign(data=words) if words else table)
         stem = f"tables/{_plain(name)}"
         files = {"csv": csv, "md": printed.markdown(), "tex": printed.latex(name)}
-        self._recorder.write({f"{stem}.{kind}": text for kind, text in files.items()}, caption)
+        listed = caption if own else "Quoted, and no result of this study."
+        self._recorder.write({f"{stem}.{kind}": text for kind, text in files.items()}, listed)
         if own:
             self._recorder.keep(stem, storable(table))
         self.show(table, caption, digits, rows, topic=topic)

@@ -58,7 +58,7 @@ def test_the_report_fits_loads_nothing_and_describes_its_figures(folder, page, w
     page.goto((folder / "report.html").as_uri())
 
     expect(page.locator(".verdict")).to_be_in_viewport()
-    assert "rare is rated highest" in page.locator(".verdict").inner_text()
+    assert "Choose rare" in page.locator(".verdict").inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate("Math.max(...[...document.images].map(image => image.width))") <= width
     images = page.evaluate("[...document.images].map(image => [image.naturalWidth, image.alt])")
@@ -71,7 +71,7 @@ def test_the_report_fits_loads_nothing_and_describes_its_figures(folder, page, w
     assert min(page.evaluate(per_inch)) * 10 / 72 >= 9  # the pixels of 10-point text
     page.get_by_role("link", name="Limits").click()
     expect(page.get_by_role("heading", name="Limits")).to_be_in_viewport()
-    numbers = page.locator("details").first
+    numbers = page.locator("details", has_text="The numbers").first
     expect(numbers.locator("table")).to_be_hidden()
     numbers.locator("summary").click()
     expect(numbers.locator("table")).to_be_visible()
@@ -80,7 +80,7 @@ def test_the_report_fits_loads_nothing_and_describes_its_figures(folder, page, w
 def test_the_printed_report_has_the_answer_on_its_first_page_and_nothing_cut_off(folder, page):
     page.goto((folder / "report.html").as_uri())
     pages = [sheet.get_textpage() for sheet in pdfium.PdfDocument(page.pdf(format="A4"))]
-    assert "rare is rated highest" in pages[0].get_text_bounded()
+    assert "Choose rare" in pages[0].get_text_bounded()
     assert "screen or assess" in " ".join(" ".join(sheet.get_text_bounded() for sheet in pages).split())
     assert max(sheet.get_rect(i)[2] for sheet in pages for i in range(sheet.count_rects())) < 595 - 36  # in points
 

@@ -55,7 +55,7 @@ def test_a_changed_study_outdates_the_results_and_deletes_none(folder):
     assert outputs(results)["tables/agents.csv"] == before["tables/agents.csv"]
     assert "tables/agents.csv" in (results / "OUT-OF-DATE.txt").read_text()
     assert "Out of date" in report(results).partition('class="verdict"')[2].partition("</section>")[0]
-    assert "best pick today" in opened(folder, "07").run()
+    assert "Choose c" in opened(folder, "07").run()
     assert "Out of date" not in report(results).partition('class="verdict"')[2].partition("</section>")[0]
     assert outputs(results).keys() >= before.keys()
 
@@ -244,7 +244,7 @@ def test_naming_a_sheet_keeps_the_flags_that_it_was_run_with(folder):
     run(folder, "collab", "run", "007", "--until", "01")
     first = opened(folder, "01")
     first.edit('STUDY = ""', 'STUDY = "t.csv"')
-    assert '"lower_is_better": True' in first.run()
+    assert "--lower-is-better" in first.run()
     assert "a is rated best" in opened(folder, "07").run()
 
 
@@ -252,7 +252,7 @@ def test_the_settings_in_the_cell_are_remembered_with_the_study_and_can_be_taken
     write(folder, {"notebooks/t.csv": SCORES.replace("score", "Errors made")})
     first = opened(folder, "01")
     first.edit('STUDY = ""', 'STUDY = "t.csv"')
-    with pytest.raises(InputError, match='"columns": ') as error:
+    with pytest.raises(InputError, match="'columns': ") as error:
         first.run()
     assert "--column" not in str(error.value)
 
