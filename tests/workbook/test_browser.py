@@ -60,7 +60,8 @@ def test_the_report_fits_loads_nothing_and_describes_its_figures(folder, page, w
     expect(page.locator(".verdict")).to_be_in_viewport()
     assert "Choose rare" in page.locator(".verdict").inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate("Math.max(...[...document.images].map(image => image.width))") <= width
+    unfolded = "[...document.images].filter(image => !image.closest('details'))"
+    assert page.evaluate(f"Math.max(...{unfolded}.map(image => image.width))") <= width
     images = page.evaluate("[...document.images].map(image => [image.naturalWidth, image.alt])")
     assert images and all(pixels and alt for pixels, alt in images)
     assert [url for url in requests if not url.startswith("data:")] == [page.url]

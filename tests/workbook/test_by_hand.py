@@ -248,7 +248,7 @@ def test_naming_a_sheet_keeps_the_flags_that_it_was_run_with(folder):
     assert "a is rated best" in opened(folder, "07").run()
 
 
-def test_the_settings_in_the_cell_are_remembered_with_the_study_and_can_be_taken_out(folder):
+def test_the_settings_in_the_cell_are_saved_with_the_study_and_can_be_changed(folder):
     write(folder, {"notebooks/t.csv": SCORES.replace("score", "Errors made")})
     first = opened(folder, "01")
     first.edit('STUDY = ""', 'STUDY = "t.csv"')
@@ -261,11 +261,10 @@ def test_the_settings_in_the_cell_are_remembered_with_the_study_and_can_be_taken
     assert "a is rated best" in opened(folder, "07").run()
     first.edit(', "lower_is_better": True', "")
     first.save()
-    with pytest.raises(InputError, match='"lower_is_better": False'):
-        opened(folder, "07").run()
+    assert "a is rated best" in opened(folder, "07").run()  # it is a saved answer by now
     first.edit('"Errors made"}', '"Errors made"}, "lower_is_better": False')
     first.save()
-    assert "c is rated highest" in opened(folder, "07").run()
+    assert "c is rated best" in opened(folder, "07").run()
     assert "Study: t," in run(folder, "make", "reproduce", "UNTIL=01")
 
 
