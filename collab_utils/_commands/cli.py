@@ -1,6 +1,8 @@
 """The `collab` command: its arguments, and how it ends."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import re
@@ -23,6 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console may lack the characters of an id
+    atexit.register(gc.freeze)  # or Python's last act is to walk through all that was imported
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         with ExitStack() as at_the_end:

@@ -6,6 +6,7 @@ This module imports nothing heavy, so that a command can start a kernel first an
 import contextlib
 import logging
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -165,6 +166,8 @@ class Kernel:
 
     def close(self) -> None:
         if self._manager.has_kernel:
+            self._manager.signal_kernel(getattr(signal, "SIGKILL", signal.SIGTERM))
+            self._manager.provisioner.process.wait()  # type: ignore[union-attr]  # or the manager polls, slowly
             self._manager.shutdown_kernel(now=True)
 
 

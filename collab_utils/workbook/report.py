@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +81,7 @@ class _Report:
         self._run, self._results = run, self.status.results
         self._layout: Any = _LAYOUT.get_template("page.html.j2").make_module({"sections": {}})
         self.last_page = path.read_text(encoding="utf-8") if (path := run.out / REPORT).is_file() else ""
+        self._load = cache(self._results.load)
         self._topic, self._parts = "", Counter[str]()
         self._keys: list[str] = []  # of the notebooks whose tables the present part may read
         self.sections: dict[str, _Section] = {}
@@ -129,7 +130,7 @@ class _Report:
         return self._layout.part(marked, not (is_current or self._running)) if body.strip() else Markup()
 
     def load(self, name: str) -> pd.DataFrame:
-        table = self._results.load(self._keys, name)
+        table = self._load(tuple(self._keys), name)
         return pd.DataFrame() if table is None else table
 
     def rows(self, name: str) -> list[dict[Any, Any]]:
