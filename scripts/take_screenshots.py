@@ -93,7 +93,7 @@ def follow_the_tutorial(page: Page, project: Path) -> None:
 
     open_notebook(page, "04_filter_skills")
     run_all(page, until="The report:")
-    take(page, "leaderboard", shown(page).get_by_role("heading", name="The leaderboard"))
+    take(page, "leaderboard", shown(page).locator(".jp-CodeCell", has_text="rating.rate(").first)
     page.get_by_role("button", name="As the data suggest").click()
     expect(page.locator(".widget-html-content")).not_to_contain_text("MU0=0 ")
     take(page, "sliders", page.locator(".widget-slider").first)
