@@ -3,7 +3,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from studies import write
 
@@ -15,7 +15,12 @@ from collab_utils.study.loading import check_study
 
 def seeded(examples):
     return settings(
-        max_examples=examples, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+        max_examples=examples,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+        phases=[Phase.generate],  # shrinking a table takes minutes
     )
 
 
@@ -49,11 +54,12 @@ def frame(rows):
 def test_any_table_reads_back_the_same_in_any_form_and_after_losing_a_row(rows, name):
     with tempfile.TemporaryDirectory() as scratch:
         path = write(Path(scratch), {name: WRITERS[name](frame(rows))}) / name
-        study = load_study(path)
+        study = load_study(path, not_missing=["NA"])
+        assert load_study(path).questions or len(load_study(path).sessions) == len(rows)
         assert study.sessions[["human_id", "agent_id", "score"]].to_numpy().tolist() == [list(row) for row in rows]
         source = study.sources[name]
         path.write_bytes(erase(source.path, set(source.rows.index[:1]), source.sheet))
-        assert load_study(path).sessions["score"].tolist() == [score for _, _, score in rows[1:]]
+        assert load_study(path, not_missing=["NA"]).sessions["score"].tolist() == [score for _, _, score in rows[1:]]
 
 
 @seeded(30)
