@@ -98,7 +98,7 @@ def claims(
         found += [_checked(fit, own, _of(causes, key) or Causes(), limits)] if len(own) else []
     checks = pd.concat(found)
 
-    failed = checks[checks["holds"].eq(False).fillna(False) & (checks["cause"] != "none")].groupby(level=0).head(1)
+    failed = failures(checks).groupby(level=0).head(1)
     failed = failed[table["claimed"][failed.index].to_numpy()]
     table["clear"] = table["claimed"] & ~table.index.isin(failed.index)
     reversals = checks["subject"][checks["qualifies"] & (checks["cause"] == "reversal")].groupby(level=0).first()
@@ -111,6 +111,11 @@ def claims(
         table.drop(columns=["family", "weights"], errors="ignore").set_axis(comparisons.index),
         pd.concat([labels, checks], axis=1).set_axis(comparisons.index[checks.index]),
     )
+
+
+def failures(checks: pd.DataFrame) -> pd.DataFrame:
+    """Return the checks that fail. The unchecked result is no check."""
+    return checks[checks["holds"].eq(False).fillna(False) & (checks["cause"] != "none")]
 
 
 def check(

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from collab_utils.rating._claims.checking import CHECKS
+from collab_utils.rating._claims.checking import CHECKS, failures
 from collab_utils.words import count, joined, number
 
 Row = Mapping[str, Any]
@@ -42,15 +42,15 @@ def checks_in_a_line(checks: pd.DataFrame) -> str:
     """Sum up the checks of some comparisons, for a reader who will not open them."""
     is_claimed = checks["holds"].where(checks["cause"] == "none").ffill().astype(bool)
     can_fail = checks["cause"].isin([cause for cause, check in CHECKS.items() if check.can_fail])
-    made = checks[can_fail].dropna(subset="holds")["check"].unique()
-    held = checks[is_claimed & can_fail].dropna(subset="holds").groupby("check")["holds"].all()
-    if not len(made):
+    is_made = can_fail & checks["holds"].notna()
+    held = checks[is_made & is_claimed].groupby("check")["holds"].all()
+    if not is_made.any():
         return "Checks: we saw no sign of trouble, such as missing or stray scores." if is_claimed.any() else ""
     if held.empty:
         found = "most of the gap goes in some" if len(_shrinking(checks)) else "most of the gap stays"
     else:
         found = "it holds" if held.all() else f"it fails in {(~held).sum()}"
-    ways = count(len(held) or len(made), "other way")
+    ways = count(len(held) or checks["check"][is_made].nunique(), "other way")
     return f"Checks: we worked the result out in {ways}, to rule out other causes, and {found}."
 
 
@@ -63,7 +63,7 @@ def _shrinking(checks: pd.DataFrame) -> pd.DataFrame:
 
 def _objections(checks: pd.DataFrame) -> list[dict[Any, Any]]:
     """Return the first two causes that a claim hangs on or, if it stands, that it needs beside it."""
-    failed = checks[checks["holds"].eq(False).fillna(False) & (checks["cause"] != "none")]
+    failed = failures(checks)
     if (failed["cause"] != "together").any():  # which then tells nothing more
         failed = failed[failed["cause"] != "together"]
     caveats = checks[checks["qualifies"]].dropna(subset="estimate")
@@ -100,9 +100,10 @@ def verdict_sentences(
         return [f"{best} is the only agent, so there is nothing to compare it with."]
     is_likely = why_not in ("too close", "early look") and verdict["p_best"] >= LIKELY
     against = _shrinking(checks) if is_likely else checks if why_not == "failed check" else checks[:0]
-    standing = _standing(verdict, "looks best" if _objections(against) else leads, words)
+    objections = _objections(against)
+    standing = _standing(verdict, "looks best" if objections else leads, words)
     words = words or _in_points
-    if objections := _objections(against):
+    if objections:
         doubt = CHECKS[objections[0]["cause"]].doubt.format(**objections[0])
         evidence, remedy = explained(against, words)
         decision = f"Do not choose by this study yet: {best} has a lead, but {doubt}."
@@ -114,11 +115,11 @@ def verdict_sentences(
 
 def _decision(verdict: Row, checks: pd.DataFrame) -> str:
     """Say what to do and how sure that is, in one sentence about one set of tasks."""
-    best, where, objections = verdict["best"], _where(verdict), _objections(checks)
+    best, where = verdict["best"], _where(verdict)
     if verdict["unlinked"]:
         return f"Do not choose by this study yet: {best} has a lead, but that may be due to the people who used it."
-    if verdict["decided"] and objections:
-        subjects = joined(dict.fromkeys(row["subject"] for row in objections))
+    if verdict["decided"] and (caveats := _objections(checks)):
+        subjects = joined(dict.fromkeys(row["subject"] for row in caveats))
         return f"Choose by {subjects} if you can: {best} is clearly the best{where}, but only on average."
     if verdict["decided"]:
         return f"Choose {best}: it is clearly the best{where}."
