@@ -35,7 +35,7 @@ lint: $(READY)
 	"$(BIN)/mypy"
 
 snapshot: $(READY)
-	"$(BIN)/collab" snapshot
+	"$(BIN)/python" scripts/snapshot.py
 
 # The screenshots need Chromium.
 docs: $(READY)

@@ -186,10 +186,3 @@ def init(args: argparse.Namespace) -> None:
     from collab_utils._commands import starter
 
     starter.init(args.folder)
-
-
-def snapshot(args: argparse.Namespace) -> None:
-    """Refresh the outputs saved in notebooks/, from a run on the example."""
-    from collab_utils._commands import starter
-
-    starter.snapshot(args.pool)

@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with ExitStack() as at_the_end:
             with _ending_at_once_on_ctrl_c():
                 pool = None
-                if list(arguments[:1]) in (["run"], ["snapshot"]):
+                if "run" in arguments[:1]:
                     from collab_utils.workbook.kernels import Pool
 
                     pool = at_the_end.enter_context(closing(Pool()))
@@ -144,7 +144,6 @@ def _parser() -> argparse.ArgumentParser:
     sample.add_argument("--grader", default="grader-1", help="who filled it in")
 
     command("init", actions.init).add_argument("folder", type=Path, metavar="DIR")
-    command("snapshot", actions.snapshot)
     return parser
 
 

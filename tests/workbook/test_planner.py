@@ -1,4 +1,6 @@
 import re
+import sys
+from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -7,8 +9,16 @@ from studies import write
 
 from collab_utils import InputError, load_study, rating
 from collab_utils.workbook import planning
+from collab_utils.workbook.kernels import Kernel
 from collab_utils.workbook.places import Run
-from collab_utils.workbook.runner import run_planner
+from collab_utils.workbook.sources import Saved
+
+
+def run_planner(run, settings):
+    source = Saved(run.root / "notebooks/plan_a_study.ipynb")
+    with closing(Kernel()) as kernel:
+        kernel.execute(source, copy := run.out / "run" / source.name, settings, {}, sys.stderr)
+    return copy
 
 
 def test_a_pilot_sizes_a_study_whose_sheet_is_a_study_once_filled_in(tmp_path, monkeypatch, in_process):

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from typing import Any
 
-SEAL = "example_outputs"  # in a notebook's metadata: the hash of the outputs that `collab snapshot` saved
+SEAL = "example_outputs"  # in a notebook's metadata: the hash of the outputs that `make snapshot` saved
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)  # what a damaged notebook raises
 
 
