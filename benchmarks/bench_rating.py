@@ -12,7 +12,6 @@ import pandas as pd
 from measure import ROOT, Measured, Row, command, faster, function, in_turns, slower
 
 from collab_utils import rating
-from collab_utils.rating._claims.decision import leads_of
 from collab_utils.rating._paper import resampling
 from collab_utils.rating.design import Design
 
@@ -106,7 +105,7 @@ def our_reml(size: Size) -> Work:
         """The fit, with each agent's interval and those of the gaps to the leader."""
         found = rating.calibrate(sessions)
         found.intervals()
-        found.contrasts(leads_of(0, size[2])).interval(0.95)
+        found.contrasts(np.eye(size[2])[0] - np.eye(size[2])[1:]).interval(0.95)
         return np.array([found.variances[name] for name in ("human", "task", "noise")])
 
     return fit

@@ -217,6 +217,8 @@ def holm(p: pd.Series) -> np.ndarray:
     >>> stats.holm(pd.Series([0.01, 0.04])).tolist()
     [0.02, 0.04]
     """
+    if len(p) == 1:  # statsmodels takes long to import, and collects garbage at each call
+        return np.asarray(p)
     from statsmodels.stats.multitest import multipletests
 
     return multipletests(p, method="holm")[1]

@@ -11,7 +11,7 @@ from projects import ROOT
 
 SHARED = {"_errors", "_files", "_former_keys", "_line_ends", "_long_steps", "_privacy", "_scratch", "_text", "words"}
 MAY_IMPORT = {
-    "rating": set(),
+    "rating": {"stats"},
     "study": set(),
     "logs": set(),
     "documents": set(),

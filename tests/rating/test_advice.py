@@ -19,7 +19,7 @@ EFFECTS = {
 
 
 def effects(agent, *found):
-    plain = {"agent_id": agent, "claimed": False, "clear": False, "reverses_with": "", "doubt": ""}
+    plain = {"agent_id": agent, "claimed": False, "clear": False, "reverses_with": "", "objection": ""}
     return pd.DataFrame([plain | EFFECTS[name] | {"title": f"outcome {i}"} for i, name in enumerate(found)])
 
 

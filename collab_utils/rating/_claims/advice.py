@@ -31,7 +31,7 @@ def advice(effects: pd.DataFrame) -> pd.DataFrame:
     DataFrame
         A row for each agent, the most useful first. `advice` is "use", "trade-off", "settle first", "depends", "avoid",
         "fails a check", "likely helps", "likely harms" or "unknown". `gains`, `harms` and `unsettled` name outcomes,
-        and `doubt` and `reverses_with` are the first of its effects'.
+        and `objection` and `reverses_with` are the first of its effects'.
 
     Examples
     --------
@@ -65,6 +65,6 @@ def _weighed(own: pd.DataFrame) -> dict[str, str]:
         "gains": joined(gains),
         "harms": joined(harms),
         "unsettled": joined(unsettled),
-        "doubt": next(filter(None, own["doubt"]), ""),
+        "objection": next(filter(None, own["objection"]), ""),
         "reverses_with": next(filter(None, own["reverses_with"]), ""),
     }

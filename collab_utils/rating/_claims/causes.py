@@ -158,7 +158,7 @@ class Check(NamedTuple):
     cause: str
     method: str  # what was done, for a paper's methods
     rule: Literal["stays clear", "same sign", "not reversed", "fails", "decides nothing"] = "stays clear"
-    doubt: str = ""  # follows "But"
+    objection: str = ""  # follows "But"
     remedy: str = ""  # follows "To settle it,"
     without_fit: str = "{check}, too little is left to compare."
     source: tuple[str, int, str] | None = None  # authors, year and the rest of a reference

@@ -16,7 +16,7 @@ FEWEST_PEOPLE = 5  # in each arm of such a level
     "reversal",
     rule="not reversed",
     method="a search for subgroups in which the effect reverses",
-    doubt="that is an average, and it reverses with {subject}",
+    objection="that is an average, and it reverses with {subject}",
 )
 def reversal(case: Case) -> Iterator[Refit]:
     """Look for subgroups in which a gap reverses. The average still holds, so this adds a caveat and fails nothing."""

@@ -67,7 +67,7 @@ def claims(
     -------
     Claims
         `table` is the comparisons with `p_holm`, `claimed` (it passes the test) and `clear` (and its checks). The
-        first check that fails gives its cause as `failed_check`, and its words as `doubt`. `reverses_with` names a
+        first check that fails gives its cause as `failed_check`, and its words as `objection`. `reverses_with` names a
         column by which a clear claim reverses. A gap to what is no arm, such as the average agent, is never claimed.
         `checks` is as from `check`.
 
@@ -78,11 +78,13 @@ def claims(
     >>> found.table["clear"].tolist(), found.checks["check"].tolist()
     ([True], ['Unchecked', 'Within people'])
     """
+    from collab_utils.stats import holm  # with it comes scipy.stats, which is slow to import
+
     limits = Thresholds(**thresholds)
     check_chance("alpha", limits.alpha)
     table = comparisons.reset_index(drop=True)
     tested = table["p"].dropna()
-    table["p_holm"] = tested.groupby(table.get("family", lambda _: 0)).transform(_holm)
+    table["p_holm"] = tested.groupby(table.get("family", lambda _: 0)).transform(holm)
     table["claimed"] = table["p_holm"] < limits.bound
 
     found = [pd.DataFrame(columns=list(COLUMNS), index=table.index[:0]).astype(COLUMNS)]
@@ -104,8 +106,8 @@ def claims(
     reversals = checks["subject"][checks["qualifies"] & (checks["cause"] == "reversal")].groupby(level=0).first()
     table["reverses_with"] = reversals.reindex(table.index, fill_value="").where(table["clear"], "")
     table["failed_check"] = failed["cause"].reindex(table.index, fill_value="")
-    objections = [CHECKS[row["cause"]].doubt.format(**row) for row in failed.to_dict("records")]
-    table["doubt"] = pd.Series(objections, failed.index, dtype="str").reindex(table.index, fill_value="")
+    objections = [CHECKS[row["cause"]].objection.format(**row) for row in failed.to_dict("records")]
+    table["objection"] = pd.Series(objections, failed.index, dtype="str").reindex(table.index, fill_value="")
     labels = table.filter(["outcome", "agent_id", "versus", "tasks"]).loc[checks.index]
     return Claims(
         table.drop(columns=["family", "weights"], errors="ignore").set_axis(comparisons.index),
@@ -183,14 +185,6 @@ def survives(pairs: pd.DataFrame, checks: pd.DataFrame) -> pd.Series:
     """
     keys = [key for key in ("outcome", "agent_id", "versus") if key in pairs]
     return pairs[keys].join(checks.groupby(keys)["holds"].all(), on=keys)["holds"].astype("boolean")
-
-
-def _holm(p: pd.Series) -> pd.Series | np.ndarray:
-    if len(p) == 1:
-        return p
-    from statsmodels.stats.multitest import multipletests
-
-    return multipletests(p, method="holm")[1]
 
 
 def _of(given: Any, key: Hashable) -> Any:

@@ -67,7 +67,7 @@ def lift(
         As in `calibrate`. To correct a lift, people must have graded some of the agent's solo runs too. If they have
         not, it is withheld: the row has only `n` and the `reason`.
     causes, **thresholds
-        With `causes`, the lifts go through `claims`, which adds `p_holm`, `claimed`, `clear` and `doubt`. Give the
+        With `causes`, the lifts go through `claims`, which adds `p_holm`, `claimed`, `clear` and `objection`. Give the
         sessions and solo runs that lack a score too.
 
     Returns
@@ -104,12 +104,12 @@ def lift(
         with contextlib.suppress(NoFit):  # then each keeps its own fit
             shared = lifts_of(calibrate(gains[gains["agent_id"].isin(sound)], **model))
             rows |= {agent: rows[agent] | shared[agent] for agent in thin}
-    table = pd.DataFrame(rows.values(), agents, columns=[*_LIFT, "doubt"]).reset_index()
+    table = pd.DataFrame(rows.values(), agents, columns=[*_LIFT, "objection"]).reset_index()
     if causes is None:
-        return table.drop(columns="doubt")
+        return table.drop(columns="objection")
     tested = claims(table, {}, by="agent_id", **thresholds).table
-    doubt = table["doubt"].astype("str").where(tested["claimed"]).fillna("")
-    return tested.assign(clear=tested["claimed"] & doubt.eq(""), doubt=doubt).drop(
+    objection = table["objection"].astype("str").where(tested["claimed"]).fillna("")
+    return tested.assign(clear=tested["claimed"] & objection.eq(""), objection=objection).drop(
         columns=["reverses_with", "failed_check"]
     )
 
@@ -142,15 +142,14 @@ def solo_paired_test(
     >>> rating.solo_paired_test(sessions, simulated.solo)["n"]
     40
     """
+    from collab_utils.stats import wilcoxon  # with it comes scipy.stats, which is slow to import
+
     design = Design.of(_gains(sessions, solo, clusters).assign(agent_id="any"))
     gains = design.score
-    gain = pd.Series(gains).groupby(design.human).mean().round(6)  # or rounding breaks ties
-    ranks = (gain[gain != 0] if zero_method == "wilcox" else gain).abs().rank().reindex(gain.index)
-    row: dict[str, Any] = {"n": len(gain), "up": int((gain > 0).sum()), "down": int((gain < 0).sum())}
-    row |= {"w": min(ranks[gain > 0].sum(), ranks[gain < 0].sum()), "se": math.nan, "estimate": gain.mean()}
-    row |= {"low": math.nan, "high": math.nan, "p": math.nan, "reason": ""}
+    gain = pd.Series(gains).groupby(design.human).mean()
+    row = wilcoxon(0 * gain, gain, zero_method) | dict.fromkeys(["se", "low", "high", "p"], math.nan)
     if len(gain) < 2:
-        return row | {"reason": "fewer than 2 pairs"}
+        return row
     if design.sessions["task"].nunique() < 2:
         return row | {"reason": "fewer than 2 tasks with a solo run"}
     if np.ptp(gains) <= 1e-12 * design.sessions["together"].abs().max():
@@ -160,8 +159,7 @@ def solo_paired_test(
     mean = Solution(each_person_once, gains, np.empty(0))
     ways, _ = ways_to_cluster(design, clusters)
     found = Jackknife(mean, mean.coefficients, ways, design.agent).contrasts(np.ones((1, 1)))
-    (low,), (high,) = found.interval(0.95)
-    return row | {"se": float(found.se[0]), "low": float(low), "high": float(high), "p": float(found.p[0])}
+    return row | {name: values.item() for name, values in found.columns(0.95).items()} | {"se": found.se.item()}
 
 
 def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Series:
@@ -271,7 +269,7 @@ def _lifts(
         table["together"] += fit.correction["correction"].to_numpy()
     if causes is not None and found.p.min() < Thresholds(**thresholds).bound:
         each_alone = table.assign(weights=[{agent: 1} for agent in agents], family=agents)
-        table["doubt"] = claims(each_alone, fit, causes, **thresholds).table["doubt"]
+        table["objection"] = claims(each_alone, fit, causes, **thresholds).table["objection"]
     return table.to_dict("index")
 
 

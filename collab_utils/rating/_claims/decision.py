@@ -29,7 +29,6 @@ from collab_utils.rating._claims.wording import verdict_sentences
 from collab_utils.rating._mixed.calibration import Calibrated
 from collab_utils.rating._mixed.kenward_roger import Contrasts
 from collab_utils.rating._mixed.model import NoFit
-from collab_utils.rating.algebra import batches
 from collab_utils.rating.fit import Difference, Fit, check_chance, check_draws, t_critical
 
 FEWEST_REPEATS = 10  # sessions beyond a person's first with an agent, to tell noise from how the agent suits them
@@ -264,16 +263,9 @@ def rank_chances(fit: Fit, draws: int = 20_000, seed: int = 0) -> pd.DataFrame:
     """
     ids = pd.Index(fit.agents["agent_id"])
     gaps = _leads(fit) if isinstance(fit, Calibrated) and len(ids) > 1 else None
-    skills, places, counts = _draw_skills(fit, draws, seed, gaps), np.arange(len(ids)), np.zeros(len(ids) ** 2)
-    for batch in batches(draws, len(ids)):
-        counts += np.bincount((np.argsort(-skills[batch], axis=1) * len(ids) + places).ravel(), minlength=len(counts))
-    return pd.DataFrame(counts.reshape(len(ids), -1) / draws, ids, pd.Index(places + 1, name="rank"))
-
-
-def leads_of(agent: int, agents: int) -> np.ndarray:
-    """Return the contrasts of one agent's lead over each of the others."""
-    each = np.eye(agents)
-    return each[agent] - np.delete(each, agent, axis=0)
+    by_rank = np.argsort(-_draw_skills(fit, draws, seed, gaps), axis=1).T
+    chances = {rank: np.bincount(holders, minlength=len(ids)) / draws for rank, holders in enumerate(by_rank, start=1)}
+    return pd.DataFrame(chances, ids).rename_axis(columns="rank")
 
 
 def _order(fit: Fit) -> np.ndarray:
@@ -316,9 +308,7 @@ def _draw_skills(fit: Fit, draws: int, seed: int, gaps: Contrasts | None) -> np.
     if gaps is not None:
         widths = gaps.se * t_critical(0.95, gaps.df) / t_critical(0.95, gaps.df[0])
         factor[1:] *= (widths / np.linalg.norm(factor[1:], axis=1))[:, None]
-    errors = np.empty((draws, len(factor)))
-    for batch in batches(draws, factor.shape[1]):
-        np.matmul(rng.standard_normal((len(errors[batch]), factor.shape[1])), factor.T, out=errors[batch])
+    errors = rng.standard_normal((draws, factor.shape[1])) @ factor.T
     if gaps is not None:
         errors /= np.sqrt(rng.chisquare(round(gaps.df[0], 6), (draws, 1)) / gaps.df[0])
     errors += mu - mu[0]

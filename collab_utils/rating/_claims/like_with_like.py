@@ -21,7 +21,7 @@ _CONFOUNDED = "{subject} cannot be told from the agent."
 @check(
     "time",
     method="a refit that allows for time or order, where that goes with the agent",
-    doubt="it hangs on {subject}, since the agents were used at different times",
+    objection="it hangs on {subject}, since the agents were used at different times",
     without_fit=_CONFOUNDED,
     remedy="have the agents used over the same period, and in either order",
 )
@@ -34,7 +34,7 @@ def time(case: Case) -> Iterator[Refit]:
 @check(
     "column",
     method="a refit that allows for each unused column that goes with the agent",
-    doubt="it hangs on {subject}, which was not the same for each agent",
+    objection="it hangs on {subject}, which was not the same for each agent",
     without_fit=_CONFOUNDED,
     remedy="use each agent with every kind of {subject}, unless that is known only after the work and can be ignored",
 )
@@ -47,7 +47,7 @@ def column(case: Case) -> Iterator[Refit]:
 @check(
     "tasks",
     method="a refit within tasks, where those go with the agent",
-    doubt="it hangs on the tasks, since the agents were used for different ones",
+    objection="it hangs on the tasks, since the agents were used for different ones",
     without_fit="Too few tasks were done with both.",
     remedy="use the agents on the same tasks",
 )
@@ -61,7 +61,7 @@ def tasks(case: Case) -> Iterator[Refit]:
     "people",
     method="a refit within people",
     source=("Mundlak", 1978, "On the pooling of time series and cross section data. Econometrica, 46, 69-85."),
-    doubt="it is an association: the gap may be the people's, and not the agents'",
+    objection="it is an association: the gap may be the people's, and not the agents'",
     without_fit="Too few people worked both ways to compare them with themselves.",
     remedy="have more people work both ways, or assign the agents at random and say so",
 )
@@ -77,7 +77,7 @@ def people(case: Case) -> Iterator[Refit]:
 @check(
     "together",
     method="a refit that allows for all those at once",
-    doubt="it hangs on {subject} together",
+    objection="it hangs on {subject} together",
     remedy="assign the agents at random",
 )
 def together(case: Case) -> Iterator[Refit]:

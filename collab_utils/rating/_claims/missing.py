@@ -41,7 +41,7 @@ class _Uneven(NamedTuple):
         "Training, wages, and sample selection: Estimating sharp bounds on treatment effects. "
         "Review of Economic Studies, 76, 1071-1102.",
     ),
-    doubt="it hangs on what is missing, since {subject} lacks more of its results",
+    objection="it hangs on what is missing, since {subject} lacks more of its results",
     remedy="fill in the missing results: a failure as the worst score, and a time that ran out as its limit",
 )
 def missing_scores(case: Case) -> Iterator[Refit]:

@@ -15,7 +15,7 @@ _HAVE_PEOPLE_GRADE = "have people grade a random sample (collab sample), which c
 @check(
     "flagged work",
     method="a refit without work that addressed the judge or named its maker",
-    doubt="it hangs on flagged work, which addresses the judge or names its maker",
+    objection="it hangs on flagged work, which addresses the judge or names its maker",
     remedy="have people score the work that tables/judging_problems.csv flags, or take out the plea or the name and "
     "grade it again",
 )
@@ -28,7 +28,7 @@ def flagged_work(case: Case) -> Iterator[Refit]:
 @check(
     "stray score",
     method="a refit without outlying scores",
-    doubt="it hangs on a stray score",
+    objection="it hangs on a stray score",
     remedy="look that score up, and mend it if it is a slip",
 )
 def stray_score(case: Case) -> Iterator[Refit]:
@@ -41,7 +41,7 @@ def stray_score(case: Case) -> Iterator[Refit]:
 @check(
     "stray person",
     method="a refit without an outlying person",
-    doubt="it hangs on one person",
+    objection="it hangs on one person",
     remedy="find out why their scores differ, or add more people",
 )
 def stray_person(case: Case) -> Iterator[Refit]:
@@ -54,7 +54,7 @@ def stray_person(case: Case) -> Iterator[Refit]:
     "judge",
     rule="same sign",
     method="a refit by each judge alone",
-    doubt="it depends on the judge",
+    objection="it depends on the judge",
     remedy=_HAVE_PEOPLE_GRADE,
 )
 def several_judges(case: Case) -> Iterator[Refit]:
@@ -68,7 +68,7 @@ def several_judges(case: Case) -> Iterator[Refit]:
     "poor scores",
     rule="fails",
     method="the scores' agreement with reference grades",
-    doubt="the scores are no better than guessing what people's grades would be",
+    objection="the scores are no better than guessing what people's grades would be",
     without_fit="",
     remedy=_HAVE_PEOPLE_GRADE,
 )
@@ -94,7 +94,7 @@ def poor_scores(case: Case) -> Iterator[Refit]:
 @check(
     "probes",
     method="a refit without any judge that failed its probes",
-    doubt="it hangs on {subject}, a judge that gave high marks to a blank page",
+    objection="it hangs on {subject}, a judge that gave high marks to a blank page",
     without_fit="No other judge is left.",
     remedy="grade the work with a better judge, or have people grade a random sample",
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from collab_utils._text import phrase
 from collab_utils.rating._mixed.columns import MAX_FIXED_LEVELS
 from collab_utils.rating.design import blank
 
@@ -19,7 +20,7 @@ def times(spare: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
         if pd.api.types.is_datetime64_any_dtype(values):
             yield column, _days(values)
             continue
-        is_step = _HEADS_A_TIME.fullmatch(" ".join(re.findall(r"[^\W_]+", column.lower())))
+        is_step = _HEADS_A_TIME.fullmatch(phrase(column))
         if not is_step and not re.match(r"\d{4}-\d\d-\d\d", str(next(iter(values.dropna()), ""))):
             continue
         position, distinct = pd.factorize(values.mask(blank(values)))

@@ -75,7 +75,7 @@ def explained(checks: pd.DataFrame, words: Words) -> list[str]:
     said, rows = [], _objections(checks)
     for opening, row in zip(["But", "Also,"], rows, strict=False):
         check = CHECKS[row["cause"]]
-        said.append(f"{opening} {check.doubt.format(**row)}.")
+        said.append(f"{opening} {check.objection.format(**row)}.")
         if pd.isna(row["estimate"]):
             said.append(check.without_fit.format(**row))
         else:
@@ -104,10 +104,10 @@ def verdict_sentences(
     standing = _standing(verdict, "looks best" if objections else leads, words)
     words = words or _in_points
     if objections:
-        doubt = CHECKS[objections[0]["cause"]].doubt.format(**objections[0])
+        objection = CHECKS[objections[0]["cause"]].objection.format(**objections[0])
         evidence, remedy = explained(against, words)
-        decision = f"Do not choose by this study yet: {best} has a lead, but {doubt}."
-        return [standing, evidence.removeprefix(f"But {doubt}.").strip(), decision, remedy]
+        decision = f"Do not choose by this study yet: {best} has a lead, but {objection}."
+        return [standing, evidence.removeprefix(f"But {objection}.").strip(), decision, remedy]
     caveat = explained(checks, words)[0] if verdict["decided"] else ""
     finding = [_finding(verdict), caveat, _on_other_tasks(verdict), _hanging(verdict)]
     return [standing, " ".join(filter(None, finding)), _decision(verdict, checks), *_advice(verdict, words)]

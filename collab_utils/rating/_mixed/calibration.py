@@ -21,6 +21,7 @@ from collab_utils.rating._mixed.kenward_roger import Coefficients, Contrasts
 from collab_utils.rating._mixed.model import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings, task_codes
 from collab_utils.rating.design import Design, blank
 from collab_utils.rating.fit import Fit, check_not_negative, check_tasks, leaderboard
+from collab_utils.words import abridged, joined
 
 HEAVY_USERS = "A few people have many of the sessions. Theirs count for less, so that they do not rule the rating."
 
@@ -267,7 +268,7 @@ def _complete(sessions: pd.DataFrame, covariates: list[str]) -> tuple[Design, li
     kept = Design.of(design.sessions[~lacking])
     note = f"Left out for lack of {which}: {lacking.sum():,} of {scored:,} scored sessions."
     if len(lost := design.agent_ids.difference(kept.agent_ids, sort=False)):
-        note += f" That leaves none of {', '.join(map(str, lost))}."
+        note += f" That leaves none of {joined(lost)}."
     return kept, [note]
 
 
@@ -276,8 +277,7 @@ def _single_cluster_notes(design: Design, influence: Influence) -> list[str]:
     notes = []
     for name, lone in influence.lone.items():
         if len(lone):
-            which = ", ".join(map(str, design.agent_ids[lone[:3]]))
-            which += f" and {len(lone) - 3:,} more" if len(lone) > 3 else ""
+            which = abridged(design.agent_ids[lone].tolist(), 3)
             unit = {"human": "person" if design.human.any() else "session"}.get(name, name.removeprefix("column "))
             where = " on new tasks" if name == "task" else ""
             notes.append(f"Only one {unit} speaks for {which}, so the intervals{where} are very wide there.")

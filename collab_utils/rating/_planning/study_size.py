@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils.rating._claims.decision import leads_of
 from collab_utils.rating._mixed.columns import ways_to_cluster
 from collab_utils.rating._mixed.jackknife import Jackknife
 from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings
@@ -114,6 +113,7 @@ def _wins(
     groups, _ = groupings(design, TERMS)
     ways, _ = ways_to_cluster(design)
     model, agents, wins = Model(indicators(design.agent), groups), len(design.agent_ids), 0
+    each = np.eye(agents)
     for _round in range(rounds):
         best = int(rng.integers(agents))
         score = rng.normal(gap * (design.agent == best), math.sqrt(variances["noise"]))
@@ -126,5 +126,5 @@ def _wins(
             mixed = model.fit(score)
             if mixed.mean.argmax() == best:
                 jackknife = Jackknife(mixed.solution, mixed.mean, ways, design.agent)
-                wins += bool(jackknife.contrasts(leads_of(best, agents)).p.max() < alpha)
+                wins += bool(jackknife.contrasts(each[best] - np.delete(each, best, axis=0)).p.max() < alpha)
     return wins
