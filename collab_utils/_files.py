@@ -117,6 +117,11 @@ def as_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
 
 
+def read_json(path: Path) -> Any:
+    """Return one of our own notes, which is empty until it is first written."""
+    return json.loads(path.read_bytes()) if path.is_file() else {}
+
+
 def digest(value: Any) -> str:
     """Return the SHA-256 of a value's canonical JSON. Stored replies are found by it, so it must never change."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()

@@ -1,12 +1,17 @@
-"""Steps that turn out to be long: a progress bar, a wait that Ctrl-C can end, and a cluster to run them on."""
+"""Steps that turn out to be long: a progress bar, a wait that Ctrl-C can end, a lock, and a cluster to run them on."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, Future, wait
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
+from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from collab_utils._errors import InputError
+from collab_utils._files import shown
 
 T = TypeVar("T")
 
@@ -19,6 +24,25 @@ def progress(items: Iterable[T], title: str, total: int | None = None) -> Iterab
 def wait_for(future: Future[Any]) -> None:
     while not wait([future], timeout=0.1).done:  # on Windows, a wait without an end cannot be interrupted
         pass
+
+
+@contextmanager
+def alone_in(folder: Path, *, wait: bool) -> Iterator[None]:
+    """Keep other runs out of a folder. If one is there, wait for it or refuse."""
+    lock, occupied = FileLock(folder / ".lock"), f"Another run is writing to {shown(folder)}."
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        if not wait:
+            raise InputError(f"{occupied} Nothing was changed. Try again once it has ended.") from None
+        print(f"{occupied} Waiting for it.", file=sys.stderr, flush=True)
+        lock.acquire()
+    except OSError as error:
+        raise InputError(f"{shown(folder)} cannot be written: {error.strerror}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def connect(address: str) -> Executor:

@@ -2,9 +2,10 @@
 
 import functools
 import unicodedata
+import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from operator import methodcaller
 from pathlib import Path
@@ -20,7 +21,7 @@ from collab_utils._files import digest, digest_file, write_atomic
 from collab_utils._former_keys import Hashes, Listed, folder_forms
 from collab_utils._line_ends import Digests, digests
 from collab_utils._long_steps import progress
-from collab_utils._scratch import NamelessCache
+from collab_utils._scratch import watched_folder
 from collab_utils.documents import Document, libreoffice
 from collab_utils.documents.extraction import list_folder
 from collab_utils.study import Study
@@ -107,33 +108,19 @@ def _digests(path: Path) -> Digests:
         return Digests(*[f"unopenable {path}"] * 3)
 
 
-class _FolderCache:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def __contains__(self, key: str) -> bool:
-        return (self._folder / key).is_file()
-
-    def __getitem__(self, key: str) -> bytes:
-        return (self._folder / key).read_bytes()
-
-    def __setitem__(self, key: str, content: bytes) -> None:
-        write_atomic(self._folder / key, content)
-
-
 class Reader:
-    """Keeps what it reads in the folder `cache`, or else only while it lives."""
+    """Keeps what it reads in the folder `cache`, or else in a temporary one for as long as it lives."""
 
     def __init__(self, cache: Path | None = None, executor: Executor | None = None) -> None:
-        self._cache = _FolderCache(cache) if cache else NamelessCache()
+        self._cache = cache
         self._map: Callable[..., Iterable[bytes]] = executor.map if executor else map
 
     def prefetch(self, sources: Iterable[Files | LogFile]) -> None:
         """Read all that is not yet remembered."""
-        new = {key: source for source in sources if (key := _cache_key(source)) not in self._cache}
+        new = {path: source for source in sources if not (path := self._path(source)).is_file()}
         results = progress(self._map(methodcaller("read"), new.values()), "Reading files", len(new))
-        for key, content in zip(new, results, strict=True):
-            self._cache[key] = content
+        for path, content in zip(new, results, strict=True):
+            write_atomic(path, content)
 
     def document(self, files: Files) -> Document:
         return _DOCUMENT.validate_json(self._recall(files))[0]
@@ -142,15 +129,16 @@ class Reader:
         return _LOG.validate_json(self._recall(file))
 
     def _recall(self, source: Files | LogFile) -> bytes:
-        key = _cache_key(source)
-        with suppress(FileNotFoundError, KeyError):
-            return self._cache[key]
-        content = self._cache[key] = source.read()
-        return content
+        if not (path := self._path(source)).is_file():
+            write_atomic(path, source.read())
+        return path.read_bytes()
 
-
-def _cache_key(source: Files | LogFile) -> str:
-    return f"{digest([_code_version(), source.identity])}.json"
+    def _path(self, source: Files | LogFile) -> Path:
+        if self._cache is None:
+            at_the_end = ExitStack()
+            self._cache, _ = at_the_end.enter_context(watched_folder())
+            weakref.finalize(self, at_the_end.close)
+        return self._cache / f"{digest([_code_version(), source.identity])}.json"
 
 
 def session_logs(study: Study) -> dict[str, LogFile]:

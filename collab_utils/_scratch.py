@@ -1,11 +1,8 @@
-"""Temporary places for a study's data, of which not even a kill leaves anything in the temporary folder."""
+"""A temporary folder for a study's data, of which not even a kill leaves anything."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import threading
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,35 +24,11 @@ for _ in range(50):
 """
 
 
-class NamelessCache:
-    """Bytes by key, in one file that has no name. The system frees it when the process ends."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115  It lives as long as the cache.
-        self._spans: dict[str, tuple[int, int]] = {}
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._spans
-
-    def __getitem__(self, key: str) -> bytes:
-        start, size = self._spans[key]
-        with self._lock:
-            self._file.seek(start)
-            return self._file.read(size)
-
-    def __setitem__(self, key: str, content: bytes) -> None:
-        with self._lock:
-            start = self._file.seek(0, os.SEEK_END)
-            self._spans[key] = start, self._file.write(content)
-
-
 @contextmanager
 def watched_folder() -> Iterator[tuple[Path, Callable[[int], None]]]:
     """Yield a temporary folder for another program, and a function to be given the id of that program's session.
 
-    A process of its own removes the folder. If this one is killed, it first ends the program, which might write again.
+    A process of its own removes the folder. After an error or a kill it first ends the program, with its children.
     """
     folder = tempfile.mkdtemp(prefix="collab-")
     quiet = subprocess.DEVNULL
@@ -75,5 +48,7 @@ def watched_folder() -> Iterator[tuple[Path, Callable[[int], None]]]:
 
     try:
         yield Path(folder), watch
-    finally:
         janitor.communicate(b"ended")
+    finally:
+        if janitor.returncode is None:
+            janitor.communicate()

@@ -13,6 +13,8 @@ from matplotlib.collections import PathCollection
 from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 
+from collab_utils.words import as_title
+
 
 def panels(rows: float, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
     """Return a figure with panels side by side, tall enough for so many labelled rows."""
@@ -31,7 +33,7 @@ def short(labels: Iterable[object], width: int = 30) -> list[str]:
 
 def spoken(name: str) -> str:
     """Return a column's name as words, such as "Questions AI reasoning"."""
-    return name.replace("_", " ").capitalize().replace(" ai ", " AI ")
+    return as_title(name)
 
 
 def label_rows(ax: Axes, names: Iterable[object], remarks: Iterable[str] = ()) -> None:

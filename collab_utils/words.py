@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 
 def count(n: float, one: str, many: str = "") -> str:
@@ -33,3 +34,14 @@ def number(value: float, scale: float) -> str:
 def share(part: float) -> str:
     """Write a share or a chance as a whole percentage, which rounding never turns into none or all."""
     return "<1%" if part < 0.005 else ">99%" if part > 0.995 else f"{part:.0%}"
+
+
+def abridged(items: Sequence[Any], most: int = 5, write: Callable[[Any], str] = str) -> str:
+    """Return "a, b, c and 12 more"."""
+    return ", ".join(map(write, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def as_title(name: str) -> str:
+    """Return a column's name as a heading, such as "Questions AI reasoning"."""
+    text = from_header(name)
+    return re.sub(r"(?i)\b(ai|id|rmse|sd|se)\b", lambda word: word[0].upper(), text[:1].upper() + text[1:])

@@ -32,7 +32,7 @@ from collab_utils.words import from_header
 from collab_utils.workbook.parameters import binding
 from collab_utils.workbook.places import SHIPPED, Run
 from collab_utils.workbook.sample import as_handed_over
-from collab_utils.workbook.sources import OURS, numbered
+from collab_utils.workbook.sources import OURS, Saved, numbered
 from collab_utils.workbook.stamps import Status
 
 Load = Callable[[str], pd.DataFrame]  # a table that a notebook handed over; empty if its step was skipped
@@ -155,12 +155,11 @@ def export(run: Run, target: Path) -> str:
     status = Status(run.settled(whole))
     notebooks = _up_to_date(status)
     handed_over = functools.partial(status.results.load, notebooks)
-    records = map(status.record, status.notebooks)
-    parameters = {name: value for record in records if record.finished for name, value in record.parameters.items()}
-    labels = [label for key in notebooks for label in status.results.records[key].labels]
+    parameters = status.results.parameters(filter(status.is_current, status.notebooks))
+    labels = status.results.labels(notebooks)
 
     study, mask = as_handed_over(whole, handed_over), Mask(whole)
-    renamed = write_export(study, lambda name: pd.DataFrame(handed_over(name)), mask, target, parameters, labels)
+    renamed = write_export(study, handed_over, mask, target, parameters, labels)
 
     people = study.sessions["human_id"].nunique()
     lines = [
@@ -219,13 +218,13 @@ def may_be_export_of(study: Study, path: Path) -> bool:
     return True
 
 
-def _up_to_date(status: Status) -> list[str]:
+def _up_to_date(status: Status) -> list[Saved]:
     """Return the notebooks as far as 05, the last that adds data, if they are all up to date."""
-    sources = [source for source in status.notebooks if (source.number or "") <= "05"]
+    sources = [source for source in status.notebooks if source.number <= "05"]
     for source in sources:
         if why := status.why_stale(source):
             raise InputError(f"Run {source.name} first: {why}.\nTo run them all: {status.run.command()}")
-    return [source.key for source in sources]
+    return sources
 
 
 def _public(name: str, item: Item, mask: Mask) -> Item:

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
-
 from collab_utils._commands.copies import checkpoint_steps, notebook_steps, project_files, sample_steps
 from collab_utils._commands.leaver import (
     Leaver,
@@ -26,6 +24,7 @@ from collab_utils._commands.traces import is_in_file, trace_mark, traces, unsear
 from collab_utils._errors import InputError
 from collab_utils._files import DRAFT, require_closed, shown
 from collab_utils._line_ends import digests
+from collab_utils._long_steps import alone_in
 from collab_utils._privacy.withdrawn import read_withdrawn, record_path
 from collab_utils.documents import files_in
 from collab_utils.study.answers import answers_path
@@ -67,7 +66,9 @@ def forget(
     folders = [folder for folder in sorted({*named, *in_project}) if _holds_results_of(study, folder)]
     others = [folder for folder in named if folder not in folders]
     remarks = [f"{shown(folder)} does not hold this study's results, so it is left alone." for folder in others]
-    with _locked([study / "replies", *(folder / "run" for folder in folders)]):
+    with contextlib.ExitStack() as locks:
+        for folder in filter(Path.is_dir, [study / "replies", *(folder / "run" for folder in folders)]):
+            locks.enter_context(alone_in(folder, wait=False))  # a run would write the person back
         leaver, left = Leaver(study, person, overrides), dict[Path, str]()
         steps = list(_steps(leaver, [Results(folder, study) for folder in folders], left))
         for path, ids in leaver.near_duplicates().items():
@@ -151,18 +152,6 @@ def _drafts(leaver: Leaver, results: list[Results]) -> list[Path]:
     found = [path for folder in (study, *(each.folder for each in results)) for path in folder.rglob(".*.part")]
     found += [path for path in study.parent.glob(".*.part") if study.is_file() and is_in_file(leaver, path)]
     return [path for path in found if DRAFT.fullmatch(path.name)]
-
-
-@contextlib.contextmanager
-def _locked(folders: list[Path]) -> Iterator[None]:
-    """Keep runs out, since one that is under way would write the person back."""
-    with contextlib.ExitStack() as locks:
-        for folder in filter(Path.is_dir, folders):
-            try:
-                locks.enter_context(FileLock(folder / ".lock", timeout=0))
-            except Timeout:
-                raise InputError(f"A run is writing to {shown(folder)}. Nothing was erased. Wait for it.") from None
-        yield
 
 
 def _result_steps(results: Results, leaver: Leaver) -> Iterator[Step]:

@@ -18,10 +18,10 @@ from collab_utils._commands.proposal import Upload, read_proposal, write_proposa
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import as_json, remove_file, shown, write_atomic
 from collab_utils._privacy.directory import Directory, known_as
-from collab_utils._privacy.names import Names, ascii_letters, is_distinctive, key, keys, mentions
+from collab_utils._privacy.names import Names, ascii_letters, is_distinctive, keys, mentions
 from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils._reading import Reader, session_logs
-from collab_utils._text import decode
+from collab_utils._text import decode, key
 from collab_utils.grading.behaviours import behaviour_questions
 from collab_utils.grading.judging import deliverables, judge_questions, runs_of
 from collab_utils.grading.rubrics import read_rubrics

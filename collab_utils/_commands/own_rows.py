@@ -12,7 +12,7 @@ from collab_utils._commands.leaver import Leaver, Step, erasing
 from collab_utils._commands.row_removal import erase, require_erasable
 from collab_utils._errors import InputError
 from collab_utils._files import require_closed, shown, write_atomic
-from collab_utils._privacy.names import key
+from collab_utils._text import key
 from collab_utils.study.findings import Findings, quoted
 from collab_utils.study.tables import headers, open_grid, opened, tables_in
 from collab_utils.study.tables.binary_files import read_every_sheet

@@ -13,7 +13,8 @@ from collab_utils import logs
 from collab_utils._errors import InputError
 from collab_utils._files import is_sidecar
 from collab_utils._privacy.directory import Directory
-from collab_utils._privacy.names import key, mentions, words
+from collab_utils._privacy.names import PRODUCTS, mentions
+from collab_utils._text import key, words
 from collab_utils.study import Study
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold, folder_name
@@ -23,7 +24,6 @@ ACTIONS = ("copy", "replace", "skip", "done")
 _COLUMNS = ("file", "session_id", "to", "action", "note", "sha256")
 _TEXT = (".json", ".jsonl", ".log", ".md", ".txt")
 _LOG_WORDS = {"chat", "conversation", "log", "transcript"}
-_TOOLS = {"chatgpt", "claude", "claudecode", "codex", "copilot", "cowork", "cursor", "gemini", "geminicli", "manus"}
 _KEY_FILE = re.compile(
     r"\.env(\.(?!example|sample|template).+)?|\.audit-key|\.(netrc|npmrc|pypirc)|id_(rsa|ecdsa|ed25519)|.+\.(pem|p12|pfx)"
     r"|\.?(auth|credentials|oauth_creds)\.json",
@@ -161,7 +161,7 @@ def blind_name(file: str, directory: Directory) -> str:
     own = {word for person in people for name in directory.people[person] for word in _name_parts(name)}
 
     def telling(each: str) -> bool:
-        return each in own or each in _TOOLS or any(role != "task_id" for role, _ in directory.meanings.get(each, ()))
+        return each in own or each in PRODUCTS or any(role != "task_id" for role, _ in directory.meanings.get(each, ()))
 
     def blind(name: str) -> str:
         for start, end, _ in reversed(mentions(name, telling)):

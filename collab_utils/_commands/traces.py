@@ -15,9 +15,9 @@ from collab_utils._commands.leaver import Leaver
 from collab_utils._commands.own_rows import columns_of, sheets_of
 from collab_utils._line_ends import digests
 from collab_utils._privacy.git import output_filter
-from collab_utils._privacy.names import heads_a_role, is_distinctive, key
+from collab_utils._privacy.names import heads_a_role, is_distinctive
 from collab_utils._privacy.withdrawn import read_withdrawn
-from collab_utils._text import decode
+from collab_utils._text import decode, key
 from collab_utils.study.tables import headers, is_table
 
 _LONG_NUMBER = 3  # digits, from which an id is unlikely to be a rating

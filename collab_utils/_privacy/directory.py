@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from collab_utils._privacy.names import ID_COLUMNS, heads_a_name, key, keys, mentions
+from collab_utils._privacy.names import ID_COLUMNS, heads_a_name, keys, mentions
+from collab_utils._text import key
 
 if TYPE_CHECKING:
     from collab_utils.study import Study

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from collab_utils._text import WORD, key, words
+
 EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@(?:[\w-]+\.)+[^\W\d_]{2,}")
-WORD = re.compile(r"(?:[^\W_]++|[\u0300-\u036f])++")  # macOS stores an accent apart from its letter
 _NO_LETTER = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _BEGINNING = 6  # letters that are compared first, to pass quickly over the words that begin no name
 _LONGEST = 8  # words in one id
@@ -18,6 +19,11 @@ _ROLES = (
     "mentor, moderator, observer, professor, rater, reports to, reviewer, supervisor, teacher, team lead, team leader, "
     "tutor"
 )
+PRODUCTS = (
+    *("chatgpt", "claude", "claudecode", "codex", "copilot", "cowork", "cursor", "deepseek", "gemini", "geminicli"),
+    *("gemma", "gpt", "grok", "llama", "manus", "mistral", "perplexity", "qwen"),
+)
+NAMESAKES = ("alexa", "cody", "devin", "jules", "kimi", "siri")  # products too, but in a sheet more likely people
 ID_COLUMNS = {  # each with what may stand before a short id
     "session_id": ("s", "session"),
     "human_id": ("p", "participant", "person"),
@@ -30,19 +36,6 @@ class Mention(NamedTuple):
     start: int
     end: int
     typed: str
-
-
-def words(text: str) -> list[str]:
-    if not text.isascii():
-        text = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    return WORD.findall(text.casefold())
-
-
-def key(text: str) -> str:
-    """Return an id's words run together. Numbers stay apart, or P1_2 would be P12."""
-    if text.isascii() and text.isalnum():  # most words of a long text
-        return text.lower()
-    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(words(text)))
 
 
 def ascii_letters(text: str) -> bytes:

@@ -10,7 +10,8 @@ import pandas as pd
 
 from collab_utils._files import digest
 from collab_utils._privacy.directory import known_as
-from collab_utils._privacy.names import EMAIL, ID_COLUMNS, WORD, Names, heads_a_name, heads_a_role, key, words
+from collab_utils._privacy.names import EMAIL, ID_COLUMNS, NAMESAKES, PRODUCTS, Names, heads_a_name, heads_a_role
+from collab_utils._text import WORD, key, words
 
 if TYPE_CHECKING:
     from collab_utils.study import Study
@@ -20,7 +21,7 @@ _NO_NAME = re.compile(r"[\d\W_]*|\W*[a-z]{1,2}\W*")
 _SAMPLED = 1_000  # rows that tell what a column holds
 _LETTERS = 4  # in a pseudonym
 _ANSWERS = {"yes", "no", "y", "n", "true", "false", "0", "1", "none", "unknown", "other", "self", "human", "ai"}
-_PRODUCTS = {"alexa", "claude", "cody", "devin", "gemini", "gemma", "jules", "kimi", "manus", "siri"}
+_PRODUCTS = {*PRODUCTS, *NAMESAKES}
 
 
 class Pseudonyms:

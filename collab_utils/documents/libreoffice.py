@@ -3,9 +3,7 @@
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from collab_utils._scratch import watched_folder
@@ -92,25 +90,9 @@ def _run(command: list[str], folder: Path, watch: Callable[[int], None]) -> None
         process = subprocess.Popen(
             command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment, start_new_session=True
         )
-    except OSError:
-        raise NotConverted("LibreOffice could not be started") from None
-    try:
         watch(process.pid)
         process.wait(limits.LIBREOFFICE_SECONDS)
+    except OSError:
+        raise NotConverted("LibreOffice could not be started") from None
     except subprocess.TimeoutExpired:
         raise NotConverted(f"LibreOffice took more than the limit of {limits.LIBREOFFICE_SECONDS} s") from None
-    finally:
-        if process.poll() is None:
-            _kill_with_children(process.pid)
-            process.wait()
-
-
-def _kill_with_children(pid: int) -> None:
-    """`soffice` is only a launcher. Killing it alone would leave the real program running."""
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
-    else:
-        from signal import SIGKILL
-
-        with suppress(ProcessLookupError):
-            os.killpg(pid, SIGKILL)

@@ -8,7 +8,7 @@ import re
 from base64 import b64decode
 from typing import Any
 
-from collab_utils._text import USUAL, decode, encoding_of
+from collab_utils._text import USUAL, as_redrawn, decode, encoding_of, without_colour
 from collab_utils.documents.contents import Reading, with_address
 from collab_utils.documents.limits import Unreadable
 
@@ -16,7 +16,6 @@ _BINARY = re.compile("[\x00-\x06\x0e-\x19\x1c-\x1f]")  # terminal logs hold the 
 _SAMPLE = 8192  # bytes that tell text from binary data
 _GARBLED = re.compile("[ÂÃ][\\xa0-\\xbf]|â€")  # an accent or a dash in UTF-8, as Windows-1252 shows it
 _INLINE_PICTURE = re.compile(r"data:image/[\w.+-]{1,20};base64,([A-Za-z0-9+/]{20,})={0,2}")
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[A-Za-z]")
 _PICTURES = ("image/png", "image/jpeg", "image/gif")
 _BLOCKS = {
     *("address", "article", "aside", "blockquote", "br", "caption", "dd", "details", "div", "dl", "dt", "fieldset"),
@@ -60,7 +59,7 @@ def _is_binary(text: str) -> bool:
 
 def without_codes(text: str, reading: Reading) -> str:
     """Take out what only a program can read: terminal colours, and pictures spelt in base64."""
-    return _INLINE_PICTURE.sub(lambda match: reading.figure(from_base64(match[1])), _COLOUR.sub("", text))
+    return _INLINE_PICTURE.sub(lambda match: reading.figure(from_base64(match[1])), without_colour(text))
 
 
 def from_base64(text: str) -> bytes:
@@ -94,9 +93,7 @@ def read_notebook(data: bytes, reading: Reading) -> None:
 def _output(output: dict[str, Any], reading: Reading) -> str:
     match output["output_type"]:
         case "stream":
-            # A progress bar redraws its line, and only the last state is seen.
-            lines = _joined(output["text"]).split("\n")
-            return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+            return as_redrawn(_joined(output["text"]))
         case "error":
             return "\n".join(output.get("traceback") or [f"{output['ename']}: {output['evalue']}"])
     return _richest_form(output["data"], reading)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ import pandas as pd
 from collab_utils import words
 from collab_utils._errors import InputError
 from collab_utils._files import shown
+from collab_utils._long_steps import alone_in
 from collab_utils._reading import Reader, reader_version
 from collab_utils.grading import cost, provider, sandbox, tools
 from collab_utils.grading.answers import InvalidReply
@@ -83,7 +84,8 @@ class LLM:
             return {}
         self.before_asking()
         kind, blocked = questions[0].kind, dict[str, Answer]()
-        with self._lock():
+        # One live run at a time sends for a study, so that two never pay for the same reply.
+        with alone_in(self.study.file("replies"), wait=True) if self.live else nullcontext():
             store, seen = Store(self.study, kind), set[str]()
             outdated, hopeless = [], 0
             # A question that is refused as too large leaves two new ones for the next round.
@@ -144,22 +146,6 @@ class LLM:
         """A reply that was cut off at the budget's limit may yet be whole without one."""
         failures = store.failures(question.keys(store.forms))
         return any(failure.final and failure.cap in (None, self.budget.cap(question.model)) for failure in failures)
-
-    def _lock(self) -> AbstractContextManager[Any]:
-        """Let one live run at a time send for a study, so that two never pay for the same reply."""
-        if not self.live:
-            return nullcontext()
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(path := self.study.file("replies", ".lock"))
-        try:
-            path.parent.mkdir(exist_ok=True)
-            return lock.acquire(timeout=0)
-        except Timeout:
-            _tell("Another live run is sending for this study. Waiting for it.")
-            return lock.acquire()
-        except OSError as error:
-            raise InputError(f"Replies cannot be stored in {shown(path.parent)}: {error.strerror}.") from None
 
     def _plan(self, wanted: list[Question], blocked: dict[str, Answer]) -> list[Batch]:
         """Set aside what cannot be asked, and say how many calls the rest are, where they go and what they cost."""

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from collab_utils._errors import InputError
 from collab_utils._files import as_typed
+from collab_utils._text import fold, without_colour
 from collab_utils.logs import atif, claude, copilot, cursor, gemini, manus, messages, openai, release
 from collab_utils.logs.credentials import mask
 from collab_utils.logs.source import RawLog
-from collab_utils.logs.transcript import Log, Transcript, clean, listing, one_line, without_colour
+from collab_utils.logs.transcript import Log, Transcript, clean, one_line
+from collab_utils.words import abridged
 
 __all__ = ["Log", "mask", "read_log"]
 
@@ -92,8 +94,8 @@ def _pick(transcripts: list[Transcript], wanted: str) -> Transcript:
 
     for position, transcript in enumerate(transcripts, start=1):
         transcript.id = transcript.id or str(position)
-    matches = [t for t in transcripts if _fold(t.id) == _fold(wanted)]
-    matches = matches or [t for t in transcripts if wanted and _fold(t.title) == _fold(wanted)]
+    matches = [t for t in transcripts if fold(t.id) == fold(wanted)]
+    matches = matches or [t for t in transcripts if wanted and fold(t.title) == fold(wanted)]
     if len(matches) == 1:
         return matches[0]
 
@@ -101,15 +103,11 @@ def _pick(transcripts: list[Transcript], wanted: str) -> Transcript:
         problem = f'The log holds {len(matches) or "no"} conversations called "{one_line(wanted, 80)}"'
     else:
         problem = f"The log holds {len(transcripts):,} conversations"
-    choices = listing([_describe(transcript) for transcript in matches or transcripts], most=20)
+    choices = abridged(matches or transcripts, 20, _describe)
     return Transcript(
         unusable=f"{problem}, so its counts are unknown. "
         f"Name one by {'id' if matches else 'title or id'} in a `conversation` column of the sessions table: {choices}."
     )
-
-
-def _fold(name: str) -> str:
-    return " ".join(name.casefold().split())
 
 
 def _describe(transcript: Transcript) -> str:

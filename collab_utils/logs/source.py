@@ -10,7 +10,7 @@ from pathlib import Path
 from collab_utils._errors import InputError
 from collab_utils._text import decode, encoding_of
 from collab_utils.logs.fields import Record, mappings
-from collab_utils.logs.transcript import listing
+from collab_utils.words import abridged
 
 MAX_BYTES = 500_000_000
 MAX_DEPTH = 200
@@ -42,7 +42,7 @@ class RawLog:
         with path.open("rb") as file:
             self._head = file.read(4096)
         self.path = path
-        self._broken: list[str] = []
+        self._broken: list[int] = []
         self._syntax_error = ""
 
     def why_unreadable(self) -> str:
@@ -68,7 +68,7 @@ class RawLog:
         """Return a warning about the lines that `records` has passed over, if there were any."""
         if not self._broken:
             return []
-        return [f"Skipped broken JSON on line{'s' if len(self._broken) > 1 else ''} {listing(self._broken)}."]
+        return [f"Skipped broken JSON on line{'s' if len(self._broken) > 1 else ''} {abridged(self._broken, 10)}."]
 
     def why_unrecognised(self) -> str:
         if self._syntax_error:
@@ -93,7 +93,7 @@ class RawLog:
             try:
                 yield from self._parse(line.rstrip(","))
             except json.JSONDecodeError:
-                self._broken.append(str(number))
+                self._broken.append(number)
 
     def _documents(self) -> list[object]:
         try:

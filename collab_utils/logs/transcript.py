@@ -7,16 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from collab_utils._text import without_colour
 from collab_utils.logs.credentials import mask
 from collab_utils.logs.fields import Record, identifier, leaves, parsed, string
 from collab_utils.logs.lookalikes import names_a_message_or_call
+from collab_utils.words import abridged
 
 NO_TEXT = "[no text]"  # stands for a prompt that was only an image or a file
 CALL_WIDTH = 160
 SUBAGENT_ONLY = "This is the log of a sub-agent, which no person spoke to. Use the log of the main session."
 _ASKING = ("AskUserQuestion", "ask_user", "request_user_input", "exit_plan_mode")  # a person answers these tools
 _SLASH_COMMAND = re.compile(r"/[^\s/]+(?:\s|$)")
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _SPEAKER_LABEL = re.compile(r"\n(?=User:|Agent:)")
 
 
@@ -138,7 +139,7 @@ class Transcript:
         warnings = [*file_warnings, *self.warnings]
         if self._skipped:
             kinds = [f"{one_line(kind, 40)} ({n})" for kind, n in self._skipped.items()]
-            warnings.append(f"Skipped records of unknown type: {listing(kinds)}.")
+            warnings.append(f"Skipped records of unknown type: {abridged(kinds, 10)}.")
             if self._skipped_the_conversation():
                 self.reject_lookalike("part of the conversation is in records that are not read")
         if self.unusable:
@@ -174,11 +175,6 @@ def is_slash_command(text: str) -> bool:
     return _SLASH_COMMAND.match(text) is not None
 
 
-def without_colour(text: str) -> str:
-    """Remove a terminal's escape codes, which hide the start of a marker or of a key."""
-    return _COLOUR.sub("", text)
-
-
 def clean(text: str) -> str:
     """Mask credentials, and replace the halves of emoji that JavaScript programs leave, which UTF-8 cannot write."""
     return mask(without_colour(text)).encode("utf-8", errors="replace").decode("utf-8")
@@ -192,10 +188,6 @@ def one_line(text: str, width: int) -> str:
     cut = len(head) < len(text)
     line = " ".join(words[:-1] if cut else words)
     return line[: width - 1] + "…" if cut or len(line) > width else line
-
-
-def listing(items: list[str], most: int = 10) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def _arguments_as_text(arguments: object) -> str:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
 from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError, field_validator, model_validator
@@ -14,7 +14,7 @@ from collab_utils._text import decode
 from collab_utils.study.fields import CellValue, CellValues, Name, Range, Section, Setting, Value, as_text, by_name
 from collab_utils.study.ids import fold
 from collab_utils.study.outcomes import Measurement, Outcome
-from collab_utils.words import from_header
+from collab_utils.words import as_title
 
 FORMAT = 1
 SETTINGS_MB = 1
@@ -375,17 +375,8 @@ def _hint(location: tuple[int | str, ...]) -> str:
     *parents, name = map(str, location)
     if parents and name in Config.model_fields and name != "name":
         return " It belongs above the first [heading]."
-    section: type[Section] = Config
-    for parent in parents:
-        if parent in section.model_fields:  # the other steps are list positions, and names that the user chose
-            section = _section_in(section.model_fields[parent].annotation) or section
-    return did_you_mean(name, section.model_fields)
-
-
-def _section_in(annotation: Any) -> type[Section] | None:
-    if parts := get_args(annotation):
-        return next(filter(None, map(_section_in, parts)), None)
-    return annotation if isinstance(annotation, type) and issubclass(annotation, Section) else None
+    sections: list[type[Section]] = [Outcome, *Section.__subclasses__()] if parents else [Config]
+    return did_you_mean(name, {key for each in sections for key in each.model_fields} - {name})
 
 
 ITEMS = {
@@ -410,7 +401,7 @@ def with_overrides(overrides: dict[str, Item]) -> dict[str, Item]:
     """Return the built-in items and the study's own, each with a title. An override keeps what it does not give."""
     items = dict(ITEMS)
     for name, item in overrides.items():
-        base = ITEMS.get(name, Item(title=from_header(name).capitalize()))
+        base = ITEMS.get(name, Item(title=as_title(name)))
         scale = item if item.ends else base
         items[name] = Item(title=item.title or base.title, labels=scale.labels, range=scale.range)
     return items

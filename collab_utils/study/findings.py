@@ -1,7 +1,5 @@
 """What reading a study turned up, and how to tell this user to change a setting."""
 
-import json
-import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import tomli_w
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
 from collab_utils.study.flags import as_flag
 from collab_utils.study.questions import OpenQuestion, Option
+from collab_utils.words import abridged
 
 EXAMPLES = 5  # of one kind of fault: enough to show the pattern
 
@@ -76,25 +76,10 @@ class Findings:
         return self.study is not None and self.study.is_file()
 
     def setting(self, name: str, value: Any) -> str:
-        """Return the words that complete "give ...": a line of study.toml, or for a lone table a flag or a cell."""
-        if self.lone and self.in_notebook:
-            return f"{name!r}: {value!r} in SETTINGS, at the top of notebook 01"
-        if self.lone:
-            return as_flag(name, value)
-        if name == "outcomes" and isinstance(value, dict):
-            tables = (f"[outcomes.{toml_key(column)}]\n{toml_lines(own)}".strip() for column, own in value.items())
-            return "\n".join(tables) + " in study.toml"
-        if isinstance(value, dict):
-            return f"{toml_lines(value)} under [{name}] in study.toml"
-        return f"{toml_lines({name: value})} in study.toml"
-
-
-def toml_key(name: str) -> str:
-    return name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
-
-
-def toml_lines(settings: dict[str, Any]) -> str:
-    return "\n".join(f"{toml_key(name)} = {json.dumps(value, ensure_ascii=False)}" for name, value in settings.items())
+        """Return the words that complete "give ...". Either way, the run saves the setting with the study."""
+        return (
+            f"{name!r}: {value!r} in SETTINGS, at the top of notebook 01" if self.in_notebook else as_flag(name, value)
+        )
 
 
 def quoted(text: str) -> str:
@@ -103,19 +88,18 @@ def quoted(text: str) -> str:
     return '"' + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text) + '"'
 
 
-def abridged(first: Sequence[object], total: int) -> str:
-    """Return the first few of `total` things, and a count of the rest."""
-    return ", ".join(map(str, first)) + (f" and {total - len(first):,} more" if total > len(first) else "")
-
-
-def in_rows(rows: Sequence[int]) -> str:
-    return f"row{'s' * (len(rows) > 1)} {abridged(rows[:EXAMPLES], len(rows))}"
+def in_rows(rows: Sequence[object]) -> str:
+    return f"row{'s' * (len(rows) > 1)} {abridged(rows)}"
 
 
 def listed(texts: Iterable[str], most: int = EXAMPLES) -> str:
     """Return the first few of some texts, quoted, and a count of the rest."""
-    texts = list(texts)
-    return abridged([quoted(text) for text in texts[:most]], len(texts))
+    return abridged(list(texts), most, quoted)
+
+
+def section(*path: str) -> str:
+    """Name a section of study.toml, for the settings that have no flag."""
+    return f"[{'.'.join(tomli_w.dumps({name: 0}).rpartition(' =')[0] for name in path)}] in study.toml"
 
 
 def no_such_column(where: str, name: str, use: str, known: Collection[str]) -> str:

@@ -15,7 +15,7 @@ from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils.study._sheets import read_sheets
 from collab_utils.study.answers import Answers, Headers, for_columns, read_answers, updated
 from collab_utils.study.config import SETTINGS, Config, overridden, read_stated, validated
-from collab_utils.study.findings import EXAMPLES, Findings, abridged, quoted
+from collab_utils.study.findings import Findings, in_rows, quoted
 from collab_utils.study.flags import combined, shell_word
 from collab_utils.study.model import Study, inside
 from collab_utils.study.questions import LAYOUT, OpenQuestion, Option, put_to_user
@@ -183,9 +183,8 @@ def _read(study: Study) -> list[str]:
 def _dropped(study: Study) -> list[str]:
     lines = []
     for (file, reason), rows in study.dropped.groupby(["file", "reason"], sort=False):
-        first = rows.head(EXAMPLES).fillna({"id": ""})
-        named = [f"{row} ({quoted(id)})" if id else str(row) for row, id in zip(first["row"], first["id"], strict=True)]
-        lines.append(f"{file}, {reason}: {'rows' if len(rows) > 1 else 'row'} {abridged(named, len(rows))}")
+        pairs = zip(rows["row"], rows["id"].fillna(""), strict=True)
+        lines.append(f"{file}, {reason}: {in_rows([f'{row} ({quoted(id)})' if id else row for row, id in pairs])}")
     return lines
 
 

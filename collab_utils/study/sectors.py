@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from collab_utils.study.tables.headers import key
+from collab_utils._text import key
 
 SECTORS = {
     "11": "Agriculture, Forestry, Fishing and Hunting",

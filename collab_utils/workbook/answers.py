@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from collab_utils._errors import InputError
-from collab_utils._files import as_json, digest, relative, shown, write_atomic
+from collab_utils._files import as_json, digest, read_json, relative, shown, write_atomic
 from collab_utils.study.answers import answers_path, updated
 from collab_utils.study.config import CHOICES, SETTINGS, overridden, read_stated
 from collab_utils.study.findings import listed
@@ -70,7 +70,7 @@ def claim_cell(root: Path, study: Path, settings: Mapping[str, Any], *, confirme
     Only hashes of them are kept.
     """
     path = root / _LAST_CELL
-    last = json.loads(path.read_bytes()) if path.is_file() else {"study": None, "entries": []}
+    last = read_json(path) or {"study": None, "entries": []}
     entries = {name: digest([name, value]) for name, value in settings.items() if value is not None}
     this = relative(study, root)
     left_over = [name for name, entry in entries.items() if entry in last["entries"]]

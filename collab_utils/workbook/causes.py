@@ -8,12 +8,9 @@ from collab_utils.grading.judging import flagged
 from collab_utils.grading.probes import failed_judges
 from collab_utils.rating import Causes
 from collab_utils.rating._claims.causes import NEVER_SPARE
-from collab_utils.rating._claims.caveats import MOST_LEVELS
 from collab_utils.study import Study
 from collab_utils.study.attributes import attributes
-from collab_utils.study.ids import among, fold, fold_all
-
-_PERSONAL = r"(?i)name|mail"
+from collab_utils.study.ids import among
 
 
 def causes_in(study: Study, name: str, load: Callable[[str], pd.DataFrame], whole: Study | None) -> Causes:
@@ -53,28 +50,10 @@ def _spare_columns(study: Study) -> pd.DataFrame:
     sessions, columns = study.sessions, {}
     used = [*NEVER_SPARE, *study.design(corrected=False)["ignore"]]
     for key in ("task_id", "human_id", "session_id"):
-        table = attributes(study, key)
-        for name in table.columns.difference(used, sort=False):
-            values = table[name]
-            if values.head(1_000).nunique() <= MOST_LEVELS and name != "started_at":
-                values = _unnamed(study, values)
+        for name, values in attributes(study, key).drop(columns=used, errors="ignore").items():
             values = values.set_axis(sessions.index) if key == "session_id" else sessions[key].map(values)
             columns[study.headers.get(name, name)] = values
     return pd.DataFrame(columns, sessions.index).set_axis(sessions["session_id"])
-
-
-def _unnamed(study: Study, values: pd.Series) -> pd.Series:
-    """Number the kinds of a column that holds people, such as managers. A check's name goes into the report."""
-    kinds = [fold(str(kind)) for kind in values.dropna().unique() if not str(kind).isdigit()]
-    personal = [
-        study.humans[["human_id"]],
-        *(table.filter(regex=_PERSONAL) for table in (study.humans, study.sessions)),
-    ]
-    others = (known for table in personal for name, known in table.items() if name != values.name)
-    is_known = any(fold_all(known.dropna().drop_duplicates().astype("str")).isin(kinds).any() for known in others)
-    if not is_known and not any("@" in kind for kind in kinds):
-        return values
-    return values.map({kind: f"person {number}" for number, kind in enumerate(values.dropna().unique(), start=1)})
 
 
 def _unselected(study: Study, whole: Study, name: str) -> pd.DataFrame | None:

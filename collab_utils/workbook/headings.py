@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from collab_utils.study.outcomes import Outcome
-from collab_utils.words import from_header
+from collab_utils.words import as_title
 
 _WORDS = {
     "agent_id": "Agent",
@@ -42,7 +42,6 @@ _WORDS = {
     "versus": "Against",
     "w": "W",
 }
-_IN_CAPITALS = re.compile(r"\b(ai|id|rmse|sd|se)\b", re.IGNORECASE)
 _AMOUNTS = ("estimate", "mean")  # the columns whose header gets the unit
 
 Unit = str | Mapping[str, str] | None
@@ -52,8 +51,7 @@ def heading(column: str) -> str:
     """Return a column's name as words. One that is not in snake case is left as it is."""
     if column in _WORDS or not re.fullmatch(r"[a-z][a-z0-9_]*", column):
         return _WORDS.get(column, column)
-    words = from_header(re.sub(r"^p_rank_?(\d+)$", r"P(rank \1)", column))
-    return _IN_CAPITALS.sub(lambda word: word[0].upper(), words[0].upper() + words[1:])
+    return as_title(re.sub(r"^p_rank_?(\d+)$", r"P(rank \1)", column))
 
 
 def headings(table: pd.DataFrame, unit: Unit, names: Collection[str]) -> list[str]:

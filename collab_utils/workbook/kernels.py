@@ -166,7 +166,7 @@ class Kernel:
 
     def close(self) -> None:
         if self._manager.has_kernel:
-            self._manager.signal_kernel(getattr(signal, "SIGKILL", signal.SIGTERM))
+            self._manager.signal_kernel(getattr(signal, "SIGKILL", signal.SIGTERM))  # its own children too
             self._manager.provisioner.process.wait()  # type: ignore[union-attr]  # or the manager polls, slowly
             self._manager.shutdown_kernel(now=True)
 

@@ -1,10 +1,9 @@
 """methods.md: what was done to this study, as the project's template words it from the saved tables."""
 
 import re
+from functools import partial
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
-
-import pandas as pd
 
 from collab_utils._files import write_atomic
 from collab_utils.rating._claims.checking import CHECKS
@@ -27,16 +26,11 @@ def publish(run: Run, subject: "Subject") -> None:
     path, status = run.out / METHODS, Status(run)
     if not (run.root / TEMPLATE).is_file() or (path.exists() and not is_ours(path)):
         return
-    current = [each for each in status.notebooks if not status.what_changed(each) and status.record(each).finished]
-    current = list(filter(status.has_its_files, current))  # a fresh clone has their results, but not their tables
+    current = [each for each in status.notebooks if status.is_current(each) and status.has_its_files(each)]
     if _NEEDED not in [source.number for source in current]:
         mark_out_of_date(run)
         return
-    records, references = [status.record(source) for source in current], set[str]()
-
-    def load(name: str) -> pd.DataFrame:
-        table = status.results.load([source.key for source in current], name)
-        return pd.DataFrame() if table is None else table
+    load, references = partial(status.results.load, current), set[str]()
 
     def cite(authors: str, year: int, rest: str) -> str:
         """Add a work to the references, and return how the text names it."""
@@ -48,8 +42,8 @@ def publish(run: Run, subject: "Subject") -> None:
         "study": subject,
         "load": load,
         "rows": lambda name: load(name).to_dict("records"),
-        "parameter": {name: value for each in records for name, value in each.parameters.items()}.__getitem__,
-        "labels": list(dict.fromkeys(label for each in records for label in each.labels)),
+        "parameter": status.results.parameters(current).__getitem__,
+        "labels": status.results.labels(current),
         "version": metadata.version,
         "cite": cite,
         "checks": CHECKS,

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
@@ -47,15 +47,14 @@ class Notebook:
 
     def __init__(self, recorder: Recorder, study: Study) -> None:
         self._recorder, self._run = recorder, recorder.run
-        self._earlier = [source.key for source in recorder.earlier]
-        study = sample.as_handed_over(study, lambda name: recorder.results.load(self._earlier, name))
+        study = sample.as_handed_over(study, partial(recorder.results.load, recorder.earlier))
         # Notebook 01 chooses the sample, perhaps by manager, and so has the names.
-        self.study = self._sample = recorder.subject.pseudonyms.in_columns(study) if self._earlier else study
+        self.study = self._sample = recorder.subject.pseudonyms.in_columns(study) if recorder.earlier else study
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The values that this notebook, and those that it builds on, ran with."""
-        return {name: value for record in self._recorder.records for name, value in record.parameters.items()}
+        return self._recorder.results.parameters(self._recorder.sources)
 
     def select(self, sessions: pd.DataFrame) -> Study:
         """Make these sessions the sample of every later notebook, and return the study of them alone.
@@ -89,8 +88,7 @@ class Notebook:
     @property
     def labels(self) -> list[str]:
         """What every table and figure must say about the data."""
-        marked = (label for record in self._recorder.records for label in record.labels)
-        return [report.SIMULATED] * self.study.config.simulated + list(dict.fromkeys(marked))
+        return [report.SIMULATED] * self.study.config.simulated + self._recorder.results.labels(self._recorder.sources)
 
     def mark(self, label: str) -> None:
         """Put a label, such as "Provisional", on every table and figure from here on."""
@@ -323,11 +321,8 @@ class Notebook:
 
     def load(self, name: str) -> pd.DataFrame:
         """Return a table of this notebook, or of one that it builds on. It is empty if that step was skipped."""
-        recorder = self._recorder
-        table = recorder.results.load([*self._earlier, recorder.source.key], name)
-        if table is not None:
-            return table
-        within_reach = {name for source in [*recorder.earlier, recorder.source] for name in source.tables}
+        table = self._recorder.results.load(self._recorder.sources, name)
+        within_reach = {name for source in self._recorder.sources for name in source.tables} if table.empty else {name}
         if name not in within_reach:
             for source in (source for source in numbered(self._run.root) if name in source.tables):
                 raise InputError(
@@ -335,7 +330,7 @@ class Notebook:
                     f'Give this one a later number, and add "{source.number}" to `after` in workbook.start.'
                 )
             self.warn(f"No notebook has a table called {name}.{did_you_mean(name, within_reach)}")
-        return pd.DataFrame()
+        return table
 
     def attributes(self, id_column: str) -> pd.DataFrame:
         """Return what is known of each "human_id" or "task_id", to sort them into kinds by.

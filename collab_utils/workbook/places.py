@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from collab_utils._errors import InputError, did_you_mean
-from collab_utils._files import digest, relative, shown, write_atomic
+from collab_utils._files import digest, read_json, relative, shown, write_atomic
 from collab_utils.study import Study
 from collab_utils.study.answers import answers_path, for_columns, read_answers, save_answers, updated
 from collab_utils.study.config import CHOICES, SETTINGS
@@ -22,7 +22,7 @@ from collab_utils.workbook.parameters import CHOICE, checked
 from collab_utils.workbook.results import Results
 from collab_utils.workbook.sources import OURS, Saved
 
-FIRST, PLANNER = f"notebooks/{OURS[0]}.ipynb", "notebooks/plan_a_study.ipynb"
+FIRST = f"notebooks/{OURS[0]}.ipynb"
 CHECKOUT = Path(__file__).resolve().parents[2]  # only where the package is installed from a clone
 _IN_WHEEL = Path(__file__).resolve().parents[1] / "starter"
 SHIPPED = _IN_WHEEL if _IN_WHEEL.is_dir() else CHECKOUT  # holds notebooks/ and data/example
@@ -115,7 +115,7 @@ class Run:
     def last(cls) -> "Run":
         """Return the last run, or else the example's, as yet without settings."""
         root = project_root()
-        note = _last(root)
+        note = read_json(root / _LAST)
         return cls._parse(root, note) if note else cls.of("example")
 
     @classmethod
@@ -125,7 +125,7 @@ class Run:
         if RUN_VARIABLE in os.environ:
             return cls._parse(root, json.loads(os.environ[RUN_VARIABLE]))
         choice = saved_choice(root)
-        if _last(root).get("choice") != digest(repr(choice)) and (run := cls.chosen(choice)):
+        if read_json(root / _LAST).get("choice") != digest(repr(choice)) and (run := cls.chosen(choice)):
             return run
         return cls.last().with_settings()
 
@@ -136,7 +136,7 @@ class Run:
 
     def remembered(self) -> Given:
         """Return what this study was last read with: for these results, or else for others of its own."""
-        last = self._parse(self.root, note) if (note := _last(self.root)) else self
+        last = self._parse(self.root, note) if (note := read_json(self.root / _LAST)) else self
         elsewhere = [last.out] if last.study == self.study else []
         for folder in [self.out, *elsewhere, self.root / "figures" / study_name(self.study)]:
             with contextlib.suppress(InputError):  # the folder is another study's, which the run itself will say
@@ -262,7 +262,3 @@ def checked_settings(settings: Any) -> dict[str, Any]:
         hint = did_you_mean(unknown[0], known) or f" It takes {', '.join(known)}."
         raise InputError(f"SETTINGS has {unknown[0]}, which is not a setting for reading a study.{hint}")
     return json.loads(json.dumps(settings, default=list))
-
-
-def _last(root: Path) -> dict[str, Any]:
-    return json.loads((root / _LAST).read_bytes()) if (root / _LAST).is_file() else {}

@@ -35,6 +35,7 @@ class Recorder:
     ) -> None:
         self.run, self.results, self.source, self.subject = status.run, status.results, source, subject
         self.earlier, self.namespace, self.by_hand = status.upstream(source, after), namespace, by_hand
+        self.sources = [*self.earlier, source]
         self.llms: list[LLM] = []
         self.cells = Cells(get_ipython(), source, self._end_cell)
         self.started = status.open(source, namespace, after, by_hand=by_hand).model_copy(deep=True)
@@ -46,11 +47,6 @@ class Recorder:
     @property
     def record(self) -> Entry:
         return self.results.records[self.source.key]
-
-    @property
-    def records(self) -> list[Entry]:
-        """The records of the notebooks that it builds on, and its own."""
-        return [self.results.records.get(source.key, Entry()) for source in [*self.earlier, self.source]]
 
     def _parameters_now(self) -> dict[str, str]:
         return {name: repr(self.namespace.get(name)) for name in self.source.parameters if name not in CHOICE}
@@ -120,7 +116,7 @@ class Recorder:
     def keep(self, name: str, table: pd.DataFrame) -> None:
         """Store a table for later notebooks and the report."""
         self._require_same_stamp()
-        content, path = table.to_parquet(), self.results.table_path(self.source.key, name)
+        content, path = table.to_parquet(), self.results.table_path(self.source, name)
         with self.results.editing():
             if self.cells.edits and (not path.is_file() or path.read_bytes() != content):
                 self.record.edited_tables = sha256(self.record.edited_tables.encode() + content).hexdigest()[:16]

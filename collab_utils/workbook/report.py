@@ -83,7 +83,7 @@ class _Report:
         self.last_page = path.read_text(encoding="utf-8") if (path := run.out / REPORT).is_file() else ""
         self._load = cache(self._results.load)
         self._topic, self._parts = "", Counter[str]()
-        self._keys: list[str] = []  # of the notebooks whose tables the present part may read
+        self._readable: tuple[Saved, ...] = ()  # the notebooks whose tables the present part may read
         self.sections: dict[str, _Section] = {}
         self.outdated: set[str] = set()
         self.not_run: set[str] = set()
@@ -118,9 +118,9 @@ class _Report:
         source = next((each for each in self.status.notebooks if each.number == number), None)
         if source is None or (self._running and source != self._running):
             return Markup()
-        is_current = not self.status.what_changed(source) and self.status.record(source).finished
+        is_current = self.status.is_current(source)
         if self._running or (is_current and self.status.has_its_files(source)):
-            self._keys = [each.key for each in [*self.status.upstream(source), source]]
+            self._readable = (*self.status.upstream(source), source)
             body = _paragraphs(caller())
         else:
             body = Markup(self.last_page.partition(start)[2].partition(end)[0])
@@ -130,14 +130,13 @@ class _Report:
         return self._layout.part(marked, not (is_current or self._running)) if body.strip() else Markup()
 
     def load(self, name: str) -> pd.DataFrame:
-        table = self._load(tuple(self._keys), name)
-        return pd.DataFrame() if table is None else table
+        return self._load(self._readable, name)
 
     def rows(self, name: str) -> list[dict[Any, Any]]:
         return self.load(name).to_dict("records")
 
     def parameter(self, name: str) -> Any:
-        return {n: v for key in self._keys for n, v in self._results.records[key].parameters.items()}[name]
+        return self._results.parameters(self._readable)[name]
 
     def skipped(self, reason: str) -> str:
         self.sections[self._topic].skipped.append(reason)
@@ -152,7 +151,7 @@ class _Report:
         self, name: str, caption: str = "", numbers: pd.DataFrame | None = None, headers: dict[str, str] | None = None
     ) -> Markup:
         file = f"{name}.png"
-        if self._running or not any(file in self._results.records[key].outputs for key in self._keys):
+        if self._running or not any(file in self.status.record(source).outputs for source in self._readable):
             return Markup()
         return self._figure(file, caption, None if numbers is None else _printed(numbers, headers, 2, ROWS_FOLDED))
 
@@ -174,7 +173,7 @@ class _Report:
                 section.skipped.append(addition.text)
             elif markup and markup not in section.body:
                 section.body += self._layout.part(markup, is_outdated)
-                self.outdated |= {source.number or ""} if is_outdated else set()
+                self.outdated |= {source.number} if is_outdated else set()
 
     def _markup_of(self, addition: Addition) -> Markup:
         if addition.kind == "figure":
@@ -195,8 +194,7 @@ class _Report:
 
     @property
     def labels(self) -> list[str]:
-        marked = [label for source in self.status.notebooks for label in self.status.record(source).labels]
-        return [SIMULATED] * self._subject.config.simulated + list(dict.fromkeys(marked))
+        return [SIMULATED] * self._subject.config.simulated + self._results.labels(self.status.notebooks)
 
     def html(self) -> str:
         page = _LAYOUT.get_template("page.html.j2").render(

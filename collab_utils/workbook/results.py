@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -16,6 +16,7 @@ from collab_utils._errors import InputError
 from collab_utils._files import as_json, digest, digest_file, is_litter, relative, remove_file, shown, write_atomic
 from collab_utils.study.model import study_name
 from collab_utils.workbook.printing import Printed
+from collab_utils.workbook.sources import Saved
 
 # These belong to no one notebook.
 REPORT, METHODS, INDEX, NOTICE = "report.html", "methods.md", "README.md", "OUT-OF-DATE.txt"
@@ -118,16 +119,25 @@ class Results:
             if not (self.scratch / "study.txt").exists():
                 write_atomic(self.scratch / "study.txt", relative(self.study, self.folder))
 
-    def table_path(self, key: str, name: str) -> Path:
-        return self.scratch / key.removesuffix(".ipynb") / f"{name}.parquet"
+    def record(self, source: Saved) -> Entry:
+        return self.records.get(source.key, Entry())
 
-    def load(self, keys: Iterable[str], name: str) -> pd.DataFrame | None:
-        """Return a table of the last of these notebooks to have one. A kept table comes before a written one."""
-        for key in reversed(list(keys)):
+    def table_path(self, source: Saved, name: str) -> Path:
+        return self.scratch / source.key.removesuffix(".ipynb") / f"{name}.parquet"
+
+    def load(self, sources: Sequence[Saved], name: str) -> pd.DataFrame:
+        """Return a table of the last of these notebooks to have one, or an empty one. A kept one comes first."""
+        for source in reversed(sources):
             for entry in (name, f"tables/{name}"):
-                if key in self.records and entry in self.records[key].tables:
-                    return pd.read_parquet(self.table_path(key, entry))
-        return None
+                if entry in self.record(source).tables:
+                    return pd.read_parquet(self.table_path(source, entry))
+        return pd.DataFrame()
+
+    def parameters(self, sources: Iterable[Saved]) -> dict[str, Any]:
+        return {name: value for source in sources for name, value in self.record(source).parameters.items()}
+
+    def labels(self, sources: Iterable[Saved]) -> list[str]:
+        return list(dict.fromkeys(label for source in sources for label in self.record(source).labels))
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import os
 import sys
 import time
@@ -12,18 +11,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from filelock import FileLock, Timeout
-
 from collab_utils._errors import InputError
-from collab_utils._files import require_closed, shown
-from collab_utils._long_steps import wait_for
+from collab_utils._files import read_json, require_closed, shown
+from collab_utils._long_steps import alone_in, wait_for
 from collab_utils._privacy.git import keep_out_of_git
 from collab_utils.grading.llm import REPLAY_ONLY
 from collab_utils.words import joined
 from collab_utils.workbook import handover, kernels, parameters, report
 from collab_utils.workbook.kernels import Pool
-from collab_utils.workbook.places import NOTEBOOK_VARIABLE, PLANNER, RUN_VARIABLE, Run
-from collab_utils.workbook.results import REPORT, Results
+from collab_utils.workbook.places import NOTEBOOK_VARIABLE, RUN_VARIABLE, Run
+from collab_utils.workbook.results import REPORT
 from collab_utils.workbook.sources import OURS, Saved
 from collab_utils.workbook.stamps import Status
 
@@ -45,9 +42,7 @@ class Job:
         return bool(self.values.get("LIVE"))
 
 
-def run_notebooks(
-    run: Run, pool: Pool, first: str | None, last: str | None, settings: Mapping[str, Any], *, remember: bool = True
-) -> None:
+def run_notebooks(run: Run, pool: Pool, first: str | None, last: str | None, settings: Mapping[str, Any]) -> None:
     """Run all up to `last`; or, given a `first`, that one and those that are stale. All is checked beforehand."""
     status = Status(run)
     wanted = _between(status.notebooks, first, last)
@@ -67,12 +62,11 @@ def run_notebooks(
     del study  # each kernel has its own copy, and a large one fills the memory
     jobs = _needed(status, [job(source) for source in in_reach])
     require_closed(run.out / name for job in jobs for name in status.record(job.source).outputs)
-    with _alone(run, wait=False):
+    with alone_in(run.out / "run", wait=False):
         print(f"Study: {subject.name}{' (simulated)' * subject.config.simulated}, {shown(run.study)}", flush=True)
         if flags:
             print(f"Read with {flags}", flush=True)
-        if remember:
-            run.remember()
+        run.remember()
         with _then_published(run, subject):
             _Build(run, jobs, subject.sessions, pool).complete()
             _remove_old_files(Status(run), [job.source for job in jobs])
@@ -80,7 +74,7 @@ def run_notebooks(
 
 def catch_up(run: Run, subject: report.Subject, earlier: list[Saved]) -> None:
     """Bring notebooks up to date, for one that is being run by hand. None of them may send."""
-    with _alone(run, wait=True):
+    with alone_in(run.out / "run", wait=True):
         status = Status(run)
         jobs = [Job(source, parameters.injected(source, status.from_commands(source))) for source in earlier]
         if jobs := _needed(status, jobs):
@@ -113,16 +107,6 @@ def _then_published(run: Run, subject: report.Subject) -> Iterator[None]:
             report.publish(run, subject)
         raise
     report.publish(run, subject)
-
-
-def run_planner(run: Run, settings: dict[str, Any]) -> Path:
-    """Run the planner's notebook, and return the executed copy."""
-    source = Saved(run.root / PLANNER)
-    copy = run.out / "run" / source.name
-    copy.parent.mkdir(parents=True, exist_ok=True)
-    with contextlib.closing(kernels.Kernel()) as kernel:
-        kernel.execute(source, copy, settings, {}, sys.stderr)
-    return copy
 
 
 def _between(sources: list[Saved], first: str | None, last: str | None) -> list[Saved]:
@@ -260,7 +244,7 @@ class _Build:
         status.open(source, source.parameters | values, source.after, by_hand=False)
         kernel.execute(source, status.results.scratch / source.name, values, variables, self._stderr)
         Status(self._run).finish(source)
-        self._spent += json.loads(bill.read_bytes()) if bill.is_file() else 0
+        self._spent += read_json(bill) or 0
         seconds = time.perf_counter() - self._began
         reason = f"  (why it ran: {why})" if why else ""
         print(f"  {source.name:<30}done at {seconds:5.1f} s{reason}\n", end="", flush=True)
@@ -284,22 +268,3 @@ class _EachLineOnce(io.StringIO):
             self._seen.add(line)
         sys.stderr.flush()
         return len(text)
-
-
-@contextlib.contextmanager
-def _alone(run: Run, *, wait: bool) -> Iterator[None]:
-    """Keep other runs out of the results."""
-    lock = FileLock(Results(run.out, run.study).scratch / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        if not wait:
-            raise InputError(f"Another run is writing to {shown(run.out)}. Wait, or name another --out.") from None
-        print(f"Waiting for another run to finish with {shown(run.out)}.", flush=True)
-        lock.acquire()
-    except OSError as error:
-        raise InputError(f"{shown(run.out)} cannot be written: {error.strerror}. Name another OUT.") from None
-    try:
-        yield
-    finally:
-        lock.release()

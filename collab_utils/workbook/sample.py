@@ -12,12 +12,12 @@ from collab_utils.study.model import SESSIONS
 from collab_utils.workbook.stamps import SUBSAMPLE
 
 
-def as_handed_over(study: Study, load: Callable[[str], pd.DataFrame | None]) -> Study:
+def as_handed_over(study: Study, load: Callable[[str], pd.DataFrame]) -> Study:
     """`load` gives the tables of the earlier notebooks."""
     sample, scores = load("sample"), load("scores")
-    if sample is not None and len(sample):
+    if len(sample):
         study = with_sample(study, sample)
-    return study if scores is None else study.with_scores(scores.set_index("session_id")["score"])
+    return study.with_scores(scores.set_index("session_id")["score"]) if len(scores) else study
 
 
 def with_both_scores(study: Study, sessions: pd.DataFrame) -> pd.DataFrame:

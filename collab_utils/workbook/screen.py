@@ -1,7 +1,6 @@
 """What a cell shows. On a user's study it is on screen only, so a saved notebook holds nothing about their people."""
 
 import html
-import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -11,12 +10,12 @@ from IPython.display import display
 
 from collab_utils._files import shown
 from collab_utils._privacy.git import EXAMPLES
+from collab_utils._text import as_redrawn, without_colour
 from collab_utils.workbook.sources import OURS
 
 if TYPE_CHECKING:
     from collab_utils.workbook.unsaved_widgets import UnsavedHTML
 
-_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _WARNING = "var(--jp-rendermime-error-background, #fdd)"  # the background
 
 
@@ -126,7 +125,5 @@ class _UnsavedStream:
 
 
 def _preformatted(text: str, background: str) -> str:
-    """Return text as a terminal leaves it: a progress bar redraws its line after each carriage return."""
-    lines = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in _TERMINAL_CODE.sub("", text).split("\n"))
     style = f"margin:0;padding:.3em;white-space:pre-wrap;word-break:normal;background:{background}"
-    return f'<pre style="{style}">{html.escape(lines)}</pre>'
+    return f'<pre style="{style}">{html.escape(as_redrawn(without_colour(text)))}</pre>'

@@ -65,10 +65,10 @@ class Saved:
         return self.path.name
 
     @cached_property
-    def number(self) -> str | None:
+    def number(self) -> str:
         found = _NUMBER.match(self.name)
-        included = found and self.path.parent.name == "notebooks" and not _COPY.search(self.path.stem)
-        return found[0].zfill(2) if found and included else None
+        included = self.path.parent.name == "notebooks" and not _COPY.search(self.path.stem)
+        return found[0].zfill(2) if found and included else ""
 
     @property
     def key(self) -> str:

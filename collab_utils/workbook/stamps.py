@@ -8,15 +8,15 @@ again before another builds on it, also if it did not finish, or ran with an edi
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from collab_utils._files import digest, digest_file, is_hidden, write_atomic
+from collab_utils._files import digest, digest_file, is_hidden, read_json, write_atomic
 from collab_utils._privacy.withdrawn import record_path
 from collab_utils.study.answers import answers_path
 from collab_utils.study.config import read_stated, validated
-from collab_utils.study.model import inside
+from collab_utils.study.model import inside, visible
 from collab_utils.workbook.parameters import binding, recorded
 from collab_utils.workbook.places import Run
 from collab_utils.workbook.results import Entry, Results, package_hash, versions
@@ -46,21 +46,15 @@ class Status:
 
     def __init__(self, run: Run) -> None:
         self.run, self.results, self.notebooks = run, Results(run.out, run.study), numbered(run.root)
-        self._changes: dict[str, str] = {}
-
-    def record(self, source: Saved) -> Entry:
-        return self.results.records.get(source.key, Entry())
+        self.record = self.results.record
+        self.what_changed = cache(self._what_changed)
 
     def upstream(self, source: Saved, after: Sequence[str] | None = None) -> list[Saved]:
         return upstream(self.notebooks, source, source.after if after is None else after)
 
-    def what_changed(self, source: Saved) -> str:
+    def _what_changed(self, source: Saved) -> str:
         """Return why a notebook's results are out of date, or nothing if they are not."""
-        if source.key not in self._changes:
-            self._changes[source.key] = self._what_changed(source, self.record(source))
-        return self._changes[source.key]
-
-    def _what_changed(self, source: Saved, record: Entry) -> str:
+        record = self.record(source)
         if not record.version:
             return "not yet run on this study"
         earlier = self.upstream(source, record.after_numbers)
@@ -80,7 +74,7 @@ class Status:
 
     def _package_note(self, source: Saved) -> Path:
         """It is kept out of the manifest, which two clones should write alike."""
-        return self.results.table_path(source.key, "package").with_suffix(".txt")
+        return self.results.table_path(source, "package").with_suffix(".txt")
 
     def _has_package_changed(self, source: Saved) -> bool:
         note = self._package_note(source)
@@ -113,9 +107,13 @@ class Status:
             return "it has not run to its end"
         return "" if self.has_its_files(source) else "its results are not all here"
 
+    def is_current(self, source: Saved) -> bool:
+        return not self.what_changed(source) and self.record(source).finished
+
     def has_its_files(self, source: Saved) -> bool:
+        """A fresh clone has the example's results, but not the tables that its notebooks hand over."""
         record = self.record(source)
-        tables = [self.results.table_path(source.key, name) for name in record.tables]
+        tables = [self.results.table_path(source, name) for name in record.tables]
         return all(path.is_file() for path in [*tables, *(self.run.out / name for name in record.outputs)])
 
     def has_unsaved_edit(self, source: Saved) -> bool:
@@ -159,7 +157,7 @@ class Status:
 
     def finish(self, source: Saved) -> None:
         """Record that a notebook has run to its end, with the replies and rubrics that it has added."""
-        stored = self._hashes(_STORES.get(source.number or "", []), source.number or "")
+        stored = self._stores(source)
         with self.results.editing() as records:
             record = records[source.key]
             # A prompt counts as it was at the start, so that an edit made meanwhile shows as a change.
@@ -174,38 +172,38 @@ class Status:
         return {source.key: stamp(self.record(source)) for source in sources}
 
     def _inputs(self, source: Saved, earlier: list[Saved]) -> dict[str, str]:
-        own = self._hashes(_STORES.get(source.number or "", []), source.number or "")
+        own = self._stores(source)
         return own if earlier and source.number != "01" else self.study_files | own
+
+    def _stores(self, source: Saved) -> dict[str, str]:
+        return self._hashes(self.run.study, _STORES.get(source.number, []), source.number)
 
     @cached_property
     def study_files(self) -> dict[str, str]:
         study = self.run.study
-        top = (
-            [study, answers_path(study), record_path(study)]
-            if study.is_file()
-            else [path for path in study.iterdir() if path.is_file()]
-        )
-        surveys = validated(read_stated(inside(study, "study.toml")), "study.toml").surveys.values()
-        names = [path.name for path in top if not is_hidden(path.name)]
-        if study.is_dir():
+        if study.is_file():
+            folder, names = study.parent, [path.name for path in (study, answers_path(study), record_path(study))]
+        else:
+            surveys = validated(read_stated(inside(study, "study.toml")), "study.toml").surveys.values()
+            folder, names = study, [path.name for path in visible(study) if path.is_file()]
             names += [*_STUDY_FOLDERS, *(survey.path.as_posix() for survey in surveys if survey.path)]
         settings = {"settings": digest(self.run.overrides)} if self.run.overrides else {}
-        return dict(sorted((self._hashes(names, "study") | settings).items()))
+        return dict(sorted((self._hashes(folder, names, "study") | settings).items()))
 
-    def _hashes(self, names: list[str], group: str) -> dict[str, str]:
+    def _hashes(self, folder: Path, names: list[str], group: str) -> dict[str, str]:
         """Hash those of these files and folders that the study has. A file is read again only if it was touched."""
-        study, memory = self.run.study, self.results.scratch / "cache" / f"hashes-{group}.json"
-        before, now = json.loads(memory.read_bytes()) if memory.is_file() else {}, {}
+        memory = self.results.scratch / "cache" / f"hashes-{group}.json"
+        before, now = read_json(memory), {}
 
         def hash_of(path: Path) -> str:
             stat = path.stat()
             state = digest([str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns])[:24]
-            now[state] = before.get(state) or digest_file(path)
+            now[state] = before.get(state) or _hash(path, state)
             return now[state]
 
         hashes = {}
         for name in names:
-            path = inside(study.parent, name) if study.is_file() and group == "study" else inside(study, name)
+            path = inside(folder, name)
             if path.is_file():
                 hashes[name] = hash_of(path)
             elif path.is_dir() and (files := {within: hash_of(file) for within, file in _files(path)}):
@@ -213,6 +211,12 @@ class Status:
         if now != before and (self.results.folder / "manifest.json").is_file():
             write_atomic(memory, json.dumps(now))
         return hashes
+
+
+@cache
+def _hash(path: Path, _state: str) -> str:
+    """Before there is a results folder to note it in, a hash is remembered here."""
+    return digest_file(path)
 
 
 def _of_the_study(record: Entry) -> dict[str, str]:

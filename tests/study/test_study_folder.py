@@ -53,7 +53,7 @@ def test_a_short_scale_is_assumed_for_a_lone_table_and_only_doubted_in_a_folder(
     assert "--score-range" in study.notes[0]
     study = load_study(folder({"sessions.csv": table}))
     assert study.config.score_range == (0, 100)
-    assert "score_range = [1, 5] in study.toml" in study.notes[0]
+    assert "--score-range 1 5" in study.notes[0]
     with pytest.raises(InputError, match="row 5: score is 6, which is out of range"):
         lone(table + "i,b,6\n", score_range=[1, 5])
 

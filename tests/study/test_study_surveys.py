@@ -82,7 +82,7 @@ def test_a_platforms_marks_and_times_decide_which_response_counts(folder, name):
 
 def test_an_order_of_dates_is_asked_for_when_it_changes_who_is_kept(folder):
     path = folder({"surveys/pre.csv": "Timestamp,pid,trust\n01/02/2026,P01,1\n02/01/2026,P01,2\n"})
-    with pytest.raises(InputError, match='date_order = "dmy" in study'):
+    with pytest.raises(InputError, match="--date-order dmy"):
         load_study(path)
     assert load_study(path, date_order="dmy").survey("pre").at["P01", "trust"] == 1
 

@@ -93,7 +93,7 @@ def test_a_number_is_settled_by_its_column_range_or_setting(tmp_path, cells, set
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1,234"], 'may be 1234 or 1.234.\n.*decimal = ","'),
+        (["1,234"], 'may be 1234 or 1.234.\n.*--decimal ","'),
         (["85%", "0.9"], "row 3.*may mean 90%"),
         (["1e999"], "not a number"),
         (["1,23,4"], "not a number"),

@@ -9,9 +9,9 @@ import pandas as pd
 
 from collab_utils._errors import did_you_mean
 from collab_utils._former_keys import readings
-from collab_utils._privacy import names
+from collab_utils._privacy.names import PRODUCTS
+from collab_utils._text import phrase, words
 from collab_utils.study._sheets.factors import is_combination
-from collab_utils.study._sheets.headings import phrase
 from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold
@@ -20,7 +20,6 @@ from collab_utils.study.tables import headers
 from collab_utils.words import count
 
 CONTROL = "Which arm is the control, in which people worked without AI?"
-PRODUCTS = "claude|copilot|gemini|gpt|codex|cursor|manus|llama|mistral|deepseek|grok|perplexity|qwen|gemma"
 _AI = r"(gen ?)?(ai|a i|llm|ki|ia)( (tools?|help|assistance|assistant|support))?"
 _WITHOUT = "ohne|keine|sans|sin|sem|senza|zonder"
 _UNAIDED = re.compile(
@@ -35,7 +34,7 @@ _CONTROL_WORDS = re.compile(
     r"|^(from scratch|self study|nobody|(google|web|internet) search|search engine)$"
     r"|^(off|no|n|nein|non|without|false|0|0 0|n ?a|)$"  # a dash has no words
     rf"|\b(no|non|without) ?({_AI}|(tool|agent|assistant|assistance|help|aid|support|advice|model|treatment|bot)s?)\b"
-    rf"|^(no|without) ?(chat ?|git ?hub )?({PRODUCTS})|^({_WITHOUT})\b|^(无|無|不用|без) ?(ai|ии)"
+    rf"|^(no|without) ?(chat ?|git ?hub )?({'|'.join(PRODUCTS)})|^({_WITHOUT})\b|^(无|無|不用|без) ?(ai|ии)"
 )
 _MOST = 200  # every pair is compared for typos, and names by the hundred were not typed by hand
 
@@ -57,7 +56,7 @@ def possible_controls(arms: Sequence[str]) -> list[str]:
 
 def _phrases(arm: str) -> list[str]:
     """Return an arm's words, with and without any brackets at its end."""
-    return [phrase(arm), phrase(headers.BRACKETS.sub("", arm) or arm)]
+    return [phrase(arm), phrase(headers.bare(arm) or arm)]
 
 
 def find_control(intake: Intake, arms: pd.Series) -> str | None:
@@ -87,7 +86,7 @@ def _stated_control(intake: Intake, arms: list[str]) -> str | None:
     config, findings, given = intake.config, intake.findings, str(intake.config.control)
     wanted = config.agent_named(given)
     found = [arm for arm in arms if fold(arm) == fold(wanted)]
-    found = found or [arm for arm in arms if fold(headers.BRACKETS.sub("", arm)) == fold(wanted)]
+    found = found or [arm for arm in arms if fold(headers.bare(arm)) == fold(wanted)]
     if len(found) == 1 == len(arms):
         findings.notes.append(f"Every session is in the control, {quoted(found[0])}: there is nothing to compare.")
     if len(found) != 1 and arms:
@@ -133,8 +132,8 @@ def _near_duplicates(counts: pd.Series) -> dict[str, str]:
     usual: dict[str, str] = {}
     owners: dict[str, str] = {}
     for name in counts.index:
-        keys = [names.key(reading) or reading for reading in readings(name) if "\ufffd" not in reading] or [name]
-        owner = next((owners[key] for key in keys if key in owners), name)
+        keys = [headers.key(reading) for reading in readings(name) if "\ufffd" not in reading] or [name]
+        owner = next(filter(None, map(owners.get, keys)), name)
         owners |= dict.fromkeys(keys, owner)
         if owner != name:
             usual[name] = owner
@@ -146,7 +145,7 @@ def _near_duplicates(counts: pd.Series) -> dict[str, str]:
 
 def _is_misspelt(a: str, b: str) -> bool:
     """Say whether one name is a typo of the other, as Gemnini is of Gemini. A different number or word is no typo."""
-    words_a, words_b = names.words(a[:100]), names.words(b[:100])
+    words_a, words_b = words(a[:100]), words(b[:100])
     if re.findall(r"\d+", a) != re.findall(r"\d+", b) or len(words_a) != len(words_b):
         return False
     changed = [(x, y) for x, y in zip(words_a, words_b, strict=True) if x != y]

@@ -11,7 +11,7 @@ from collab_utils.study._sheets.intake import Intake, renamed
 from collab_utils.study._sheets.measures import JOINT, split_label, without_labels
 from collab_utils.study._sheets.sessions import read_scores
 from collab_utils.study.config import Item
-from collab_utils.study.findings import listed, quoted, toml_key
+from collab_utils.study.findings import listed, quoted, section
 from collab_utils.study.ids import among, fold, look_up, with_ids
 from collab_utils.study.outcomes import Outcome
 from collab_utils.study.sectors import MAJOR_GROUPS
@@ -135,17 +135,19 @@ def answers(table: Table, name: str, item: Item) -> pd.Series:
     table, typed = table.of_answers(), table.cells[name]
     coded = _coded(table, typed, item)
     unknown = coded.notna() & read_numbers(coded, _YEARS).either.isna() & ~table.is_mark(coded)
-    section = f"[items.{toml_key(name)}] in study.toml"
+    its_section = section("items", name)
     scale = f"one of its labels ({listed(item.labels, 11)})" if item.labels else "a number"
     table.refuse_cells(
         typed,
         unknown,
         f"is not {scale}",
-        f"Correct the cell, or list your labels from lowest to highest under {section}, as labels = [...]. "
+        f"Correct the cell, or list your labels from lowest to highest under {its_section}, as labels = [...]. "
         f"Not understood: {listed(typed[unknown].unique(), 11)}.",
     )
     numbers = table.holding(coded.mask(unknown).to_frame(name))
-    return numbers.numbers(name, item.ends, f", or give your own range under {section}", _YEARS, may_hold_codes=True)
+    return numbers.numbers(
+        name, item.ends, f", or give your own range under {its_section}", _YEARS, may_hold_codes=True
+    )
 
 
 def share_of_numbers(table: Table, name: str) -> float:

@@ -7,7 +7,7 @@ from itertools import combinations
 import pandas as pd
 
 from collab_utils._errors import did_you_mean
-from collab_utils._privacy import names
+from collab_utils._text import key, words
 from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.findings import EXAMPLES, listed, no_such_column, quoted
 from collab_utils.study.ids import folder_keys
@@ -81,9 +81,9 @@ def may_be_one_person(a: str, b: str) -> bool:
     return bool(first and second) and (sorted(first) == sorted(second) or (first[0] == second[0] and all(shortened)))
 
 
-_words = lru_cache(_MOST)(names.words)
+_words = lru_cache(_MOST)(words)
 
 
 @lru_cache(_MOST)
 def _unpadded(code: str) -> str:
-    return re.sub(r"(?<!\d)0+(?=\d)", "", names.key(code))
+    return re.sub(r"(?<!\d)0+(?=\d)", "", key(code))

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from collab_utils._errors import InputError
+from collab_utils._text import phrase
 from collab_utils.study._sheets import headings, wide
 from collab_utils.study._sheets.arms import possible_controls
 from collab_utils.study._sheets.factors import names_the_same_groups, with_combinations
@@ -164,7 +165,7 @@ def _may_name_people(header: str) -> bool:
 
 
 def may_name_arms(header: str) -> bool:
-    return bool(_ARM.search(headings.phrase(header)))
+    return bool(_ARM.search(phrase(header)))
 
 
 def _ask(intake: Intake, table: Table, rivals: dict[str, list[str]], free: list[str]) -> None:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Set
 
-from collab_utils._privacy import names
+from collab_utils._text import phrase, words_of
+from collab_utils.study.tables.headers import key
 
 
 def _words(text: str) -> frozenset[str]:
@@ -65,16 +66,6 @@ _DIRECTION = re.compile(
 )
 
 
-def words_of(header: str) -> list[str]:
-    """Return a header's words in lower case, whether it is written total_time, totalTime or "Total time"."""
-    return names.words(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", header[:200]))
-
-
-def phrase(header: str) -> str:
-    """Return a header's words with a space between each, for a pattern to search."""
-    return " ".join(words_of(header))
-
-
 def mentions(header: str, words: Set[str]) -> bool:
     return not words.isdisjoint(words_of(header))
 
@@ -132,7 +123,7 @@ def is_background(header: str) -> bool:
 
 
 def is_about_the_row(header: str) -> bool:
-    return (names.key(header) or header.strip()) in _ATTRIBUTES
+    return key(header) in _ATTRIBUTES
 
 
 def is_date_or_order(header: str) -> bool:
@@ -171,4 +162,4 @@ def range_of(header: str) -> tuple[int, int] | None:
 
 def is_arm(header: str) -> bool:
     """Say whether a header is a trial's word for its arms, such as Condition."""
-    return bool(_ARM.fullmatch(names.key(header)))
+    return bool(_ARM.fullmatch(key(header)))

@@ -11,12 +11,13 @@ import pandas as pd
 from collab_utils._files import shown
 from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils.study.config import Config
-from collab_utils.study.findings import EXAMPLES, Findings, abridged, listed, quoted
+from collab_utils.study.findings import Findings, listed, quoted
 from collab_utils.study.ids import fold, fold_all, look_up, respelt, with_ids
 from collab_utils.study.model import Source, inside
 from collab_utils.study.tables import cut, headers, open_grid, the_one
 from collab_utils.study.tables.cells import Table, read_numbers
 from collab_utils.study.tables.summaries import summary_rows
+from collab_utils.words import abridged
 
 _UNIFIED = ("session_id", "human_id", "agent_id", "task_id", "grader_id", "occupation")
 _DITTO = (
@@ -166,16 +167,15 @@ class Intake:
             table.refuse_cells(ids, ids.isin(_DITTO), "is a ditto mark", remedy)
         if (changed := typed.notna() & (ids != typed)).any():
             pairs = pd.DataFrame({"typed": typed, "read": ids})[changed].drop_duplicates()
-            examples = [f"{quoted(a)} as {quoted(b)}" for a, b in pairs.head(EXAMPLES).to_numpy()]
             text = f"spellings of {typed.name} that differ only in case or spaces are one."
-            table.tell(text, f"Read {abridged(examples, len(pairs))}.")
+            table.tell(text, f"Read {abridged(pairs.values.tolist(), write=_as)}.")
         return ids
 
     def _aliased(self, table: Table, typed: pd.Series) -> pd.Series:
         aliases, keys = self.config.aliases, fold_all(typed)
         present = set(keys.dropna().unique())
         if met := [other for other in aliases if fold(other) in present]:
-            table.note(f"by alias, read {', '.join(f'{quoted(other)} as {quoted(aliases[other])}' for other in met)}.")
+            table.note(f"by alias, read {', '.join(_as([other, aliases[other]]) for other in met)}.")
             self.aliases_met.update(met)
         others = pd.Series([fold(other) for other in aliases])
         return look_up(keys, others, pd.Series(list(aliases.values()))).fillna(typed)
@@ -215,14 +215,14 @@ def recognise_columns(table: Table, roles: Iterable[str], texts: Mapping[str, st
     for role in roles:
         found = headers.candidates(role, [text for text, column in texts.items() if column not in placed.values()])
         if len(options := list(dict.fromkeys(texts[text] for text in found))) > 1:
-            doubt, remedy = (
+            problem, remedy = (
                 f"{role} could be any of {listed(options)}.",
                 f"Give {table.column_setting(role, options[0])}",
             )
             if role in _DECISIVE:
-                table.findings.problem(f"{shown(table.path)}: {doubt}\n{remedy}, or name another.")
+                table.findings.problem(f"{shown(table.path)}: {problem}\n{remedy}, or name another.")
             else:
-                table.note(f"{doubt} {remedy} to have one read.")
+                table.note(f"{problem} {remedy} to have one read.")
                 continue
         if options:
             placed[role] = options[0]
@@ -245,3 +245,7 @@ def renamed(table: Table, placed: Mapping[str, str]) -> Table:
         for name in roles or [f"{header} (not used)" if header in placed else header]:
             cells[name] = column
     return replace(table, cells=pd.DataFrame(cells), typed={**table.typed, **placed})
+
+
+def _as(spellings: list[str]) -> str:
+    return " as ".join(map(quoted, spellings))

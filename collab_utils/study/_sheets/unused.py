@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from collab_utils._text import phrase
 from collab_utils.study._sheets import headings
 from collab_utils.study._sheets.columns import QUESTIONS, column_options, has_a_use, may_name_arms
 from collab_utils.study._sheets.intake import CORNER, Intake
@@ -124,7 +125,7 @@ def _ask_about_confound(intake: Intake, name: str, labels: pd.Series, clusters: 
 
 
 def _ask_about_pretests(intake: Intake, name: str, phases: list[str]) -> None:
-    early = [each for each in phases[:_MOST_PHASES] if _BEFORE.fullmatch(headings.phrase(each))]
+    early = [each for each in phases[:_MOST_PHASES] if _BEFORE.fullmatch(phrase(each))]
     if 0 < len(early) < len(phases) <= _MOST_PHASES:
         intake.findings.ask(
             "before",
@@ -136,7 +137,7 @@ def _ask_about_pretests(intake: Intake, name: str, phases: list[str]) -> None:
 
 
 def _hints_at_tasks(header: str) -> bool:
-    return bool(_TASK.search(headings.phrase(header)))
+    return bool(_TASK.search(phrase(header)))
 
 
 def _may_name_tasks(sheet: Table, name: str, rows: pd.DataFrame) -> bool:

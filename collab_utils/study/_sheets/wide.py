@@ -4,8 +4,8 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
+from collab_utils._privacy.names import PRODUCTS
 from collab_utils.study._sheets import headings
-from collab_utils.study._sheets.arms import PRODUCTS
 from collab_utils.study._sheets.measures import holds_numbers
 from collab_utils.study.config import Config
 from collab_utils.study.findings import no_such_column, quoted
@@ -46,7 +46,7 @@ def refuse_if_transposed(table: Table, numbers: list[str]) -> None:
     if len(numbers) < 2 or len(others := table.cells.columns.difference(numbers)) != 1:
         return
     side = table.cells[others[0]]
-    down, across = (names.head(100).str.lower().str.contains(PRODUCTS).mean() for names in (side, pd.Series(numbers)))
+    down, across = (names.str.contains("|".join(PRODUCTS), case=False).mean() for names in (side, pd.Series(numbers)))
     if not across and (down > 0.5 or (headers.candidates("agent_id", others) and side.is_unique)):
         raise InputError(
             f"{shown(table.path)} seems to have a row for each agent, and a column for each person.\n"

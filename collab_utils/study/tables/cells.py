@@ -11,7 +11,7 @@ import pandas as pd
 
 from collab_utils._errors import InputError
 from collab_utils._files import shown
-from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted, toml_lines
+from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted, section
 from collab_utils.study.questions import Option
 from collab_utils.study.tables.codes import DECLINED, NO_ANSWER, marks_for, suspected_codes
 from collab_utils.study.tables.dates import possible_orders, read_dates
@@ -66,7 +66,7 @@ class Table:
     units: Mapping[str, str] = field(default_factory=dict)  # by header, from a row of units below it
     faulty: set[int] | None = None  # while an optional column is read, the rows that would have been refused
     typed: Mapping[str, str] = field(default_factory=dict)  # the file's own header for each column that we renamed
-    section: str = ""  # of study.toml, if the table's columns are named there, as a survey's are
+    survey: str = ""  # its name, if the table is one
 
     def holding(self, cells: pd.DataFrame) -> Self:
         return replace(self, cells=cells)
@@ -191,8 +191,8 @@ class Table:
 
     def column_setting(self, column: str, header: str) -> str:
         """Return the words that complete "give ...", to have a header read as one of our columns."""
-        if self.section:
-            return f"{toml_lines({column: header})} under {self.section} in study.toml"
+        if self.survey:
+            return f"{column} = {quoted(header)} under {section('surveys', self.survey, 'columns')}"
         return self.findings.setting("columns", {column: header})
 
     def unique(self, column: str) -> None:
@@ -271,18 +271,18 @@ class Table:
 
     def _settle(self, text: pd.Series, readings: Readings, ends: tuple[float, float] | None) -> pd.Series:
         """Choose between 1.234 and 1234 by the setting, the other cells, the range or the format, in that order."""
-        doubtful, pointed = readings.ambiguous, text.str.contains(".", regex=False)
+        ambiguous, pointed = readings.ambiguous, text.str.contains(".", regex=False)
         if self.separator is None:  # a number that was stored as one is written with a point
-            doubtful &= ~pointed
+            ambiguous &= ~pointed
         mark = self.decimal or readings.evident_mark()
         if mark == "," and not self.decimal:
             self.tell(f"{text.name} is read with a decimal comma.")
         if mark:
-            return readings.either.mask(doubtful & (mark == ","), readings.comma)
+            return readings.either.mask(ambiguous & (mark == ","), readings.comma)
         if ends and max(map(abs, ends)) < 1000:
-            return readings.either.mask(doubtful & ~pointed, readings.comma)
+            return readings.either.mask(ambiguous & ~pointed, readings.comma)
         self.refuse(
-            doubtful & (~pointed | (self.separator == ";")),
+            ambiguous & (~pointed | (self.separator == ";")),
             lambda row: f"{text.name} is {text[row]}, which may be {readings.point[row]:g} or {readings.comma[row]:g}",
             f"Name the decimal mark: give {self._either('decimal', '.', ',')}.",
         )

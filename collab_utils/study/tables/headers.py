@@ -1,13 +1,13 @@
 """Where in a file the table is, which of its rows are not data, and which of its columns is which of ours."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Set
 from functools import cache
 from itertools import compress
 
 import pandas as pd
 
+from collab_utils import _text
 from collab_utils.study.tables.grid import Grid
 
 # For each of our columns, the headers that mean it, and those that do only if none of the former is there.
@@ -37,9 +37,8 @@ _UNIT = re.compile(r"[(\[].*[)\]]|%|min(ute)?s?|sec(ond)?s?|hours|points|pts|yea
 
 
 def key(header: str) -> str:
-    """Return what is the same for every way of writing a header: its letters and digits, in one case."""
-    plain = unicodedata.normalize("NFKC", header).casefold()
-    return "".join(filter(str.isalnum, plain)) or plain
+    """Return what is the same for every way of writing a header. One such as # is only itself."""
+    return _text.key(header) or header
 
 
 def bare(header: str) -> str:

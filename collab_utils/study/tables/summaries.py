@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from collab_utils._text import phrase
+
 AVERAGES_AND_TOTALS = {
     *("average", "averages", "avg", "mean", "means", "median", "overall", "total", "totals", "subtotal"),
     *("durchschnitt", "mittelwert", "moyenne", "promedio", "gemiddelde", "平均", "gesamt", "summe", "totale", "合計"),
@@ -32,8 +34,7 @@ class Label(NamedTuple):
 
 
 def label_of(text: str) -> Label:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text[:80]).casefold()
-    words = set(re.findall(r"[^\W_]+", _SPREAD_PHRASE.sub("stdev", spaced)))
+    words = set(_SPREAD_PHRASE.sub("stdev", phrase(text)).split())
     statistics = (AVERAGES_AND_TOTALS | _OTHERS | _NAMES) & words
     return Label(statistics, len(statistics & _NAMES) > 1 or not all(map(_FILLER.fullmatch, words - statistics)))
 

@@ -22,7 +22,7 @@ _SHAPE = 'Write a list of records, as in [{"human_id": "p1", "agent_id": "a", "s
 
 
 def _read_text(data: bytes) -> tuple[str, tuple[str, ...]]:
-    """Return the text, and a note if its letters are in doubt."""
+    """Return the text, and a note if its letters may be wrong."""
     text = decode(data, encoding := encoding_of(data))
     if (encoding == "cp1252" and not text.isascii()) or STRAY_BYTE.search(text):
         return text, ("is not valid UTF-8, so letters beyond A to Z are a guess. Save it as UTF-8 to be sure.",)

@@ -8,16 +8,17 @@ from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import tomli_w
 
+from collab_utils import _text
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
-from collab_utils._privacy import names
 from collab_utils.study._sheets.attributes import answers, share_of_numbers
 from collab_utils.study._sheets.intake import Intake, recognise_columns
 from collab_utils.study._sheets.selection import Lookup
 from collab_utils.study._sheets.surveys.platforms import EVENT, SIGNS, Platform, recognise
 from collab_utils.study.config import Item, Survey
-from collab_utils.study.findings import Findings, listed, quoted, toml_key, toml_lines
+from collab_utils.study.findings import Findings, listed, quoted, section
 from collab_utils.study.ids import among, fold, fold_all, look_up, rows_among
 from collab_utils.study.model import inside
 from collab_utils.study.tables import cut, headers, open_grid, tables_in, the_one
@@ -82,12 +83,12 @@ def _open_survey(
     intake: Intake, name: str, file: Path, survey: Survey, items: dict[str, Item], sessions: pd.DataFrame
 ) -> Responses:
     known = headers.vocabulary([*IDS, *items], survey.columns)
-    sheet_hint = f'sheet = "its name" under [surveys.{toml_key(name)}] in study.toml'
+    sheet_hint = f'sheet = "its name" under {section("surveys", name)}'
     grid = open_grid(file, known | SIGNS, intake.findings, survey.sheet, sheet_hint)
     platform, header_rows, header = recognise(grid, known)
     export = cut(file, grid, header_rows[0], intake.findings, header.names)
     export = intake.adopt(export.holding(export.cells[export.cells.index > header_rows[-1]]), {})
-    export = replace(export, more_marks=platform.missing, section=f"[surveys.{toml_key(name)}.columns]")
+    export = replace(export, more_marks=platform.missing, survey=name)
 
     wording = {
         column: text for column, text in zip(header.names, header.questions, strict=True) if column in export.cells
@@ -268,11 +269,9 @@ def _place(
 
     if unread := {header: wording[header] for text, header in free().items() if text == header}:
         table.note(f"not read, as study.toml names no item for them: {listed(unread, 10)}.")
-        if lines := _suggestions(table, unread, placed, items, sessions["human_id"]):
-            given = [toml_lines(survey.columns)] * bool(survey.columns)
-            table.findings.suggestions.append(
-                "\n".join([table.section + "  # in place of its columns" * len(given), *given, *lines])
-            )
+        if suggested := _suggestions(table, unread, placed, items, sessions["human_id"]):
+            columns = {"columns": survey.columns | suggested}
+            table.findings.suggestions.append(tomli_w.dumps({"surveys": {table.survey: columns}}))
     if "human_id" not in placed and "session_id" not in placed:
         raise InputError(table.lacks("human_id"))
     return placed
@@ -280,8 +279,8 @@ def _place(
 
 def _suggestions(
     table: Table, unread: Mapping[str, str], placed: Mapping[str, str], items: Mapping[str, Item], people: pd.Series
-) -> list[str]:
-    """Return a line for each unread column that would read: as the person, as the item it hints at, or as numbers."""
+) -> dict[str, str]:
+    """Name each unread column that would read: as the person, as the item that it hints at, or as numbers."""
 
     def fits(header: str, item: str) -> bool:
         if item == "human_id":
@@ -291,14 +290,13 @@ def _suggestions(
         trial = replace(table, findings=Findings(table.path))
         return answers(trial, header, items.get(item, Item())).notna().any() and not trial.findings.problems
 
-    taken = set(placed)
-    lines: list[str] = []
+    suggested: dict[str, str] = {}
     for header, text in unread.items():
-        words = names.words(text[:300])
+        words = _text.words(text[:300])
         hinted = [item for item, cue in _CUES.items() if re.search(cue, " ".join(words))]
         own = [name for name in ["_".join(words[-4:])] if name and name not in IDS]
-        options = ["human_id", *hinted, *own, f"item_{len(lines) + 1}"]
-        if item := next((name for name in options if name not in taken and fits(header, name)), None):
-            taken.add(item)
-            lines.append(toml_lines({item: header}) + (f"  # {quoted(text)}" if text != header else ""))
-    return lines
+        for item in ["human_id", *hinted, *own, f"item_{len(suggested) + 1}"]:
+            if item not in {*placed, *suggested} and fits(header, item):
+                suggested[item] = header
+                break
+    return suggested

@@ -4,7 +4,7 @@ import pandas as pd
 
 from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.config import Item, Scale
-from collab_utils.study.findings import listed, toml_key
+from collab_utils.study.findings import listed, section
 
 
 def with_their_items(items: dict[str, Item], scales: dict[str, Scale]) -> dict[str, Item]:
@@ -21,15 +21,16 @@ def add_scales(intake: Intake, surveys: dict[str, pd.DataFrame], items: dict[str
         asked = {survey: answers for survey, answers in surveys.items() if set(scale.items) & set(answers)}
         lacking = [item for answers in asked.values() for item in scale.items if item not in answers]
         ends = {items[item].ends for item in scale.items} - {None}
-        section = f"[scales.{toml_key(name)}] in study.toml"
         if lacking or not asked:
             missing = listed(dict.fromkeys(lacking or scale.items))
             intake.findings.problem(
-                f"{section} needs numbers for {missing}, in each survey that asks the scale.\n"
+                f"{section('scales', name)} needs numbers for {missing}, in each survey that asks the scale.\n"
                 "Spell its items as the survey's columns do. Answers in words need their labels under [items]."
             )
         elif len(ends) > 1:
-            intake.findings.problem(f"{section} has items with different ranges.\nA scale's items must share one.")
+            intake.findings.problem(
+                f"{section('scales', name)} has items with different ranges.\nA scale's items must share one."
+            )
         else:
             scales[name] = scale.model_copy(update={"range": ends.pop() if ends else _seen(asked, scale)})
             for answers in asked.values():
