@@ -1,7 +1,7 @@
 """Plotting chores: sizes, labels, and the plots that several notebooks make. Each returns its Axes or Figure."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -14,6 +14,13 @@ from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
 
 from collab_utils.words import as_title
+
+_CHECK_STYLES = {
+    "Passes its check": ("C0", "o"),
+    "Fails its check": ("#d55e00", "X"),
+    "For information": ("0.55", "s"),
+    "Needs a caveat": ("#e69f00", "D"),
+}
 
 
 def panels(rows: float, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
@@ -75,6 +82,15 @@ def label_shares(ax: Axes, *, legend: bool = True) -> None:
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), handlelength=1).set_visible(legend)
 
 
+def shares(
+    counts: pd.DataFrame, ax: Axes, colors: Sequence[Any] = ("C0", "0.85", "C4"), *, legend: bool = True
+) -> None:
+    """Draw each row of counts as a bar of percentages."""
+    percentages = 100 * counts.div(counts.sum(axis=1), axis=0)
+    percentages.plot.barh(ax=ax, stacked=True, width=0.7, color=colors)
+    label_shares(ax, legend=legend)
+
+
 def label_ranks(ax: Axes, ranks: pd.DataFrame, scores: pd.DataFrame) -> None:
     """On lines of ranks, name each row at its left end, and write its score at each point."""
     box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.85}
@@ -127,8 +143,12 @@ def intervals(
     if reference is not None:
         ax.axvline(reference, color="0.5", linewidth=0.8)
     label_rows(ax, table.index)
-    ax.set(**{name: short([text], 48)[0] for name, text in labels.items()})
+    _set_labels(ax, **labels)
     return ax
+
+
+def _set_labels(ax: Axes, **labels: str) -> None:
+    ax.set(**{name: short([text], 44)[0] for name, text in labels.items()})
 
 
 def checks(table: pd.DataFrame, outcomes: Mapping[str, Any], most: int = 4) -> Figure:
@@ -141,27 +161,18 @@ def checks(table: pd.DataFrame, outcomes: Mapping[str, Any], most: int = 4) -> F
     sizes = [len(rows) + 0.5 for rows in comparisons[:most]]
     height = 0.4 + 0.9 * len(sizes) + 0.36 * sum(sizes)
     figure, axes = plt.subplots(len(sizes), figsize=(6.5, height), height_ratios=sizes, squeeze=False)
-    styles = {"Passes its check": ("C0", "o"), "Fails its check": ("#d55e00", "X"), "For information": ("0.55", "s")}
-    styles["Needs a caveat"] = "#e69f00", "D"
     legend = {}
     for ax, rows in zip(axes.flat, comparisons, strict=False):
-        outcome, agent, versus = rows.iloc[0][["outcome", "agent_id", "versus"]]
-        results = (
-            rows["holds"]
-            .astype(object)
-            .map({True: "Passes its check", False: "Fails its check"})
-            .fillna("For information")
-        )
-        results = results.mask(rows["qualifies"], "Needs a caveat")
+        results = rows["holds"].astype(object).map({True: "Passes its check", False: "Fails its check"})
+        results = results.fillna("For information").mask(rows["qualifies"], "Needs a caveat")
         for place, (row, result) in enumerate(zip(rows.itertuples(), results, strict=True)):
-            colour, marker = styles[result]
+            colour, marker = _CHECK_STYLES[result]
             ax.hlines(place, row.low, row.high, colour)
             legend[result] = ax.scatter(row.estimate, place, color=colour, marker=marker, zorder=3)
-        ax.axvline(1 if outcomes[outcome].log_scale else 0, color="0.5", linewidth=0.8)
+        outcome = outcomes[row.outcome]
+        ax.axvline(1 if outcome.log_scale else 0, color="0.5", linewidth=0.8)
         label_rows(ax, rows["check"], results)
-        ax.set(
-            title=short([f"{agent} against {versus}"], 40)[0], xlabel=short([outcomes[outcome].effect_heading], 48)[0]
-        )
+        _set_labels(ax, title=f"{row.agent_id} against {row.versus}", xlabel=outcome.effect_heading)
     figure.legend(legend.values(), legend, loc="outside upper right", ncols=2)
     return figure
 

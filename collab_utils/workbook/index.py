@@ -27,8 +27,9 @@ def publish(status: Status, name: str, labels: list[str], conceal: Callable[[str
         if files := [file for file in record.outputs if file.endswith((".csv", ".png"))]:
             lines += ["", f"## {_question_of(source)}", ""]
             lines += ["Out of date: run the notebooks again.", ""] if status.what_changed(source) else []
-            captions = {file: as_markdown(conceal(record.figures.get(file, ""))) for file in files}
-            lines += [f"- [{as_markdown(file)}]({quote(file)}): {captions[file]}".removesuffix(": ") for file in files]
+            for file in files:
+                caption = as_markdown(conceal(record.figures.get(file, "")))
+                lines.append(f"- [{as_markdown(file)}]({quote(file)}): {caption}".removesuffix(": "))
     write_atomic(path, "\n".join(lines) + "\n")
 
 

@@ -49,7 +49,7 @@ def publish(run: Run, subject: "Subject") -> None:
         "checks": CHECKS,
         "references": lambda: sorted(references),
     }
-    text = templates.fill_in(run.root / TEMPLATE, names, lambda value: _escaped(value, subject))
+    text = templates.fill_in(run.root / TEMPLATE, names, lambda value: as_markdown(subject.conceal(str(value))))
     paragraphs = (" ".join(block.split()) for block in re.split(r"\n\s*\n", text))
     write_atomic(path, "\n\n".join([OUR_MARK, *filter(None, paragraphs)]) + "\n")
 
@@ -58,7 +58,3 @@ def mark_out_of_date(run: Run) -> None:
     path = run.out / METHODS
     if is_ours(path) and _OUT_OF_DATE not in (text := path.read_text(encoding="utf-8")):
         write_atomic(path, text.replace(OUR_MARK, f"{OUR_MARK}\n\n{_OUT_OF_DATE}", 1))
-
-
-def _escaped(value: object, subject: "Subject") -> str:
-    return as_markdown(subject.pseudonyms.conceal(str(value), is_prose=True))

@@ -208,7 +208,7 @@ class Notebook:
         unit
             The unit of its estimates, for the headers: one, or one for each outcome.
         for_paper
-            Another table, for the Markdown and LaTeX to show in its place.
+            Another table, for the screen, the Markdown and the LaTeX to show in its place.
         own
             Whether it is this study's own. One that is quoted gets no labels, and cannot be loaded.
         topic
@@ -218,7 +218,8 @@ class Notebook:
             return
         table, labels = flat(table), self._labels_to_save() if own else []
         caption = caption if n is None else f"{caption} From {count(n, 'session')}.".strip()
-        printed = self._for_paper(table if for_paper is None else flat(for_paper), [caption, *labels], digits, unit)
+        readable = table if for_paper is None else flat(for_paper)
+        printed = self._for_paper(readable, [caption, *labels], digits, unit)
         # A csv has no caption, so it carries the first word of each label in a last column.
         words = ", ".join(text.split()[0].rstrip(":").lower() for text in labels)
         csv = csv_text(table.assign(data=words) if words else table)
@@ -228,7 +229,7 @@ class Notebook:
         self._recorder.write({f"{stem}.{kind}": text for kind, text in files.items()}, listed)
         if own:
             self._recorder.keep(stem, storable(table))
-        self.show(table, caption, digits, rows, topic=topic)
+        self.show(readable, caption, digits, rows, topic=topic)
 
     def _for_paper(self, table: pd.DataFrame, caption: list[str], digits: int, unit: headings.Unit) -> Printed:
         header = headings.headings(table, unit, self._names)
@@ -322,20 +323,22 @@ class Notebook:
     def load(self, name: str) -> pd.DataFrame:
         """Return a table of this notebook, or of one that it builds on. It is empty if that step was skipped."""
         table = self._recorder.results.load(self._recorder.sources, name)
-        within_reach = {name for source in self._recorder.sources for name in source.tables} if table.empty else {name}
-        if name not in within_reach:
+        if len(table.columns):
+            return table
+        available = {name for source in self._recorder.sources for name in source.tables}
+        if name not in available:
             for source in (source for source in numbered(self._run.root) if name in source.tables):
                 raise InputError(
                     f"The table {name} comes from {source.name}, which this notebook does not build on. "
                     f'Give this one a later number, and add "{source.number}" to `after` in workbook.start.'
                 )
-            self.warn(f"No notebook has a table called {name}.{did_you_mean(name, within_reach)}")
+            self.warn(f"No notebook has a table called {name}.{did_you_mean(name, available)}")
         return table
 
     def attributes(self, id_column: str) -> pd.DataFrame:
-        """Return what is known of each "human_id" or "task_id", to sort them into kinds by.
+        """Return what is known of each "human_id" or "task_id", to form subgroups by.
 
-        Remarks in free text are left out, since the name of a kind goes into the report.
+        Remarks in free text are left out, since a subgroup's name goes into the report.
         """
         return attributes(self.study, id_column)
 

@@ -2,7 +2,6 @@
 
 import functools
 import html
-import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -84,12 +83,11 @@ class Printed:
 
     def html(self) -> str:
         def line(tag: str, cells: list[str]) -> str:
-            aligned = zip(cells, ("right" if numeric else "left" for numeric in self.numeric), strict=True)
-            return (
-                "<tr>"
-                + "".join(f'<{tag} style="text-align:{a}">{html.escape(c)}</{tag}>' for c, a in aligned)
-                + "</tr>"
+            markup = (
+                f'<{tag} style="text-align:{"right" if numeric else "left"}">{html.escape(cell)}</{tag}>'
+                for cell, numeric in zip(cells, self.numeric, strict=True)
             )
+            return f"<tr>{''.join(markup)}</tr>"
 
         body = "\n".join(line("td", row) for row in self.rows)
         table = f"<table>\n<thead>{line('th', self.header)}</thead>\n<tbody>\n{body}\n</tbody>\n</table>"
@@ -122,9 +120,7 @@ def _is_numeric(column: np.ndarray) -> bool:
 
 def _decimals(rows: np.ndarray, names: list[str], digits: int) -> np.ndarray:
     """Return each cell's decimals: more than `digits` where its whole row or column is small, as costs in USD are."""
-    sizes = np.array([[abs(v) if isinstance(v, float) else np.nan for v in row] for row in rows], float).reshape(
-        rows.shape
-    )
+    sizes = np.vectorize(lambda cell: abs(cell) if isinstance(cell, float) else np.nan, otypes=[float])(rows)
     sizes[:, [name in _NO_AMOUNTS or name.startswith("p_") for name in names]] = np.nan
     by_row, by_column = (np.fmax.reduce(sizes, axis, initial=0, keepdims=True) for axis in (1, 0))
     largest = np.minimum(by_row, by_column)
@@ -133,7 +129,7 @@ def _decimals(rows: np.ndarray, names: list[str], digits: int) -> np.ndarray:
 
 
 def _cell(value: object, column: str, digits: int) -> str:
-    if value is None or value is pd.NA or value is pd.NaT or (isinstance(value, float) and math.isnan(value)):
+    if pd.isna(value) is True:  # of a list it would say something for each item
         return "–"
     if isinstance(value, bool):
         return "yes" if value else "no"

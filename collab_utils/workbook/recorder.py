@@ -1,7 +1,8 @@
 """Saves what a notebook's cells make, for as long as the notebook still has the stamp that it started with."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any
 
@@ -16,7 +17,7 @@ from collab_utils.workbook.cells import Cells
 from collab_utils.workbook.parameters import CHOICE
 from collab_utils.workbook.results import Addition, Entry
 from collab_utils.workbook.runner import SPENT
-from collab_utils.workbook.sources import Cell, Saved
+from collab_utils.workbook.sources import Cell, Saved, numbered
 from collab_utils.workbook.stamps import Status
 
 
@@ -74,78 +75,72 @@ class Recorder:
             )
         self._is_checked = True
 
+    @contextmanager
+    def _saving(self) -> Iterator[Entry]:
+        """Yield this notebook's record for a cell to add to, unless the stamp has changed."""
+        self._require_same_stamp()
+        with self.results.editing():
+            yield self.record
+            self.record.edits = sorted({*self.record.edits, *self.cells.edits}) if self.by_hand else []
+        self._has_news = True
+
     def write(self, files: Mapping[str, str | bytes], description: str = "") -> list[str]:
         """Write results, and return their names. A draft's go to a folder of its own, as do those of a taken name."""
-        self._require_same_stamp()
-        with self.results.editing() as records:
-            names = self._free_names(list(files), records)
-            listed = {name for other in records.values() for name in [*other.outputs, *other.outdated]}
-            for name in names:
-                if name not in listed and (self.run.out / name).exists():
-                    raise InputError(f"{shown(self.run.out / name)} exists, and no notebook wrote it. Move it away.")
-            for other in records.values():
-                other.outdated = [name for name in other.outdated if name not in names]
-                if other is not self.record and names[0] in other.outputs:
-                    other.outputs, other.finished = [name for name in other.outputs if name not in names], False
-            self.record.outputs += [name for name in names if name not in self.record.outputs]
-            if description:
-                self.record.figures[names[0]] = description
-            self._note_edits()
+        with self._saving() as record:
+            names, others = self._free_names(list(files)), self.results.records.values()
+            listed = {name for other in others for name in [*other.outputs, *other.outdated]}
+            for name in set(names) - listed:
+                if (path := self.run.out / name).exists():
+                    raise InputError(f"{shown(path)} exists, and no notebook wrote it. Move it away.")
+            for other in others:
+                other.outdated = _without(other.outdated, names)
+                if other is not record and names[0] in other.outputs:
+                    other.outputs, other.finished = _without(other.outputs, names), False
+            record.outputs += _without(names, record.outputs)
+            record.figures[names[0]] = description
         try:
             for name, content in zip(names, files.values(), strict=True):
                 write_atomic(self.run.out / name, content)
         except OSError:  # the old file stays, as when Excel has it open, and must not pass for new
-            with self.results.editing():
-                self.record.outputs = [name for name in self.record.outputs if name not in names]
-                self.record.outdated += [name for name in names if (self.run.out / name).exists()]
-                self.record.finished = False
+            with self._saving() as record:
+                record.outputs, record.finished = _without(record.outputs, names), False
+                record.outdated += [name for name in names if (self.run.out / name).exists()]
             raise
         self._written.update(names)
         return names
 
-    def _free_names(self, names: list[str], records: Mapping[str, Entry]) -> list[str]:
+    def _free_names(self, names: list[str]) -> list[str]:
         if not self.source.number:
             return [f"drafts/{self.source.path.stem}/{name}" for name in names]
-        owners = [key for key, record in records.items() if names[0] in record.outputs and key != self.source.key]
-        before = (Saved(self.source.path.with_name(key)) for key in owners if key.endswith(".ipynb"))
-        if not any(other.path.is_file() and other.order < self.source.order for other in before):
-            return names
-        print(f"{owners[0]} writes {names[0]}, so this one goes to {self.source.path.stem}/.", file=sys.stderr)
-        return [f"{self.source.path.stem}/{name}" for name in names]
+        for other in numbered(self.run.root):
+            if other.order < self.source.order and names[0] in self.results.record(other).outputs:
+                print(f"{other.name} writes {names[0]}, so this one goes to {self.source.path.stem}/.", file=sys.stderr)
+                return [f"{self.source.path.stem}/{name}" for name in names]
+        return names
 
     def keep(self, name: str, table: pd.DataFrame) -> None:
         """Store a table for later notebooks and the report."""
-        self._require_same_stamp()
         content, path = table.to_parquet(), self.results.table_path(self.source, name)
-        with self.results.editing():
+        with self._saving() as record:
             if self.cells.edits and (not path.is_file() or path.read_bytes() != content):
-                self.record.edited_tables = sha256(self.record.edited_tables.encode() + content).hexdigest()[:16]
+                record.edited_tables = sha256(record.edited_tables.encode() + content).hexdigest()[:16]
             write_atomic(path, content)
-            self.record.tables += [name] * (name not in self.record.tables)
-            self._note_edits()
+            record.tables += _without([name], record.tables)
 
     def label(self, text: str) -> None:
-        self._require_same_stamp()
-        with self.results.editing():
-            self.record.labels += [text] * (text not in self.record.labels)
-            self._note_edits()
+        with self._saving() as record:
+            record.labels += _without([text], record.labels)
 
     def add(self, addition: Addition) -> None:
         """Add to the report, in place of what this cell added when it last ran."""
-        self._require_same_stamp()
         self._additions.append(addition)
         self._store_additions(self.cells.current.id if self.cells.current else "")
 
     def _store_additions(self, cell: str) -> None:
-        with self.results.editing():
-            additions = self.record.additions | {cell: list(self._additions)}
-            order = dict.fromkeys([*(saved.id for saved in self.source.cells), *additions])
-            self.record.additions = {key: additions[key] for key in order if additions.get(key)}
-            self._note_edits()
-
-    def _note_edits(self) -> None:
-        self.record.edits = sorted({*self.record.edits, *self.cells.edits}) if self.by_hand else []
-        self._has_news = True
+        with self._saving() as record:
+            additions = record.additions | {cell: list(self._additions)}
+            order = [*(saved.id for saved in self.source.cells), *additions]
+            record.additions = {key: additions[key] for key in order if additions.get(key)}
 
     def _end_cell(self, cell: Cell, succeeded: bool) -> None:
         if spent := sum(llm.budget.spent for llm in self.llms):
@@ -154,7 +149,6 @@ class Recorder:
             if self.by_hand and succeeded:
                 has_added = bool(self._additions) or cell.id in self.record.additions
                 if has_added and not self._additions:
-                    self._require_same_stamp()
                     self._store_additions(cell.id)
                 # Until the notebook has ended, the report shows none of its tables, and need only be marked.
                 if has_added or self.record.finished or self.cells.is_at_end or not self._is_marked:
@@ -176,10 +170,14 @@ class Recorder:
     def _finish(self) -> None:
         with self.results.editing():
             record = self.record
-            record.outdated += [name for name in record.outputs if name not in self._written]
-            record.outputs = [name for name in record.outputs if name in self._written]
+            record.outdated += _without(record.outputs, self._written)
+            record.outputs = _without(record.outputs, record.outdated)
             record.edits = sorted(self.cells.edits)
             record.edited_tables = record.edited_tables if record.edits else ""
         Status(self.run).finish(self.source)
         self.results.read()
         self._is_finished = self._has_news = True
+
+
+def _without(names: list[str], others: Container[str]) -> list[str]:
+    return [name for name in names if name not in others]

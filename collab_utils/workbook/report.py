@@ -11,7 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cache, partial
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ from collab_utils._privacy.pseudonyms import Pseudonyms
 from collab_utils.rating._claims.wording import checks_in_a_line, explained, results_of, verdict_sentences
 from collab_utils.study import Study
 from collab_utils.study.config import Config
-from collab_utils.study.findings import Findings
+from collab_utils.study.flags import as_flag
 from collab_utils.study.outcomes import Outcome
 from collab_utils.workbook import index, methods, templates
 from collab_utils.workbook.places import Run
@@ -63,6 +64,9 @@ class Subject:
     def of(cls, study: Study) -> "Subject":
         return cls(study.name, study.config, study.outcomes, len(study.sessions), Pseudonyms(study))
 
+    def conceal(self, prose: str) -> str:
+        return self.pseudonyms.conceal(prose, is_prose=True)
+
 
 @dataclass
 class _Section:
@@ -79,7 +83,6 @@ class _Report:
     def __init__(self, run: Run, subject: Subject, running: Saved | None = None, only: Sequence[str] = ()) -> None:
         self.status, self._subject, self._running, self._only = Status(run), subject, running, only
         self._run, self._results = run, self.status.results
-        self._layout: Any = _LAYOUT.get_template("page.html.j2").make_module({"sections": {}})
         self.last_page = path.read_text(encoding="utf-8") if (path := run.out / REPORT).is_file() else ""
         self._load = cache(self._results.load)
         self._topic, self._parts = "", Counter[str]()
@@ -93,13 +96,9 @@ class _Report:
         path = self._run.root / TEMPLATE
         if not path.is_file():
             return
-        names = {
-            name: getattr(self, name) for name in ("section", "part", "load", "rows", "parameter", "table", "figure")
-        }
-        names |= {"study": self._subject, "advice": Findings(self._run.study).setting, "skipped": self.skipped}
-        templates.fill_in(
-            path, names | {each.__name__: each for each in (verdict_sentences, explained, checks_in_a_line, results_of)}
-        )
+        own = self.section, self.part, self.load, self.rows, self.parameter, self.table, self.figure, self.skipped
+        names = {each.__name__: each for each in (*own, verdict_sentences, explained, checks_in_a_line, results_of)}
+        templates.fill_in(path, names | {"study": self._subject, "advice": as_flag})
 
     # What a template can call
 
@@ -127,7 +126,7 @@ class _Report:
             if not is_current:
                 (self.outdated if self.status.record(source).version else self.not_run).add(number)
         marked = Markup(start) + body + Markup(end)
-        return self._layout.part(marked, not (is_current or self._running)) if body.strip() else Markup()
+        return _macros().part(marked, not (is_current or self._running)) if body.strip() else Markup()
 
     def load(self, name: str) -> pd.DataFrame:
         return self._load(self._readable, name)
@@ -145,7 +144,7 @@ class _Report:
     def table(
         self, table: pd.DataFrame, headers: dict[str, str] | None = None, digits: int = 2, rows: int = 30
     ) -> Markup:
-        return self._layout.table(Markup(_printed(table, headers, digits, rows).html())) if len(table) else Markup()
+        return _macros().table(Markup(_printed(table, headers, digits, rows).html())) if len(table) else Markup()
 
     def figure(
         self, name: str, caption: str = "", numbers: pd.DataFrame | None = None, headers: dict[str, str] | None = None
@@ -158,29 +157,24 @@ class _Report:
     # What cells add
 
     def add_from_cells(self) -> None:
-        found = []
         for source in self.status.notebooks:
-            has_changed = bool(self.status.what_changed(source))
-            for additions in self.status.record(source).additions.values():
-                found += [(each, source, has_changed or each.outdated) for each in additions]
-        for addition, _, _ in found:
-            section = self.sections.setdefault(addition.topic, _Section(addition.topic, _UNPLACED))
-            if addition.kind == "section":
-                section.title, section.place = addition.text, addition.place
-        for addition, source, is_outdated in found:
-            section, markup = self.sections[addition.topic], self._markup_of(addition)
-            if addition.kind == "skipped":
-                section.skipped.append(addition.text)
-            elif markup and markup not in section.body:
-                section.body += self._layout.part(markup, is_outdated)
-                self.outdated |= {source.number} if is_outdated else set()
+            for addition in chain(*self.status.record(source).additions.values()):
+                section = self.sections.setdefault(addition.topic, _Section(addition.topic, _UNPLACED))
+                if addition.kind == "section":
+                    section.title, section.place = addition.text, addition.place
+                elif addition.kind == "skipped":
+                    section.skipped.append(addition.text)
+                elif (markup := self._markup_of(addition)) not in section.body:
+                    is_outdated = addition.outdated or bool(self.status.what_changed(source))
+                    section.body += _macros().part(markup, is_outdated)
+                    self.outdated |= {source.number} if is_outdated else set()
 
     def _markup_of(self, addition: Addition) -> Markup:
         if addition.kind == "figure":
             return self._figure(addition.file, addition.text, addition.table)
         if addition.table:
-            return self._layout.table(Markup(addition.table.html()))
-        return Markup("<p>{}</p>").format(addition.text) if addition.kind == "text" else Markup()
+            return _macros().table(Markup(addition.table.html()))
+        return Markup("<p>{}</p>").format(addition.text)
 
     def _figure(self, file: str, caption: str, numbers: Printed | None) -> Markup:
         path = self._run.out / file
@@ -190,7 +184,7 @@ class _Report:
         description = next((each.figures[file] for each in self._results.records.values() if file in each.figures), "")
         inches = round(int.from_bytes(png[16:20]) / DPI, 2)  # a PNG's header has its width
         table = Markup(numbers.html()) if numbers else ""
-        return self._layout.figure(base64.b64encode(png).decode(), inches, description, caption or description, table)
+        return _macros().figure(base64.b64encode(png).decode(), inches, description, caption or description, table)
 
     @property
     def labels(self) -> list[str]:
@@ -208,12 +202,10 @@ class _Report:
         return concealed_page(page, self._subject.pseudonyms)
 
     def old_files(self) -> list[str]:
-        changed = {source.key for source in self.status.notebooks if self.status.what_changed(source)}
-        known = {source.key for source in self.status.notebooks}
+        fresh = {source.key for source in self.status.notebooks if not self.status.what_changed(source)}
         names = set()
         for key, record in self._results.records.items():
-            is_old = key in changed or not (key in known or key.startswith("drafts/"))
-            names |= {*record.outdated, *(record.outputs if is_old else [])}
+            names |= {*record.outdated, *([] if key in fresh or key.startswith("drafts/") else record.outputs)}
         return sorted(names - {REPORT})
 
 
@@ -228,7 +220,7 @@ def publish(run: Run, subject: Subject) -> None:
         if text != page.last_page:
             write_atomic(path, text)
         methods.publish(run, subject)
-        index.publish(page.status, subject.name, page.labels, partial(subject.pseudonyms.conceal, is_prose=True))
+        index.publish(page.status, subject.name, page.labels, subject.conceal)
         _list_old_files(run, page.old_files())
 
 
@@ -258,9 +250,8 @@ def mark(run: Run, why: str) -> None:
     """Put a notice on the report, the methods and all results as they stand. `publish` takes it off."""
     path = run.out / REPORT
     if path.is_file() and (records := Results(run.out, run.study).records):
-        notice = _LAYOUT.get_template("page.html.j2").make_module({"sections": {}}).notice(why)  # type: ignore[attr-defined]
         page = _NOTICE.sub("", path.read_text(encoding="utf-8"))
-        write_atomic(path, page.replace("<main>", f"<main>{notice}", 1))
+        write_atomic(path, page.replace("<main>", f"<main>{_macros().notice(why)}", 1))
         methods.mark_out_of_date(run)
         _list_old_files(run, sorted({name for each in records.values() for name in each.outputs + each.outdated}))
 
@@ -284,9 +275,14 @@ def fresh_copy(run: Run) -> Path:
 
 def topics(root: Path) -> set[str]:
     """Return the topics that the template or a notebook gives a section."""
-    texts = [path.read_text(encoding="utf-8") for path in (root / TEMPLATE).parent.glob("report/*.j2")]
-    texts += [(root / TEMPLATE).read_text(encoding="utf-8")] if (root / TEMPLATE).is_file() else []
+    texts = [path.read_text(encoding="utf-8") for path in root.glob("notebooks/**/*.j2")]
     return set(SECTION.findall("\n".join([*texts, *(cell.source for each in numbered(root) for cell in each.cells)])))
+
+
+@cache
+def _macros() -> Any:
+    """Return the page's own markup for a part, a table, a figure and a notice."""
+    return _LAYOUT.get_template("page.html.j2").make_module({"sections": {}})
 
 
 def _paragraphs(text: str) -> Markup:

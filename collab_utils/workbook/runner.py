@@ -46,8 +46,8 @@ def run_notebooks(run: Run, pool: Pool, first: str | None, last: str | None, set
     """Run all up to `last`; or, given a `first`, that one and those that are stale. All is checked beforehand."""
     status = Status(run)
     wanted = _between(status.notebooks, first, last)
-    in_reach = status.notebooks[: status.notebooks.index(wanted[-1]) + 1]
-    parameters.check(status.notebooks, in_reach, settings)
+    included = status.notebooks[: status.notebooks.index(wanted[-1]) + 1]
+    parameters.check(status.notebooks, included, settings)
 
     def job(source: Saved) -> Job:
         given = {name: value for name, value in settings.items() if source in wanted or name not in parameters.CONSENT}
@@ -60,7 +60,7 @@ def run_notebooks(run: Run, pool: Pool, first: str | None, last: str | None, set
         run, study = handover.ingest(run)
     subject, flags, status = report.Subject.of(study), run.flags(study), Status(run)
     del study  # each kernel has its own copy, and a large one fills the memory
-    jobs = _needed(status, [job(source) for source in in_reach])
+    jobs = _needed(status, [job(source) for source in included])
     require_closed(run.out / name for job in jobs for name in status.record(job.source).outputs)
     with alone_in(run.out / "run", wait=False):
         print(f"Study: {subject.name}{' (simulated)' * subject.config.simulated}, {shown(run.study)}", flush=True)
@@ -128,8 +128,7 @@ def _needed(status: Status, jobs: list[Job]) -> list[Job]:
     """Return the jobs that were asked for or are stale, and those that build on them."""
     needed: dict[Saved, Job] = {}
     for job in jobs:
-        why = status.why_stale(job.source)
-        if not (job.asked or why or needed.keys() & set(status.upstream(job.source))):
+        if not (job.asked or status.why_stale(job.source) or needed.keys() & set(status.upstream(job.source))):
             continue
         if not job.asked and _is_in_a_study(job.source.path.resolve(), status.run):
             raise InputError(

@@ -22,10 +22,10 @@ def as_handed_over(study: Study, load: Callable[[str], pd.DataFrame]) -> Study:
 
 def with_both_scores(study: Study, sessions: pd.DataFrame) -> pd.DataFrame:
     """Return sessions with `score` and `measured` in step, whichever of them a cell has edited or left out."""
-    if "score" in sessions:
-        return sessions.assign(measured=study.outcome("score", sessions)) if "measured" in sessions else sessions
     if "measured" not in sessions:
         return sessions
+    if "score" in sessions:
+        return sessions.assign(measured=study.outcome("score", sessions))
     config, sessions = study.config, sessions.copy()
     score = sum(config.score_range) - sessions["measured"] if config.lower_is_better else sessions["measured"]
     sessions.insert(sessions.columns.get_loc("measured"), "score", score)

@@ -69,10 +69,7 @@ def sliders(
     def button(text: str, values: Mapping[str, float]) -> widgets.Button:
         def apply(_: object) -> None:
             for name, control in controls.items():
-                control.unobserve(redraw, "value")
                 control.value = values[name]
-                control.observe(redraw, "value")
-            redraw()
 
         made = widgets.Button(description=text, layout={"width": "auto"})
         made.on_click(apply)
@@ -92,7 +89,7 @@ def _picture(figure: Figure, label: str) -> str:
     return f'<img class="widget-image" alt="The ratings under these priors" src="data:image/png;base64,{png}">'
 
 
-def _track(start: float, reach: list[float], step: float) -> dict[str, float]:
+def _track(start: float, values: list[float], step: float) -> dict[str, float]:
     """The browser moves a slider to its nearest step, so count the steps from where it starts."""
-    below, above = (math.ceil(round(distance / step, 6)) for distance in (start - min(reach), max(reach) - start))
+    below, above = (math.ceil(round(distance / step, 6)) for distance in (start - min(values), max(values) - start))
     return {"min": start - below * step, "max": start + above * step, "step": step}
