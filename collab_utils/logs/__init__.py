@@ -14,23 +14,24 @@ from collab_utils.words import abridged
 
 __all__ = ["Log", "mask", "read_log"]
 
-# The first to recognise a record wins, so a format comes before any that it is a special case of.
-_FORMATS = (
-    release.EXTRACTED,
-    claude.COWORK,
-    claude.CODE,
-    openai.CODEX,
-    copilot.EVENTS,
-    cursor.TRANSCRIPT,
-    gemini.SESSION,
-    gemini.PROMPTS,
-    gemini.CHECKPOINT,
-    manus.TASK,
-    atif.TRAJECTORY,
-    claude.EXPORT,
-    openai.EXPORT,
-    messages.MESSAGES,
-)
+# Each format has a function that says whether one record marks a file as its own, and one that yields the file's
+# conversations. The first to recognise a record wins, so a format comes before any that it is a special case of.
+_FORMATS = {
+    "collabskill": (release.is_release, release.read_release),
+    "cowork": (claude.is_cowork, claude.read_cowork),
+    "claude_code": (claude.is_code, claude.read_code),
+    "codex": (openai.is_codex, openai.read_codex),
+    "copilot_cli": (copilot.is_events, copilot.read_events),
+    "cursor": (cursor.is_transcript, cursor.read_transcript),
+    "gemini_cli": (gemini.is_session, gemini.read_session),
+    "gemini_logs": (gemini.is_prompts, gemini.read_prompts),
+    "gemini_checkpoint": (gemini.is_checkpoint, gemini.read_checkpoint),
+    "manus": (manus.is_task, manus.read_task),
+    "atif": (atif.is_atif, atif.read_atif),
+    "claude_ai_export": (claude.is_export, claude.read_export),
+    "chatgpt_export": (openai.is_export, openai.read_export),
+    "openai_messages": (messages.is_messages, messages.read_messages),
+}
 _LOOKAHEAD = 1000  # records; a log can open with a long run of bookkeeping that marks no format
 
 
@@ -71,17 +72,18 @@ def _read(source: RawLog, wanted: str) -> Log:
     opening = []
     for record in islice(records, _LOOKAHEAD):
         opening.append(record)
-        for format in _FORMATS:
-            if format.recognises(record):
-                transcripts = list(format.read(chain(opening, records)))
-                return _pick(transcripts, wanted).to_log(format.name, source.skipped_lines())
+        for format, (recognises, read) in _FORMATS.items():
+            if recognises(record):
+                transcripts = list(read(chain(opening, records)))
+                return _pick(transcripts, wanted).to_log(format, *source.skipped_lines())
 
     text = without_colour(source.text())
     if claude.is_screen(text):
         return claude.read_screen(text).to_log("claude_code_text")
     if not text.strip():
         return Log("text", warnings=["The log is empty."])
-    return Log("text", warnings=[source.why_unrecognised()], conversation=clean(text))
+    warning = f"The log {source.why_unrecognised}, so it is kept as text and its counts are unknown."
+    return Log("text", warnings=[warning], conversation=clean(text))
 
 
 def _pick(transcripts: list[Transcript], wanted: str) -> Transcript:

@@ -16,7 +16,7 @@ from collab_utils.logs.fields import (
     text_of,
     total,
 )
-from collab_utils.logs.transcript import SUBAGENT_ONLY, Format, Transcript
+from collab_utils.logs.transcript import SUBAGENT_ONLY, Transcript
 
 # A converted log keeps all that its agent sent as the user, and loses the marks that told it from the person's words.
 _TYPED_TEXT: dict[str, Callable[[str], str]] = {
@@ -29,14 +29,14 @@ _COMPACTION_NOTICE = re.compile(r"summari[sz]|compact|hand-?(?:off|over)", re.IG
 _LONGEST_NOTICE = 200  # characters; a longer message is the summary itself
 
 
-def _is_atif(record: Record) -> bool:
+def is_atif(record: Record) -> bool:
     return string(record, "schema_version").startswith("ATIF")
 
 
-def _read_atif(records: Iterable[Record]) -> Iterator[Transcript]:
+def read_atif(records: Iterable[Record]) -> Iterator[Transcript]:
     """A run can be cut into several trajectories, each of which refers to the next."""
     parts = []
-    for trajectory in filter(_is_atif, records):
+    for trajectory in filter(is_atif, records):
         parts.append(trajectory)
         if not trajectory.get("continued_trajectory_ref"):
             yield _run(parts)
@@ -60,9 +60,10 @@ def _run(parts: list[Record]) -> Transcript:
     steps = [step for step in main_steps if not step.get("is_copied_context")]
 
     _add_steps(transcript, steps, _TYPED_TEXT.get(agent, str))
-    if not transcript.has_tokens and len(main_steps) == len(all_steps):  # the totals would include a sub-agent's steps
+    has_tokens = transcript.usage.input or transcript.usage.output
+    if not has_tokens and len(main_steps) == len(all_steps):  # the totals would include a sub-agent's steps
         final = mapping(parts[-1], "final_metrics")
-        transcript.tokens(total(final, "total_prompt_tokens"), total(final, "total_completion_tokens"))
+        transcript.usage.add(total(final, "total_prompt_tokens"), total(final, "total_completion_tokens"))
     if not transcript.texts("call") and any(step.get("observation") for step in steps if step.get("source") == "agent"):
         transcript.shows_calls = False  # the format lets an agent act without listing a call
 
@@ -82,22 +83,23 @@ def _run(parts: list[Record]) -> Transcript:
 def _add_steps(transcript: Transcript, steps: list[Record], typed_text: Callable[[str], str]) -> None:
     summary_is_next = False
     for step in steps:
-        source, message, time = step.get("source"), step.get("message"), seconds(step, "timestamp")
-        text = text_of(message)
-        if source == "system":
-            summary_is_next |= _announces_a_summary(step, is_opening=not transcript.events)
-            continue
-        if source == "agent":
-            transcript.answer(text, time)
-            # No ids: they need only be unique within a step.
-            for call in mappings(step, "tool_calls"):
-                transcript.call(call.get("function_name"), call.get("arguments"), time)
-            metrics = mapping(step, "metrics")
-            transcript.tokens(total(metrics, "prompt_tokens"), total(metrics, "completion_tokens"))
-        elif source != "user":
-            transcript.skip(source)
-        elif not (summary_is_next or text.startswith(_HAND_OVER) or dig(step, "extra", "context_management")):
-            transcript.prompt(typed_text(text), time, media=has_media(message))
+        transcript.now = seconds(step, "timestamp")
+        text = text_of(step, "message")
+        match step.get("source"):
+            case "system":
+                summary_is_next |= _announces_a_summary(step, is_opening=not transcript.events)
+                continue
+            case "agent":
+                transcript.answer(text)
+                for call in mappings(step, "tool_calls"):
+                    transcript.call_from(call, "function_name", "arguments")  # an id is unique only within its step
+                metrics = mapping(step, "metrics")
+                transcript.usage.add(total(metrics, "prompt_tokens"), total(metrics, "completion_tokens"))
+            case "user":
+                if not (summary_is_next or text.startswith(_HAND_OVER) or dig(step, "extra", "context_management")):
+                    transcript.prompt(typed_text(text), media=has_media(step.get("message")))
+            case source:
+                transcript.skip(source)
         summary_is_next = False
 
 
@@ -114,6 +116,3 @@ def _announces_a_summary(step: Record, *, is_opening: bool) -> bool:
         return change.get("boundary") == "replace" or (change.get("type") == "compaction" and "boundary" not in change)
     # Before version 1.7 there was no mark. An opening step is the system prompt, which may well speak of summaries.
     return not is_opening and _COMPACTION_NOTICE.search(text) is not None
-
-
-TRAJECTORY = Format("atif", _is_atif, _read_atif)

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
-from collab_utils.logs.claude_tokens import StreamTokens, usage_of
+from collab_utils.logs.claude_tokens import StreamedTurn, usage_of
 from collab_utils.logs.fields import (
     Record,
     blocks,
@@ -20,19 +21,36 @@ from collab_utils.logs.fields import (
     texts,
 )
 from collab_utils.logs.lookalikes import names_a_call, names_a_message_or_call
-from collab_utils.logs.transcript import SUBAGENT_ONLY, Format, Transcript, is_slash_command
+from collab_utils.logs.transcript import SUBAGENT_ONLY, Transcript, is_slash_command
 
 _SESSION_NOTES = ("summary", "queue-operation", "file-history-snapshot")
-_BOOKKEEPING = (*_SESSION_NOTES, "system", "progress", "attachment", "last-prompt", "ai-title", "custom-title")
-_STREAMED = ("rate_limit_event", "tool_use_summary", "stream_event", "keep_alive")
+_BOOKKEEPING = (
+    *_SESSION_NOTES,
+    "system",
+    "progress",
+    "attachment",
+    "last-prompt",
+    "ai-title",
+    "custom-title",
+    "rate_limit_event",
+    "tool_use_summary",
+    "stream_event",
+    "keep_alive",
+)
 _STREAM_MARKS = {"session_id", "_audit_timestamp"}  # the session file spells the first `sessionId`
 _NOT_TYPED_FLAGS = ("isMeta", "isCompactSummary", "isSynthetic", "client_composed")
-_CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
+CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
 _LOCAL = ("<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<user-memory-input>")
 _NOTICES = (
-    *("<task-notification>", "<teammate-message", "Another Claude session sent a message"),
-    *("[Request interrupted", "This session is being continued", "Stop hook feedback:"),
-    *("<scheduled-task", "Base directory for this skill:", "Caveat: The messages below were generated"),
+    "<task-notification>",
+    "<teammate-message",
+    "Another Claude session sent a message",
+    "[Request interrupted",
+    "This session is being continued",
+    "Stop hook feedback:",
+    "<scheduled-task",
+    "Base directory for this skill:",
+    "Caveat: The messages below were generated",
 )
 _REFUSAL = re.compile(
     r"(?:The user doesn't want to|Permission for this tool use was denied).*?(?:the user said|for the rejection):"
@@ -56,13 +74,13 @@ _DECLINED = "Tool use rejected with user message:"
 _MAY_BE_PICKED = "Exported text shows picked options like typed answers, so they count as turns too."
 
 
-def _is_code(record: Record) -> bool:
+def is_code(record: Record) -> bool:
     if record.get("type") in _SESSION_NOTES:
         return bool({"sessionId", "leafUuid", "snapshot"} & record.keys())
     return record.get("type") in ("user", "assistant") and "content" in mapping(record, "message")
 
 
-def _read_code(records: Iterable[Record]) -> Iterator[Transcript]:
+def read_code(records: Iterable[Record]) -> Iterator[Transcript]:
     """Claude Code's session file is JSON Lines, in which most lines of type `user` were not written by the user."""
     session = _CodeSession()
     has_subagent = False
@@ -71,12 +89,12 @@ def _read_code(records: Iterable[Record]) -> Iterator[Transcript]:
             has_subagent = True
         else:
             session.add(record)
-    session.stream_tokens.end({})
-    if session.is_stream and not session.transcript.texts("prompt"):
-        session.transcript.shows_prompts = False  # a stream is the agent's output, to which only Cowork adds prompts
-    if has_subagent and not session.transcript.events:
-        session.transcript.unusable = SUBAGENT_ONLY
-    yield session.transcript
+    session.turn.end({}, session)
+    if session.is_stream and not session.texts("prompt"):
+        session.shows_prompts = False  # a stream is the agent's output, to which only Cowork adds prompts
+    if has_subagent and not session.events:
+        session.unusable = SUBAGENT_ONLY
+    yield session
 
 
 def _once_each(records: Iterable[Record]) -> Iterator[Record]:
@@ -84,12 +102,15 @@ def _once_each(records: Iterable[Record]) -> Iterator[Record]:
 
     A replay may have another id than its prompt, and either may be logged without the other.
     """
-    seen, unpaired = set[str](), Counter[tuple[str, bool]]()
+    seen = set[str]()
+    unpaired = Counter[tuple[str, bool]]()
     for record in records:
-        uuid, is_replay = identifier(record, "uuid"), bool(record.get("isReplay"))
+        uuid = identifier(record, "uuid")
+        is_replay = bool(record.get("isReplay"))
         content = dig(record, "message", "content") if record.get("type") == "user" else None
         sent = text_of(content)
-        text, is_message = _without_context(sent), bool(sent) or has_media(content)
+        text = _without_context(sent)
+        is_message = bool(sent) or has_media(content)
         if is_message and unpaired[text, not is_replay]:
             unpaired[text, not is_replay] -= 1
         elif not uuid or uuid not in seen:
@@ -98,48 +119,47 @@ def _once_each(records: Iterable[Record]) -> Iterator[Record]:
             yield record
 
 
-class _CodeSession:
-    def __init__(self) -> None:
-        self.transcript = Transcript()
-        self.is_stream = False  # the Agent SDK's stream, as against the session file
-        self.stream_tokens = StreamTokens(self.transcript)
-        # No field tells `/model`, which stays in the terminal, from `/proofread`, which goes to the agent.
-        # So a command waits here, and becomes a prompt if the agent is next to speak.
-        self.command: tuple[str, float | None] | None = None
+@dataclass
+class _CodeSession(Transcript):
+    is_stream: bool = False  # the Agent SDK's stream, as against the session file
+    turn: StreamedTurn = field(default_factory=StreamedTurn)
+    # No field tells `/model`, which stays in the terminal, from `/proofread`, which goes to the agent.
+    # So a command waits here with its time, and becomes a prompt if the agent is next to speak.
+    command: tuple[str, float | None] | None = None
 
     def add(self, record: Record) -> None:
-        kind, message = record.get("type"), mapping(record, "message")
-        attachment = mapping(record, "attachment")
-        time = seconds(record, "timestamp")
-        if kind == "assistant":
-            self.is_stream = "sessionId" not in record and not _STREAM_MARKS.isdisjoint(record)
-            self._assistant(message, time)
-        elif kind == "user":
-            self._user(message.get("content"), record, time)
-        elif attachment.get("type") == "queued_command":  # typed while the agent was busy
-            self._user(attachment.get("prompt"), attachment, time)
-        elif record.get("subtype") == "local_command":
-            self.command = None
-        elif record.get("subtype") == "init":
-            self.stream_tokens.start()
-        elif kind == "result":
-            if self.is_stream:
-                self.stream_tokens.end(record)
-        elif not _is_bookkeeping(record):
-            self.transcript.skip(kind)
+        self.now = seconds(record, "timestamp")
+        match record:
+            case {"type": "assistant"}:
+                self.is_stream = "sessionId" not in record and not _STREAM_MARKS.isdisjoint(record)
+                self._assistant(mapping(record, "message"))
+            case {"type": "user"}:
+                self._user(dig(record, "message", "content"), record)
+            case {"attachment": {"type": "queued_command"} as queued}:  # typed while the agent was busy
+                self._user(queued.get("prompt"), queued)
+            case {"subtype": "local_command"}:
+                self.command = None
+            case {"subtype": "init"}:
+                self.turn.start()
+            case {"type": "result"}:
+                if self.is_stream:
+                    self.turn.end(record, self)
+                    self.turn = StreamedTurn()
+            case _ if not _is_bookkeeping(record):
+                self.skip(record.get("type"))
 
-    def _result(self, block: Record, record: Record, time: float | None) -> None:
+    def _result(self, block: Record, record: Record) -> None:
         """What a person says to a question or to a request for permission is kept as the tool's result."""
         details = mapping(record.get("toolUseResult") or record.get("tool_use_result"))
         notes = [dig(note, "notes") for note in mapping(details, "annotations").values()]
-        self.transcript.result(block.get("tool_use_id"), time, [details.get("answers"), notes])
+        self.result(block.get("tool_use_id"), [details.get("answers"), notes])
         if block.get("is_error") and (refusal := _REFUSAL.fullmatch(text_of(block, "content"))):
-            self.transcript.prompt(refusal["words"], time, commands=True)
+            self.prompt(refusal["words"], commands=True)
 
-    def _user(self, content: object, record: Record, time: float | None) -> None:
+    def _user(self, content: object, record: Record) -> None:
         if results := [block for block in blocks(content) if block.get("type") == "tool_result"]:
             for block in results:
-                self._result(block, record, time)
+                self._result(block, record)
             return
         text = "\n".join(filter(None, map(_without_context, texts(content))))
         has_files = has_media(content) or "<uploaded_files>" in text_of(content)
@@ -147,37 +167,40 @@ class _CodeSession:
             return
         self.command = None
         if text.startswith(("<command-name>", "<command-message>", "<command-args>")):
-            name, arguments = _element(text, "command-name"), _element(text, "command-args")
-            self.command = (f"/{name.removeprefix('/')} {arguments}", time)
+            name = _element(text, "command-name").removeprefix("/")
+            self.command = (f"/{name} {_element(text, 'command-args')}", self.now)
         elif is_slash_command(text):
-            self.command = (text, time)
+            self.command = (text, self.now)
         elif not text.startswith(_LOCAL):
-            self.transcript.prompt(text, time, media=True)
+            self.prompt(text, media=True)
 
-    def _assistant(self, message: Record, time: float | None) -> None:
+    def _assistant(self, message: Record) -> None:
         if message.get("model") == "<synthetic>":  # a notice from the program, such as "No response requested."
             return
         if self.command:
-            self.transcript.prompt(*self.command, commands=True)
+            answered_at = self.now
+            text, self.now = self.command
+            self.prompt(text, commands=True)
+            self.now = answered_at
             self.command = None
         for block in blocks(message, "content"):
             kind = string(block, "type")
-            if kind in _CALLS:
-                self.transcript.call(block.get("name"), block.get("input"), time, id=block.get("id"))
+            if kind in CALL_BLOCKS:
+                self.call_from(block, "name", "input", "id")
             elif names_a_call(kind) and not kind.endswith("tool_result"):
-                self.transcript.skip(kind)
+                self.skip(kind)
             else:
-                self.transcript.answer(text_of(block), time)
+                self.answer(block)
         if self.is_stream:
-            self.stream_tokens.message(message)
+            self.turn.message(message)
         else:
-            self.transcript.tokens(*usage_of(message), id=message.get("id"))
+            self.usage.add(*usage_of(message), message.get("id"))
 
 
 def _is_bookkeeping(record: Record) -> bool:
     """Each version brings new notes on the session. They name the session, and hold no message or call."""
     kind = string(record, "type")
-    if kind in (*_BOOKKEEPING, *_STREAMED):
+    if kind in _BOOKKEEPING:
         return True
     names_the_session = "sessionId" in record or not _STREAM_MARKS.isdisjoint(record)
     return names_the_session and not mapping(record, "message") and not names_a_message_or_call(kind)
@@ -191,7 +214,8 @@ def typed_text(text: str) -> str:
 
 def _is_typed(record: Record, text: str) -> bool:
     """Go by the record's marks of origin. Only one from before there were any is judged by how its text looks."""
-    origin, source = dig(record, "origin", "kind"), record.get("promptSource")
+    origin = dig(record, "origin", "kind")
+    source = record.get("promptSource")
     if any(record.get(flag) for flag in _NOT_TYPED_FLAGS) or origin not in (None, "human") or source == "system":
         return False
     if origin or source == "typed" or text.startswith(("<command-", *_LOCAL)):
@@ -209,13 +233,13 @@ def _element(text: str, tag: str) -> str:
     return text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
 
 
-def _is_cowork(record: Record) -> bool:
+def is_cowork(record: Record) -> bool:
     return {"_audit_timestamp", "type"} <= record.keys() and not {"session_id", "message"}.isdisjoint(record)
 
 
-def _read_cowork(records: Iterable[Record]) -> Iterator[Transcript]:
+def read_cowork(records: Iterable[Record]) -> Iterator[Transcript]:
     """Cowork's `audit.jsonl` has Claude Code's messages, timed by the app that recorded them."""
-    return _read_code(r | {"timestamp": r.get("timestamp") or r.get("_audit_timestamp")} for r in records)
+    return read_code(r | {"timestamp": r.get("timestamp") or r.get("_audit_timestamp")} for r in records)
 
 
 def is_screen(text: str) -> bool:
@@ -244,11 +268,11 @@ def read_screen(text: str) -> Transcript:
 
 def _add_answers(transcript: Transcript, output: str) -> None:
     """Each is shown as `· question → answer`, and only a recommended option can be told from typed words."""
-    pairs = [_unwrapped(pair).partition("→") for pair in _QUESTION.split(output)]
-    answers = [answer.strip() for _, arrow, answer in pairs if arrow]
-    transcript.answer("\n".join(question for question, arrow, _ in pairs if arrow))
+    pairs = [_unwrapped(pair).split("→", 1) for pair in _QUESTION.split(output) if "→" in pair]
+    answers = [answer.strip() for _, answer in pairs]
+    transcript.answer("\n".join(question for question, _ in pairs))
     is_picked = all(answer.endswith("Recommended)") for answer in answers)
-    transcript.reply(answers, None, is_picked=is_picked)
+    transcript.reply(answers, is_picked=is_picked)
     if not is_picked and _MAY_BE_PICKED not in transcript.warnings:
         transcript.warnings.append(_MAY_BE_PICKED)
 
@@ -257,33 +281,26 @@ def _unwrapped(text: str) -> str:
     return " ".join(filter(None, map(str.strip, text.split("\n"))))
 
 
-def _is_export(record: Record) -> bool:
+def is_export(record: Record) -> bool:
     return "chat_messages" in record
 
 
-def _read_export(records: Iterable[Record]) -> Iterator[Transcript]:
+def read_export(records: Iterable[Record]) -> Iterator[Transcript]:
     """`conversations.json` of a claude.ai data export lists every chat of an account."""
-    return map(_chat, filter(_is_export, records))
-
-
-def _chat(chat: Record) -> Transcript:
-    transcript = Transcript(id=identifier(chat, "uuid"), title=string(chat, "name"))
-    for message in mappings(chat["chat_messages"]):
-        sender, time = message.get("sender"), seconds(message, "created_at")
-        content = mappings(message, "content") or [{"text": message.get("text")}]  # `text` repeats the blocks
-        if sender == "human":
-            transcript.prompt(text_of(content), time, media=bool(message.get("attachments") or message.get("files")))
-        elif sender == "assistant":
-            for block in content:
-                if block.get("type") == "tool_use":
-                    transcript.call(block.get("name"), block.get("input"), time, id=block.get("id"))
-                else:
-                    transcript.answer(text_of(block), time)
-        else:
-            transcript.skip(sender)
-    return transcript
-
-
-CODE = Format("claude_code", _is_code, _read_code)
-COWORK = Format("cowork", _is_cowork, _read_cowork)
-EXPORT = Format("claude_ai_export", _is_export, _read_export)
+    for chat in filter(is_export, records):
+        transcript = Transcript(identifier(chat, "uuid"), string(chat, "name"))
+        for message in mappings(chat, "chat_messages"):
+            transcript.now = seconds(message, "created_at")
+            content = mappings(message, "content") or [{"text": message.get("text")}]  # `text` repeats the blocks
+            match message.get("sender"):
+                case "human":
+                    transcript.prompt(content, media=bool(message.get("attachments") or message.get("files")))
+                case "assistant":
+                    for block in content:
+                        if block.get("type") == "tool_use":
+                            transcript.call_from(block, "name", "input", "id")
+                        else:
+                            transcript.answer(block)
+                case sender:
+                    transcript.skip(sender)
+        yield transcript

@@ -5,10 +5,10 @@ comes in the `result` record that ends each turn. That record's `usage` is the m
 its `modelUsage` is a running total that includes sub-agents.
 """
 
-from dataclasses import dataclass
+from collections import defaultdict
 
 from collab_utils.logs.fields import Record, identifier, mapping, total
-from collab_utils.logs.transcript import Transcript
+from collab_utils.logs.transcript import Transcript, Usage
 
 _INPUT = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
@@ -19,42 +19,30 @@ def usage_of(holder: Record) -> tuple[int | None, int | None]:
     return total(usage, *_INPUT), total(usage, "output_tokens")
 
 
-@dataclass
-class _Request:
-    input: int
-    output: int
-    is_final: bool
+class StreamedTurn(Usage):
+    """The usage that a turn's messages report, held back until it is known whether a result gives their true count."""
 
-
-class StreamTokens:
-    """Holds back each turn's messages until it is known whether a result gives their true count."""
-
-    def __init__(self, transcript: Transcript) -> None:
-        self._transcript = transcript
-        self._requests: dict[object, _Request] = {}
+    def __init__(self) -> None:
+        super().__init__()
+        self._is_final: dict[object, bool] = defaultdict(bool)  # by request
         self._restarted = False
 
     def message(self, message: Record) -> None:
-        input, output = usage_of(message)
-        key = identifier(message, "id") or len(self._requests)
-        request = self._requests.setdefault(key, _Request(0, 0, is_final=False))
-        request.input = max(request.input, input or 0)
-        request.output = max(request.output, output or 0)
-        request.is_final |= bool(message.get("stop_reason"))
+        id = identifier(message, "id")
+        self.add(*usage_of(message), id)
+        self._is_final[id or object()] |= bool(message.get("stop_reason"))
 
     def start(self) -> None:
         """Note the start of a turn. If the last has no result, the app may have been closed in the middle of it."""
-        self._restarted = bool(self._requests)
+        self._restarted = bool(self._is_final)
 
-    def end(self, result: Record) -> None:
-        """Count a turn. Its result is empty if the log stops short of it, and holds zeros after a crash."""
-        requests = self._requests.values()
-        seen_input = sum(request.input for request in requests)
-        seen_output = sum(request.output for request in requests)
+    def end(self, result: Record, transcript: Transcript) -> None:
+        """Count the turn. Its result is empty if the log stops short of it, and holds zeros after a crash."""
+        seen_input = self.input.total()
+        seen_output = self.output.total()
         input, output = (count or 0 for count in usage_of(result))
         misses_a_turn = self._restarted and input < seen_input
         is_reported = output >= max(seen_output, 1) and not misses_a_turn
-        if not is_reported and not all(request.is_final for request in requests):
-            self._transcript.shows_output_tokens = False
-        self._transcript.tokens(input if is_reported and input else seen_input, max(output, seen_output))
-        self._requests, self._restarted = {}, False
+        if not is_reported and not all(self._is_final.values()):
+            transcript.shows_output_tokens = False
+        transcript.usage.add(input if is_reported and input else seen_input, max(output, seen_output))

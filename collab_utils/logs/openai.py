@@ -21,7 +21,7 @@ from collab_utils.logs.fields import (
     texts,
     total,
 )
-from collab_utils.logs.transcript import SUBAGENT_ONLY, Format, Transcript
+from collab_utils.logs.transcript import SUBAGENT_ONLY, Transcript
 
 _WRAPPERS = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 _SILENT_ITEMS = (
@@ -39,14 +39,14 @@ _MEDIA_TAG = re.compile(r"</?(?:image|audio)(?: name=.*)?>")  # blocks of their 
 _EDITOR_REQUEST = re.compile(r"^## My request for Codex:", re.MULTILINE)
 
 
-def _is_codex(record: Record) -> bool:
+def is_codex(record: Record) -> bool:
     if record.get("type") == "message":
         return any(block.get("type") == "input_text" for block in blocks(record, "content"))
     is_old_header = {"id", "timestamp", "instructions"} <= record.keys()
     return is_old_header or (record.get("type") in _WRAPPERS and "payload" in record)
 
 
-def _read_codex(records: Iterable[Record]) -> Iterator[Transcript]:
+def read_codex(records: Iterable[Record]) -> Iterator[Transcript]:
     """Read a rollout file in its bare, wrapped or paginated form.
 
     Wrapped files tell everything twice: as items for the model, and as events for the screen. Only the items are in
@@ -55,12 +55,16 @@ def _read_codex(records: Iterable[Record]) -> Iterator[Transcript]:
     """
     transcript = Transcript()
     usage: Record = {}
-    from_items, from_events = set[int](), set[int]()  # the positions of the prompts that each gave
+    from_items: set[int] = set()  # the positions of the prompts that each gave
+    from_events: set[int] = set()
     for number, record in enumerate(records):
-        kind, payload, time = record.get("type"), mapping(record, "payload"), seconds(record, "timestamp")
-        item, before = mapping(payload, "item"), len(transcript.events)
+        transcript.now = seconds(record, "timestamp")
+        kind = record.get("type")
+        payload = mapping(record, "payload")
+        item = mapping(payload, "item")
+        before = len(transcript.events)
         if kind == "response_item":
-            _add_item(transcript, payload, time)
+            _add_item(transcript, payload)
             if payload.get("role") == "user" and len(transcript.events) > before:
                 from_items.add(before)
         elif kind == "session_meta" and not number and "subagent" in mapping(payload, "source"):
@@ -68,78 +72,77 @@ def _read_codex(records: Iterable[Record]) -> Iterator[Transcript]:
         elif payload.get("type") == "user_message" or item.get("type") == "UserMessage":
             content = item.get("content") or payload.get("message")
             media = has_media(content) or bool(payload.get("images") or payload.get("local_images"))
-            transcript.prompt(_request(text_of(content)), time, media=media)
+            transcript.prompt(_request(text_of(content)), media=media)
             from_events.update(range(before, len(transcript.events)))
         elif payload.get("type") == "token_count":
             usage = mapping(payload, "info", "total_token_usage") or usage  # a running total
         elif kind and "payload" not in record:
-            _add_item(transcript, record, time)
+            _add_item(transcript, record)
     duplicates = from_items if 2 * len(from_events) >= len(from_items) else from_events
     transcript.events = [event for n, event in enumerate(transcript.events) if n not in duplicates]
-    transcript.tokens(total(usage, "input_tokens"), total(usage, "output_tokens"))
+    transcript.usage.add(total(usage, "input_tokens"), total(usage, "output_tokens"))
     yield transcript
 
 
-def _add_item(transcript: Transcript, item: Record, time: float | None) -> None:
-    kind, content = string(item, "type"), item.get("content")
+def _add_item(transcript: Transcript, item: Record) -> None:
+    kind = string(item, "type")
+    content = item.get("content")
     if kind == "message":
-        if item.get("role") == "user":
-            transcript.prompt(typed_text(content), time, media=has_media(content))
-        elif item.get("role") == "assistant":
-            transcript.answer(text_of(content), time)
+        match item.get("role"):
+            case "user":
+                transcript.prompt(typed_text(content), media=has_media(content))
+            case "assistant":
+                transcript.answer(content)
     elif kind.endswith("_call"):
         arguments = item.get("arguments") or item.get("input") or item.get("action")
-        transcript.call(item.get("name") or kind.removesuffix("_call"), arguments, time, id=item.get("call_id"))
+        transcript.call(item.get("name") or kind.removesuffix("_call"), arguments, item.get("call_id"))
     elif kind.endswith("_output"):
         output = string(item, "output")
-        transcript.result(item.get("call_id"), time, output.startswith('{"answers"') and parsed(output))
+        transcript.result(item.get("call_id"), output.startswith('{"answers"') and parsed(output))
     elif kind not in _SILENT_ITEMS:
         transcript.skip(kind)
 
 
 def typed_text(content: object) -> str:
     """Return the person's part of what Codex sent as the user."""
-
-    def injected(text: str) -> bool:
-        return (
-            text.lstrip().startswith(_INJECTED) or is_element(text, r"[a-z]+_\w+") or bool(_MEDIA_TAG.fullmatch(text))
-        )
-
-    return _request("\n".join(text for text in texts(content) if not injected(text)))
+    typed = (
+        text
+        for text in texts(content)
+        if not (text.lstrip().startswith(_INJECTED) or is_element(text, r"[a-z]+_\w+") or _MEDIA_TAG.fullmatch(text))
+    )
+    return _request("\n".join(typed))
 
 
 def _request(text: str) -> str:
     return _EDITOR_REQUEST.split(text, maxsplit=1)[-1]
 
 
-def _is_export(record: Record) -> bool:
+def is_export(record: Record) -> bool:
     return any("message" in mapping(node) for node in mapping(record, "mapping").values())
 
 
-def _read_export(records: Iterable[Record]) -> Iterator[Transcript]:
+def read_export(records: Iterable[Record]) -> Iterator[Transcript]:
     """`conversations.json` of a ChatGPT export has every chat of an account, each a tree that branches at edits."""
-    return map(_chat, filter(_is_export, records))
-
-
-def _chat(chat: Record) -> Transcript:
-    transcript = Transcript(id=identifier(chat.get("conversation_id") or chat.get("id")), title=string(chat, "title"))
-    for message in _in_order(chat["mapping"]):
-        if dig(message, "metadata", "is_visually_hidden_from_conversation"):
-            continue
-        role, time = dig(message, "author", "role"), seconds(message, "create_time")
-        content = mapping(message, "content")
-        text = text_of(content.get("parts") or content.get("text"))
-        if role == "user":
-            transcript.prompt(text, time, media=bool(mappings(content, "parts")))  # an upload is an object
-        elif role == "assistant" and message.get("recipient") not in ("all", None):
-            transcript.call(message["recipient"], text, time)
-        elif role == "assistant":
-            transcript.answer(_CITATION.sub("", _ENTITY.sub(r"\1", text)), time)
-        elif role == "tool":
-            transcript.activity(time)
-        elif role != "system":
-            transcript.skip(role)
-    return transcript
+    for chat in filter(is_export, records):
+        transcript = Transcript(identifier(chat.get("conversation_id") or chat.get("id")), string(chat, "title"))
+        for message in _in_order(chat["mapping"]):
+            if dig(message, "metadata", "is_visually_hidden_from_conversation"):
+                continue
+            transcript.now = seconds(message, "create_time")
+            content = mapping(message, "content")
+            text = text_of(content.get("parts") or content.get("text"))
+            match dig(message, "author", "role"):
+                case "user":
+                    transcript.prompt(text, media=bool(mappings(content, "parts")))  # an upload is an object
+                case "assistant" if message.get("recipient") not in ("all", None):
+                    transcript.call(message["recipient"], text)
+                case "assistant":
+                    transcript.answer(_CITATION.sub("", _ENTITY.sub(r"\1", text)))
+                case "tool":
+                    transcript.activity()
+                case role if role != "system":
+                    transcript.skip(role)
+        yield transcript
 
 
 def _in_order(nodes: Record) -> Iterator[Record]:
@@ -159,7 +162,3 @@ def _in_order(nodes: Record) -> Iterator[Record]:
         _, current = heappop(ready)
         if message := mapping(nodes[current], "message"):
             yield message
-
-
-CODEX = Format("codex", _is_codex, _read_codex)
-EXPORT = Format("chatgpt_export", _is_export, _read_export)

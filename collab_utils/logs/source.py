@@ -43,7 +43,7 @@ class RawLog:
             self._head = file.read(4096)
         self.path = path
         self._broken: list[int] = []
-        self._syntax_error = ""
+        self.why_unrecognised = "is in no known format"
 
     def why_unreadable(self) -> str:
         """Return what to tell the user if the file is not text, or else nothing."""
@@ -70,13 +70,6 @@ class RawLog:
             return []
         return [f"Skipped broken JSON on line{'s' if len(self._broken) > 1 else ''} {abridged(self._broken, 10)}."]
 
-    def why_unrecognised(self) -> str:
-        if self._syntax_error:
-            return (
-                f"The log looks like JSON but {self._syntax_error}, so it is kept as text and its counts are unknown."
-            )
-        return "The log is in no known format, so it is kept as text and its counts are unknown."
-
     def _values(self) -> Iterable[object]:
         ends = [(line[:200], line[-2:]) for _, line in islice(self._lines(), 20)]
         # Most lines must be whole objects, or prose that quotes one line of JSON would pass for a log.
@@ -84,8 +77,13 @@ class RawLog:
         line_by_line = len(ends) > 1 and 2 * whole >= len(ends)
         if ends and _JSON_START.match(ends[0][0]):
             spans_lines = not ends[0][1].endswith("}")
-            if (spans_lines or not line_by_line) and (documents := self._documents()):
-                return documents
+            if spans_lines or not line_by_line:
+                try:
+                    return self._parse(self.text())
+                except json.JSONDecodeError as error:
+                    self.why_unrecognised = (
+                        f"looks like JSON but is broken or cut off at line {error.lineno}, column {error.colno}"
+                    )
         return self._line_values() if line_by_line else []
 
     def _line_values(self) -> Iterator[object]:
@@ -94,13 +92,6 @@ class RawLog:
                 yield from self._parse(line.rstrip(","))
             except json.JSONDecodeError:
                 self._broken.append(number)
-
-    def _documents(self) -> list[object]:
-        try:
-            return self._parse(self.text())
-        except json.JSONDecodeError as error:
-            self._syntax_error = f"is broken or cut off at line {error.lineno}, column {error.colno}"
-            return []
 
     def _parse(self, text: str) -> list[object]:
         """Return the JSON values that follow one another in `text`, as `cat` and `jq` leave them."""
