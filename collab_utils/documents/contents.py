@@ -9,7 +9,7 @@ from enum import IntEnum
 from functools import partial
 from io import BytesIO
 from itertools import groupby
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from collab_utils.documents import limits
 from collab_utils.documents.limits import Allowance, Unreadable
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 READER_VERSION = 2  # raise it whenever a reader would show a judge more than before
 Status = Literal["ok", "empty", "unreadable", "missing"]
-# Control characters and lone surrogates show nothing, and the second kind cannot be sent as UTF-8.
+# Control characters and lone surrogates show nothing, and the latter cannot be sent as UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufeff\ufffe\uffff]")
 _MARKER = re.compile(r"\[(?:Picture \d+|Linked picture|Embedded object)\]")  # stands for content, and is not content
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")  # Pillow knows more, and hands some of them to other programs
@@ -54,8 +54,7 @@ class Need(IntEnum):
     LAYOUT = 2
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(NamedTuple):
     """A picture that is drawn only if it is chosen, such as page 3."""
 
     kind: str
@@ -95,9 +94,6 @@ class Reading:
             self.label(label + text)
             self.shows_something |= bool(_MARKER.sub("", text).strip("|-# \t\n"))
 
-    def offer(self, kind: str, number: int, need: Need, draw: Callable[[], "Image"]) -> None:
-        self.offers.append(Offer(kind, number, need, draw))
-
     def figure(self, data: bytes, description: str = "") -> str:
         """Return a picture's marker for the text. One that is used twice, like a logo, is sent once."""
         number = self.figures.setdefault(data, len(self.figures) + 1)
@@ -106,7 +102,7 @@ class Reading:
     def offer_figures(self) -> None:
         if self.wants_pictures:
             for data, number in self.figures.items():
-                self.offer("picture", number, Need.FIGURE, partial(open_image, data))
+                self.offers.append(Offer("picture", number, Need.FIGURE, partial(open_image, data)))
         elif self.figures:
             self.leave_out(f"{numbered('picture', self.figures.values())} left out, since only text is read")
         self.figures.clear()
@@ -137,7 +133,7 @@ class Reading:
         except ImportError:
             raise  # a broken installation is not the file's fault
         except Exception as error:
-            # Parsers raise every kind of error on damaged input. Their messages can hold paths, so give only the kind.
+            # Parsers raise any error on damaged input. Their messages can hold paths, so give only the type.
             self.fail(f"it is corrupt ({type(error).__name__})")
 
 
@@ -151,10 +147,6 @@ def numbered(kind: str, numbers: Iterable[int]) -> str:
     runs = [[number for _, number in run] for _, run in groupby(enumerate(ordered), lambda pair: pair[1] - pair[0])]
     spans = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
     return f"{kind}{'s' if len(ordered) > 1 else ''} {spans}"
-
-
-def table_row(cells: Iterable[str]) -> str:
-    return "| " + " | ".join(" / ".join(filter(None, map(str.strip, cell.splitlines()))) for cell in cells) + " |"
 
 
 def with_address(text: str, address: str) -> str:
@@ -238,8 +230,8 @@ def read_image(data: bytes, reading: Reading) -> None:
     frames = getattr(image, "n_frames", 1)
     if image.format == "TIFF" and frames > 1:
         for index in range(frames):
-            reading.offer("page", index + 1, Need.ONLY_VIEW, partial(open_image, data, index))
+            reading.offers.append(Offer("page", index + 1, Need.ONLY_VIEW, partial(open_image, data, index)))
         return
     if frames > 1:
         reading.warn("all frames but the first left out")
-    reading.offer("", 1, Need.ONLY_VIEW, partial(open_image, data))
+    reading.offers.append(Offer("", 1, Need.ONLY_VIEW, partial(open_image, data)))

@@ -2,18 +2,18 @@
 
 import re
 from collections import defaultdict
+from dataclasses import dataclass, replace
 
 from lxml import etree
 
 from collab_utils.documents.contents import Reading
 from collab_utils.documents.office import (
+    NOTHING,
     Element,
     Package,
     Part,
     attribute,
-    find,
     find_all,
-    is_on,
     parse_xml,
     relation,
     tag,
@@ -26,48 +26,59 @@ from collab_utils.documents.walker import Walker, offer_pictures
 _STORY = re.compile(r"word/(document|header|footer|footnotes|endnotes)\d*\.xml")
 _LIVE_FIELD = re.compile(r"\s*(DATE|TIME|REF|FILENAME|AUTHOR|LASTSAVEDBY|INCLUDE(TEXT|PICTURE)|DDE(AUTO)?)\b", re.I)
 _LEVELS = 9
-_NUMERALS = ("m", "cm", "d", "cd", "c", "xc", "l", "xl", "x", "ix", "v", "iv", "i")
-_ROMAN = dict(zip(_NUMERALS, (1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1), strict=True))
+_ROMAN = {
+    1000: "m",
+    900: "cm",
+    500: "d",
+    400: "cd",
+    100: "c",
+    90: "xc",
+    50: "l",
+    40: "xl",
+    10: "x",
+    9: "ix",
+    5: "v",
+    4: "iv",
+    1: "i",
+}
 
 
 def read(data: bytes, reading: Reading) -> None:
     package = Package(data, reading, "document")
-    walker = _WordWalker(package.main, reading)
-    body = walker.story(package.main)
-    for text in walker.margins("header"):
-        reading.write(text, "[Header] ")
+    document = package.main
+    styles = _Styles(document)
+    notes = {
+        (kind, attribute(note, "id")): (note, part)
+        for kind in ("footnote", "endnote", "comment")
+        for part in document.related(f"{kind}s")
+        for note in _accepted(part, reading)
+    }
+    walker = _WordWalker(document, reading, styles, notes)
+    body = walker.story(document)
+    walker.write_margins("header")
     reading.write(body)
-    for text in walker.margins("footer"):
-        reading.write(text, "[Footer] ")
-    for text in walker.unanchored_comments():
-        reading.write(text)
+    walker.write_margins("footer")
+    for kind, note_id in list(notes):
+        if kind == "comment":  # one that is anchored nowhere
+            reading.write(walker.note(kind, note_id).strip())
     offer_pictures(lambda: package.copy(_matching_the_text), "docx", reading)
 
 
+@dataclass
 class _WordWalker(Walker):
-    def __init__(self, document: Part, reading: Reading) -> None:
-        super().__init__(reading)
-        self._document = document
-        self._styles = _Styles(document)
-        self._notes = {
-            (kind, attribute(note, "id")): (note, part)
-            for kind in ("footnote", "endnote", "comment")
-            for part in document.related(f"{kind}s")
-            for note in self._accepted(part)
-        }
+    styles: "_Styles"
+    notes: dict[tuple[str, str], tuple[Element, Part]]  # those not yet written, by their type and id
 
     def story(self, part: Part) -> str:
-        return re.sub(r"\n{3,}", "\n\n", self.inside(self._accepted(part), part))
+        return re.sub(r"\n{3,}", "\n\n", replace(self, part=part).inside(_accepted(part, self.reading)))
 
-    def margins(self, kind: str) -> list[str]:
-        """Return the different headers or footers. Sections often repeat theirs."""
-        links = dict.fromkeys(map(relation, find_all(self._document.root, f".//{kind}Reference")))
-        return list(dict.fromkeys(self.story(self._document.follow(link)) for link in links))
+    def write_margins(self, kind: str) -> None:
+        """Write the different headers or footers. Sections often repeat theirs."""
+        links = dict.fromkeys(map(relation, find_all(self.part.root, f".//{kind}Reference")))
+        for text in dict.fromkeys(self.story(self.part.follow(link)) for link in links):
+            self.reading.write(text, f"[{kind.title()}] ")
 
-    def unanchored_comments(self) -> list[str]:
-        return [self._note(*key).strip() for key in list(self._notes) if key[0] == "comment"]
-
-    def text(self, node: Element, part: Part) -> str:
+    def text(self, node: Element) -> str:
         match tag(node):
             case "tab" | "ptab":
                 return "\t"
@@ -76,50 +87,47 @@ class _WordWalker(Walker):
             case "sym":
                 return _symbol(node)
             case "checkBox":
-                return "☒" if is_on(node, "default" if find(node, "checked") is None else "checked") else "☐"
+                return "☒" if _is_on(find_all(node, "checked") + find_all(node, "default")) else "☐"
             case "ddList":
                 entries = [attribute(entry, "val") for entry in find_all(node, "listEntry")]
-                return "".join(entries[int(value(node, "result", "0")) :][:1])
+                return "".join(entries[int(value(node, "result", default="0")) :][:1])
             case "textpath":  # watermarks and WordArt
                 return node.get("string", "")
             case "txbxContent":
-                return f"\n{self.inside(node, part)}"
+                return f"\n{self.inside(node)}"
             case "rt":  # a reading aid above the text
-                return f"({self.inside(node, part)})"
+                return f"({self.inside(node)})"
             case "hyperlink":
-                return self.linked(self.inside(node, part), part.address(relation(node)))
+                return self.linked(self.inside(node), node)
             case "instrText" if link := re.match(r'\s*HYPERLINK\s+"([^"]+)"', node.text or ""):
                 return f"<{link[1]}> "
             case "footnoteReference" | "endnoteReference" | "commentReference" as reference:
-                return self._note(reference.removesuffix("Reference"), attribute(node, "id"))
+                return self.note(reference.removesuffix("Reference"), attribute(node, "id"))
             case "altChunk":
-                return self._inserted(part.follow(relation(node)))
-        return super().text(node, part)
+                return self._inserted(self.part.follow(relation(node)))
+        return super().text(node)
 
-    def paragraph(self, node: Element, part: Part) -> str:
-        prefix, text = self._styles.prefix(node), self.inside(node, part)
+    def paragraph(self, node: Element) -> str:
+        prefix = self.styles.prefix(node)
+        text = self.inside(node)
         return f"{prefix}{text.rstrip()}\n" if text.strip() else ""
 
-    def run(self, node: Element, part: Part) -> str:
-        if find(node, "t") is None:
-            return self.inside(node, part)
-        if self._styles.has(node, "vanish"):
+    def run(self, node: Element) -> str:
+        if not find_all(node, "t"):
+            return self.inside(node)
+        if self.styles.has(node, "vanish"):
             self.reading.leave_out("hidden text left out")
             return ""
-        font = attribute(find(node, "rPr/rFonts"), "ascii")
-        text = "".join(as_signs(self.text(child, part), font if tag(child) == "t" else "") for child in node)
+        font = value(node, "rPr/rFonts", "ascii")
+        text = "".join(as_signs(self.text(child), font if tag(child) == "t" else "") for child in node)
         if value(node, "rPr/vertAlign") == "superscript" and text.strip("-−").isdecimal():
             text = f"^{text}"  # or ten to the sixth would read 106
-        return f"~~{text}~~" if self._styles.has(node, "strike") or self._styles.has(node, "dstrike") else text
+        return f"~~{text}~~" if self.styles.has(node, "strike") or self.styles.has(node, "dstrike") else text
 
-    def _accepted(self, part: Part) -> Element:
-        if _accept_changes(part.root):
-            self.reading.warn("tracked changes are shown as accepted, so deleted text is left out")
-        return part.root
-
-    def _note(self, kind: str, note_id: str) -> str:
-        note = self._notes.pop((kind, note_id), None)  # taken out, so that one that cites itself cannot loop
-        text = " ".join(self.inside(*note).split()) if note else ""
+    def note(self, kind: str, note_id: str) -> str:
+        # It is taken out, so that one that cites itself cannot loop.
+        note, part = self.notes.pop((kind, note_id), (NOTHING, self.part))
+        text = " ".join(replace(self, part=part).inside(note).split())
         return f" [{kind.title()}: {text}]" if text else ""
 
     def _inserted(self, part: Part) -> str:
@@ -138,11 +146,17 @@ def _symbol(node: Element) -> str:
     return sign if sign and not "\ud800" <= sign <= "\uf8ff" else "[symbol]"
 
 
+def _accepted(part: Part, reading: Reading) -> Element:
+    if _accept_changes(part.root):
+        reading.warn("tracked changes are shown as accepted, so deleted text is left out")
+    return part.root
+
+
 def _accept_changes(root: Element) -> bool:
     """Do what Word's Accept All does, and say whether there was anything to accept."""
     changes = list(root.iter("{*}ins", "{*}del", "{*}moveFrom", "{*}moveTo", "{*}cellDel"))
-    old_formats = list(root.iter("{*}rPrChange", "{*}pPrChange", "{*}sectPrChange"))
-    removed, joined = old_formats, []
+    removed = list(root.iter("{*}rPrChange", "{*}pPrChange", "{*}sectPrChange"))  # earlier formats
+    joined = []
     for change in changes:
         holder = change.getparent()
         if tag(change) in ("ins", "moveTo"):
@@ -186,9 +200,9 @@ class _Styles:
 
     def __init__(self, document: Part) -> None:
         numbering = document.related_root("numbering")
-        self._styles = _by_attribute("styleId", find_all(document.related_root("styles"), "style"))
-        self._lists = _by_attribute("numId", find_all(numbering, "num"))
-        self._schemes = _by_attribute("abstractNumId", find_all(numbering, "abstractNum"))
+        self._styles = _by_attribute("styleId", document.related_root("styles"), "style")
+        self._lists = _by_attribute("numId", numbering, "num")
+        self._schemes = _by_attribute("abstractNumId", numbering, "abstractNum")
         self._counts: dict[str, dict[int, int]] = defaultdict(dict)
         self._begun: set[tuple[str, int]] = set()
 
@@ -204,10 +218,10 @@ class _Styles:
 
     def has(self, run: Element, effect: str) -> bool:
         """Say whether a run has an effect such as `strike`, directly or through its style."""
-        run_style, paragraph_style = value(run, "rPr/rStyle"), value(run.getparent(), "pPr/pStyle")
-        holders = [run, *self._with_bases(run_style), *self._with_bases(paragraph_style)]
-        path = f"rPr/{effect}"
-        return next((is_on(holder, path) for holder in holders if find(holder, path) is not None), False)
+        run_styles = self._with_bases(value(run, "rPr/rStyle"))
+        paragraph_styles = self._with_bases(value(run.getparent(), "pPr/pStyle"))
+        holders = [run, *run_styles, *paragraph_styles]
+        return _is_on([setting for holder in holders for setting in find_all(holder, f"rPr/{effect}")])
 
     def _with_bases(self, style_id: str) -> list[Element]:
         styles: list[Element] = []
@@ -217,29 +231,29 @@ class _Styles:
         return styles
 
     def _next_mark(self, list_id: str, depth: int) -> str:
-        scheme_id = value(self._lists[list_id], "abstractNumId")
-        overrides = find_all(self._lists[list_id], "lvlOverride")
-        own = [level for override in overrides for level in find_all(override, "lvl")]
-        levels = _by_attribute("ilvl", find_all(self._schemes.get(scheme_id), "lvl") + own)
-        level = levels.get(str(depth))
+        own = self._lists[list_id]
+        scheme_id = value(own, "abstractNumId")
+        scheme = self._schemes.get(scheme_id, NOTHING)
+        levels = _by_attribute("ilvl", scheme, "lvl") | _by_attribute("ilvl", own, "lvlOverride/lvl")
+        level = levels.get(str(depth), NOTHING)
 
         counts = self._counts[scheme_id]  # lists of one scheme count on from each other unless told to restart
-        restart = value(_by_attribute("ilvl", overrides).get(str(depth)), "startOverride")
+        restart = value(_by_attribute("ilvl", own, "lvlOverride").get(str(depth), NOTHING), "startOverride")
         if restart and (list_id, depth) not in self._begun:
             counts[depth] = int(restart)
         else:
-            counts[depth] = counts[depth] + 1 if depth in counts else int(value(level, "start", "1"))
+            counts[depth] = counts[depth] + 1 if depth in counts else int(value(level, "start", default="1"))
         self._begun.add((list_id, depth))
         for deeper in range(depth + 1, _LEVELS):
             counts.pop(deeper, None)
 
         def spelt(placeholder: re.Match[str]) -> str:
             index = int(placeholder[1]) - 1
-            named = levels.get(str(index))
-            return _spell(counts.get(index, int(value(named, "start", "1"))), value(named, "numFmt"))
+            named = levels.get(str(index), NOTHING)
+            return _spell(counts.get(index, int(value(named, "start", default="1"))), value(named, "numFmt"))
 
         if value(level, "numFmt") == "bullet":
-            return meaningful_bullet(value(level, "lvlText"), attribute(find(level, "rPr/rFonts"), "ascii")) or "-"
+            return meaningful_bullet(value(level, "lvlText"), value(level, "rPr/rFonts", "ascii")) or "-"
         return re.sub(r"%(\d)", spelt, value(level, "lvlText")[:100])
 
 
@@ -250,14 +264,19 @@ def _spell(number: int, style: str) -> str:
         text = chr(ord("a") + letter) * (repeats + 1)
     elif style.endswith("Roman") and 0 < number < 4000:
         text = ""
-        for numeral, worth in _ROMAN.items():
+        for worth, numeral in _ROMAN.items():
             repeats, number = divmod(number, worth)
             text += numeral * repeats
     return text.upper() if style.startswith("upper") else text
 
 
-def _by_attribute(key: str, nodes: list[Element]) -> dict[str, Element]:
-    return {attribute(node, key): node for node in nodes}
+def _by_attribute(key: str, holder: Element, path: str) -> dict[str, Element]:
+    return {attribute(node, key): node for node in find_all(holder, path)}
+
+
+def _is_on(settings: list[Element]) -> bool:
+    """The first of the settings decides, and it is on unless it says otherwise."""
+    return bool(settings) and attribute(settings[0], "val") not in ("0", "false", "off")
 
 
 def _first_value(holders: list[Element], path: str) -> str:

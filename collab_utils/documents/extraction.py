@@ -3,17 +3,18 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import NamedTuple
 from zipfile import ZipInfo
 
 from collab_utils._files import as_typed, is_litter, is_sidecar, is_system_file
 from collab_utils.documents import libreoffice, limits
 from collab_utils.documents.contents import Document, Reading, Status, choose, printable, read_image
 from collab_utils.documents.limits import Archive, Unreadable, is_link, name_of, refuse_locked
-from collab_utils.documents.textual import is_text, read_notebook, read_page, read_plain, read_unknown
+from collab_utils.documents.textual import NotText, read_notebook, read_page, read_plain, read_unknown
 from collab_utils.documents.worker import bounded
 
 _SUFFIXES = {
@@ -28,7 +29,6 @@ _SUFFIXES = {
     "plain": "txt md csv tsv json tex",
     "zip": "zip",
 }
-_BY_SUFFIX = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _SHORT = 20_000  # bytes of text that can reach no limit, and are read sooner than handed to the worker
 _SIGNATURES = {"pdf": rb"%PDF-\d", "image": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a"}
 _MAIN_PARTS = {"docx": b"word/document.xml", "xlsx": b"xl/workbook.xml", "pptx": b"ppt/presentation.xml"}
@@ -167,7 +167,8 @@ def _identify(name: str, data: bytes) -> str:
     """Name a file's kind. Names are often wrong or lost, so clear content wins."""
     if data.startswith(b"version https://git-lfs"):
         raise Unreadable("it is a Git LFS pointer; fetch the file itself with `git lfs pull`")
-    named = _BY_SUFFIX.get(_suffix_of(name), "other")
+    suffix = _suffix_of(name)
+    named = next((kind for kind, suffixes in _SUFFIXES.items() if suffix in suffixes.split()), "other")
     if data.startswith(_ZIP) and named != "zip" and b"[Content_Types].xml" in data:
         held = [kind for kind, part in _MAIN_PARTS.items() if part in data]
         return held[0] if held and named not in held else named
@@ -190,13 +191,17 @@ def _read_converted(data: bytes, reading: Reading) -> None:
     suffix = "rtf" if data.startswith(_RTF) else _suffix_of(reading.name)
     signature, modern = _CONVERTED[suffix]
     refuse_locked(data)
-    if suffix == "xls" and is_text(data) and not data.startswith(_COMPOUND):
-        read_plain(data, reading)  # delimited text, named so that Excel opens it
-        return
     if not data.startswith(signature):
+        if suffix == "xls":
+            with suppress(NotText):
+                read_plain(data, reading)  # delimited text, named so that Excel opens it
+                return
         raise Unreadable(f"it is corrupt (it does not start as .{suffix} files do)")
     if signature == _ZIP:
-        _refuse_locked_opendocument(Archive(data, reading.allowance))
+        archive = Archive(data, reading.allowance)
+        for member in archive.members:
+            if member.filename == "META-INF/manifest.xml" and b"encryption-data" in archive.read(member):
+                raise Unreadable("it is locked with a password")
     try:
         result = libreoffice.convert(lambda: data, suffix, modern, f"let .{suffix} files be read")
     except libreoffice.NotInstalled as reason:
@@ -205,12 +210,6 @@ def _read_converted(data: bytes, reading: Reading) -> None:
         raise Unreadable(f"{reason}; it may be corrupt or locked") from None
     else:
         _reader(modern)(result, reading)
-
-
-def _refuse_locked_opendocument(archive: Archive) -> None:
-    for member in archive.members:
-        if member.filename == "META-INF/manifest.xml" and b"encryption-data" in archive.read(member):
-            raise Unreadable("it is locked with a password")
 
 
 _READERS = {
@@ -223,12 +222,11 @@ _READERS = {
 }
 
 
-@dataclass
-class Listing:
-    files: list[Path] = field(default_factory=list)
-    sidecars: list[Path] = field(default_factory=list)  # not read, but the keys of older replies hold them
-    passed_over: list[tuple[Path, str]] = field(default_factory=list)  # each with what it is
-    locked: list[Path] = field(default_factory=list)  # folders that could not be listed
+class Listing(NamedTuple):
+    files: list[Path]
+    sidecars: list[Path]  # not read, but the keys of older replies hold them
+    passed_over: list[tuple[Path, str]]  # each with what it is
+    locked: list[Path]  # folders that could not be listed
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -253,7 +251,7 @@ def files_in(folder: Path) -> list[Path]:
 
 
 def list_folder(folder: Path) -> Listing:
-    listing = Listing()
+    files, sidecars, passed_over, locked = [], [], [], []
     pending = [folder]
     while pending:
         parent = pending.pop()
@@ -262,25 +260,26 @@ def list_folder(folder: Path) -> Listing:
                 kept = (entry for entry in found if not is_system_file(entry.name))
                 entries = [(parent / entry.name, _kind_of_entry(entry, folder)) for entry in kept]
         except OSError:
-            listing.locked.append(parent)
+            locked.append(parent)
             continue
         for path, what in entries:
-            if what == "file" and is_sidecar(path.name):
-                listing.sidecars.append(path)
-            elif what == "file":
-                listing.files.append(path)
-            elif what == "folder":
-                pending.append(path)
-            else:
-                listing.passed_over.append((path, what))
-    listing.files.sort(key=Path.as_posix)
-    return listing
+            match what:
+                case "file" if is_sidecar(path.name):
+                    sidecars.append(path)
+                case "file":
+                    files.append(path)
+                case "folder":
+                    pending.append(path)
+                case _:
+                    passed_over.append((path, what))
+    return Listing(sorted(files, key=Path.as_posix), sidecars, passed_over, locked)
 
 
 def _kind_of_entry(entry: os.DirEntry[str], root: Path) -> str:
     if entry.is_file(follow_symlinks=False):
         return "file"
-    path, target = Path(entry), Path(os.path.realpath(entry))  # unlike Path.resolve, this bears a loop of links
+    path = Path(entry)
+    target = Path(os.path.realpath(entry))  # unlike Path.resolve, this bears a loop of links
     if not target.is_relative_to(root.resolve()):
         return "a link that leads out of the folder"
     if path.is_dir():

@@ -40,6 +40,13 @@ _SETTINGS = (
 )
 
 
+_ITEMS = "".join(
+    f'<item oor:path="/org.openoffice.{path}"><prop oor:name="{name}"><value>{value}</value></prop></item>'
+    for path, name, value in _SETTINGS
+)
+_PROFILE = f'<?xml version="1.0"?><oor:items xmlns:oor="http://openoffice.org/2001/registry">{_ITEMS}</oor:items>'
+
+
 class NotConverted(Exception):
     """LibreOffice failed. The message says how."""
 
@@ -60,7 +67,9 @@ def convert(load: Callable[[], bytes], suffix: str, target: str, purpose: str) -
         source = folder / f"work.{suffix}"
         source.write_bytes(load())
         # With a shared profile, the job would go to a LibreOffice that is already open, under the user's settings.
-        profile = _write_profile(folder / "profile")
+        profile = folder / "profile"
+        (profile / "user").mkdir(parents=True)
+        (profile / "user/registrymodifications.xcu").write_text(_PROFILE, encoding="utf-8")
         options = ["--headless", "--norestore", f"-env:UserInstallation={profile.as_uri()}"]
         job = [f"--infilter={_IMPORT_FILTERS[suffix]}", "--convert-to", target, "--outdir", str(folder / "out")]
         _run([soffice, *options, *job, str(source)], folder, watch)
@@ -68,19 +77,6 @@ def convert(load: Callable[[], bytes], suffix: str, target: str, purpose: str) -
         if not result.is_file():
             raise NotConverted("LibreOffice could not open it")
         return result.read_bytes()
-
-
-def _write_profile(profile: Path) -> Path:
-    items = "".join(
-        f'<item oor:path="/org.openoffice.{path}"><prop oor:name="{name}"><value>{value}</value></prop></item>'
-        for path, name, value in _SETTINGS
-    )
-    (profile / "user").mkdir(parents=True)
-    (profile / "user" / "registrymodifications.xcu").write_text(
-        f'<?xml version="1.0"?><oor:items xmlns:oor="http://openoffice.org/2001/registry">{items}</oor:items>',
-        encoding="utf-8",
-    )
-    return profile
 
 
 def _run(command: list[str], folder: Path, watch: Callable[[int], None]) -> None:

@@ -12,7 +12,7 @@ import pypdfium2.raw as raw
 from PIL.Image import Image
 
 from collab_utils.documents import limits
-from collab_utils.documents.contents import Need, Reading, numbered
+from collab_utils.documents.contents import Need, Offer, Reading, numbered
 from collab_utils.documents.limits import Unreadable
 
 _UNMAPPED = re.compile("[\x00\x01\x03-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")  # from fonts that do not name their letters
@@ -25,17 +25,19 @@ def read(data: bytes, reading: Reading) -> None:
     with _opened(data) as pdf:
         if b"%%EOF" not in data.rstrip(b"\0")[-4096:]:  # pdfium would open whichever pages came before the cut
             raise Unreadable("it is corrupt (its end is cut off)")
-        for number, page in _pages(pdf):
+        for number, page in enumerate(pdf, start=1):
             text = _text(page)
             reading.label(f"## Page {number}")
             reading.write(text)
-            for label, note in _annotations(pdf, page, text):
+            # A group of radio buttons, or a link over two lines, is several annotations that say the same.
+            for label, note in dict.fromkeys(_annotations(pdf, page, text)):
                 reading.write(note, f"[{label}] ")
             need = _need(page, text)
             if not reading.wants_pictures:
                 pages_by_need[need].append(number)
             elif need is not None:
-                reading.offer("page", number, need, partial(_draw, data, number))
+                reading.offers.append(Offer("page", number, need, partial(_draw, data, number)))
+            page.close()  # after an error, it is closed with its document
         if pdf.count_attachments():
             reading.leave_out("attached files left out")
         if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
@@ -44,14 +46,6 @@ def read(data: bytes, reading: Reading) -> None:
         reading.leave_out(f"{numbered('page', scans)} left out: scanned or drawn, with no text that can be read")
     if illustrated := pages_by_need[Need.FIGURE]:
         reading.leave_out(f"pictures on {numbered('page', illustrated)} left out, since only text is read")
-
-
-def offer_pages(data: bytes, kind: str, reading: Reading) -> None:
-    """Offer the pages of a PDF that was made from a file whose text has been read."""
-    with _opened(data) as pdf:
-        for number, page in _pages(pdf):
-            if (need := _need(page, _text(page))) is not None:
-                reading.offer(kind, number, need, partial(_draw, data, number))
 
 
 @contextmanager
@@ -68,13 +62,6 @@ def _opened(data: bytes) -> Iterator[pdfium.PdfDocument]:
         yield pdf
 
 
-def _pages(pdf: pdfium.PdfDocument) -> Iterator[tuple[int, pdfium.PdfPage]]:
-    for index in range(len(pdf)):
-        page = pdf[index]  # closed here in the usual case, and with its document if the loop is abandoned
-        yield index + 1, page
-        page.close()
-
-
 def _text(page: pdfium.PdfPage) -> str:
     with closing(page.get_textpage()) as layer:
         text = _LINE_END_HYPHEN.sub("-", layer.get_text_range())
@@ -88,42 +75,37 @@ def _need(page: pdfium.PdfPage, text: str) -> Need | None:
         pictures += item.type == raw.FPDF_PAGEOBJ_IMAGE
         if item.type == raw.FPDF_PAGEOBJ_PATH and (segments := raw.FPDFPath_CountSegments(item)) > 5:
             curves += segments
-    illustrated = pictures > 0 or curves > _CURVES_IN_A_FIGURE
+    if pictures or curves > _CURVES_IN_A_FIGURE:
+        return Need.FIGURE if text else Need.ONLY_VIEW
     if text:
-        return Need.FIGURE if illustrated else Need.LAYOUT
-    return Need.ONLY_VIEW if illustrated or not _looks_blank(page) else None
-
-
-def _looks_blank(page: pdfium.PdfPage) -> bool:
+        return Need.LAYOUT
     darkest, lightest = _render(page, 200).convert("L").getextrema()
-    return darkest == lightest
+    return None if darkest == lightest else Need.ONLY_VIEW
 
 
-def _annotations(pdf: pdfium.PdfDocument, page: pdfium.PdfPage, text: str) -> list[tuple[str, str]]:
-    found = []
+def _annotations(pdf: pdfium.PdfDocument, page: pdfium.PdfPage, text: str) -> Iterator[tuple[str, str]]:
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         note = raw.FPDFPage_GetAnnot(page, index)
         try:
             kind = raw.FPDFAnnot_GetSubtype(note)
             if kind == raw.FPDF_ANNOT_WIDGET and pdf.formenv:
-                name = _string(partial(raw.FPDFAnnot_GetFormFieldName, pdf.formenv, note))
-                found.append((f"Field {name}", _string(partial(raw.FPDFAnnot_GetFormFieldValue, pdf.formenv, note))))
+                name = _string(raw.FPDFAnnot_GetFormFieldName, pdf.formenv, note)
+                yield f"Field {name}", _string(raw.FPDFAnnot_GetFormFieldValue, pdf.formenv, note)
             elif kind == raw.FPDF_ANNOT_LINK:
                 action = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(note))
-                address = _string(partial(raw.FPDFAction_GetURIPath, pdf, action), "utf-8")
-                found.append(("Link", "" if address.rstrip("/") in text else address))
+                address = _string(raw.FPDFAction_GetURIPath, pdf, action, encoding="utf-8")
+                yield "Link", "" if address.rstrip("/") in text else address
             elif kind != raw.FPDF_ANNOT_POPUP:  # which repeats its parent
-                found.append(("Comment", _string(partial(raw.FPDFAnnot_GetStringValue, note, b"Contents"))))
+                yield "Comment", _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
         finally:
             raw.FPDFPage_CloseAnnot(note)
-    return list(dict.fromkeys(found))  # a group of radio buttons, or a link over two lines, is several annotations
 
 
-def _string(fill: Callable[..., int], encoding: str = "utf-16-le") -> str:
+def _string(fill: Callable[..., int], *arguments: object, encoding: str = "utf-16-le") -> str:
     """Call one of pdfium's functions twice, as they all expect: for the length, then for the text."""
-    size = fill(None, 0)
+    size = fill(*arguments, None, 0)
     buffer = (ctypes.c_ushort * (size // 2 + 1))()
-    fill(buffer, size)
+    fill(*arguments, buffer, size)
     return bytes(buffer).decode(encoding, errors="replace").rstrip("\0")
 
 

@@ -6,6 +6,8 @@ Nothing is fetched and no script is run.
 import json
 import re
 from base64 import b64decode
+from collections.abc import Iterator
+from itertools import count, repeat
 from typing import Any
 
 from collab_utils._text import USUAL, as_redrawn, decode, encoding_of, without_colour
@@ -29,32 +31,24 @@ _LONGEST_SCRIPT = 50_000  # anything longer is a bundled library
 _CHARSET = re.compile(rb"""<meta[^>]{0,200}charset=["']?([\w-]+)""", re.IGNORECASE)
 
 
+class NotText(Unreadable):
+    """A file holds binary data."""
+
+
 def read_plain(data: bytes, reading: Reading) -> None:
     reading.write(without_codes(text_of(data, reading), reading))
 
 
 def text_of(data: bytes, reading: Reading, encoding: str | None = None) -> str:
-    start = _start_of(data)
-    if _is_binary(start):
-        raise Unreadable("it is corrupt (it holds binary data where text is expected)")
+    start = decode(data[:_SAMPLE], errors="replace")
+    if len(_BINARY.findall(start)) > max(1, len(start) / 50):
+        raise NotText("it is corrupt (it holds binary data where text is expected)")
     text = start if len(data) <= _SAMPLE and not encoding else decode(data, encoding, "replace")
     if "\ufffd" in text:
         reading.warn("some characters are damaged or in an unknown encoding, and are shown as \ufffd")
     if _GARBLED.search(text):
         reading.warn("letters beyond A to Z seem garbled, as they are when one byte of a UTF-8 file is damaged")
     return text
-
-
-def is_text(data: bytes) -> bool:
-    return not _is_binary(_start_of(data))
-
-
-def _start_of(data: bytes) -> str:
-    return decode(data[:_SAMPLE], errors="replace")
-
-
-def _is_binary(text: str) -> bool:
-    return len(_BINARY.findall(text)) > max(1, len(text) / 50)
 
 
 def without_codes(text: str, reading: Reading) -> str:
@@ -71,9 +65,9 @@ def from_base64(text: str) -> bytes:
 
 def read_unknown(data: bytes, reading: Reading) -> None:
     """A file of no known format is text if it looks like text, as source code in any language does."""
-    if is_text(data):
+    try:
         read_plain(data, reading)
-    else:
+    except NotText:
         reading.leave_out("left out, since files of this type are not read")
 
 
@@ -151,8 +145,9 @@ class _Page:
         self._prefix = ""
         self._scripts: list[list[str]] = []
         self._silent: list[str] = []
-        self._lists: list[int | None] = []  # the next number of each open list, or None for bullets
-        self._link: tuple[str, list[str]] | None = None
+        self._lists: list[Iterator[str]] = []  # the marks of each open list's items
+        self._address = ""  # of the open link
+        self._link_text: list[str] = []
         self._open_cells = self._open_pre = 0
         self._spans = 1
 
@@ -170,12 +165,14 @@ class _Page:
             case "h1" | "h2" | "h3" | "h4" | "h5" | "h6":
                 self._prefix = "#" * int(tag[1]) + " "
             case "ul":
-                self._lists.append(None)
+                self._lists.append(repeat("- "))
             case "ol":
                 start = attributes.get("start", "")
-                self._lists.append(int(start) if re.fullmatch("[0-9]{1,9}", start) else 1)
+                first = int(start) if re.fullmatch("[0-9]{1,9}", start) else 1
+                self._lists.append(f"{number}. " for number in count(first))
             case "li":
-                self._prefix = "  " * min(len(self._lists) - 1, 8) + self._next_mark()
+                mark = next(self._lists[-1]) if self._lists else "- "
+                self._prefix = "  " * min(len(self._lists) - 1, 8) + mark
             case "td" | "th":
                 span = attributes.get("colspan", "")
                 self._line.append(" | ")
@@ -184,7 +181,8 @@ class _Page:
             case "pre":
                 self._open_pre += 1
             case "a" if attributes.get("href", "").startswith(("http", "mailto:")):
-                self._link = attributes["href"], []
+                self._address = attributes["href"]
+                self._link_text = []
             case "img" | "image":
                 self._line.append(f" {self._picture(attributes)} ")
             case "input" if attributes.get("type") in ("checkbox", "radio"):
@@ -199,8 +197,8 @@ class _Page:
     def data(self, text: str) -> None:
         if not self._silent:
             self._line.append(text)
-            if self._link:
-                self._link[1].append(text)
+            if self._address:
+                self._link_text.append(text)
         elif self._silent[-1] == "script":
             self._scripts[-1].append(text)
 
@@ -223,10 +221,10 @@ class _Page:
                 self._line.append(" | " * (self._spans - 1))
             case "pre":
                 self._open_pre -= 1
-            case "a" if self._link:
-                address, text = self._link[0], "".join(self._link[1])
-                self._line.append(with_address(text, address).removeprefix(text))
-                self._link = None
+            case "a" if self._address:
+                text = "".join(self._link_text)
+                self._line.append(with_address(text, self._address).removeprefix(text))
+                self._address = ""
             case _ if tag in _MARKS:
                 self._line.append(_MARKS[tag][1])
 
@@ -252,14 +250,9 @@ class _Page:
             self._lines.append(self._prefix + (text.strip("\n") if self._open_pre else " ".join(text.split())))
             self._prefix = ""
 
-    def _next_mark(self) -> str:
-        if not self._lists or (number := self._lists[-1]) is None:
-            return "- "
-        self._lists[-1] = number + 1
-        return f"{number}. "
-
     def _picture(self, attributes: dict[str, str]) -> str:
-        source, description = attributes.get("src") or attributes.get("href", ""), attributes.get("alt", "")
+        source = attributes.get("src") or attributes.get("href", "")
+        description = attributes.get("alt", "")
         if source.startswith("data:"):
             return self._reading.figure(from_base64(source.partition(",")[2]), description)
         self._reading.leave_out("pictures that the page only links to left out")

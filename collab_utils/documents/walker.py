@@ -1,11 +1,23 @@
 """Paragraphs, tables, pictures, charts and equations, which Word, Excel and PowerPoint store in much the same way."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from collab_utils.documents import libreoffice
-from collab_utils.documents.contents import Reading, table_row, with_address
-from collab_utils.documents.office import Element, Part, attribute, find, find_all, relation, tag, value, words
+from collab_utils.documents.contents import Reading, with_address
+from collab_utils.documents.office import (
+    Element,
+    Part,
+    attribute,
+    find,
+    find_all,
+    relation,
+    tag,
+    texts,
+    value,
+    words,
+)
 from collab_utils.documents.symbols import as_signs, meaningful_bullet
 
 _DATA = {"cat": "categories", "val": "values", "xVal": "x", "yVal": "y", "bubbleSize": "sizes"}
@@ -24,15 +36,14 @@ _SLOTS = ("e", "num", "den", "sub", "sup", "deg", "fName", "lim")
 _PDF = 'pdf:impress_pdf_Export:{"ExportHiddenSlides":{"type":"boolean","value":"true"}}'  # keeps the slides' numbers
 
 
+@dataclass
 class Walker:
-    """Turns elements into text. It descends into any that it does not know, so a new wrapper hides nothing."""
+    """Turns a part's elements into text. It descends into any that it does not know, so a new wrapper hides nothing."""
 
-    def __init__(self, reading: Reading, *, in_workbook: bool = False) -> None:
-        self.reading = reading
-        self._in_workbook = in_workbook
-        self._media: dict[str, bytes] = {}  # a logo on every slide is unpacked once
+    part: Part
+    reading: Reading
 
-    def text(self, node: Element, part: Part) -> str:
+    def text(self, node: Element) -> str:
         match tag(node):
             case "t":
                 return node.text or ""
@@ -41,91 +52,87 @@ class Walker:
             case "pPr" | "lstStyle" | "extLst":  # tab stops and picture bullets
                 return ""
             case "p":
-                return self.paragraph(node, part)
+                return self.paragraph(node)
             case "r":
-                return self.run(node, part)
+                return self.run(node)
             case "tr":
-                return self._row(node, part)
+                return self._row(node)
             case "tbl":
-                return f"\n{self.inside(node, part)}\n"
+                return f"\n{self.inside(node)}\n"
             case "oMath":
                 return f"${_equation(node)}$"
             case "blip" | "imagedata":
-                return self._picture(node, part)
+                return self._picture(node)
             case "chart" if relation(node):
-                return self.chart(part.follow(relation(node)))
+                return _chart(self.part.follow(relation(node)), self.reading)
             case "relIds":
-                return self._diagram(part.follow(relation(node, "dm")))
+                points = find_all(self.part.follow(relation(node, "dm")).root, "ptLst/pt")
+                return "\n[Diagram]\n" + "".join(f"- {box}\n" for box in map(words, points) if box)
             case "OLEObject" | "oleObj" | "videoFile" | "audioFile" | "contentPart":
                 self.reading.leave_out("an embedded object (a file, a recording or ink) left out")
-                return "[Embedded object]\n" + self.inside(node, part)
-        return self.inside(node, part)
+                return "[Embedded object]\n" + self.inside(node)
+        return self.inside(node)
 
-    def inside(self, node: Element, part: Part) -> str:
-        return "".join([self.text(child, part) for child in node])
+    def inside(self, children: Iterable[Element]) -> str:
+        """Return the text of an element's children, or of a list of elements."""
+        return "".join([self.text(child) for child in children])
 
-    def paragraph(self, node: Element, part: Part) -> str:
-        text = self.inside(node, part)
-        level = min(int(attribute(find(node, "pPr"), "lvl", "0")), 8)
-        char, font = attribute(find(node, "pPr/buChar"), "char"), attribute(find(node, "pPr/buFont"), "typeface")
-        bullet = f"{sign} " if (sign := meaningful_bullet(char, font)) else ""
+    def paragraph(self, node: Element) -> str:
+        text = self.inside(node)
+        level = min(int(value(node, "pPr", "lvl", default="0")), 8)
+        sign = meaningful_bullet(value(node, "pPr/buChar", "char"), value(node, "pPr/buFont", "typeface"))
+        bullet = f"{sign} " if sign else ""
         return f"{'  ' * level}{bullet}{text}\n" if text.strip() else ""
 
-    def run(self, node: Element, part: Part) -> str:
-        text = as_signs(self.inside(node, part), attribute(find(node, "rPr/latin"), "typeface"))
-        text = as_signs(text, attribute(find(node, "rPr/sym"), "typeface"), only_private=True)
-        if attribute(find(node, "rPr"), "strike") in ("sngStrike", "dblStrike"):
+    def run(self, node: Element) -> str:
+        text = as_signs(self.inside(node), value(node, "rPr/latin", "typeface"))
+        text = as_signs(text, value(node, "rPr/sym", "typeface"), only_private=True)
+        if value(node, "rPr", "strike") in ("sngStrike", "dblStrike"):
             text = f"~~{text}~~"
-        return self.linked(text, part.address(relation(find(node, "rPr/hlinkClick"))))
+        return self.linked(text, find(node, "rPr/hlinkClick"))
 
-    def linked(self, text: str, address: str) -> str:
+    def linked(self, text: str, link: Element) -> str:
+        address = self.part.address(link)
         self.reading.allowance.spend(characters=len(address))  # one stored address can be used any number of times
         return with_address(text, address)
 
-    def chart(self, part: Part) -> str:
-        text = _chart_text(part.root, self.reading, beside_its_cells=self._in_workbook)
-        notes = "".join(words(shapes.root) + "\n" for shapes in part.related("chartUserShapes"))
-        return f"\n{text}\n{notes}"
-
-    def _row(self, node: Element, part: Part) -> str:
+    def _row(self, node: Element) -> str:
         cells = []
         for cell in node.iter("{*}tc"):
             if next(cell.iterancestors("{*}tr")) is node:  # not a cell of a nested table
-                span = int(value(cell, "tcPr/gridSpan", "1"))
-                cells += [self.inside(cell, part), *[""] * min(span - 1, 63)]  # Word's tables end at 63 columns
-        return table_row(cells) + "\n"
+                span = int(value(cell, "tcPr/gridSpan", default="1"))
+                cells.append(" / ".join(filter(None, map(str.strip, self.inside(cell).splitlines()))))
+                cells += [""] * min(span - 1, 63)  # Word's tables end at 63 columns
+        return f"| {' | '.join(cells)} |\n"
 
-    def _diagram(self, part: Part) -> str:
-        boxes = filter(None, map(words, find_all(part.root, "ptLst/pt")))
-        return "\n[Diagram]\n" + "".join(f"- {box}\n" for box in boxes)
-
-    def _picture(self, node: Element, part: Part) -> str:
+    def _picture(self, node: Element) -> str:
         link_id = relation(node, "embed") or relation(node)
-        link = part.links.get(link_id)
-        if link is None or link.external or link.target not in part.package:
+        link = self.part.links.get(link_id)
+        if link is None or link.external or link.target not in self.part.package:
             self.reading.leave_out("a picture left out, since it is not stored in the file")
             return ""
         holders = node.iterancestors("{*}pic", "{*}inline", "{*}anchor")
         names = [name for holder in holders for name in find_all(holder, "docPr") + find_all(holder, "nvPicPr/cNvPr")]
         description = next(filter(None, (name.get("descr") for name in names)), "")
-        if link.target not in self._media:
-            self._media[link.target] = part.follow(link_id).read()
-        return self.reading.figure(self._media[link.target], description) + "\n"
+        data = self.part.package.read_picture(self.part.follow(link_id).member)
+        return self.reading.figure(data, description) + "\n"
 
 
-def _chart_text(chart: Element, reading: Reading, *, beside_its_cells: bool) -> str:
+def _chart(part: Part, reading: Reading) -> str:
     """Describe a chart. In a workbook its data are in the text already, so it only names their cells."""
+    chart = part.root
+    in_workbook = tag(part.package.main.root) == "workbook"
 
-    def data(node: Element | None) -> str:
-        cells = "".join(formula.text or "" for formula in find_all(node, ".//f"))
-        if beside_its_cells and cells and not cells.startswith(("[", "_xlchart")):  # another workbook; a hidden name
+    def data(node: Element) -> str:
+        cells = "".join(texts(node, ".//f"))
+        if in_workbook and cells and not cells.startswith(("[", "_xlchart")):  # another workbook; a hidden name
             return cells
-        points = _points(node) or "".join(text.text or "" for text in find_all(node, ".//v"))
+        points = _points(node) or "".join(texts(node, ".//v"))
         if cells and not points:
             reading.leave_out("a chart's data left out, since the file does not store them")
         return points
 
-    def title(node: Element | None) -> str:
+    def title(node: Element) -> str:
         return words(node) or data(node)
 
     plots = [
@@ -145,49 +152,52 @@ def _chart_text(chart: Element, reading: Reading, *, beside_its_cells: bool) -> 
         lines += [f"Label: {text}" for label in find_all(series, ".//dLbl/tx") if (text := words(label))]
     # Waterfalls, treemaps and the other kinds since Office 2016 keep their data apart from their series.
     lines += [f"Data: {text}" for column in find_all(chart, "chartData/data/*") if (text := data(column))]
-    return "\n".join(lines)
+    lines += [words(shapes.root) for shapes in part.related("chartUserShapes")]
+    return "\n" + "\n".join(lines) + "\n"
 
 
-def _points(node: Element | None) -> str:
+def _points(node: Element) -> str:
     """List stored points. A gap is marked, or the values after it would seem to belong to other categories."""
     levels = []
     for level in find_all(node, ".//lvl") or [node]:
-        texts, expected = [], 0
+        points = []
+        expected = 0
         for point in find_all(level, ".//pt"):
             index = int(point.get("idx", expected))
             if index > expected:
-                texts.append(f"({index - expected} blank)")
-            texts.append("".join(point.itertext()).strip())
+                points.append(f"({index - expected} blank)")
+            points.append("".join(point.itertext()).strip())
             expected = index + 1
-        levels.append(", ".join(texts))
+        levels.append(", ".join(points))
     return " / ".join(levels)
 
 
-def _equation(node: Element | None) -> str:
+def _equation(node: Element) -> str:
     """Write an equation on one line. Its bare text would turn a half into 12."""
-    if node is None:
-        return ""
+
+    def slot(name: str) -> str:
+        return _equation(find(node, name))
+
     match tag(node):
         case "t":
             return node.text or ""
         case "f" if value(node, "fPr/type") == "noBar":
-            return f"{_equation(find(node, 'num'))} choose {_equation(find(node, 'den'))}"
+            return f"{slot('num')} choose {slot('den')}"
         case "rad":
-            body, degree = (_equation(find(node, slot)) for slot in ("e", "deg"))
-            return f"({body})^(1/({degree}))" if degree else f"√({body})"
+            degree = slot("deg")
+            return f"({slot('e')})^(1/({degree}))" if degree else f"√({slot('e')})"
         case name if name in _EQUATIONS:
-            slots = {slot: _equation(find(node, slot)) for slot in _SLOTS}
+            slots = {each: slot(each) for each in _SLOTS}
             if name.startswith("s") and not _is_one_term(find(node, "e"), slots["e"]):
                 slots["e"] = f"({slots['e']})"
             return _EQUATIONS[name].format_map(slots)
         case "nary":
-            low, high, body = (_equation(find(node, slot)) for slot in ("sub", "sup", "e"))
-            return f"{value(node, 'naryPr/chr', '∫')}_({low})^({high}) {body}"
+            return f"{value(node, 'naryPr/chr', default='∫')}_({slot('sub')})^({slot('sup')}) {slot('e')}"
         case "d":
-            inside = value(node, "dPr/sepChr", "|").join(map(_equation, find_all(node, "e")))
-            return value(node, "dPr/begChr", "(") + inside + value(node, "dPr/endChr", ")")
+            inside = value(node, "dPr/sepChr", default="|").join(map(_equation, find_all(node, "e")))
+            return value(node, "dPr/begChr", default="(") + inside + value(node, "dPr/endChr", default=")")
         case "acc":
-            return _equation(find(node, "e")) + value(node, "accPr/chr", "\u0302")
+            return slot("e") + value(node, "accPr/chr", default="\u0302")
         case "m" | "eqArr":
             return "; ".join(filter(None, map(_equation, node)))
         case "mr":
@@ -195,9 +205,9 @@ def _equation(node: Element | None) -> str:
     return "".join(map(_equation, node))
 
 
-def _is_one_term(base: Element | None, text: str) -> bool:
+def _is_one_term(base: Element, text: str) -> bool:
     """Say whether an exponent after this text would be read as belonging to all of it."""
-    parts = [tag(child) for child in ([] if base is None else base) if not tag(child).endswith("Pr")]
+    parts = [tag(child) for child in base if not tag(child).endswith("Pr")]
     return parts in (["d"], ["sSub"], ["acc"]) or len(text) < 2 or bool(re.fullmatch(r"[\w.]+", text))
 
 
@@ -213,5 +223,7 @@ def offer_pictures(copy: Callable[[], bytes], suffix: str, reading: Reading) -> 
         except libreoffice.NotConverted as reason:
             reading.warn(f"the layout is left out; {reason}")
         else:
-            pdf.offer_pages(pages, kind, reading)
+            drawn = Reading("", wants_pictures=True)  # its text is not needed a second time
+            pdf.read(pages, drawn)
+            reading.offers += [offer._replace(kind=kind) for offer in drawn.offers]
             reading.figures.clear()

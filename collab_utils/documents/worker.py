@@ -24,23 +24,24 @@ _IDLE: dict[int, list["_Worker"]] = defaultdict(list)  # by process, since a for
 
 def bounded(job: Callable[..., T], *arguments: Any) -> T:
     """Return what a job does, or raise what it does. Past a limit, raise `Unreadable`."""
+    idle = _IDLE[os.getpid()]
     with _SLOTS:
         try:
-            worker = _IDLE[os.getpid()].pop()
+            worker = idle.pop()
         except IndexError:
             worker = _Worker()
         if not worker.is_reusable():
             worker.end()
             worker = _Worker()
         try:
-            result, error = worker.ask(job, arguments)
+            reply = worker.ask(job, arguments)
         except BaseException:
             worker.end()
             raise
-        _IDLE[os.getpid()].append(worker)
-    if error:
-        raise error
-    return result
+        idle.append(worker)
+    if isinstance(reply, Exception):
+        raise reply
+    return reply
 
 
 class _Worker:
@@ -65,12 +66,11 @@ class _Worker:
         """What an earlier file left in memory must not count against the next."""
         return self._child.poll() is None and self._process.memory_info().rss < limits.MEMORY_BYTES / 4
 
-    def ask(self, job: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, Exception | None]:
-        settings = {name: value for name, value in vars(limits).items() if name.isupper()}
+    def ask(self, job: Callable[..., T], arguments: tuple[Any, ...]) -> T | Exception:
         done = threading.Event()
         threading.Thread(target=self._watch, args=[done, self._seconds()], daemon=True).start()
         try:
-            pickle.dump((settings, libreoffice.program(), job, arguments), self._to)
+            pickle.dump((libreoffice.program(), job, arguments), self._to)
             self._to.flush()
             return pickle.load(self._from)
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -102,7 +102,7 @@ class _Worker:
 
 
 def serve(parent: int) -> None:
-    """Do jobs under the parent's limits and with its LibreOffice, until it has gone."""
+    """Do jobs with the parent's LibreOffice, until it has gone."""
 
     def end_with_parent() -> None:
         psutil.Process(parent).wait()
@@ -117,11 +117,11 @@ def serve(parent: int) -> None:
         while True:
             pickle.dump(reply, replies)
             replies.flush()
-            settings, soffice, job, arguments = pickle.load(sys.stdin.buffer)
-            vars(limits).update(settings)
+            soffice, job, arguments = pickle.load(sys.stdin.buffer)
             libreoffice.PLACES = (soffice,) if soffice else ()
             try:
-                reply = job(*arguments), None
-            except Exception as error:  # only its kind is told, and not every error can be pickled
-                plain = isinstance(error, Unreadable | ImportError)
-                reply = None, error if plain else Unreadable(f"it is corrupt ({type(error).__name__})")
+                reply = job(*arguments)
+            except (Unreadable, ImportError) as error:
+                reply = error
+            except Exception as error:  # only its type is told, and not every error can be pickled
+                reply = Unreadable(f"it is corrupt ({type(error).__name__})")

@@ -1,12 +1,12 @@
 """Excel workbooks: every sheet's values and formulas, then its notes, charts and drawings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from itertools import groupby
-from typing import NamedTuple
 
 from openpyxl.formula.tokenizer import TokenizerError
 from openpyxl.formula.translate import Translator, TranslatorError
@@ -17,7 +17,7 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, to_exc
 from collab_utils.documents import libreoffice, limits
 from collab_utils.documents.contents import Reading
 from collab_utils.documents.limits import Allowance
-from collab_utils.documents.office import Element, Package, Part, attribute, find, find_all, relation, tag, value
+from collab_utils.documents.office import Element, Package, Part, attribute, find, find_all, relation, tag, texts, value
 from collab_utils.documents.symbols import as_signs
 from collab_utils.documents.walker import Walker
 
@@ -31,12 +31,13 @@ _CLOCK = re.compile(r"\b(?:TODAY|NOW)\s*\(\s*\)", re.IGNORECASE)
 _UNKNOWN_FUNCTION = "#NAME?"
 
 
-class _Cell(NamedTuple):
+@dataclass(slots=True)
+class _Cell:
     row: int
     column: int
     value: str | None  # None where the file stores no result for a formula
-    formula: str
     is_zero: bool
+    formula: str = ""
 
     @property
     def address(self) -> str:
@@ -44,101 +45,105 @@ class _Cell(NamedTuple):
 
 
 def read(data: bytes, reading: Reading) -> None:
-    package = Package(data, reading, "workbook")
-    book = package.main
-    reader = _CellReader(book, reading)
-    contents = _with_results([list(reader.cells(sheet)) for _, sheet in reader.sheets], package, reader.epoch, reading)
+    book = _Workbook(data, reading)
+    contents = [list(book.cells(sheet)) for _, sheet in book.sheets]
+    _fill_in_results(contents, book, reading)
 
-    walker = Walker(reading, in_workbook=True)
-    for (entry, sheet), cells in zip(reader.sheets, contents, strict=True):
+    for (entry, sheet), cells in zip(book.sheets, contents, strict=True):
         reading.label(
             f"## Sheet {entry.get('name')}" + ("" if entry.get("state", "visible") == "visible" else " (hidden)")
         )
-        reading.write("\n".join(_row(list(row)) for _, row in groupby(cells, lambda cell: cell.row)))
-        for label, text in (*_comments(sheet), *_links_rules_and_margins(sheet)):
-            reading.write(text, f"[{label}] ")
+        reading.write("\n".join(_row(row) for _, row in groupby(cells, lambda cell: cell.row)))
+        _write_comments(sheet, reading)
+        _write_links_rules_and_margins(sheet, reading)
         for drawing in sheet.related("drawing"):
-            reading.write(walker.inside(drawing.root, drawing))
+            reading.write(Walker(drawing, reading).inside(drawing.root))
         if any(link.kind in ("oleObject", "package", "ctrlProp", "control") for link in sheet.links.values()):
             reading.leave_out(f"embedded objects or form controls on sheet {entry.get('name')} left out")
-    for name in find_all(book.root, "definedNames/definedName"):
+    for name in find_all(book.main.root, "definedNames/definedName"):
         if not name.get("name", "").startswith("_xl"):  # print areas and the like
             reading.write(f"{name.get('name')} = {name.text}", "[Name] ")
 
 
-def _row(cells: list[_Cell]) -> str:
+def _row(cells: Iterable[_Cell]) -> str:
     """Write a row as `A3: Rent | 900 | D3: 1800 [=B3*2]`. Addresses cost tokens, so plain neighbours go without."""
-    texts, expected = [], None
+    shown = []
+    expected = None
     for cell in cells:
         text = " / ".join((cell.value or "").splitlines())
         if cell.formula:
             text = f"{'(no stored value)' if cell.value is None else text} [{cell.formula}]".lstrip()
-        texts.append(text if cell.column == expected and not cell.formula else f"{cell.address}: {text}")
+        shown.append(text if cell.column == expected and not cell.formula else f"{cell.address}: {text}")
         expected = cell.column + 1
-    return " | ".join(texts)
+    return " | ".join(shown)
 
 
-def _comments(sheet: Part) -> Iterator[tuple[str, str]]:
+def _write_comments(sheet: Part, reading: Reading) -> None:
     threads = find_all(sheet.related_root("threadedComment"), "threadedComment")
     threaded = {comment.get("ref") for comment in threads}  # each also has a note, as a copy for old versions
     notes = sheet.related_root("comments")
     authors = {author.text for author in find_all(notes, "authors/author")}
     for note in find_all(notes, "commentList/comment"):
         if note.get("ref") not in threaded:
-            yield f"Comment on {note.get('ref')}", _without_author(note, authors)
+            reading.write(_without_author(note, authors), f"[Comment on {note.get('ref')}] ")
     for comment in threads:
-        yield f"Comment on {comment.get('ref')}", comment.findtext("{*}text", "")
+        reading.write(comment.findtext("{*}text", ""), f"[Comment on {comment.get('ref')}] ")
 
 
 def _without_author(note: Element, authors: set[str]) -> str:
     """Take off the name with which Excel opens a note. Other programs keep that line but forget whose it is."""
     text = _rich_text(note)
     opening, colon, rest = text.partition(":")
-    like_a_name = find(note, "text/r/rPr/b") is not None or (opening.istitle() and 2 <= len(opening.split()) <= 4)
+    like_a_name = find_all(note, "text/r/rPr/b") or (opening.istitle() and 2 <= len(opening.split()) <= 4)
     return rest.strip() if colon and (opening in authors or (like_a_name and rest.startswith("\n"))) else text
 
 
-def _links_rules_and_margins(sheet: Part) -> Iterator[tuple[str, str]]:
+def _write_links_rules_and_margins(sheet: Part, reading: Reading) -> None:
     for link in find_all(sheet.root, "hyperlinks/hyperlink"):
-        yield f"Link in {link.get('ref')}", sheet.address(relation(link))
+        reading.write(sheet.address(link), f"[Link in {link.get('ref')}] ")
     for rule in find_all(sheet.root, ".//dataValidation"):
         place = rule.get("sqref") or rule.findtext("{*}sqref", "")
         if rule.get("type") == "list":
-            yield f"Choices in {place}", "".join(text for f in find_all(rule, "formula1") for text in f.itertext())
-        yield f"Hint in {place}", f"{attribute(rule, 'promptTitle')} {attribute(rule, 'prompt')}".strip()
+            reading.write("".join(find(rule, "formula1").itertext()), f"[Choices in {place}] ")
+        reading.write(f"{attribute(rule, 'promptTitle')} {attribute(rule, 'prompt')}".strip(), f"[Hint in {place}] ")
     for margin in find_all(sheet.root, "headerFooter/*"):
         text = _PRINT_CODE.sub(lambda code: _PRINT_CODES.get(code[0], ""), margin.text or "")
-        yield "Header" if tag(margin).endswith("Header") else "Footer", text.strip()
+        reading.write(text.strip(), "[Header] " if tag(margin).endswith("Header") else "[Footer] ")
 
 
-class _CellReader:
+class _Workbook(Package):
     """Holds what a workbook's sheets share: strings, number formats and the day from which dates count."""
 
-    def __init__(self, book: Part, reading: Reading) -> None:
+    def __init__(self, data: bytes, reading: Reading) -> None:
+        super().__init__(data, reading, "workbook")
+        book = self.main
         self.sheets = [(entry, book.follow(relation(entry))) for entry in find_all(book.root, "sheets/sheet")]
         self._reading = reading
         self._seen = 0
         self._held = Allowance()
         self._strings = []
-        for node in (node for part in book.related("sharedStrings") for node in part.stream("si")):
-            self._strings.append(_rich_text(node))
-            limits.check_count(len(self._strings), limits.CELLS, "cells")
+        for part in book.related("sharedStrings"):
+            for node in part.stream("si"):
+                self._strings.append(_rich_text(node))
+                limits.check_count(len(self._strings), limits.CELLS, "cells")
         styles = book.related_root("styles")
         own = {int(node.get("numFmtId")): node.get("formatCode") for node in find_all(styles, "numFmts/numFmt")}
         codes = BUILTIN_FORMATS | own
         fonts = {str(index): value(font, "name") for index, font in enumerate(find_all(styles, "fonts/font"))}
-        self._formats, self._fonts = {}, {}
+        self._formats = {}
+        self._fonts = {}
         for index, node in enumerate(find_all(styles, "cellXfs/xf")):
             self._formats[str(index)] = codes.get(int(node.get("numFmtId", 0)), "General")[:_LONGEST_FORMAT]
             self._fonts[str(index)] = fonts.get(node.get("fontId"), "")
-        from_1904 = attribute(find(book.root, "workbookPr"), "date1904") in ("1", "true")
+        from_1904 = value(book.root, "workbookPr", "date1904") in ("1", "true")
         self.epoch = MAC_EPOCH if from_1904 else WINDOWS_EPOCH
 
     def cells(self, sheet: Part) -> Iterator[_Cell]:
         shared: dict[str, Translator] = {}
         row = 0
         for row_node in sheet.stream("row"):
-            row, column = int(row_node.get("r", row + 1)), 0
+            row = int(row_node.get("r", row + 1))
+            column = 0
             self._seen += len(row_node) or 1
             limits.check_count(self._seen, limits.CELLS, "cells")
             for node in row_node.iterchildren("{*}c"):
@@ -148,9 +153,9 @@ class _CellReader:
                 text = _rich_text(children["is"]) if "is" in children else self._value(node, stored)
                 if text and node.get("t", "n") != "n":
                     text = as_signs(text, self._fonts.get(node.get("s"), ""))
-                cell = _Cell(row, column, text, "", stored == "0")
+                cell = _Cell(row, column, text, is_zero=stored == "0")
                 if "f" in children:
-                    cell = cell._replace(formula=_formula(children["f"], cell.address, shared))
+                    cell.formula = _formula(children["f"], cell.address, shared)
                 if cell.value or cell.formula:
                     # One stored string can fill any number of cells, so count before they are joined.
                     self._held.spend(characters=len(cell.value or "") + len(cell.formula))
@@ -159,7 +164,7 @@ class _CellReader:
     def _value(self, node: Element, stored: str | None) -> str | None:
         kind = node.get("t", "n")
         if stored is None:
-            return "" if kind == "str" and find(node, "v") is not None else None
+            return "" if kind == "str" and find_all(node, "v") else None
         if node.get("vm"):
             self._reading.leave_out("pictures or linked data inside cells left out")
         match kind:
@@ -209,25 +214,25 @@ def _moment(moment: datetime | time | timedelta) -> str:
     return moment.isoformat(timespec="seconds").removesuffix("T00:00:00").replace("T", " ")
 
 
-def _formatted(number: Decimal, code: str) -> str | None:
+def _formatted(number: Decimal, code: str) -> str:
+    """Return a number as its format shows it, or nothing if the format is not understood."""
     sections: list[list[str]] = [[]]  # for positive numbers, negative ones and zero
     for token in _TOKEN.findall(code):
         if token == ";":
             sections.append([])
         elif token in ("/", "E", "e", "@") or token.startswith(("[<", "[>", "[=")):
             if len(sections) <= 3:  # fractions, exponents and conditions; the fourth section is for text
-                return None
+                return ""
         else:
             sections[-1].append(token)
     own_sign = number < 0 and len(sections) > 1
     tokens = sections[1 if own_sign else 0]
     slots = [token for token in tokens if token[0] in "0#?.,"]
-    digits = _DIGITS.fullmatch(slots[0]) if len(slots) == 1 else None
-    if digits is None:
-        return None
+    if len(slots) != 1 or not (digits := _DIGITS.fullmatch(slots[0])):
+        return ""
 
-    whole, decimals = digits["whole"] or "", digits["decimals"] or ""
-    size = abs(number).scaleb(2 * tokens.count("%") - 3 * len(digits["thousands"]))
+    whole, decimals, thousands = digits.groups(default="")
+    size = abs(number).scaleb(2 * tokens.count("%") - 3 * len(thousands))
     size = size.quantize(Decimal(1).scaleb(-len(decimals)), ROUND_HALF_UP)
     front, _, back = format(size, "f").partition(".")
     # A 0 in the format fills its own place, and every place between it and the point.
@@ -245,54 +250,48 @@ def _literal(token: str) -> str:
     return "" if token[0] in "[_*" else token.removeprefix("\\").strip('"')
 
 
-def _with_results(sheets: list[list[_Cell]], package: Package, epoch: datetime, reading: Reading) -> list[list[_Cell]]:
+def _fill_in_results(sheets: list[list[_Cell]], book: _Workbook, reading: Reading) -> None:
     """Compute, where possible, the formulas that a program wrote and no spreadsheet has opened. Warn either way."""
     formulas = [cell for cells in sheets for cell in cells if cell.formula]
     # XlsxWriter stores 0 for every formula and asks to be recalculated. Those zeros are not results.
-    wants_recalculation = attribute(find(package.main.root, "calcPr"), "fullCalcOnLoad") in ("1", "true")
+    wants_recalculation = value(book.main.root, "calcPr", "fullCalcOnLoad") in ("1", "true")
     if wants_recalculation and all(cell.is_zero for cell in formulas):
-        sheets = [[cell._replace(value=None) if cell.formula else cell for cell in cells] for cells in sheets]
-    missing = sum(cell.value is None for cells in sheets for cell in cells)
+        for cell in formulas:
+            cell.value = None
+    missing = sum(cell.value is None for cell in formulas)
     if not missing:
-        return sheets
+        return
 
     problem = f"{missing} formula{' has' if missing == 1 else 's have'} no stored value"
-    sources = [cell.formula for cell in formulas] + [
-        n.text or "" for n in find_all(package.main.root, ".//definedName")
-    ]
-    saved = _saved_at(package)
+    sources = [cell.formula for cell in formulas] + texts(book.main.root, ".//definedName")
+    saved = _saved_at(book)
     if any(_UNREPEATABLE.search(source) or (not saved and _CLOCK.search(source)) for source in sources):
         reading.warn(f"{problem}; none is computed, since results would depend on chance, the day or the computer")
-        return sheets
+        return
     # Results must not change from day to day, so the clock is set to the day when the work was saved.
-    today = f"({to_excel(saved, epoch) if saved else 0:.0f})"
+    today = f"({to_excel(saved, book.epoch) if saved else 0:.0f})"
 
     def stop_clock(name: str, data: bytes) -> bytes:
         return _CLOCK.sub(today, data.decode("latin-1")).encode("latin-1") if name.endswith(".xml") else data
 
     try:
-        computed = _results(libreoffice.convert(lambda: package.copy(stop_clock), "xlsx", "xlsx", "compute the values"))
+        converted = libreoffice.convert(lambda: book.copy(stop_clock), "xlsx", "xlsx", "compute the values")
     except libreoffice.NotConverted as reason:
         reading.warn(f"{problem}; {reason}")
-        return sheets
+        return
+    computed = _Workbook(converted, Reading(""))
     reading.warn(f"{problem}; values were computed with LibreOffice")
-    return [
-        [cell._replace(value=results.get(cell.address)) if cell.value is None else cell for cell in cells]
-        for cells, results in zip(sheets, computed, strict=True)
-    ]
-
-
-def _results(data: bytes) -> list[dict[str, str]]:
-    scratch = Reading("")
-    reader = _CellReader(Package(data, scratch, "workbook").main, scratch)
-    sheets = (reader.cells(sheet) for _, sheet in reader.sheets)
-    # LibreOffice lacks some of Excel's functions, and its error must not pass for the author's.
-    return [{cell.address: cell.value or "" for cell in cells if cell.value != _UNKNOWN_FUNCTION} for cells in sheets]
+    for cells, (_, sheet) in zip(sheets, computed.sheets, strict=True):
+        # LibreOffice lacks some of Excel's functions, and its error must not pass for the author's.
+        results = {cell.address: cell.value or "" for cell in computed.cells(sheet) if cell.value != _UNKNOWN_FUNCTION}
+        for cell in cells:
+            if cell.value is None:
+                cell.value = results.get(cell.address)
 
 
 def _saved_at(package: Package) -> datetime | None:
-    modified = find(Part(package, "").related_root("core-properties"), "modified")
+    properties = Part(package, "").related_root("core-properties")
     try:
-        return None if modified is None else datetime.fromisoformat((modified.text or "")[:10])
+        return datetime.fromisoformat(properties.findtext("{*}modified", "")[:10])
     except ValueError:
         return None

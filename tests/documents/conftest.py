@@ -1,12 +1,24 @@
 import pytest
+from documents.in_worker import under_limits
 
-from collab_utils.documents import extract, libreoffice
+from collab_utils.documents import extract, libreoffice, limits, worker
 
 
 @pytest.fixture(autouse=True)
 def libreoffice_only_on_request(request, monkeypatch):
     if "with_libreoffice" not in request.fixturenames:
         monkeypatch.setattr(libreoffice, "program", lambda: None)
+
+
+@pytest.fixture(autouse=True)
+def limits_reach_the_worker(monkeypatch):
+    ask = worker._Worker.ask
+
+    def ask_under_limits(self, job, arguments):
+        settings = {name: value for name, value in vars(limits).items() if name.isupper()}
+        return ask(self, under_limits, (settings, job, arguments))
+
+    monkeypatch.setattr(worker._Worker, "ask", ask_under_limits)
 
 
 @pytest.fixture
