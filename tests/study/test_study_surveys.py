@@ -162,3 +162,8 @@ def test_a_question_is_suggested_only_for_an_item_whose_scale_its_answers_fit(fo
 def test_a_response_whose_zone_is_in_doubt_is_not_taken_for_the_earliest(folder):
     survey = "Timestamp,human_id,trust\n2026-03-14 09:00 UTC,P01,2\n2026-03-14 20:00 IST,P01,6\n"
     assert load_study(folder({"surveys/pre.csv": survey})).survey("pre").loc["P01", "trust"] == 6
+
+
+def test_an_export_and_a_list_of_people_may_have_no_rows_yet(folder):
+    study = load_study(folder({"surveys/pre.csv": "EndDate,Finished,pid,trust\n", "humans.csv": "human_id,team\n"}))
+    assert study.survey("pre").empty

@@ -20,7 +20,7 @@ from collab_utils.study.tables.cells import Table, read_numbers
 
 CHANCES = "sample_chances"  # the table in which `collab sample` records its draws
 _YEARS = "%|years?|yrs?"
-_EXPLAINED = re.compile(rf"(?P<label>[a-z]\d){JOINT}.+")  # as in "H3: equal partners"
+_EXPLANATION = re.compile(rf"(?<=^[a-z]\d){JOINT}.+")  # what follows the label in "H3: equal partners"
 
 
 def read_tasks(intake: Intake, file: Path) -> pd.DataFrame:
@@ -39,8 +39,7 @@ def read_humans(intake: Intake, file: Path, experience: Item) -> pd.DataFrame:
 
 
 def read_grades(intake: Intake, file: Path, runs: pd.DataFrame, measure: Outcome) -> pd.DataFrame:
-    table = intake.open(file, ("session_id", "grader_id", "score", "drawn_with"))
-    table = _complete(intake.identify(table), "session_id", "grader_id")
+    table = _complete(intake, file, ("session_id", "grader_id"), "score", "drawn_with")
     if "score" not in table.cells:
         table.require("score")
     elif read_numbers(table.cells["score"].dropna()).either.notna().all():  # as `collab sample` asks for them
@@ -53,7 +52,7 @@ def read_grades(intake: Intake, file: Path, runs: pd.DataFrame, measure: Outcome
 
 def read_chances(intake: Intake, file: Path, runs: pd.DataFrame) -> pd.DataFrame:
     """Read the samples' record, as a row for each run that could have been drawn."""
-    table = _complete(intake.identify(intake.open(file, ("session_id",))), "session_id", "chance")
+    table = _complete(intake, file, ("session_id", "chance"))
     chances = overall_chances(table).rename("drawn_with").reset_index()
     return chances[among(chances["session_id"], runs["session_id"])]
 
@@ -68,7 +67,7 @@ def _chances(table: Table, column: str) -> pd.Series:
     chances = table.numbers(column, (0, 1))
     table.refuse(
         chances == 0,
-        lambda row: f"{column} is {table.cells.at[row, column]}, yet what was drawn had a chance",
+        lambda _: f"{column} is 0, yet what was drawn had a chance",
         "Write a number above 0 and at most 1, or leave the cell empty if it is not known.",
     )
     return chances
@@ -87,7 +86,7 @@ def read_benchmarks(intake: Intake, file: Path, sessions: pd.DataFrame) -> pd.Da
 
 def read_skills(intake: Intake, file: Path, *numbers: str) -> pd.DataFrame:
     """Read a simulation's true skills, or the ratings that came with a release."""
-    table = _complete(intake.identify(intake.open(file, ("kind", "id", *numbers))), "kind", "id", *numbers)
+    table = _complete(intake, file, ("kind", "id", *numbers))
     people = table.cells["id"].where(table.cells["kind"] == "human").rename("human_id")
     table = intake.without_withdrawn(table, people)
     people = intake.unify(table, people[table.cells.index])
@@ -104,18 +103,19 @@ def joined(tables: list[pd.DataFrame], runs: pd.DataFrame, column: str) -> pd.Da
 def _keyed(intake: Intake, file: Path, key: str, *others: str) -> Table:
     """Read a table that has one row for each `key`, which it may well call just "ID"."""
     table = intake.open(file, (key, *others))
-    if key not in table.cells and (plain := headers.matching("id", table.cells)):
-        table = renamed(table, {key: plain[0]})
     if key not in table.cells:
-        raise InputError(table.lacks(key))
+        if not (plain := headers.matching("id", table.cells)):
+            raise InputError(table.lacks(key))
+        table = renamed(table, {key: plain[0]})
     table = intake.identify(table)
     table.require(key)
     table.unique(key)
     return table
 
 
-def _complete(table: Table, *required: str) -> Table:
-    """Refuse a table that lacks these columns, and add them as blanks so that the rest is still checked."""
+def _complete(intake: Intake, file: Path, required: tuple[str, ...], *others: str) -> Table:
+    """Read a table. A `required` column that it lacks is refused, and added as blanks so that the rest is checked."""
+    table = intake.identify(intake.open(file, required + others))
     table.require(*required)
     return table.holding(with_ids(table.cells, *required))
 
@@ -152,7 +152,6 @@ def answers(table: Table, name: str, item: Item) -> pd.Series:
 
 def share_of_numbers(table: Table, name: str) -> float:
     """Return the share of a column's answers that are numbers: NaN, if it has none."""
-    table = table.of_answers()
     coded = without_labels(table, table.cells[name]).mask(table.is_mark).dropna()
     return read_numbers(coded, _YEARS).either.notna().mean()
 
@@ -167,10 +166,10 @@ def _coded(table: Table, typed: pd.Series, item: Item) -> pd.Series:
             return codes[_plain(answer)]
         number, label = split_label(answer) or ("", "")
         if _plain(label) in codes:
-            renumbered.update([answer] if codes[_plain(label)] != number else [])
+            if codes[_plain(label)] != number:
+                renumbered.add(answer)
             return codes[_plain(label)]
-        match = _EXPLAINED.fullmatch(_plain(answer))
-        return codes.get(match["label"], answer) if match else answer
+        return codes.get(_EXPLANATION.sub("", _plain(answer)), answer)
 
     distinct = typed.dropna().drop_duplicates()
     coded = look_up(typed, distinct, distinct.map(code))

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import tomli_w
@@ -16,7 +17,15 @@ from collab_utils._files import shown
 from collab_utils.study._sheets.attributes import answers, share_of_numbers
 from collab_utils.study._sheets.intake import Intake, recognise_columns
 from collab_utils.study._sheets.selection import Lookup
-from collab_utils.study._sheets.surveys.platforms import EVENT, SIGNS, Platform, recognise
+from collab_utils.study._sheets.surveys.platforms import (
+    EVENT,
+    SIGNS,
+    Platform,
+    columns_like,
+    is_marked,
+    numbered,
+    recognise,
+)
 from collab_utils.study.config import Item, Survey
 from collab_utils.study.findings import Findings, listed, quoted, section
 from collab_utils.study.ids import among, fold, fold_all, look_up, rows_among
@@ -39,26 +48,27 @@ _CUES = {  # words that make a question worth suggesting for a built-in item
 }
 
 
-@dataclass(frozen=True)
-class Responses:
+class Responses(NamedTuple):
     """The responses to one survey that count, still as text."""
 
     name: str
     table: Table  # the ids and items, under our names
-    export: Table  # every column, under its own header
+    export: pd.DataFrame  # every column, under its own header
     wording: Mapping[str, str]  # the question of each of those
     named: set[str]  # the items that the settings name
-    has_events: bool
+    has_events: bool  # whether a person has a row for each event
 
     def lookup(self) -> Lookup:
         """Offer every column to `keep` and `drop`, such as an attention check that is no item."""
         ours = self.table.cells
-        cells = self.export.cells.loc[ours.index].assign(**ours)
+        cells = self.export.loc[ours.index].assign(**ours)
         texts = {text: header for header, text in self.wording.items()} | {header: header for header in cells}
-        ids = [name for name in IDS if name in ours and ours[name].notna().all()]
-        return Lookup(
-            self.name, self.export.holding(cells), texts, ["session_id"] if "session_id" in ids else ids, is_survey=True
-        )
+        return Lookup(self.name, self.table.holding(cells), texts, _keys(ours.dropna(axis="columns")), is_survey=True)
+
+
+def _keys(cells: pd.DataFrame) -> list[str]:
+    """Return the ids that join a survey's rows to the sessions."""
+    return ["session_id"] if "session_id" in cells else list(cells.filter(IDS))
 
 
 def open_surveys(intake: Intake, items: dict[str, Item], sessions: pd.DataFrame) -> list[Responses]:
@@ -66,7 +76,7 @@ def open_surveys(intake: Intake, items: dict[str, Item], sessions: pd.DataFrame)
     named, found, surveys = intake.config.surveys, {}, []
     with intake.findings.collecting():
         found = tables_in(inside(intake.path, "surveys"))
-    claimed = {fold(name) for name in named} | {fold(s.path.stem) for s in named.values() if s.path}
+    claimed = set(map(fold, named)) | {fold(survey.path.stem) for survey in named.values() if survey.path}
     for name, survey in ({stem: Survey() for stem in found if stem not in claimed} | named).items():
         with intake.findings.collecting():
             if not survey.file and fold(name) not in found:
@@ -82,38 +92,36 @@ def open_surveys(intake: Intake, items: dict[str, Item], sessions: pd.DataFrame)
 def _open_survey(
     intake: Intake, name: str, file: Path, survey: Survey, items: dict[str, Item], sessions: pd.DataFrame
 ) -> Responses:
-    known = headers.vocabulary([*IDS, *items], survey.columns)
-    sheet_hint = f'sheet = "its name" under {section("surveys", name)}'
-    grid = open_grid(file, known | SIGNS, intake.findings, survey.sheet, sheet_hint)
+    config, stated = intake.config, survey.columns
+    known = headers.vocabulary([*IDS, *items], stated) | SIGNS
+    grid = open_grid(file, known, intake.findings, survey.sheet, f'sheet = "its name" under {section("surveys", name)}')
     platform, header_rows, header = recognise(grid, known)
-    export = cut(file, grid, header_rows[0], intake.findings, header.names)
-    export = intake.adopt(export.holding(export.cells[export.cells.index > header_rows[-1]]), {})
+    names = numbered(header.names)
+    export = cut(file, grid, header_rows[0], intake.findings, names)
+    export = intake.adopt(export.holding(export.cells.drop(header_rows, errors="ignore")), {})
     export = replace(export, more_marks=platform.missing, survey=name)
+    cells = export.cells
 
-    wording = {
-        column: text for column, text in zip(header.names, header.questions, strict=True) if column in export.cells
-    }
-    if (person := intake.config.columns.get("human_id")) and headers.matching(person, export.cells):
+    wording = {column: text for column, text in zip(names, header.questions, strict=True) if column in cells}
+    if (person := config.columns.get("human_id")) and headers.matching(person, cells):
         intake.headers_met.add(person)
-        survey = survey.model_copy(update={"columns": {"human_id": person} | survey.columns})
-    placed = _place(export, survey, wording, platform, items, sessions)
-    table = export.holding(pd.DataFrame({ours: export.cells[theirs] for ours, theirs in placed.items()}))
+        stated = {"human_id": person} | stated
+    own = columns_like(platform.own, cells)
+    placed = _place(export, stated, wording, own, items, sessions["human_id"])
+    table = export.holding(pd.DataFrame({ours: cells[theirs] for ours, theirs in placed.items()}))
     table = _with_people(intake.identify(table), sessions)
     intake.record(table, table.cells, platform.name)
 
     ids = [placed[role] for role in IDS if role in placed]
-    own = [column for column in export.cells if platform.owns(column)]
-    asked = export.cells.drop(columns=[*ids, *set(own).difference(placed.values())])
-    unusable = platform.flags(export.cells[own])
-    unusable["unfinished"] = unusable.get("unfinished", False) | asked.isna().all(axis="columns")
-    unusable["no_id"] = table.cells["human_id"].isna()
-    for reason, rows in unusable.items():
+    asked = cells.drop(columns=[*ids, *set(own).difference(placed.values())])
+    unusable = [(reason, is_marked(cells, columns, mark)) for reason, columns, mark in platform.marks]
+    unusable += [("unfinished", asked.isna().all(axis="columns")), ("no_id", table.cells["human_id"].isna())]
+    for reason, rows in unusable:
         table = intake.drop(table, rows[table.cells.index], reason, "human_id")
-    events = export.cells[[column for column in own if re.fullmatch(EVENT, headers.key(column))]]
-    table = intake.drop(table, _superseded(table, export, platform, events), "duplicate", "human_id")
-    of_scales = (item for scale in intake.config.scales.values() for item in scale.items)
-    named = {*survey.columns, *intake.config.items, *of_scales}
-    return Responses(name, table, export, wording, named, has_events=len(events.columns) > 0)
+    events = columns_like(EVENT, own)
+    table = intake.drop(table, _superseded(table, cells, platform, events), "duplicate", "human_id")
+    of_scales = (item for scale in config.scales.values() for item in scale.items)
+    return Responses(name, table, cells, wording, {*stated, *config.items, *of_scales}, has_events=bool(events))
 
 
 def read_survey(
@@ -121,15 +129,14 @@ def read_survey(
 ) -> pd.DataFrame:
     """Return a row for each human_id and a numeric column for each item. `left_out` are sessions not analysed."""
     table = responses.table
-    occasions = [name for name in IDS if name in table.cells]
-    occasions = ["session_id"] if "session_id" in occasions else occasions
     if len(left_out):
-        was, still = (rows_among(table.cells[occasions], runs[occasions]) for runs in (left_out, sessions))
+        keys = _keys(table.cells)
+        was, still = (rows_among(table.cells[keys], runs[keys]) for runs in (left_out, sessions))
         table = intake.drop(table, was & ~still, "its sessions are left out", "human_id")
     if sessions["human_id"].notna().any():  # or else the sessions could not be read, and the answers are still checked
         strangers = ~among(table.cells["human_id"], sessions["human_id"])
         table = intake.drop(table, strangers, "no session", "human_id")
-    if table.cells.empty and len(responses.export.cells):
+    if table.cells.empty and len(responses.export):
         dropped = intake.dropped()
         reasons = dropped.loc[dropped["file"] == intake.findings.label(table.path), "reason"]
         why = ", ".join(f"{reason}: {count:,}" for reason, count in reasons.value_counts().items())
@@ -137,8 +144,19 @@ def read_survey(
             f"every row was left out ({why}).",
             "A response counts if it is marked complete, and its person has a session.",
         )
-    numbers = _numbers(table.of_answers(), items, responses.named)
-    return _by_person(table, numbers, responses.name if responses.has_events else None)
+
+    people = _numbers(table.of_answers(), items, responses.named).groupby(table.cells["human_id"])
+    if responses.has_events and _keys(table.cells) == ["human_id"]:
+        which = "first" if fold(responses.name) == "pre" else "last"
+        if people.count().gt(1).any(axis=None):
+            table.tell(
+                f"has an item at several events, and each person's {which} answer counts.",
+                "To have another, export that event alone.",
+            )
+        return people.agg(which)
+    if not table.cells["human_id"].is_unique:
+        table.tell("has several responses from a person, about different sessions, so each item is their mean.")
+    return people.mean()
 
 
 def _with_people(table: Table, sessions: pd.DataFrame) -> Table:
@@ -146,108 +164,88 @@ def _with_people(table: Table, sessions: pd.DataFrame) -> Table:
     if "session_id" not in table.cells:
         return table
     owners = look_up(table.cells["session_id"], sessions["session_id"], sessions["human_id"])
-    people = table.cells["human_id"].fillna(owners) if "human_id" in table.cells else owners
-    return table.holding(table.cells.assign(human_id=people))
+    return table.holding(table.cells.assign(human_id=table.cells.get("human_id", owners).fillna(owners)))
 
 
-def _superseded(table: Table, export: Table, platform: Platform, events: pd.DataFrame) -> pd.Series:
+def _superseded(table: Table, export: pd.DataFrame, platform: Platform, events: list[str]) -> pd.Series:
     """Mark all but the latest of a person's responses, or of their responses about one session."""
-    ids = table.cells.filter(IDS)
-    keys = ids.join(events)
+    keys, occasions = table.cells.filter(IDS).join(export[events]), table.cells.filter(OCCASIONS)
     rivals = keys.duplicated(keep=False)
-    if len(ids.columns) > 1:  # responses that do not say what they are about may be about different things
-        rivals &= ids.drop(columns="human_id").notna().any(axis="columns")
+    if not occasions.empty:  # responses that do not say what they are about may be about different things
+        rivals &= occasions.notna().any(axis="columns")
     if not rivals.any():
         return rivals
 
-    stamps = [column for column in export.cells if re.fullmatch(platform.finished_at, headers.key(column))]
-    text = export.cells[stamps[0]] if stamps else pd.Series(index=export.cells.index, dtype="str")
+    stamps = columns_like(platform.finished_at, export)
+    text = export[stamps[0]] if stamps else pd.Series(index=export.index, dtype="str")
     orders = [table.date_order] if table.date_order else possible_orders(text)
     if len(orders) > 1 and platform.date_order:
         orders = [platform.date_order]
+    groups = keys[rivals].groupby(list(keys), dropna=False).ngroup()
+    text = text[groups.index]
     # A response that answers none of our items replaces no other.
-    answered = table.cells.drop(columns=ids.columns).notna().any(axis="columns")[rivals]
-    times = [_comparable_times(table, text[answered.index], keys[rivals], order) for order in orders]
+    answered = table.cells.drop(columns=list(IDS), errors="ignore").notna().any(axis="columns")
 
-    def all_but_last(time: pd.Series) -> pd.Series:
-        turns = pd.DataFrame({"answered": answered, "time": time}).sort_values(
-            ["answered", "time"], na_position="first"
-        )
-        return keys.loc[turns.index].duplicated(keep="last").reindex(keys.index, fill_value=False)
-
-    verdicts = list(map(all_but_last, times))
+    verdicts = []
+    for order in orders:
+        times = read_dates(text, order)
+        is_unreadable = times.isna() & text.mask(table.is_mark).notna()
+        times = times.mask(groups.isin(groups[is_unreadable]))  # the times of its rivals then say nothing either
+        turns = groups.to_frame("group").assign(answered=answered, time=times)
+        turns = turns.sort_values(["answered", "time"], na_position="first")
+        verdicts.append(turns.duplicated("group", keep="last").reindex(keys.index, fill_value=False))
     table.refuse_date_order(text, verdicts[0] != verdicts[-1])  # the order matters only if it changes who is kept
-    if times[0].isna().any():
-        people = keys.loc[times[0].index[times[0].isna()], "human_id"].unique()
+    if times.hasnans:
+        people = keys.loc[rivals, "human_id"][times.isna()].unique()
         table.tell("of two responses that no time tells apart, the lower row is kept.", f"See {listed(people)}.")
     return verdicts[0]
 
 
-def _comparable_times(table: Table, text: pd.Series, keys: pd.DataFrame, order: str) -> pd.Series:
-    """Return the responses' times. If one is unreadable, the others with the same `keys` are blanked too."""
-    times = read_dates(text, order)
-    is_unplaced = times.isna() & text.notna() & ~table.is_mark(text)
-    return times.mask(is_unplaced.groupby([keys[name] for name in keys], dropna=False).transform("any"))
-
-
 def _numbers(table: Table, items: dict[str, Item], asked_for: set[str]) -> pd.DataFrame:
-    """Return the answers. An item that only its header suggested never blocks the study."""
+    """Return the answers as numbers. An item that only its header suggested never blocks the study."""
     cells, numbers = table.cells, {}
-    unlisted = [name for name in cells if name not in items and name not in IDS]
-    # Among the numbers of an item that was asked for, a stray word is refused.
-    if free_text := [name for name in unlisted if share_of_numbers(table, name) < (0.5 if name in asked_for else 1)]:
+    unlisted = [name for name in cells.dropna(axis="columns", how="all") if name not in [*items, *IDS]]
+    # Among numbers, a stray word is refused.
+    if free_text := [name for name in unlisted if share_of_numbers(table, name) < 0.5]:
         table.note(f"left out as free text: {listed(free_text, 10)}. To code one, give its labels under [items].")
-    numeric = [name for name in [*items, *unlisted] if name in cells and name not in free_text]
-    # On a scale that runs between two numbers, such as years of experience, 2,5 is two and a half.
-    ranged = [name for name, item in items.items() if item.range]
-    if choices := [name for name in numeric if table.may_list_choices(cells[name], may_be_halves=name in ranged)]:
+    choices = []
+    for name, item in (items | dict.fromkeys(unlisted, Item())).items():
+        if name not in cells or name in free_text:
+            continue
+        # On a scale that runs between two numbers, such as years of experience, 2,5 is two and a half.
+        if table.may_list_choices(cells[name], may_be_halves=bool(item.range)):
+            choices.append(name)
+        elif name in asked_for:
+            numbers[name] = answers(table, name, item)
+        else:
+            numbers[name] = table.optional(name, partial(answers, name=name, item=item))
+            if cells[name].mask(table.is_mark).count() - numbers[name].count() > max(1, len(cells) / 20):
+                table.tell(f"{name} is left out altogether, since its answers seem to be on another scale.")
+                del numbers[name]
+    if choices:
         remedy = f"If those are decimal commas, give {table.findings.setting('decimal', ',')}."
         table.tell(f"left out, as answers such as 1,3 may list several choices: {listed(choices, 10)}.", remedy)
-    for name in (name for name in numeric if name not in choices):
-        read = partial(answers, name=name, item=items.get(name, Item()))
-        numbers[name] = read(table) if name in asked_for else table.optional(name, read)
-        if (
-            cells[name].mask(table.is_mark).count() - numbers[name].count() > max(1, len(cells) / 20)
-            and name not in asked_for
-        ):
-            table.tell(f"{name} is left out altogether, since its answers seem to be on another scale.")
-            del numbers[name]
-    return pd.DataFrame(numbers, index=cells.index).drop(
-        columns=[n for n in unlisted if cells[n].isna().all()], errors="ignore"
-    )
-
-
-def _by_person(table: Table, numbers: pd.DataFrame, with_events: str | None) -> pd.DataFrame:
-    """`with_events` is the survey's name, if its export has a row for each event."""
-    people = numbers.groupby(table.cells["human_id"])
-    if with_events and len(table.cells.columns.intersection(IDS)) == 1:
-        which = "first" if fold(with_events) == "pre" else "last"
-        if people.count().gt(1).any(axis=None):
-            table.tell(
-                f"has an item at several events, and each person's {which} answer counts.",
-                "To have another, export that event alone.",
-            )
-        return people.agg(which)
-    if table.cells["human_id"].duplicated().any():
-        table.tell("has several responses from a person, about different sessions, so each item is their mean.")
-    return people.mean()
+    return pd.DataFrame(numbers, index=cells.index)
 
 
 def _place(
     table: Table,
-    survey: Survey,
+    stated: dict[str, str],
     wording: Mapping[str, str],
-    platform: Platform,
+    own: list[str],
     items: Mapping[str, Item],
-    sessions: pd.DataFrame,
+    people: pd.Series,
 ) -> dict[str, str]:
-    """Return the column of each id and item. A column goes by its name, and by its question's `wording`."""
+    """Return the column of each id and item. A column goes by its name, and by its question's `wording`.
+
+    The platform's `own` columns are read only where that is `stated`.
+    """
     uses = Counter(wording.values())
     texts = {text: header for header, text in wording.items() if text and uses[text] == 1}
     texts |= {header: header for header in wording}
 
     placed = {}
-    for ours, theirs in survey.columns.items():
+    for ours, theirs in stated.items():
         if len(found := {texts[text] for text in headers.matching(theirs, texts)}) == 1:
             placed[ours] = found.pop()
         else:
@@ -257,21 +255,25 @@ def _place(
             )
 
     def free() -> dict[str, str]:
-        return {text: h for text, h in texts.items() if h not in placed.values() and not platform.owns(h)}
+        return {text: header for text, header in texts.items() if header not in placed.values() and header not in own}
 
-    for item in [item for item in items if item not in survey.columns]:
-        if named := headers.candidates(item, free()) or headers.matching(items[item].title or item, free()):
-            placed[item] = texts[named[0]]
-    placed |= recognise_columns(table, ["human_id"] if "human_id" not in survey.columns else [], free())
+    for name, item in items.items():
+        if name not in stated and (
+            named := headers.candidates(name, free()) or headers.matching(item.title or name, free())
+        ):
+            placed[name] = texts[named[0]]
+    if "human_id" not in stated:
+        placed |= recognise_columns(table, ["human_id"], free())
     # "Tool" or "Task" may well be a question, so an occasion is known only by a header that ends in "id".
     ids = {text: header for text, header in free().items() if headers.key(text).endswith("id")}
-    placed |= recognise_columns(table, [role for role in OCCASIONS if role not in survey.columns], ids)
+    placed |= recognise_columns(table, [role for role in OCCASIONS if role not in stated], ids)
 
-    if unread := {header: wording[header] for text, header in free().items() if text == header}:
+    if unread := {header: wording[header] for header in free() if header in wording}:
         table.note(f"not read, as study.toml names no item for them: {listed(unread, 10)}.")
-        if suggested := _suggestions(table, unread, placed, items, sessions["human_id"]):
-            columns = {"columns": survey.columns | suggested}
-            table.findings.suggestions.append(tomli_w.dumps({"surveys": {table.survey: columns}}))
+        if suggested := _suggestions(table, unread, placed, items, people):
+            table.findings.suggestions.append(
+                tomli_w.dumps({"surveys": {table.survey: {"columns": stated | suggested}}})
+            )
     if "human_id" not in placed and "session_id" not in placed:
         raise InputError(table.lacks("human_id"))
     return placed
@@ -294,9 +296,8 @@ def _suggestions(
     for header, text in unread.items():
         words = _text.words(text[:300])
         hinted = [item for item, cue in _CUES.items() if re.search(cue, " ".join(words))]
-        own = [name for name in ["_".join(words[-4:])] if name and name not in IDS]
-        for item in ["human_id", *hinted, *own, f"item_{len(suggested) + 1}"]:
-            if item not in {*placed, *suggested} and fits(header, item):
+        for item in ["human_id", *hinted, "_".join(words[-4:]), f"item_{len(suggested) + 1}"]:
+            if item not in {"", *OCCASIONS, *placed, *suggested} and fits(header, item):
                 suggested[item] = header
                 break
     return suggested

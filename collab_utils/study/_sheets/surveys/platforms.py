@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,15 +10,13 @@ import pandas as pd
 from collab_utils.study.tables.grid import Grid
 from collab_utils.study.tables.headers import header_row, key
 
+_IMPORT_ID = re.compile(r"\{\W*ImportId")
+
 
 class Header(NamedTuple):
     names: list[str]
     questions: list[str]  # the wording of each, where the name is only a code
     depth: int = 1  # rows
-
-
-def _one_row(names: list[str], _below: list[list[str]]) -> Header:
-    return Header(names, names)
 
 
 class Platform(NamedTuple):
@@ -28,117 +26,85 @@ class Platform(NamedTuple):
     signature: tuple[str, ...]  # columns that all its exports have
     own: str  # columns that are not answers, and so are never taken for the participant's id
     finished_at: str
-    header: Callable[[list[str], list[list[str]]], Header] = _one_row
-    flags: Callable[[pd.DataFrame], dict[str, pd.Series]] = lambda _: {}  # from its own columns to rows, by reason
+    marks: Sequence[tuple[str, str, str]] = ()  # a reason to leave a row out, the columns that show it, and their text
+    header: Callable[[list[str], list[str], list[str]], Header | None] | None = None  # from the first three rows
     date_order: str | None = None
     missing: tuple[str, ...] = ()  # its own marks for no answer
-    depth: int = 1  # the fewest rows of headers by which it is known
-
-    def owns(self, header: str) -> bool:
-        return re.fullmatch(self.own, key(header)) is not None
 
 
-def _column(own: pd.DataFrame, name: str) -> pd.Series:
-    found = next((own[header] for header in own if key(header) == name), pd.Series(index=own.index, dtype="str"))
-    return found.str.strip().str.lower().str.removesuffix(".0")
+def columns_like(pattern: str, columns: Iterable[str]) -> list[str]:
+    return [name for name in columns if re.fullmatch(pattern, key(name))]
 
 
-def _qualtrics_header(names: list[str], below: list[list[str]]) -> Header:
+def is_marked(cells: pd.DataFrame, columns: str, mark: str) -> pd.Series:
+    """Say which rows have a mark in these columns, and nothing else. One finished form of several keeps a row."""
+    text = cells[columns_like(columns, cells)]
+    marked = text.fillna("").apply(lambda own: own.str.strip().str.lower().str.removesuffix(".0").str.fullmatch(mark))
+    return marked.any(axis="columns") & (text.isna() | marked.astype(bool)).all(axis="columns")
+
+
+def _qualtrics_header(names: list[str], second: list[str], third: list[str]) -> Header:
     # Users delete the extra rows by hand, so each is recognised, not assumed: wording has no digit under a date.
-    dates = [i for i, name in enumerate(names) if key(name) in ("startdate", "enddate", "v8", "v9")]
-    extra = 0
-    while extra < len(below) and (_import_ids(below[extra]) or (not extra and _wording(below[0], dates))):
-        extra += 1
-    if not extra or _import_ids(below[0]):
-        return Header(names, names, 1 + extra)
-    # The legacy export calls its own columns V1 to V10, and names them in the second row.
-    names = [text if re.fullmatch(r"V\d+", name) else name for name, text in zip(names, below[0], strict=True)]
-    return Header(names, below[0], 1 + extra)
-
-
-def _import_ids(row: list[str]) -> bool:
-    return any(re.match(r"\{\W*ImportId", cell) for cell in row)
-
-
-def _wording(row: list[str], dates: list[int]) -> bool:
-    return all(row[i] and not re.search(r"\d", row[i]) for i in dates)
-
-
-def _qualtrics_flags(own: pd.DataFrame) -> dict[str, pd.Series]:
-    status = _column(own, "status")  # as a number, a sum of 1 (preview), 2 (test), 4 (imported), 8 (spam), 16 (offline)
-    previews = status.isin(["1", "2", "9", "17"]) | status.str.contains("preview|test")
-    return {
-        "preview": previews | _column(own, "distributionchannel").isin(["preview", "test"]),
-        "spam": status.isin(["8", "12", "40"]) | status.str.contains("spam"),
-        "unfinished": _column(own, "finished").isin(["0", "false", "falsch", "faux", "falso"]),  # as Excel translates
-    }
-
-
-def _surveymonkey_header(names: list[str], below: list[list[str]]) -> Header:
-    respondent = [key(name) for name in names].index("respondentid")
-    parts = zip(names, below[0], strict=True) if below else []
-    is_split = any(
-        key(name) == "collectorid" or key(part).endswith("response") or (part and not name) for name, part in parts
-    )
-    if not below or below[0][respondent] or not is_split:
+    if any(map(_IMPORT_ID.match, second)):
+        return Header(names, names, 2)
+    pairs = list(zip(names, second, strict=True))
+    if not all(re.fullmatch(r"\D+", text) for name, text in pairs if key(name) in ("startdate", "enddate", "v8", "v9")):
         return Header(names, names)
+    # The legacy export calls its own columns V1 to V10, and names them in the second row.
+    names = [text if re.fullmatch(r"V\d+", name) else name for name, text in pairs]
+    return Header(names, second, 3 if any(map(_IMPORT_ID.match, third)) else 2)
+
+
+def _surveymonkey_header(names: list[str], second: list[str], _third: list[str]) -> Header | None:
+    """Other tools have a Respondent ID too, so it takes a Collector ID or a second row of headers to be sure."""
+    keys, pairs = list(map(key, names)), list(zip(names, second, strict=True))
+    has_collector = "collectorid" in keys
+    is_split = has_collector or any(key(part).endswith("response") or (part and not name) for name, part in pairs)
+    if second[keys.index("respondentid")] or not is_split:
+        return Header(names, names) if has_collector else None
     joined, stem = [], ""
-    for name, part in zip(names, below[0], strict=True):
+    for name, part in pairs:
         stem = name or stem  # a grid's question stands over its first column only
         joined.append(name if key(part) in ("", "response", "openendedresponse") else f"{stem} - {part}")
     return Header(joined, joined, 2)
 
 
-def _redcap_flags(own: pd.DataFrame) -> dict[str, pd.Series]:
-    def all_of(pattern: str, values: list[str]) -> pd.Series:
-        marks = pd.DataFrame(
-            {name: _column(own, name) for name in map(key, own) if re.fullmatch(pattern, name)}, own.index
-        )
-        return marks.isin(values).any(axis="columns") & (marks.isin(values) | marks.isna()).all(axis="columns")
-
-    # An export may hold several forms, and one that is finished is reason to keep the row.
-    return {
-        "unfinished": all_of(r".*complete\d*", ["0", "incomplete"]) | all_of(r".*timestamp\d*", ["[not completed]"])
-    }
-
-
-def _limesurvey_flags(own: pd.DataFrame) -> dict[str, pd.Series]:
-    submitted = _column(own, "submitdate").fillna(_column(own, "datesubmitted"))
-    return {"unfinished": submitted.isna() | submitted.isin(["n", "0", "no"])}
-
-
-def _plain_flags(own: pd.DataFrame) -> dict[str, pd.Series]:
-    partial = _column(own, "status").isin(["partial", "incomplete", "in progress", "abandoned"])
-    return {"unfinished": partial | _column(own, "finished").isin(["0", "false"])}
-
-
-_QUALTRICS_OWN = (
-    "startdate|enddate|status|ipaddress|progress|durationinseconds|finished|recordeddate|responseid|responseset|name"
-    "|recipient.*|emailaddress|external(data)?reference|location.*|distributionchannel|userlanguage|qrecaptchascore"
-)
-_MONKEY_OWN = r"respondentid|collectorid|startdate|enddate|ipaddress|emailaddress|firstname|lastname|customdata\d*"
 _SENT = "(date|(date|time)?submi(t|tted|ssion)(at|date|time)?|(finished|completed|ended)at|end(date|time))(utc)?"
 EVENT = "(redcap)?(eventname|repeatinstrument)"  # a person has a row for each, with other forms filled in
-_REDCAP_OWN = r"recordid|redcap.*|surveyidentifier|eventname|repeatinst.*|.*timestamp\d*|.*complete\d*"
 
+_QUALTRICS = Platform(
+    "qualtrics",
+    ("enddate", "responseid|finished|status"),
+    "startdate|enddate|status|ipaddress|progress|durationinseconds|finished|recordeddate|responseid|responseset|name"
+    "|recipient.*|emailaddress|external(data)?reference|location.*|distributionchannel|userlanguage|qrecaptchascore",
+    "enddate",
+    [  # as a number, a status is a sum of 1 (preview), 2 (test), 4 (imported), 8 (spam) and 16 (offline)
+        ("preview", "status", "1|2|9|17|.*(preview|test).*"),
+        ("preview", "distributionchannel", "preview|test"),
+        ("spam", "status", "8|12|40|.*spam.*"),
+        ("unfinished", "finished", "0|false|falsch|faux|falso"),  # as Excel translates it
+    ],
+    _qualtrics_header,
+    missing=("-99",),
+)
 _PLATFORMS = [
-    *(
-        Platform("surveymonkey", signature, _MONKEY_OWN, "enddate", _surveymonkey_header, date_order="mdy", depth=depth)
-        for signature, depth in [(("respondentid", "collectorid"), 1), (("respondentid",), 2)]
+    Platform(
+        "surveymonkey",
+        ("respondentid",),
+        r"respondentid|collectorid|startdate|enddate|ipaddress|emailaddress|firstname|lastname|customdata\d*",
+        "enddate",
+        header=_surveymonkey_header,
+        date_order="mdy",
     ),
-    *(
-        Platform(
-            "qualtrics", signature, _QUALTRICS_OWN, "enddate", _qualtrics_header, _qualtrics_flags, missing=("-99",)
-        )
-        for signature in [("enddate", "responseid|finished|status"), ("v1", "v8", "v9", "v10")]
-    ),
+    _QUALTRICS,
+    _QUALTRICS._replace(signature=("v1", "v8", "v9", "v10")),
     Platform(
         "limesurvey",
         ("submitdate|datesubmitted", "lastpage|startlanguage"),
         "id|responseid|submitdate|datesubmitted|lastpage|startlanguage|seed|startdate|datestarted|datestamp"
         "|datelastaction|ipaddr(ess)?|refurl|referrerurl",
         "submitdate|datesubmitted",
-        flags=_limesurvey_flags,
+        [("unfinished", "submitdate|datesubmitted", "(n|0|no)?")],  # a blank too
     ),
     Platform(
         "microsoft_forms",
@@ -149,13 +115,19 @@ _PLATFORMS = [
     Platform(
         "redcap",
         (r"recordid|redcap.*|surveyidentifier|.+timestamp", r".*complete\d*"),
-        _REDCAP_OWN,
+        r"recordid|redcap.*|surveyidentifier|eventname|repeatinst.*|.*timestamp\d*|.*complete\d*",
         r".*timestamp\d*",
-        flags=_redcap_flags,
+        [("unfinished", r".*complete\d*", "0|incomplete"), ("unfinished", r".*timestamp\d*", r"\[not completed\]")],
     ),
     Platform("google_forms", ("timestamp",), "timestamp", "timestamp"),
 ]
-_PLAIN = Platform(None, (), f"{_SENT}|status|finished", _SENT, flags=_plain_flags)
+_PLAIN = Platform(
+    None,
+    (),
+    f"{_SENT}|status|finished",
+    _SENT,
+    [("unfinished", "status", "partial|incomplete|in progress|abandoned"), ("unfinished", "finished", "0|false")],
+)
 
 SIGNS = {
     "respondentid",
@@ -171,25 +143,20 @@ SIGNS = {
 
 def recognise(grid: Grid, known: Set[str]) -> tuple[Platform, list[int], Header]:
     """Return the platform that wrote a grid, the numbers of its header rows, and what they say."""
-    head = grid.head()
-    plain = header_row(grid, known | SIGNS)
+    head, plain = grid.head(), header_row(grid, known)
     # Wording in a second header row can look more like a header than the codes above it do.
     for start in [number for number in head if number <= plain][-2:]:
-        keys = [key(name) for name in head[start]]
-        for platform in (p for p in _PLATFORMS if start == plain or p.header is not _one_row):
-            if all(any(re.fullmatch(pattern, k) for k in keys) for pattern in platform.signature):
-                rows = [number for number in head if number >= start][:3]
-                header = platform.header(head[start], [head[number] for number in rows[1:]])
-                if header.depth >= platform.depth:
-                    return platform, rows[: header.depth], _numbered(header)
-    return _PLAIN, [plain], _numbered(Header(head[plain], head[plain]))
+        rows, names = [number for number in head if number >= start], head[start]
+        second, third, *_ = [head[number] for number in rows[1:]] + 2 * [[""] * len(names)]  # blank, if the file ends
+        for platform in _PLATFORMS:
+            if (platform.header or start == plain) and all(columns_like(each, names) for each in platform.signature):
+                header = platform.header(names, second, third) if platform.header else Header(names, names)
+                if header:
+                    return platform, rows[: header.depth], header
+    return _PLAIN, [plain], Header(head[plain], head[plain])
 
 
-def _numbered(header: Header) -> Header:
+def numbered(names: list[str]) -> list[str]:
     """Tell apart the names that occur twice, as "Complete?" and "Any comments?" do."""
-    totals, seen = Counter(header.names), Counter[str]()
-    names = []
-    for name in header.names:
-        seen[name] += 1
-        names.append(f"{name} #{seen[name]}" if name and totals[name] > 1 else name)
-    return header._replace(names=names)
+    totals = Counter(filter(None, names))
+    return [f"{name} #{names[:i].count(name) + 1}" if totals[name] > 1 else name for i, name in enumerate(names)]
