@@ -112,12 +112,12 @@ class Outcome(Measurement):
         """Return a table of gaps (estimate or raw, with intervals) in the outcome's own direction and `effect_unit`."""
         sign = -1 if self.lower_is_better else 1
         gaps = table.filter(_LEVELS) * sign
-        table = table.assign(standardised=table["standardised"] * sign) if "standardised" in table else table
+        table = table.assign(**table.filter(["standardised"]) * sign)
         if self.log_scale:
             return self._put_back(table, np.exp(gaps.clip(upper=700)))
         low, high = self.score_range or (0, 1)
         stretch = 100 / (high - low) if self.pass_fail else 1
-        return self._put_back(table.assign(se=table["se"] * stretch) if "se" in table else table, gaps * stretch)
+        return self._put_back(table.assign(**table.filter(["se"]) * stretch), gaps * stretch)
 
     def as_reported(self, measured: pd.Series) -> pd.Series:
         """Return values on the scale of their effects: passes and fails as 100 and 0, and others as measured."""
@@ -151,4 +151,4 @@ class Outcome(Measurement):
     def _put_back(self, table: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
         if self.lower_is_better:
             values = values.rename(columns={"low": "high", "high": "low", "raw_low": "raw_high", "raw_high": "raw_low"})
-        return table.assign(**{name: column.to_numpy() for name, column in values.items()})
+        return table.assign(**values)

@@ -123,7 +123,7 @@ def _with_other_tables(
         ("humans", humans, "human_id"),
         *((s, tasks, "task_id") for s in task_files),
     ]
-    places = [named.Place(table, read, key) for stem, read, key in sources if (table := intake.table(stem))]
+    places = [named.Place(table, read, sessions, key) for stem, read, key in sources if (table := intake.table(stem))]
     if len(sessions):
         sessions = _with_named_columns(intake, sessions, solo, places).reset_index(drop=True)
 

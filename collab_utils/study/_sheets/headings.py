@@ -58,6 +58,8 @@ _TONES = {
     -1: _words("bad poor weak wrong incorrect insecure low none fail failed schlecht mangelhaft mauvais malo"),
 }
 _REMARKS = _words("note notes comment comments remark remarks feedback")
+_GROUPS = _words("class classroom klasse classe team group section squad crew cohort pair room")
+_DEMOGRAPHICS = _words("age ethnic gender income")
 _ARM = re.compile(r"(study|trial|exp|experiment|experimental|treatment)?(condition|arm|treatment)(id|name|group)?")
 _RANGE = re.compile(r"[(\[] ?(?:(\d{1,4}) ?(?:-|–|to) ?|out of |/ ?)(\d{1,4})(?: stars| points)? ?[)\]]", re.I)
 _DIRECTION = re.compile(
@@ -80,13 +82,9 @@ def says_lower_is_better(header: str) -> bool | None:
 def is_score(header: str) -> bool:
     """Say whether a header plainly names a score, of which more is better. "Error score" does not."""
     words = {word for word in words_of(header) if not word.isdigit()}
-    return bool(words & _SCORES) and words <= _SCORES | _NEUTRAL and not unit_of(header) and not _points_down(header)
-
-
-def _points_down(header: str) -> bool:
-    """Say whether a header shows that less is better, as "Score ↓" and "Rating (5-1)" do."""
     low, high = _ends(header)
-    return low > high or bool(re.search("[↓⬇▼]", header))
+    points_down = low > high or re.search("[↓⬇▼]", header)  # as "Rating (5-1)" and "Score ↓" do
+    return bool(words & _SCORES) and words <= _SCORES | _NEUTRAL and not unit_of(header) and not points_down
 
 
 def _ends(header: str) -> tuple[int, int]:
@@ -131,7 +129,7 @@ def is_date_or_order(header: str) -> bool:
 
 
 def is_id(header: str) -> bool:
-    return words_of(header)[-1:] in (["id"], ["uid"], ["uuid"], ["pid"])
+    return bool(re.search(r"\b(id|uid|uuid|pid)$", phrase(header)))
 
 
 def is_remarks(header: str) -> bool:
@@ -143,9 +141,8 @@ def unit_of(header: str) -> str | None:
     words = words_of(_DIRECTION.sub("", phrase(header)))
     if "per" in words or "/" in header:
         return None
-    for sign, unit in _UNIT_SIGNS.items():
-        if re.search(rf"(^|\s)[(\[]{re.escape(sign)}[)\]]", header):  # with no space, "(s)" is a plural
-            return unit
+    if sign := re.search(r"(?:^|\s)[(\[]([sh$€£])[)\]]", header):  # with no space, "(s)" is a plural
+        return _UNIT_SIGNS[sign[1]]
     if words[-1:] == ["s"] and is_time(header):
         return "seconds"
     for unit, spellings in _UNITS.items():
@@ -163,3 +160,8 @@ def range_of(header: str) -> tuple[int, int] | None:
 def is_arm(header: str) -> bool:
     """Say whether a header is a trial's word for its arms, such as Condition."""
     return bool(_ARM.fullmatch(key(header)))
+
+
+def names_groups(header: str) -> bool:
+    """Say whether a header names groups that work together. Team does, and "Age group" does not."""
+    return mentions(header, _GROUPS) and not mentions(header, _DEMOGRAPHICS)

@@ -27,7 +27,7 @@ _FAILS = ("false", "no", "fail", "failed", "incorrect", "0")
 
 def is_pass_fail_in_words(text: pd.Series) -> bool:
     """Say whether a column is of passes and fails, some of them in words. One "no" among ratings is a typo."""
-    distinct = set(pd.Series(text.dropna().unique(), dtype="str").str.strip().str.lower()) - set(NO_ANSWER)
+    distinct = set(text.drop_duplicates().dropna().str.strip().str.lower()) - set(NO_ANSWER)
     return bool(distinct - {"0", "1"}) and distinct <= {*_PASSES, *_FAILS}
 
 
@@ -39,13 +39,13 @@ def split_label(cell: str) -> tuple[str, str] | None:
 
 def without_labels(table: Table, text: pd.Series) -> pd.Series:
     """Keep the number of each such answer, or its words if those mean no answer, as in "9 - Not applicable"."""
-    distinct = pd.Series(text.dropna().unique(), dtype="str")
-    worded = distinct[distinct.str.contains("[^0-9.,]")].str.strip().unique()
-    parts = {cell: found for cell in worded if (found := split_label(cell))}
+    distinct = text.drop_duplicates()
+    worded = distinct[distinct.str.contains("[^0-9.,]")]
+    parts = {cell: found for cell in worded if (found := split_label(cell.strip()))}
     if not parts:
         return text
-    codes, labels = (pd.Series(each, list(parts), "str", text.name) for each in zip(*parts.values(), strict=True))
-    return text.str.strip().map(codes.mask(table.is_mark(labels), labels)).fillna(text).astype("str")
+    codes, labels = (pd.Series(each, parts, "str", text.name) for each in zip(*parts.values(), strict=True))
+    return text.map(codes.mask(table.is_mark(labels), labels)).fillna(text)
 
 
 def is_at_limit(text: pd.Series) -> pd.Series:
@@ -54,15 +54,11 @@ def is_at_limit(text: pd.Series) -> pd.Series:
     return text.isin(distinct[distinct.str.match(_LIMIT)])
 
 
-def _without_limits(text: pd.Series) -> pd.Series:
-    at_limit = is_at_limit(text)
-    return text.mask(at_limit, text[at_limit].str.replace(_LIMIT, r"\1\2", regex=True)) if at_limit.any() else text
-
-
 def as_numbers(table: Table, text: pd.Series) -> pd.Series:
     """Read a column loosely, to see what it holds: NaN where a cell could be no score."""
     places, distinct = text.factorize(use_na_sentinel=False)
-    bare = clock_to_minutes(_without_limits(without_labels(table, pd.Series(distinct, dtype="str", name=text.name))))
+    bare = without_labels(table, pd.Series(distinct, dtype="str", name=text.name))
+    bare = clock_to_minutes(bare.str.replace(_LIMIT, r"\1\2", regex=True))
     readings = read_numbers(bare, rf"%|{OUT_OF}\d+|{MINUTES}|points?|pts?|stars?")
     has_commas = (table.decimal or readings.evident_mark()) == ","
     numbers = readings.comma.fillna(readings.point) if has_commas else readings.either
@@ -88,17 +84,17 @@ def read_measure(
         return table.numbers(column)
     typed, header = table.cells[column], table.header(column)
     if measure.score_labels:
-        return _from_labels(table, typed, measure)
+        return _from_labels(table, typed, header, measure)
     text = without_labels(table, typed)
     if not text.equals(typed):
         table.tell("a score that has a label beside it is read as its number.")
     if is_pass_fail_in_words(text):
         low, high = measure.score_range or (0, 1)
-        codes = dict.fromkeys(_PASSES, repr(float(high))) | dict.fromkeys(_FAILS, repr(float(low)))
-        text = text.str.strip().str.lower().map(codes).fillna(text).astype("str")
+        codes = dict.fromkeys(_PASSES, str(high)) | dict.fromkeys(_FAILS, str(low))
+        text = text.str.strip().str.lower().map(codes).fillna(text)
     if (at_limit := is_at_limit(text)).any():
         table.tell(f"in {quoted(header)}, {listed(text[at_limit].unique())} is read as the limit that was reached.")
-        text = _without_limits(text)
+        text = text.str.replace(_LIMIT, r"\1\2", regex=True)
     if measure.unit:
         suffix += f"|{re.escape(measure.unit.lower())}"
         text = text.str.removeprefix(measure.unit)  # as in $12
@@ -118,14 +114,14 @@ def read_measure(
     return values
 
 
-def _from_labels(table: Table, typed: pd.Series, measure: Outcome) -> pd.Series:
+def _from_labels(table: Table, typed: pd.Series, header: str, measure: Outcome) -> pd.Series:
     """Scores in words are evenly spaced over the range."""
     labels = measure.score_labels
     low, high = measure.score_range or (1, len(labels))
     steps = np.linspace(low, high, len(labels))
-    values = fold_all(typed).map(dict(zip(map(fold, labels), steps, strict=True))).astype(float)
+    values = fold_all(typed).map(pd.Series(steps, index=map(fold, labels)))
     table.refuse_cells(
-        typed.rename(table.header(str(typed.name))),
+        typed.rename(header),
         typed.notna() & values.isna() & ~table.is_mark(typed),
         f"is none of {listed(labels, 11)}",
         "Correct the cell, or add it to score_labels.",

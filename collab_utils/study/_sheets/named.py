@@ -10,7 +10,6 @@ from collab_utils._errors import InputError
 from collab_utils.study._sheets import scales
 from collab_utils.study._sheets.intake import CORNER, Intake
 from collab_utils.study._sheets.measures import is_at_limit, read_measure, without_labels
-from collab_utils.study.config import Config
 from collab_utils.study.findings import Findings, listed, no_such_column, quoted
 from collab_utils.study.model import SESSIONS
 from collab_utils.study.outcomes import Outcome
@@ -28,21 +27,29 @@ _FEWEST_PEOPLE = 5  # at each level
 
 
 class Place(NamedTuple):
-    """A table as it was typed, and what was read from it."""
+    """A table as it was typed, what was read from it, and the sessions that it says more about."""
 
     table: Table
     read: pd.DataFrame
-    key: str | None = None  # what joins it to the sessions, unless it is theirs
+    sessions: pd.DataFrame
+    key: str | None  # what joins it to the sessions, unless it is theirs
 
-    def spread(self, values: pd.Series, sessions: pd.DataFrame) -> pd.Series:
+    def spread(self, values: pd.Series) -> pd.Series:
         """Return a value for each session, from one for each of the table's rows."""
         if self.key is None:
-            return values.loc[sessions.index]
-        by_id = values.set_axis(self.table.cells[self.key])
-        return by_id[~by_id.index.duplicated()].reindex(sessions[self.key]).set_axis(sessions.index)
+            return values.loc[self.sessions.index]
+        by_id = values.groupby(self.table.cells[self.key], sort=False).first()
+        return self.sessions[self.key].map(by_id).astype(values.dtype)
 
-    def as_read(self, column: str, sessions: pd.DataFrame) -> pd.Series:
-        return sessions[column] if self.key is None else sessions[self.key].map(self.read.set_index(self.key)[column])
+    def as_read(self, column: str) -> pd.Series:
+        """Return each session's value in a column of `read`."""
+        if self.key is None:
+            return self.read[column]
+        return self.sessions[self.key].map(self.read.set_index(self.key)[column])
+
+    def labels(self, intake: Intake, column: str) -> pd.Series:
+        """Return each session's label in a column. Labels are ids: "7b" and "7B" are one class."""
+        return self.spread(intake.unify(self.table, self.table.cells[column].mask(self.table.is_mark)))
 
 
 def column_in(table: Table, name: str) -> str | None:
@@ -76,22 +83,15 @@ def add_clusters(intake: Intake, sessions: pd.DataFrame, places: list[Place], na
             outer, _, inner = name.partition(":")
             is_nested = inner and column_in(places[0].table, outer) == "agent_id"  # as lme4 writes it
             place, column = locate(inner if is_nested else name, places, "a cluster", ("agent_id", "score"))
-            if place.read[column].dtype == "str" and column not in ("session_id", "human_id", "task_id"):
-                sessions[column] = _labels(intake, place, place.table.cells[column], sessions).array
-            else:
-                sessions[column] = place.as_read(column, sessions).array
+            is_text = place.read[column].dtype == "str" and column not in SESSIONS
+            sessions[column] = labels = place.labels(intake, column) if is_text else place.as_read(column)
             if is_nested:
-                column, labels = f"{column} within arm", sessions[column].astype("str")
-                sessions[column] = sessions["agent_id"].str.cat(labels.array, sep=": ")
+                column += " within arm"
+                sessions[column] = sessions["agent_id"] + ": " + labels.astype("str")
             if sessions[column].nunique() < 2:
                 place.table.note(f"the cluster {quoted(name)} does not tell two groups of sessions apart.")
             found.append(column)
     return list(dict.fromkeys(found))
-
-
-def _labels(intake: Intake, place: Place, typed: pd.Series, sessions: pd.DataFrame) -> pd.Series:
-    """Labels are ids: "7b" and "7B" are one class."""
-    return place.spread(intake.unify(place.table, typed.mask(place.table.is_mark)), sessions)
 
 
 def add_covariates(intake: Intake, sessions: pd.DataFrame, places: list[Place], outcomes: list[str]) -> list[str]:
@@ -102,61 +102,56 @@ def add_covariates(intake: Intake, sessions: pd.DataFrame, places: list[Place], 
             place, column = locate(name, places, "a covariate", (*SESSIONS, "started_at"))
             if place.key is None and column in outcomes:
                 raise InputError(f"{quoted(name)} is given as an outcome and as a covariate.\nKeep one.")
-            values = _covariate(intake, place._replace(table=place.table.of_answers()), column, sessions)
+            values = _covariate(intake, place._replace(table=place.table.of_answers()), column)
             if values.isna().all():
                 raise InputError(f"No session has a value of the covariate {quoted(name)}.\nFill it in, or remove it.")
             if values.dtype == "str" and read_numbers(values).either.notna().any():
                 values = values.astype("category")  # or a fit would take the labels 1 to 4 for numbers
-            sessions[column] = values.array
+            sessions[column] = values
             found.append(column)
     return list(dict.fromkeys(found))
 
 
-def _covariate(intake: Intake, place: Place, column: str, sessions: pd.DataFrame) -> pd.Series:
+def _covariate(intake: Intake, place: Place, column: str) -> pd.Series:
     table, config = place.table, intake.config
     header = table.header(column)
     is_numeric = is_in(column, config.numeric) or is_in(header, config.numeric)
-    is_categorical = is_in(column, config.categorical) or is_in(header, config.categorical)
-    text = table.cells[column].mask(table.is_mark)
+    as_amounts = [*config.numeric, header]
     if column == "onet_code":
-        return place.as_read(column, sessions)
-    if is_categorical or column == "sector":
-        return _labels(intake, place, text, sessions)
+        return place.as_read(column)
+    if column == "sector" or is_in(column, config.categorical) or is_in(header, config.categorical):
+        return place.labels(intake, column)
     if place.read[column].dtype != "str":
-        numbers = place.as_read(column, sessions)
+        numbers = place.as_read(column)
     else:
-        coded = without_labels(table, text).mask(table.is_mark)
+        coded = without_labels(table, table.cells[column].mask(table.is_mark)).mask(table.is_mark)
         # Nearly all numbers will do, so that a typo is reported and does not turn each number into a level.
         if not is_numeric and read_numbers(coded).either.count() < 0.8 * coded.count():
-            return _labels(intake, place, text, sessions)
+            return place.labels(intake, column)
         if not is_numeric and table.may_list_choices(coded):
-            _ask_if_numbers(table, column, config)
-        numbers = place.spread(table.holding(coded.to_frame()).numbers(column, may_hold_codes=True), sessions)
-    if is_numeric or not _are_levels(numbers, sessions["human_id"]):
+            with_commas = coded[coded.str.contains(",")].unique()
+            table.findings.ask(
+                "covariate",
+                f"Is the covariate {quoted(header)} a number?",
+                f"{listed(with_commas)} may have a decimal comma, or may list several choices.",
+                Option("It is a number", {"numeric": as_amounts}),
+                Option("It holds levels", {"categorical": [*config.categorical, header]}),
+            )
+        numbers = place.spread(table.holding(coded.to_frame()).numbers(column, may_hold_codes=True))
+    if is_numeric or not _are_levels(numbers, place.sessions["human_id"]):
         return numbers
-    remedy = f"If they are amounts, give {table.findings.setting('numeric', [*config.numeric, header])}."
     table.tell(
-        f"the few whole numbers of the covariate {quoted(header)} are taken as levels, and not as amounts.", remedy
+        f"the few whole numbers of the covariate {quoted(header)} are taken as levels, and not as amounts.",
+        f"If they are amounts, give {table.findings.setting('numeric', as_amounts)}.",
     )
     return numbers.map("{:.0f}".format, na_action="ignore").astype("str")
-
-
-def _ask_if_numbers(table: Table, column: str, config: Config) -> None:
-    header, text = table.header(column), table.cells[column]
-    table.findings.ask(
-        "covariate",
-        f"Is the covariate {quoted(header)} a number?",
-        f"{listed(text[text.str.contains(',')].unique())} may have a decimal comma, or may list several choices.",
-        Option("It is a number", {"numeric": [*config.numeric, header]}),
-        Option("It holds levels", {"categorical": [*config.categorical, header]}),
-    )
 
 
 def _are_levels(numbers: pd.Series, people: pd.Series) -> bool:
     """Say whether numbers stand for levels, as sites 1 to 4 do."""
     if not 1 < numbers.nunique() <= _MOST_LEVELS or (numbers.dropna() % 1).any():
         return False
-    return people.groupby(numbers.to_numpy()).nunique().min() >= _FEWEST_PEOPLE
+    return people.groupby(numbers).nunique().min() >= _FEWEST_PEOPLE
 
 
 def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, place: Place) -> dict[str, Outcome]:
@@ -175,10 +170,9 @@ def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, pla
             outcome = outcome.model_copy(update=given.model_dump(exclude_unset=True))
             outcome = scales.outcome_scale(table, [column], outcome, name)
             if (at_limit := is_at_limit(table.cells[column])).any():
-                sessions[f"{column}_at_limit"] = place.spread(at_limit, sessions).array
+                sessions[f"{column}_at_limit"] = place.spread(at_limit)
             values = _measured(table, column, outcome)
-            values = table.without_codes(values, stray_zero(values))
-            sessions[column] = place.spread(values, sessions).array
+            sessions[column] = place.spread(table.without_codes(values, stray_zero(values)))
             if (alone := intake.table("solo")) and len(solo) and (its := column_in(alone, name)):
                 solo[column] = _measured(alone, its, outcome).array
             found[column] = scales.with_pass_fail(outcome, sessions[column])
@@ -188,15 +182,14 @@ def add_outcomes(intake: Intake, sessions: pd.DataFrame, solo: pd.DataFrame, pla
 def _measured(table: Table, column: str, outcome: Outcome) -> pd.Series:
     if not outcome.score_labels and scales.labels_in(table, [column]):  # their order is asked
         return pd.Series(float("nan"), table.cells.index)
-    advice = ", or correct this outcome's score_range"
-    return read_measure(table, column, outcome, advice, "%", sure=outcome.score_range is not None)
+    return read_measure(table, column, outcome, ", or correct this outcome's score_range", "%")
 
 
 def traits(table: Table | None, humans: pd.DataFrame) -> pd.DataFrame:
     """Return the people's columns that are amounts. No setting names them, so a faulty one is just left out."""
     people = humans.set_index("human_id")
-    numbers = {name: people[name] for name in people.select_dtypes("number")}
-    for name in people.columns.drop(list(numbers)):
+    numbers = dict(people.select_dtypes("number"))
+    for name in people.select_dtypes(exclude="number"):
         if table and name in table.cells and name != CORNER and not _CONTACT.fullmatch(name):
             quiet = replace(table.of_answers(), findings=Findings(table.path))
             values = quiet.numbers(name, may_hold_codes=True)

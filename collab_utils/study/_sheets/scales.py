@@ -1,6 +1,7 @@
 """The scale of an outcome: its unit, its range, and which way is better. Each is stated, plain or asked."""
 
 import math
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -9,6 +10,7 @@ from collab_utils import words
 from collab_utils.study._sheets import headings
 from collab_utils.study._sheets.intake import Intake
 from collab_utils.study._sheets.measures import MINUTES, OUT_OF, as_numbers, is_pass_fail_in_words, split_label
+from collab_utils.study.config import Config
 from collab_utils.study.findings import Findings, listed, quoted
 from collab_utils.study.ids import fold_all
 from collab_utils.study.outcomes import Measurement, Outcome
@@ -36,21 +38,25 @@ def outcome_option(name: str | None, meaning: str, settings: dict[str, Any]) -> 
 
 def score_scale(intake: Intake, table: Table, agents: list[str]) -> Outcome:
     """Return how the score is measured, so far with the default range. `agents` have a column each, in a wide table."""
-    config, names = intake.config, ["score", table.header("score")]
-    as_outcome = [own for name, own in config.outcomes.items() if headers.matching(name, names)]
-    settings = {name: value for own in as_outcome for name, value in own.model_dump(exclude_unset=True).items()}
+    config, header = intake.config, table.header("score")
+    settings = {"title": words.from_header(header)}
+    for name, own in config.outcomes.items():
+        if headers.matching(name, ["score", header]):
+            settings |= own.model_dump(exclude_unset=True)
     settings |= config.model_dump(include=set(Measurement.model_fields), exclude_unset=True)
-    scale = Outcome.model_validate({"title": words.from_header(table.header("score"))} | settings)
+    scale = Outcome.model_validate(settings)
 
-    is_open_ended = bool(scale.unit or scale.log_scale)
+    ends, is_open_ended = scale.score_range, scale.unit or scale.log_scale
     if columns := [name for name in agents or ["score"] if name in table.cells]:  # or else judges give the scores
         scale, cells = outcome_scale(table, columns, scale), _filled_cells(table, columns)
         heading = _heading(table, columns[0])
-        scale = scale.model_copy(update={"score_range": scale.score_range or _plain_range(table, heading, cells)})
-        is_open_ended = _is_open_ended(intake, table, scale, f"{scale.title} {heading if agents else ''}", cells)
-    if scale.score_range:
-        intake.findings.plain["score_range"] = scale.score_range
-    return scale if scale.score_range or is_open_ended else scale.model_copy(update={"score_range": config.score_range})
+        ends = scale.score_range or _plain_range(table, heading, cells)
+        is_open_ended = _is_open_ended(config, table, scale, f"{scale.title} {heading if agents else ''}", cells)
+    if ends:
+        intake.findings.plain["score_range"] = ends
+    elif not is_open_ended:
+        ends = config.score_range
+    return scale.model_copy(update={"score_range": ends})
 
 
 def outcome_scale(table: Table, columns: list[str], given: Outcome, name: str | None = None) -> Outcome:
@@ -59,11 +65,12 @@ def outcome_scale(table: Table, columns: list[str], given: Outcome, name: str | 
     A further outcome has the `name` that the settings give it.
     """
     heading, cells = _heading(table, columns[0]), _filled_cells(table, columns)
-    is_timed = len(cells) and cells.head(1000).str.fullmatch(rf"{CLOCK}|[\d.,]+ ?{MINUTES}").mean() > 0.5
-    plain: dict[str, Any] = {"unit": given.unit or ("minutes" if is_timed else headings.unit_of(heading))}
-    if len(columns) > 1:
-        plain["unit"] = plain["unit"] or headings.unit_of(table.caption)
-    header = ", ".join(map(table.header, columns))
+    is_timed = cells.head(1000).str.fullmatch(rf"{CLOCK}|[\d.,]+ ?{MINUTES}").mean() > 0.5
+    header, is_wide = ", ".join(map(table.header, columns)), len(columns) > 1
+    unit = given.unit or ("minutes" if is_timed else headings.unit_of(heading))
+    if is_wide and not unit:
+        unit = headings.unit_of(table.caption)
+    plain: dict[str, Any] = {"unit": unit}
     if given.score_labels:  # which go from the worst to the best
         plain["score_range"] = given.score_range or (1, len(given.score_labels))
         if given.lower_is_better:
@@ -72,8 +79,8 @@ def outcome_scale(table: Table, columns: list[str], given: Outcome, name: str | 
     elif labels := labels_in(table, columns):
         _ask_order(table, header, labels, name)
     elif not given.states("lower_is_better"):
-        is_amount = bool(plain["unit"] or given.log_scale)
-        plain["lower_is_better"] = _direction(table, header, heading, cells, name, is_amount, len(columns) > 1)
+        is_amount = bool(unit or given.log_scale)
+        plain["lower_is_better"] = _direction(table, header, heading, cells, name, is_amount, is_wide)
     return given.model_copy(update=plain)
 
 
@@ -103,9 +110,8 @@ def _plain_range(table: Table, heading: str, cells: pd.Series) -> tuple[int, int
     return ends
 
 
-def _is_open_ended(intake: Intake, table: Table, scale: Outcome, title: str, cells: pd.Series) -> bool:
+def _is_open_ended(config: Config, table: Table, scale: Outcome, title: str, cells: pd.Series) -> bool:
     """Say whether the scores need no range. Where they do have one, a typo such as 850 for 85 is caught."""
-    config = intake.config
     if scale.unit or scale.log_scale or headings.is_time(title):
         return True
     if headings.is_score(title) and "score" not in config.columns and not config.not_missing:
@@ -114,14 +120,15 @@ def _is_open_ended(intake: Intake, table: Table, scale: Outcome, title: str, cel
     outside = values[~values.between(*config.score_range)]
     if outside.isin(table.stated_real(cells)).any():
         return True
-    outside = outside[~outside.isin(suspected_codes(values))]
-    return len(outside) > (0 if headings.is_amount(title) else max(1, len(values) / 100))
+    return (~outside.isin(suspected_codes(values))).sum() > (
+        0 if headings.is_amount(title) else max(1, len(values) / 100)
+    )
 
 
 def labels_in(table: Table, columns: list[str]) -> list[str]:
     """Return the words of a score that is given in a few of them. Missing may be one, though NA is not."""
-    distinct = pd.concat([table.cells[name].drop_duplicates().head(100) for name in columns]).dropna()
-    distinct = distinct[~fold_all(distinct).duplicated().to_numpy()].reset_index(drop=True)
+    distinct = pd.concat(table.cells[name].drop_duplicates().head(100) for name in columns).dropna(ignore_index=True)
+    distinct = distinct[~fold_all(distinct).duplicated()]
     labels = distinct[~table.is_mark(distinct) | distinct.str.fullmatch("[A-Za-z ]{5,}")]
     is_in_words = as_numbers(table, labels).isna().all() and not is_pass_fail_in_words(labels)
     return labels.tolist() if is_in_words and 1 < len(labels) <= _MOST_LABELS else []
@@ -149,43 +156,45 @@ def _direction(
 
 def _are_labels_falling(cells: pd.Series) -> bool:
     """Say whether a scale's words get worse as its numbers rise, as from "1 - Good" to "3 - Poor"."""
-    parts = {cell: found for cell in cells.head(1000).unique() if (found := split_label(cell))}
-    ordered = sorted(parts, key=lambda cell: float(parts[cell][0].replace(",", ".")))
-    return bool(ordered) and headings.tone(ordered[0]) > headings.tone(ordered[-1])
+    labels = {float(found[0].replace(",", ".")): cell for cell in cells.head(1000) if (found := split_label(cell))}
+    return bool(labels) and headings.tone(labels[min(labels)]) > headings.tone(labels[max(labels)])
 
 
 def _ask_order(table: Table, header: str, labels: list[str], name: str | None) -> None:
-    marks = [label for label in labels if table.is_mark(pd.Series([label], dtype="str")).all()]
+    marks = list(compress(labels, table.is_mark(pd.Series(labels))))
     rest = sorted(sorted(set(labels) - set(marks)), key=headings.tone)
-    orders = [[*marks, *rest], [*marks, *reversed(rest)], *([rest] if marks and len(rest) > 1 else [])]
-    answers = {tuple(order): outcome_option(name, " < ".join(order), {"score_labels": order}) for order in orders}
+    orders = [marks + rest]
+    if len(rest) > 1:
+        orders += [marks + rest[::-1], rest] if marks else [rest[::-1]]
+    answers = [outcome_option(name, " < ".join(order), {"score_labels": order}) for order in orders]
     evidence = f"It holds {listed(labels, 11)}. Put them in order, from the worst to the best."
     evidence += f" Leave out {listed(marks)} if it means no answer." if marks else ""
-    table.findings.ask("order", order_question(header), evidence, *answers.values())
+    table.findings.ask("order", order_question(header), evidence, *answers)
 
 
 def settle_range(intake: Intake, scale: Outcome, tables: dict[str, pd.DataFrame]) -> Outcome:
     """Return the score's scale with the range in force, given the scores of each table by its name."""
-    config, findings = intake.config, intake.findings
-    scores = {name: table["score"].dropna() for name, table in tables.items() if table["score"].notna().any()}
-    if intake.knows("score_range") or not scores:
+    findings = intake.findings
+    summary = pd.DataFrame({name: table["score"].describe() for name, table in tables.items()}).T
+    lowest, highest = summary["min"].min(), summary["max"].max()
+    if intake.knows("score_range") or math.isnan(lowest):
         return scale
-    lowest, highest = min(each.min() for each in scores.values()), max(each.max() for each in scores.values())
     if scale.score_range is None:  # any range that holds every score will do, since it only mirrors them
         findings.plain["score_range"] = min(0, math.floor(lowest)), max(1, math.floor(highest) + 1)
         return scale
 
     short = next((ends for ends in _SHORT_SCALES if ends[0] <= lowest and highest <= ends[1]), None)
     if short is None:
-        _ask_about_mixed_scales(findings, scores)
+        _ask_about_mixed_scales(findings, summary["max"], summary["50%"])
         return scale
-    fact = f"All scores lie from {short[0]} to {short[1]}"
-    if config.grading.judges:
+    ends = "{} to {}".format(*short)
+    fact = f"All scores lie from {ends}"
+    if intake.config.grading.judges:
         findings.ask(
             "range",
             "On what scale are the scores?",
             f"{fact}. The judges' scores are put on the same scale, and stand beside them.",
-            Option(f"From {short[0]} to {short[1]}", {"score_range": short}),
+            Option(f"From {ends}", {"score_range": short}),
             Option("From 0 to 100", {"score_range": (0, 100)}),
         )
     elif not findings.lone:  # it may yet get judges, and its stored results are on 0 to 100
@@ -199,11 +208,10 @@ def settle_range(intake: Intake, scale: Outcome, tables: dict[str, pd.DataFrame]
     return scale
 
 
-def _ask_about_mixed_scales(findings: Findings, scores: dict[str, pd.Series]) -> None:
+def _ask_about_mixed_scales(findings: Findings, tops: pd.Series, medians: pd.Series) -> None:
     """Ask if two tables seem to be on different scales: 0.83 in one and 60 in another would make a lift of -59."""
-    least = min(scores, key=lambda name: scores[name].max())
-    most = max(scores, key=lambda name: scores[name].median())
-    top, usual = scores[least].max(), scores[most].median()
+    least, top = tops.idxmin(), tops.min()
+    most, usual = medians.idxmax(), medians.max()
     if 0 < top <= 10 and usual > 4 * top:
         findings.ask(
             "range",

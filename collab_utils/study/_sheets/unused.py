@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from collab_utils._text import phrase
@@ -10,6 +11,7 @@ from collab_utils.study._sheets.columns import QUESTIONS, column_options, has_a_
 from collab_utils.study._sheets.intake import CORNER, Intake
 from collab_utils.study._sheets.measures import holds_numbers
 from collab_utils.study._sheets.named import Place
+from collab_utils.study.config import Config
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import one_spelling
 from collab_utils.study.questions import LAYOUT, Option, options_of
@@ -26,89 +28,77 @@ _TASK = re.compile(
     r"\b(task|item|question|problem|article|text|doc|document|case|hit|stimulus|ticket|topic|prompt|image|scenario"
     r"|exercise|quiz|test|puzzle|passage) ?(id|name|number|no|nr)?$"
 )
-_GROUPS = {
-    "class",
-    "classroom",
-    "klasse",
-    "classe",
-    "team",
-    "group",
-    "section",
-    "squad",
-    "crew",
-    "cohort",
-    "pair",
-    "room",
-}
 
 
 def ask_about_unused(intake: Intake, sessions: pd.DataFrame, places: list[Place]) -> list[str]:
     """Ask what these tables' columns are, where that could decide the result. Returns the clusters, stated or plain."""
     config, findings, sheet = intake.config, intake.findings, places[0].table
+    clusters = config.clusters
     if findings.is_open(*LAYOUT):
-        return config.clusters
-    ids = sessions[["agent_id", "human_id"]].apply(lambda own: pd.factorize(own)[0]).reset_index(drop=True)
-    labels = _unused_columns(intake, sessions, places)
-    groups = {name: ids.assign(group=own.cat.codes.to_numpy()).query("group >= 0") for name, own in labels.items()}
+        return clusters
+    ids = sessions[["agent_id", "human_id"]].apply(lambda own: pd.factorize(own)[0])
+    unused = _unused_columns(config, places)
+    groups = {name: ids.assign(group=_labels(place, name).array).dropna() for name, place in unused.items()}
     arms = ids["agent_id"].nunique()
 
-    orders = [name for name in groups if _is_an_order(name, labels[name]) and _varies_within_people(groups[name])]
-    confounds = [name for name, own in groups.items() if name not in orders and _matches_arms(own, arms)]
-    others = {name: own for name, own in groups.items() if name not in confounds}
-    clusters = config.clusters
+    orders = [name for name in groups if _is_an_order(name, groups[name])]
+    confounds = [name for name in groups if name not in orders and _matches_arms(groups[name], arms)]
+    others = [name for name in groups if name not in confounds]
     if arms > 1 and not config.states("clusters"):
-        numbers = _amounts(places, others)
-        clusters = _find_clusters(intake, ids, {name: own for name, own in others.items() if name not in numbers})
+        levels = {name: groups[name] for name in others if not _holds_amounts(unused[name].table, name, groups[name])}
+        clusters = _find_clusters(intake, ids, levels)
     for name in confounds:
-        _ask_about_confound(intake, name, labels[name], clusters)
+        _ask_about_confound(intake, name, groups[name]["group"], clusters)
 
     own_columns = [name for name in others if name in sheet.cells and name not in orders]
     if not config.states("before"):
         for name in sheet.cells.columns.intersection([*own_columns, "task_id"]):
             _ask_about_pretests(intake, sheet.header(name), sheet.cells[name].dropna().unique().tolist())
     if "task_id" not in {*sheet.cells, *config.columns} and not findings.is_open("before"):
-        _ask_about_task(intake, sheet, [name for name in own_columns if _may_name_tasks(sheet, name, others[name])])
+        _ask_about_task(intake, sheet, [name for name in own_columns if _may_name_tasks(sheet, name, groups[name])])
     return clusters
 
 
-def _unused_columns(intake: Intake, sessions: pd.DataFrame, places: list[Place]) -> dict[str, pd.Series]:
-    """Return each session's label in every such column, as a category."""
-    found: dict[str, pd.Series] = {}
+def _unused_columns(config: Config, places: list[Place]) -> dict[str, Place]:
+    """Return each such column, with the first table that has it."""
+    found: dict[str, Place] = {}
     for place in places:
         for name in place.read.columns.intersection(place.table.cells.columns):
-            is_ours = name == CORNER or (name in headers.ROLES and name != "occupation") or name in found
-            is_known = has_a_use(name, intake.config) or is_in(name, intake.config.ignore) or headings.is_remarks(name)
-            if not is_ours and not is_known:
-                text = place.spread(place.table.cells[name], sessions)
-                distinct = text.dropna().drop_duplicates().mask(place.table.is_mark).dropna()
-                found[name] = text.map(one_spelling(distinct).set_axis(distinct)).astype("category")
+            is_ours = name == CORNER or (name in headers.ROLES and name != "occupation")
+            if not (is_ours or has_a_use(name, config) or is_in(name, config.ignore) or headings.is_remarks(name)):
+                found.setdefault(name, place)
     return found
 
 
-def _amounts(places: list[Place], groups: dict[str, pd.DataFrame]) -> set[str]:
-    """Return the columns of amounts. Numbers are levels only if whole, no result, and constant within a person."""
-    found = set()
-    for table, name in ((place.table, name) for place in places for name in groups if name in place.table.cells):
-        numbers = read_numbers(table.cells[name].dropna().drop_duplicates()).either
-        if numbers.notna().all():
-            varies = groups[name].drop_duplicates().duplicated(["agent_id", "human_id"]).any()
-            found |= {name} if varies or (numbers % 1).any() or headings.names_a_result(name) else set()
-    return found
+def _labels(place: Place, name: str) -> pd.Series:
+    """Return each session's label in a column, as a category."""
+    text = place.spread(place.table.cells[name])
+    distinct = text.drop_duplicates().mask(place.table.is_mark).dropna()
+    return text.map(one_spelling(distinct).set_axis(distinct)).astype("category")
 
 
-def _is_an_order(name: str, labels: pd.Series) -> bool:
-    """Say whether a column holds dates or an order: its header says so, and every label has a digit."""
-    return headings.is_date_or_order(name) and labels.cat.categories.str.contains(r"\d").all()
+def _is_an_order(name: str, rows: pd.DataFrame) -> bool:
+    """Say whether a column holds dates or an order: its header says so, and its labels have digits and vary."""
+    labels = rows["group"].cat.categories
+    return headings.is_date_or_order(name) and labels.str.contains(r"\d").all() and _varies(rows, "group", "human_id")
 
 
-def _varies_within_people(rows: pd.DataFrame) -> bool:
-    return not rows[["human_id", "group"]].drop_duplicates()["human_id"].is_unique
+def _holds_amounts(table: Table, name: str, rows: pd.DataFrame) -> bool:
+    """Numbers are levels only if they are whole, no result, and constant within a person."""
+    numbers = read_numbers(table.cells[name].dropna().drop_duplicates()).either
+    if numbers.hasnans:
+        return False
+    return (numbers % 1).any() or headings.names_a_result(name) or _varies(rows, "group", "agent_id", "human_id")
+
+
+def _varies(rows: pd.DataFrame, column: str, *within: str) -> bool:
+    """Say whether a column has several values among rows that agree in these others."""
+    return rows.drop_duplicates([column, *within]).duplicated(within).any()
 
 
 def _matches_arms(rows: pd.DataFrame, arms: int) -> bool:
-    if not 1 < arms == rows["group"].nunique() == rows["agent_id"].nunique() < len(rows):
-        return False
-    return len(rows[["agent_id", "group"]].drop_duplicates()) == arms
+    is_one_each = 1 < arms == rows["group"].nunique() == rows["agent_id"].nunique() < len(rows)
+    return is_one_each and not _varies(rows, "group", "agent_id")
 
 
 def _ask_about_confound(intake: Intake, name: str, labels: pd.Series, clusters: list[str]) -> None:
@@ -145,8 +135,8 @@ def _may_name_tasks(sheet: Table, name: str, rows: pd.DataFrame) -> bool:
     if headers.candidates("task_id", [name]):
         return True
     is_result = headings.names_a_result(name) and holds_numbers(sheet, name)
-    recurs = not rows[["human_id", "group"]].drop_duplicates()["group"].is_unique and rows["group"].nunique() > 1
-    return recurs and not is_result and (_hints_at_tasks(name) or _varies_within_people(rows))
+    recurs = _varies(rows, "human_id", "group") and rows["group"].nunique() > 1
+    return recurs and not is_result and (_hints_at_tasks(name) or _varies(rows, "group", "human_id"))
 
 
 def _ask_about_task(intake: Intake, sheet: Table, possible: list[str]) -> None:
@@ -167,18 +157,14 @@ def _ask_about_task(intake: Intake, sheet: Table, possible: list[str]) -> None:
     )
 
 
-def _names_groups(header: str) -> bool:
-    return headings.mentions(header, _GROUPS) and not headings.mentions(header, {"age", "ethnic", "gender", "income"})
-
-
 def _find_clusters(intake: Intake, ids: pd.DataFrame, groups: dict[str, pd.DataFrame]) -> list[str]:
     """Return the columns whose groups of people plainly share an agent. Ask about those that may."""
     plain, possible, across_arms, seen = [], [], [], list[pd.DataFrame]()
     for name, rows in groups.items():
-        members = rows.drop_duplicates()
-        if (rows["group"].map(members["group"].value_counts()) > 1).sum() < _MOST_SESSIONS * len(ids):
+        numbers = pd.factorize(rows["group"])[0]
+        members = rows.assign(group=numbers).drop_duplicates()
+        if (np.bincount(members["group"])[numbers] > 1).sum() < _MOST_SESSIONS * len(ids):
             continue
-        members = members.assign(group=pd.factorize(members["group"])[0])
         if any(map(members.equals, seen)):  # of two columns that agree, the first counts
             continue
         seen.append(members)
@@ -189,7 +175,7 @@ def _find_clusters(intake: Intake, ids: pd.DataFrame, groups: dict[str, pd.DataF
             plain.append(name)
         elif share >= _NEARLY_ALL and fewest >= _POSSIBLE:
             possible.append(name)
-        elif share < 1 < len(usual) and _names_groups(name) and members["human_id"].is_unique:
+        elif share < 1 < len(usual) and headings.names_groups(name) and members["human_id"].is_unique:
             across_arms.append(name)
 
     findings, no = intake.findings, Option("These are no groups that worked together", {"clusters": plain})
