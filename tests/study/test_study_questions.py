@@ -486,3 +486,29 @@ def test_a_person_is_not_listed_as_excluded_and_still_counted(folder):
 def test_a_column_of_words_is_not_proposed_as_the_arm_of_what_may_be_a_wide_table(lone):
     settings = proposed(lone(wide_sheet("person,Aider,Manual,city", ("Oslo", "Rome"))))
     assert (settings["agent_columns"], settings["control"]) == (["Aider", "Manual"], "Manual")
+
+
+def test_letter_grades_that_get_worse_as_their_numbers_rise_are_asked_about(lone):
+    study = lone("Person,Tool,Score\nP1,a,A (1)\nP1,b,C (3)\nP2,a,B (2)\nP2,b,F (5)\n")
+    assert proposed(study) == {"lower_is_better": True}
+
+
+def test_a_mark_for_no_answer_does_not_turn_amounts_into_clusters(lone):
+    rows = [f"P{n},{'ab'[n // 9]},{50 + n},{1.5 + n // 3}" for n in range(18)]
+    study = lone("\n".join(["Person,Tool,Score,Dose", *rows, "P18,b,70,NA"]))
+    assert study.config.clusters == [] and not study.questions
+
+
+def test_each_arm_may_have_classes_of_its_own_where_each_agent_has_a_column(lone):
+    rows = [f"P{n},{n % 3 + 1},{f'{50 + n},' if n < 6 else f',{50 + n}'}" for n in range(12)]
+    settings = {"agent_columns": ["A", "B"], "lower_is_better": False, "clusters": ["agent_id:Class"]}
+    study = lone("\n".join(["Person,Class,A,B", *rows]), **settings)
+    assert study.sessions[study.config.clusters[0]].nunique() == 6
+
+
+def test_a_question_that_two_columns_ask_selects_by_neither(folder):
+    header = "EndDate,Finished,PID,Q1,Q2\nEnd Date,Finished,PID,Paying attention?,Paying attention?\n"
+    path = folder({"surveys/pre.csv": header + "2026-03-01,1,P01,yes,no\n2026-03-01,1,P02,no,yes\n"})
+    assert set(load_study(path, keep={"Q1": "yes"}).sessions["human_id"]) == {"P01"}
+    with pytest.raises(InputError, match="Paying attention"):
+        load_study(path, keep={"Paying attention?": "yes"})

@@ -81,7 +81,7 @@ def add_clusters(intake: Intake, sessions: pd.DataFrame, places: list[Place], na
     for name in names:
         with intake.findings.collecting():
             outer, _, inner = name.partition(":")
-            is_nested = inner and column_in(places[0].table, outer) == "agent_id"  # as lme4 writes it
+            is_nested = inner and "agent_id" in (outer, column_in(places[0].table, outer))  # as lme4 writes it
             place, column = locate(inner if is_nested else name, places, "a cluster", ("agent_id", "score"))
             is_text = place.read[column].dtype == "str" and column not in SESSIONS
             sessions[column] = labels = place.labels(intake, column) if is_text else place.as_read(column)

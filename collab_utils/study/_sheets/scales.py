@@ -156,7 +156,7 @@ def _direction(
 
 def _are_labels_falling(cells: pd.Series) -> bool:
     """Say whether a scale's words get worse as its numbers rise, as from "1 - Good" to "3 - Poor"."""
-    labels = {float(found[0].replace(",", ".")): cell for cell in cells.head(1000) if (found := split_label(cell))}
+    labels = {float(code.replace(",", ".")): label for code, label in filter(None, map(split_label, cells.head(1000)))}
     return bool(labels) and headings.tone(labels[min(labels)]) > headings.tone(labels[max(labels)])
 
 

@@ -85,7 +85,7 @@ def _is_an_order(name: str, rows: pd.DataFrame) -> bool:
 
 def _holds_amounts(table: Table, name: str, rows: pd.DataFrame) -> bool:
     """Numbers are levels only if they are whole, no result, and constant within a person."""
-    numbers = read_numbers(table.cells[name].dropna().drop_duplicates()).either
+    numbers = read_numbers(table.cells[name].drop_duplicates().mask(table.is_mark).dropna()).either
     if numbers.hasnans:
         return False
     return (numbers % 1).any() or headings.names_a_result(name) or _varies(rows, "group", "agent_id", "human_id")

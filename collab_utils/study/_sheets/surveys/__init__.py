@@ -62,8 +62,15 @@ class Responses(NamedTuple):
         """Offer every column to `keep` and `drop`, such as an attention check that is no item."""
         ours = self.table.cells
         cells = self.export.loc[ours.index].assign(**ours)
-        texts = {text: header for header, text in self.wording.items()} | {header: header for header in cells}
+        texts = _by_text(self.wording) | {header: header for header in ours}
         return Lookup(self.name, self.table.holding(cells), texts, _keys(ours.dropna(axis="columns")), is_survey=True)
+
+
+def _by_text(wording: Mapping[str, str]) -> dict[str, str]:
+    """Return each column by its header, and by its question if no other column asks the same."""
+    uses = Counter(wording.values())
+    by_question = {text: header for header, text in wording.items() if text and uses[text] == 1}
+    return by_question | {header: header for header in wording}
 
 
 def _keys(cells: pd.DataFrame) -> list[str]:
@@ -240,11 +247,7 @@ def _place(
 
     The platform's `own` columns are read only where that is `stated`.
     """
-    uses = Counter(wording.values())
-    texts = {text: header for header, text in wording.items() if text and uses[text] == 1}
-    texts |= {header: header for header in wording}
-
-    placed = {}
+    texts, placed = _by_text(wording), {}
     for ours, theirs in stated.items():
         if len(found := {texts[text] for text in headers.matching(theirs, texts)}) == 1:
             placed[ours] = found.pop()
