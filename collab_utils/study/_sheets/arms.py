@@ -1,9 +1,10 @@
 """The arms of a study: which one is the control, and which names may be one agent's."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
-from itertools import combinations
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -59,32 +60,32 @@ def _phrases(arm: str) -> list[str]:
     return [phrase(arm), phrase(headers.bare(arm) or arm)]
 
 
-def find_control(intake: Intake, arms: pd.Series) -> str | None:
+def find_control(intake: Intake, agent_ids: pd.Series) -> str | None:
     """Return the control as the sessions spell it, if it is stated or plain. Ask if an arm may be one."""
-    config, findings, counts = intake.config, intake.findings, _commonest_first(arms)
-    if config.control is not None:
-        return _stated_control(intake, counts.index.tolist()) if config.control else None
-    possible = possible_controls(counts.index.tolist()) if len(counts) > 1 else []
-    possible = [arm for arm in possible if not is_combination(arm, intake)]
-    if unaided := [arm for arm in possible if is_unaided(arm)]:  # two are asked about, as one arm under two names
-        findings.tell(None, f"{quoted(unaided[0])} is the control: the arm in which people worked unaided.")
-        return unaided[0]
-    if possible:
+    stated = intake.config.control
+    findings = intake.findings
+    arms = _commonest_first(agent_ids).index.tolist()
+    if stated:
+        return _stated_control(intake, stated, arms)
+    possible = [arm for arm in possible_controls(arms) if not is_combination(arm, intake)]
+    if stated is not None or len(arms) < 2 or not possible:
+        return None
+    if unaided := next(filter(is_unaided, possible), None):  # two are asked about, as one arm under two names
+        findings.tell(None, f"{quoted(unaided)} is the control: the arm in which people worked unaided.")
+    else:
         evidence = "Each agent is set against the control, which is never named as the best partner."
-        others = [arm for arm in counts.index if arm not in possible]
-        findings.ask(
-            "control", CONTROL, evidence, *control_options(possible), *options_of("control"), *control_options(others)
-        )
-    return None
+        others = control_options(arm for arm in arms if arm not in possible)
+        findings.ask("control", CONTROL, evidence, *control_options(possible), *options_of("control"), *others)
+    return unaided
 
 
 def control_options(arms: Iterable[str]) -> list[Option]:
     return [Option(arm, {"control": arm}) for arm in arms]
 
 
-def _stated_control(intake: Intake, arms: list[str]) -> str | None:
-    config, findings, given = intake.config, intake.findings, str(intake.config.control)
-    wanted = config.agent_named(given)
+def _stated_control(intake: Intake, given: str, arms: list[str]) -> str | None:
+    findings = intake.findings
+    wanted = intake.config.agent_named(given)
     found = [arm for arm in arms if fold(arm) == fold(wanted)]
     found = found or [arm for arm in arms if fold(headers.bare(arm)) == fold(wanted)]
     if len(found) == 1 == len(arms):
@@ -99,54 +100,52 @@ def _stated_control(intake: Intake, arms: list[str]) -> str | None:
 
 def ask_about_near_duplicates(intake: Intake, arms: pd.Series, control: str | None) -> None:
     """Ask about names that are so alike that they may be one agent's."""
-    config, counts = intake.config, _commonest_first(arms)
-    counts = counts[[not is_combination(arm, intake) for arm in counts.index]]
-    distinct = {fold(name) for name in config.distinct_agents}
-    usual_names = _towards_clean_names(_near_duplicates(counts))
+    distinct = intake.config.distinct_agents
+    counts = _commonest_first(arms)
+    usual_names = _usual_names({arm: size for arm, size in counts.items() if not is_combination(arm, intake)})
     if control and is_unaided(control):
-        usual_names.pop(control, None)
-        usual_names |= {arm: control for arm in counts.index if arm != control and is_unaided(arm)}
-    usual_names = {rare: usual for rare, usual in usual_names.items() if not distinct & {fold(rare), fold(usual)}}
+        usual_names |= dict.fromkeys(filter(is_unaided, usual_names), control)
+    variants = defaultdict(list)
+    for name, usual in usual_names.items():
+        if name != usual and {fold(name), fold(usual)}.isdisjoint(map(fold, distinct)):
+            variants[usual].append(name)
 
-    for usual in dict.fromkeys(usual_names.values()):
-        others = [rare for rare in usual_names if usual_names[rare] == usual]
-        sizes = ", ".join(f"{quoted(name)} has {count(counts[name], 'session')}" for name in [usual, *others])
+    for usual, others in variants.items():
+        names = [usual, *others]
+        sizes = ", ".join(f"{quoted(name)} has {count(counts[name], 'session')}" for name in names)
         intake.findings.ask(
             "same agent",
-            f"Are {listed([usual, *others], 30)} one agent?",
+            f"Are {listed(names, 30)} one agent?",
             f"{sizes}.",
             Option("They are one", {"aliases": dict.fromkeys(others, usual)}),
-            Option("Each is an agent of its own", {"distinct_agents": [*config.distinct_agents, usual, *others]}),
+            Option("Each is an agent of its own", {"distinct_agents": [*distinct, *names]}),
         )
 
 
-def _towards_clean_names(usual_names: dict[str, str]) -> dict[str, str]:
-    """Suggest Modèle as the name to keep, even where ModÃ¨le is the commoner."""
-    clean = {usual: rare for rare, usual in usual_names.items() if rare in readings(usual) and len(rare) < len(usual)}
-    turned = {rare: clean.get(usual, usual) for rare, usual in usual_names.items()} | clean
-    return {name: kept for name, kept in turned.items() if name != kept}
-
-
-def _near_duplicates(counts: pd.Series) -> dict[str, str]:
-    """Return each name that differs from a commoner one only in punctuation or encoding, or by a typo."""
+def _usual_names(counts: dict[str, int]) -> dict[str, str]:
+    """Return each name's usual form: itself, or a commoner name that differs in punctuation, encoding or by a typo."""
     usual: dict[str, str] = {}
-    owners: dict[str, str] = {}
-    for name in counts.index:
+    usual_by_key: dict[str, str] = {}
+    for name in sorted(counts, key=_is_garbled):  # so that Modèle is kept, even where ModÃ¨le is the commoner
         keys = [headers.key(reading) for reading in readings(name) if "\ufffd" not in reading] or [name]
-        owner = next(filter(None, map(owners.get, keys)), name)
-        owners |= dict.fromkeys(keys, owner)
-        if owner != name:
-            usual[name] = owner
-    for common, rare in combinations(counts.index, 2) if len(counts) <= _MOST else []:
-        if rare not in usual and 4 * counts[rare] <= counts[common] and _is_misspelt(common, rare):
-            usual[rare] = usual.get(common, common)
+        matches = [usual_by_key[key] for key in keys if key in usual_by_key]
+        if len(counts) <= _MOST:
+            matches += [
+                usual[other] for other in usual if 4 * counts[name] <= counts[other] and _is_misspelt(other, name)
+            ]
+        usual[name] = matches[0] if matches else name
+        usual_by_key |= dict.fromkeys(keys, usual[name])
     return usual
+
+
+def _is_garbled(name: str) -> bool:
+    """Say whether a name was read in the wrong encoding, which makes it longer."""
+    return min(map(len, readings(name))) < len(name)
 
 
 def _is_misspelt(a: str, b: str) -> bool:
     """Say whether one name is a typo of the other, as Gemnini is of Gemini. A different number or word is no typo."""
-    words_a, words_b = words(a[:100]), words(b[:100])
-    if re.findall(r"\d+", a) != re.findall(r"\d+", b) or len(words_a) != len(words_b):
+    changed = [(x, y) for x, y in zip_longest(words(a[:100]), words(b[:100]), fillvalue="") if x != y]
+    if len(changed) != 1 or re.findall(r"\d+", a) != re.findall(r"\d+", b):
         return False
-    changed = [(x, y) for x, y in zip(words_a, words_b, strict=True) if x != y]
-    return len(changed) == 1 and min(map(len, changed[0])) > 3 and SequenceMatcher(None, *changed[0]).ratio() > 0.79
+    return min(map(len, changed[0])) > 3 and SequenceMatcher(None, *changed[0]).ratio() > 0.79
