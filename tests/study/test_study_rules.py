@@ -150,6 +150,12 @@ def test_a_selection_that_is_not_understood_is_refused(lone, flags):
         lone(TRIALS, **keywords(f"{TIMED} --keep {flags}"))
 
 
+def test_dropping_one_agents_column_leaves_the_others_their_dates(lone):
+    table = "person,Date,a,b\np,2026-03-01,50,60\nq,2026-03-09,55,70\n"
+    study = lone(table, **keywords("--agent-column a --agent-column b --drop agent_id=a --keep Date<2026-03-05"))
+    assert study.sessions["score"].tolist() == [60]
+
+
 def test_the_values_as_measured_stand_beside_the_turned_score(lone):
     sessions = lone(TRIALS, **keywords(TIMED)).sessions
     assert sessions["measured"].tolist() == [20, 64, 60, 35] and sessions["score"].idxmax() == 0

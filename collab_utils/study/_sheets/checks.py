@@ -24,7 +24,8 @@ def check_across_files(intake: Intake, sessions: pd.DataFrame, runs: pd.DataFram
     """Add every warning to the findings. `runs` and `tasks` are all that the study has, analysed or not."""
     _unmet_settings(intake)
     _near_duplicate_people(intake, sessions)
-    _unknown_sectors(intake, tasks)
+    if unknown := [sector for sector in tasks.get("sector", pd.Series()).dropna().unique() if not sector_code(sector)]:
+        intake.findings.notes.append(f"Counted apart, as none of the 20 NAICS sectors: {listed(unknown)}.")
     _stray_tables(intake)
     if not sessions.empty:
         with intake.findings.collecting():
@@ -51,12 +52,12 @@ def _near_duplicate_people(intake: Intake, sessions: pd.DataFrame) -> None:
         )
 
 
-def _stray_folders(intake: Intake, kind: str, ids: pd.Series) -> None:
-    """`kind` is session or task."""
-    if present := folders_in(parent := inside(intake.path, f"{kind}s")):
+def _stray_folders(intake: Intake, noun: str, ids: pd.Series) -> None:
+    """`noun` is session or task."""
+    if present := folders_in(parent := inside(intake.path, f"{noun}s")):
         expected = {name for id in ids.dropna().tolist() for name in folder_keys(id)}
         if strays := [name for folded, name in present.items() if folded not in expected]:
-            intake.findings.note(parent, f"no {kind} has the id of the folder {listed(strays)}, so it is not read.")
+            intake.findings.note(parent, f"no {noun} has the id of the folder {listed(strays)}, so it is not read.")
 
 
 def _stray_tables(intake: Intake) -> None:
@@ -67,16 +68,12 @@ def _stray_tables(intake: Intake) -> None:
             intake.findings.note(files[0], f"not read, as a study has no table of this name.{hint}")
 
 
-def _unknown_sectors(intake: Intake, tasks: pd.DataFrame) -> None:
-    if "sector" in tasks and (unknown := [s for s in tasks["sector"].dropna().unique() if not sector_code(s)]):
-        intake.findings.notes.append(f"Counted apart, as none of the 20 NAICS sectors: {listed(unknown)}.")
-
-
 def may_be_one_person(a: str, b: str) -> bool:
     """Say whether two names are near-duplicates: María López and Maria, Tom Becker and Tom B., or P1 and P01."""
     if re.search(r"[\d@]", a + b):
         return not a.isdigit() and _unpadded(a) == _unpadded(b)
-    first, second = _words(a), _words(b)
+    first = _words(a)
+    second = _words(b)
     shortened = (x in (y, y[0]) or y == x[0] for x, y in zip(first[1:], second[1:], strict=False))
     return bool(first and second) and (sorted(first) == sorted(second) or (first[0] == second[0] and all(shortened)))
 

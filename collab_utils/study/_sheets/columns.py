@@ -5,6 +5,7 @@ A proposal goes by a list of headers and by a column's type. It can be simple, s
 
 import re
 from collections.abc import Iterable
+from itertools import filterfalse
 
 import pandas as pd
 
@@ -49,7 +50,8 @@ def place_columns(intake: Intake, table: Table, stated: dict[str, str]) -> tuple
 
     A column that is not known is left out, and asked for.
     """
-    config, placed = intake.config, dict(stated)
+    config = intake.config
+    placed = dict(stated)
     intake.findings.first_rows = table.cells.head(_FIRST_ROWS)
     agents = wide.stated_agents(table, config, stated)
 
@@ -61,14 +63,15 @@ def place_columns(intake: Intake, table: Table, stated: dict[str, str]) -> tuple
     if config.factors:
         own = [stated["agent_id"]] if "agent_id" in stated else _arms(table, free(), config)
         table, placed["agent_id"] = with_combinations(intake, table, own[0] if len(own) == 1 else None)
-    settled = {*placed, *(["agent_id", "score"] if agents else []), *(["human_id"] if config.row_per_person else [])}
-    rivals = {}
-    for role, known in {"human_id": _people, "agent_id": _arms, "score": _scores}.items():
-        if role not in settled:
-            rivals[role] = known(table, free(), config)
+    rules = {} if config.row_per_person else {"human_id": _people}
+    rules |= {} if agents else {"agent_id": _arms, "score": _scores}
+    rivals = {}  # for each role that must be asked, the columns that known headers offer
+    for role, rule in rules.items():
+        if role not in placed:
+            rivals[role] = rule(table, free(), config)
             if len(rivals[role]) == 1:
                 placed[role] = rivals.pop(role)[0]
-    if "score" in rivals and not rivals["score"] and _has_judges(intake):
+    if rivals.get("score") == [] and _has_judges(intake):
         del rivals["score"]
     if "human_id" not in rivals and "task_id" not in {*placed, *config.columns} and (task := _task(table, free())):
         placed["task_id"] = task
@@ -78,18 +81,17 @@ def place_columns(intake: Intake, table: Table, stated: dict[str, str]) -> tuple
         )
     if not agents and not stated and "score" not in placed:
         wide.refuse_if_transposed(table, _results(table, free()))
-    _ask(intake, table, rivals, free())
+    if rivals:
+        _ask(intake, table, rivals, free())
 
     tell_renamed(table, placed)
     if agents:
         table.tell(f"read {listed(agents, 30)} as agents, each with a column of scores.")
     placed |= _optional_columns(intake, table, placed, free())
-    unused_names = {name: f"{name} (not used)" for name in (*SESSIONS, *_OPTIONAL, "measured") if name not in agents}
-    table = renamed(table, placed)
-    cells = table.cells.rename(columns={name: other for name, other in unused_names.items() if name not in placed})
+    table = renamed(table, placed, reserved={*SESSIONS, *_OPTIONAL, "measured"}.difference(agents))
     if config.row_per_person and "human_id" not in stated:
-        cells = cells.assign(human_id="row " + cells.index.astype(str))
-    return table.holding(cells), agents
+        table.cells["human_id"] = "row " + table.cells.index.astype(str)
+    return table, agents
 
 
 def has_a_use(header: str, config: Config) -> bool:
@@ -109,7 +111,7 @@ def _has_judges(intake: Intake) -> bool:
 
 def _people(table: Table, free: list[str], config: Config) -> list[str]:
     best = headers.candidates("human_id", free)
-    return best and _with_rivals(table, "human_id", best, [name for name in free if _may_name_people(name)])
+    return best and _with_rivals(table, "human_id", best, filter(_may_name_people, free))
 
 
 def _arms(table: Table, free: list[str], config: Config) -> list[str]:
@@ -122,14 +124,18 @@ def _arms(table: Table, free: list[str], config: Config) -> list[str]:
     return best and _with_rivals(table, "agent_id", best, [*others, *conditions])
 
 
-def _with_rivals(table: Table, role: str, best: list[str], others: list[str]) -> list[str]:
+def _with_rivals(table: Table, role: str, best: list[str], others: Iterable[str]) -> list[str]:
     """Return the best column and its rivals. One that groups the rows in the same way, as Name may, is no rival."""
-    if headers.key(best[0]) == headers.key(role):
+    first = best[0]
+    cells = table.cells
+    if headers.key(first) == headers.key(role):
         return best
-    first, cells = table.cells[best[0]], table.cells
-    varied = [name for name in dict.fromkeys([*best, *others]) if name != best[0] and cells[name].nunique() > 1]
-    rivals = [name for name in varied if not names_the_same_groups(first, cells[name])]
-    return [best[0], *rivals] if first.nunique() > 1 else [*rivals, best[0]]
+    rivals = [
+        name
+        for name in dict.fromkeys([*best, *others])
+        if name != first and cells[name].nunique() > 1 and not names_the_same_groups(cells[first], cells[name])
+    ]
+    return [first, *rivals] if cells[first].nunique() > 1 else [*rivals, first]
 
 
 def _scores(table: Table, free: list[str], config: Config) -> list[str]:
@@ -152,12 +158,14 @@ def _task(table: Table, free: list[str]) -> str | None:
 
 def _results(table: Table, columns: list[str]) -> list[str]:
     """Return the columns of numbers that may have been measured, with those first whose header says so."""
-    others = [
-        name for name in columns if name != CORNER and not headings.is_background(name) and not wide.statistics_in(name)
+    numbers = [
+        name
+        for name in columns
+        if name != CORNER
+        and not (headings.is_background(name) or wide.statistics_in(name) or headers.candidates("task_id", [name]))
+        and holds_numbers(table, name)
     ]
-    numbers = [name for name in others if holds_numbers(table, name)]
-    numbers = [name for name in numbers if not headers.candidates("task_id", [name])]
-    return sorted(numbers, key=lambda name: not headings.names_a_result(name))
+    return sorted(numbers, key=headings.names_a_result, reverse=True)
 
 
 def _may_name_people(header: str) -> bool:
@@ -170,46 +178,53 @@ def may_name_arms(header: str) -> bool:
 
 def _ask(intake: Intake, table: Table, rivals: dict[str, list[str]], free: list[str]) -> None:
     """Ask for each role that `rivals` has. Every free column is on offer, and none is proposed for two roles."""
-    if not rivals:
-        return
-    first_rows, spare = intake.findings.first_rows, [name for name in free if not has_a_use(name, intake.config)]
-    spare = [name for name in spare if table.cells[name].notna().any() and not headings.is_date_or_order(name)]
-    sizes = table.cells[spare].nunique()
-    words = [name for name in spare if not holds_numbers(table, name) and not headings.is_background(name)]
+    config = intake.config
+    first_rows = intake.findings.first_rows
+    sizes = table.cells[free].nunique()
+    spare = [
+        name for name in free if sizes[name] and not has_a_use(name, config) and not headings.is_date_or_order(name)
+    ]
 
-    def ask(fact: str, role: str, evidence: str, likely: list[str], *special: Option, first: bool = False) -> None:
-        likely = [name for name in dict.fromkeys(rivals[role] or likely) if name in spare or name in rivals[role]]
-        proposed = column_options(role, first_rows, likely)
-        others = column_options(role, first_rows, [name for name in free if name not in likely and name in first_rows])
-        answers = [*special, *proposed, *others] if first else [*proposed, *special, *others]
+    def worded() -> list[str]:
+        return [name for name in spare if not holds_numbers(table, name) and not headings.is_background(name)]
+
+    def ask(fact: str, role: str, evidence: str, likely: list[str], *special: Option) -> None:
+        """Offer the likely columns, then the `special` answers, and then the other columns."""
+        likely = rivals[role] or likely
+        others = [name for name in free if name not in likely and name in first_rows]
+        answers = [*column_options(role, first_rows, likely), *special, *column_options(role, first_rows, others)]
         if not answers:
             return table.require(role)
-        spare[:] = [name for name in spare if first or name not in likely[:1]]
+        if likely and likely[0] in spare:
+            spare.remove(likely[0])
         return intake.findings.ask(fact, QUESTIONS[role], evidence, *answers)
 
     if "human_id" in rivals:
-        ids = [name for name in spare if headings.is_id(name) and not may_name_arms(name)]
-        names = [name for name in words if not may_name_arms(name) and sizes[name] > min(4, len(table.cells) / 2)]
-        likely = [*filter(_may_name_people, spare), *sorted(ids, key=lambda name: is_in(name, ["id"])), *names[:1]]
+        ids = sorted(filter(headings.is_id, spare), key=lambda name: is_in(name, ["id"]))
+        names = [name for name in worded() if sizes[name] > min(4, len(table.cells) / 2)]
+        likely = [*filter(_may_name_people, spare), *filterfalse(may_name_arms, [*ids, *names])]
         evidence = "Ten rows of one person say less than a row each of ten people."
         ask("person", "human_id", evidence, likely, *options_of("row_per_person"))
     if "agent_id" in rivals:
         few_valued = [name for name in spare if 1 < sizes[name] <= _MOST_ARMS]
         hinted = list(filter(may_name_arms, few_valued))
-        agents = [name for name in spare if name in _results(table, spare)] if "score" in rivals else []
-        worded = [name for name in few_valued if name in words]
-        share_labels = len(worded) > 1 and set.intersection(*(set(first_rows[name].dropna()) for name in worded))
-        agents = agents or (worded if share_labels or intake.config.score_labels else [])
-        is_wide = len(agents) > 1 and not rivals["agent_id"] and not rivals.get("score") and set(hinted) <= set(agents)
-        is_wide = is_wide and (not hinted or bool(possible_controls(agents)) or len(hinted) > 1)
+        labelled = [name for name in worded() if name in few_valued]
+        agents = sorted(_results(table, spare), key=spare.index) if "score" in rivals else []
+        labels = [set(first_rows[name].dropna()) for name in labelled]
+        if not agents and labels and (config.score_labels or set.intersection(*labels)):
+            agents = labelled
         by_columns = [Option(f"{WIDE} ({listed(agents, 30)})", {"agent_columns": agents})] if len(agents) > 1 else []
-        ask("arm", "agent_id", "The arms are what the study compares.", [*hinted, *worded], *by_columns, first=is_wide)
+        # A header such as AI may stand over one agent's scores, if another such header or a control's is beside it.
+        may_be_agents = set(hinted) <= set(agents) and (len(hinted) != 1 or possible_controls(agents))
+        is_wide = by_columns and may_be_agents and not rivals["agent_id"] and not rivals.get("score")
+        likely = [] if is_wide else [*hinted, *labelled]
+        ask("arm", "agent_id", "The arms are what the study compares.", likely, *by_columns)
         if is_wide:
             return
     if "score" in rivals:
-        likely = _results(table, spare) or [name for name in words if name in spare and headings.names_a_result(name)]
+        likely = _results(table, spare) or list(filter(headings.names_a_result, worded()))
         main, *others = rivals["score"] or likely or [""]
-        further = [name for name in others if headings.names_a_result(name)]
+        further = list(filter(headings.names_a_result, others))
         settings = {"columns": {"score": main}, "outcomes": {name: {} for name in further}}
         with_further = [Option(f"{main}, and {joined(further)} as a further outcome", settings)] if further else []
         if main or intake.findings.lone:  # a folder's scores may be yet to come
@@ -218,9 +233,12 @@ def _ask(intake: Intake, table: Table, rivals: dict[str, list[str]], free: list[
 
 def column_options(role: str, first_rows: pd.DataFrame, names: Iterable[str]) -> list[Option]:
     """Offer columns for a role, each with its first few values."""
-    values = {name: [cell[:20] for cell in first_rows[name].dropna().unique()[:4]] for name in names}
-    shown = {name: ", ".join([*cells[:3], "…"] if len(cells) > 3 else cells) for name, cells in values.items()}
-    return [Option(f"{name} ({quoted(cells)[1:-1]})", {"columns": {role: name}}) for name, cells in shown.items()]
+    options = []
+    for name in dict.fromkeys(names):
+        values = first_rows[name].dropna().unique()
+        sample = ", ".join(cell[:20] for cell in values[:3]) + (", …" if len(values) > 3 else "")
+        options.append(Option(f"{name} ({quoted(sample)[1:-1]})", {"columns": {role: name}}))
+    return options
 
 
 def _optional_columns(intake: Intake, table: Table, placed: dict[str, str], free: list[str]) -> dict[str, str]:
@@ -233,6 +251,6 @@ def _optional_columns(intake: Intake, table: Table, placed: dict[str, str], free
         ids = table.cells.drop_duplicates()[header]
         return 2 * ids.nunique() > ids.count()
 
-    free = [name for name in free if not headers.candidates("session_id", [name]) or may_number_sessions(name)]
+    offered = {name: name for name in free if not headers.candidates("session_id", [name]) or may_number_sessions(name)}
     roles = [role for role in _OPTIONAL if role not in placed and intake.config.columns.get(role) is not False]
-    return recognise_columns(table, roles, {header: header for header in free})
+    return recognise_columns(table, roles, offered)

@@ -20,36 +20,36 @@ def read_excluded(intake: Intake, file: Path) -> pd.DataFrame:
     if "human_id" in table.cells:
         table = intake.without_withdrawn(table, table.cells["human_id"])
     intake.record(table, table.cells.rename(columns={"id": "session_id"}))
-    cells = table.cells.reindex(columns=list(DROPPED)).astype("str")
-    return cells.assign(row=table.numbers("row").astype("int64"))
+    return table.cells.reindex(columns=list(DROPPED)).assign(row=table.numbers("row"))
 
 
 def without_excluded(intake: Intake, found: RunTable, excluded: pd.DataFrame) -> tuple[RunTable, pd.DataFrame]:
     """Leave out the runs that are listed, and return the rest of the list: rows that the table does not hold."""
-    is_this_file = excluded["file"].map(lambda name: fold(Path(name).stem)) == fold(found.table.path.stem)
-    ids = fold_all(found.runs["session_id"]) if is_this_file.any() else found.runs["session_id"].iloc[:0]
-    listed_ids = fold_all(excluded["id"])
-    by_id = is_this_file & listed_ids.isin(ids)
-    if by_id.any():
-        reasons = dict(zip(listed_ids[by_id], excluded.loc[by_id, "reason"], strict=True))
-        found = found.without(intake, ids.map(reasons))
+    file = found.table.path
+    lines = excluded[excluded["file"].map(lambda name: fold(Path(name).stem)) == fold(file.stem)]
+    if lines.empty:
+        return found, excluded
+    ids = fold_all(found.runs["session_id"])
+    listed_ids = fold_all(lines["id"])
+    by_id = listed_ids.isin(ids)
+    reasons = ids.map(dict(zip(listed_ids, lines["reason"], strict=True)))
+    found = found.without(intake, reasons.notna(), reasons.dropna().to_numpy())
 
     # Without an id of a session, a row may be meant as it stands now, or as it stood before it was deleted.
-    people = with_ids(found.runs[found.runs.index.isin(excluded["row"])], "human_id")["human_id"]
-    is_unnamed = listed_ids.isna() | listed_ids.isin(fold_all(people))
-    by_row = is_this_file & ~by_id & is_unnamed & excluded["row"].isin(found.runs.index)
-    runs = found.runs[found.runs.index.isin(excluded.loc[by_row, "row"])]
+    runs = with_ids(found.runs[found.runs.index.isin(excluded["row"])], "human_id")
+    is_unnamed = listed_ids.isna() | listed_ids.isin(fold_all(runs["human_id"]))
+    by_row = ~by_id & is_unnamed & lines["row"].isin(runs.index)
     dropped = intake.config.drop.get("session_id", [])
-    runs = runs[~fold_all(runs["session_id"]).isin(map(fold, dropped))]
-    if len(runs):
+    unsure = runs.loc[runs.index.isin(lines.loc[by_row, "row"]), "session_id"]
+    if len(unsure := unsure[~fold_all(unsure).isin(map(fold, dropped))]):
         intake.findings.ask(
             "excluded",
-            f"Are the rows of {found.table.path.name} that excluded.csv lists still to be left out?",
-            f"It gives no session's id, and there are sessions in {in_rows(runs.index.unique())}. "
+            f"Are the rows of {file.name} that excluded.csv lists still to be left out?",
+            f"It gives no session's id, and there are sessions in {in_rows(unsure.index.unique())}. "
             "If the rows that it means were deleted already, write their old ids in a column id of excluded.csv.",
-            Option("Leave them out", {"drop": {"session_id": [*dropped, *runs["session_id"]]}}),
+            Option("Leave them out", {"drop": {"session_id": [*dropped, *unsure]}}),
         )
-    return found, excluded[~by_id & ~by_row]
+    return found, excluded.drop(lines.index[by_id | by_row])
 
 
 def refuse_other_exclusions(intake: Intake, excluded: pd.DataFrame) -> None:
@@ -58,7 +58,7 @@ def refuse_other_exclusions(intake: Intake, excluded: pd.DataFrame) -> None:
         source = intake.sources.get(name) or intake.sources.get(f"surveys/{name}")
         if source is None or fold(source.path.stem) in ("sessions", "solo"):
             continue
-        owners = source.rows["human_id"].reindex(rows["row"]).set_axis(rows.index)
+        owners = rows["row"].map(source.rows["human_id"])
         is_there = owners.notna() & (rows["id"].isna() | (fold_all(rows["id"]) == fold_all(owners)))
         if is_there.any():
             setting = intake.findings.setting("drop", {"human_id": owners[is_there].unique().tolist()})

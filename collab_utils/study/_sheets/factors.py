@@ -2,12 +2,9 @@
 
 import pandas as pd
 
-from collab_utils._errors import InputError
-from collab_utils._files import shown
-from collab_utils.study._sheets.intake import Intake
-from collab_utils.study.findings import no_such_column, quoted
+from collab_utils.study._sheets.intake import Intake, stated_column
+from collab_utils.study.findings import quoted
 from collab_utils.study.ids import label_keys, one_spelling
-from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table
 from collab_utils.words import joined
 
@@ -18,9 +15,9 @@ def with_combinations(intake: Intake, table: Table, arm: str | None) -> tuple[Ta
     That is the table's own `arm` column if it names each combination, and else a new one. A row with no factor filled
     in is outside the design, as a control may be, and keeps its own arm.
     """
-    columns = [_column(table, name) for name in intake.config.factors]
+    columns = [stated_column(table, name, "as a factor") for name in intake.config.factors]
     levels = table.cells[columns].apply(one_spelling)
-    is_outside = levels.apply(lambda own: own.isna() | table.is_mark(own)).all(axis=1) & bool(arm)
+    is_outside = (levels.isna() | levels.apply(table.is_mark)).all(axis=1) & bool(arm)
     levels = levels.mask(is_outside, axis=0).rename(columns={"agent_id": "agent"})
     first, *others = (f"{name}=" + column for name, column in levels.items())
     arms = first.str.cat(others, sep=", ")
@@ -51,9 +48,3 @@ def names_the_same_groups(a: pd.Series, b: pd.Series) -> bool:
     """Say whether two columns match one to one, in the rows that have both."""
     pairs = pd.DataFrame({"a": a, "b": b}).dropna().drop_duplicates().apply(label_keys).drop_duplicates()
     return pairs["a"].is_unique and pairs["b"].is_unique
-
-
-def _column(table: Table, name: str) -> str:
-    if len(found := headers.matching(name, table.cells)) != 1:
-        raise InputError(no_such_column(shown(table.path), name, "as a factor", table.cells))
-    return found[0]

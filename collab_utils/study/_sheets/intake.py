@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils.study.config import Config
-from collab_utils.study.findings import Findings, listed, quoted
-from collab_utils.study.ids import fold, fold_all, look_up, respelt, with_ids
+from collab_utils.study.findings import Findings, listed, no_such_column, quoted
+from collab_utils.study.ids import among, fold, fold_all, look_up, respelt, with_ids
 from collab_utils.study.model import Source, inside
 from collab_utils.study.tables import cut, headers, open_grid, the_one
 from collab_utils.study.tables.cells import Table, read_numbers
@@ -73,9 +74,7 @@ class Intake:
         return inside(self.path, the_one(self.files[stem]).name) if stem in self.files else None
 
     def table(self, stem: str) -> Table | None:
-        """Return a table that has been read, with its cells still as text."""
-        if self.findings.lone:
-            return self.tables.get(self.path) if stem == "sessions" else None
+        """Return a table of the study's folder that has been read, with its cells still as text."""
         return next(filter(None, map(self.tables.get, self.files.get(stem, []))), None)
 
     def open(self, file: Path, roles: tuple[str, ...]) -> Table:
@@ -84,7 +83,8 @@ class Intake:
         free = {header: header for header in table.cells if header not in placed.values()}
         unplaced = [role for role in roles if role not in placed]
         placed |= recognise_columns(table, unplaced, free)
-        if roles[0] not in placed and is_names_in_corner(table):
+        # A first column with no header may name the rows. Numbers there may only count them, as pandas' index does.
+        if roles[0] not in placed and CORNER in table.cells and read_numbers(table.cells[CORNER]).either.hasnans:
             placed[roles[0]] = CORNER
             table.tell(f"read its first column, which has no header, as {roles[0]}.")
         return renamed(table, placed)
@@ -93,15 +93,18 @@ class Intake:
         self, file: Path, roles: tuple[str, ...], *, is_main: bool = False
     ) -> tuple[Table, dict[str, str]]:
         """Read a table under its own headers, and find those of them that the settings name."""
-        named = {role: header for role, header in self.config.columns.items() if header}
-        named = {role: header for role, header in named.items() if role in roles or role not in headers.ROLES}
+        named = {
+            role: header
+            for role, header in self.config.columns.items()
+            if header and (role in roles or role not in headers.ROLES)
+        }
         known = headers.vocabulary(roles, named) | {"id"}
         person = {role: header for role, header in named.items() if role == "human_id"}
         needed = headers.vocabulary(["human_id"], person) if "human_id" in roles else set()
         grid = open_grid(file, known, self.findings, self.config.sheet if is_main else None, needed=needed, ask=is_main)
         row, names = headers.joined_header(grid, headers.header_row(grid, known))
         corner = names.index(next(filter(None, names), "")) - 1
-        if corner >= 0 and grid.cells[corner][grid.cells.index > row].notna().any():
+        if corner >= 0 and grid.cells.loc[row + 1 :, corner].count():
             names[corner] = CORNER
         table = cut(file, grid, row, self.findings, names)
         self.headers_met.update(table.cells)
@@ -111,48 +114,50 @@ class Intake:
     def adopt(self, table: Table, placed: Mapping[str, str]) -> Table:
         """Put a table under the study's settings, count its rows and drop those that are not data."""
         config = self.config
-        table = replace(table, decimal=config.decimal, date_order=config.date_order)
-        table = replace(table, missing=config.missing, not_missing=config.not_missing)
+        table = replace(table, **config.model_dump(include={"decimal", "date_order", "missing", "not_missing"}))
         self.counts[self.findings.label(table.path)] = len(table.cells)
         if units := headers.units_row(table.cells):
             table = self.drop(replace(table, units=units), np.arange(len(table.cells)) == 0, "units row")
         for reason, rows in headers.pasted_rows(table.cells).items():
             table = self.drop(table, table.cells.index.isin(rows), reason)
 
-        known = {role: placed.get(role) or next(iter(headers.candidates(role, table.cells)), "") for role in _LABELLED}
-        sure, possible = summary_rows(table.cells, {role: header for role, header in known.items() if header})
+        ids = {
+            role: header
+            for role in _LABELLED
+            if (header := placed.get(role) or next(iter(headers.candidates(role, table.cells)), ""))
+        }
+        sure, possible = summary_rows(table.cells, ids)
         sure, possible = (each[~fold_all(each).isin(map(fold, config.not_summaries))] for each in (sure, possible))
         confirmed = possible[fold_all(possible).isin(map(fold, config.summaries))]
         is_summary = table.cells.index.isin([*sure.index, *confirmed.index])
-        self.possible_summaries[table.path], self.summaries[table.path] = possible, table.cells[is_summary]
+        self.possible_summaries[table.path] = possible
+        self.summaries[table.path] = table.cells[is_summary]
         return self.drop(table, is_summary, "summary row")
 
-    def identify(self, table: Table, platform: str | None = None) -> Table:
+    def identify(self, table: Table) -> Table:
         """Trim every cell, spell ids as the rest of the study does, and record whose each row is."""
         if "human_id" in table.cells:
             table = self.without_withdrawn(table, table.cells["human_id"])
-            self._without_withdrawn_summaries(table)
+            summaries = self.summaries[table.path]
+            if (header := table.header("human_id")) in summaries:  # one that names such a person is erased with them
+                self.summaries[table.path] = summaries[~self._mark_withdrawn(table, summaries[header])]
         cells = {
             name: self.unify(table, column) if name in _UNIFIED else column.str.strip()
             for name, column in table.cells.items()
         }
         table = self.tables[table.path] = table.holding(pd.DataFrame(cells))
-        self.record(table, table.cells, platform)
+        self.record(table, table.cells)
         return table
 
     def without_withdrawn(self, table: Table, people: pd.Series) -> Table:
         """Drop the rows of people who have withdrawn, before any note or error can quote them."""
+        return self.drop(table, self._mark_withdrawn(table, people), "withdrawn")
+
+    def _mark_withdrawn(self, table: Table, people: pd.Series) -> pd.Series:
+        """Say for each row whether its person has withdrawn, and remember those rows."""
         gone = self.withdrawn.among("person", people)
         self._withdrawn_rows[table.path].update(gone.index[gone])
-        return self.drop(table, gone, "withdrawn")
-
-    def _without_withdrawn_summaries(self, table: Table) -> None:
-        """Count a summary row that names a withdrawn person among their rows, so that it is erased with them."""
-        summaries = self.summaries.get(table.path, pd.DataFrame())
-        if (header := table.header("human_id")) in summaries:
-            gone = self.withdrawn.among("person", summaries[header])
-            self._withdrawn_rows[table.path].update(gone.index[gone])
-            self.summaries[table.path] = summaries[~gone]
+        return gone
 
     def record(self, table: Table, owners: pd.DataFrame, platform: str | None = None) -> None:
         rows = with_ids(owners, "human_id", "session_id")[["human_id", "session_id"]].astype("str").rename_axis("row")
@@ -160,31 +165,33 @@ class Intake:
         self.sources[self.findings.label(table.path)] = Source(table.path, rows, table.sheet, platform, withdrawn)
 
     def unify(self, table: Table, typed: pd.Series) -> pd.Series:
-        typed = self._aliased(table, typed) if typed.name == "agent_id" and self.config.aliases else typed
+        """Return a column of ids as the rest of the study spells them."""
+        if typed.name == "agent_id" and self.config.aliases:
+            typed = self._aliased(table, typed)
         ids = respelt(typed, self._spellings)
         if typed.name in _UNIFIED[:-1]:
             remedy = "Write the name itself in every row, so that sorting or erasing a row changes no other."
             table.refuse_cells(ids, ids.isin(_DITTO), "is a ditto mark", remedy)
-        if (changed := typed.notna() & (ids != typed)).any():
-            pairs = pd.DataFrame({"typed": typed, "read": ids})[changed].drop_duplicates()
+        changes = pd.DataFrame({"typed": typed, "read": ids})[ids != typed].dropna().drop_duplicates()
+        if len(changes):
             text = f"spellings of {typed.name} that differ only in case or spaces are one."
-            table.tell(text, f"Read {abridged(pairs.values.tolist(), write=_as)}.")
+            table.tell(text, f"Read {abridged(changes.to_numpy(), write=_read_as)}.")
         return ids
 
     def _aliased(self, table: Table, typed: pd.Series) -> pd.Series:
-        aliases, keys = self.config.aliases, fold_all(typed)
-        present = set(keys.dropna().unique())
-        if met := [other for other in aliases if fold(other) in present]:
-            table.note(f"by alias, read {', '.join(_as([other, aliases[other]]) for other in met)}.")
-            self.aliases_met.update(met)
-        others = pd.Series([fold(other) for other in aliases])
-        return look_up(keys, others, pd.Series(list(aliases.values()))).fillna(typed)
+        agents = pd.Series(self.config.aliases)
+        keys = fold_all(typed)
+        aliases = fold_all(agents.index.to_series())
+        if len(met := agents[among(aliases, keys)]):
+            table.note(f"by alias, read {', '.join(map(_read_as, met.items()))}.")
+            self.aliases_met.update(met.index)
+        return look_up(keys, aliases, agents).fillna(typed)
 
-    def drop(self, table: Table, unwanted: pd.Series | np.ndarray, reason: str, id_column: str | None = None) -> Table:
-        """Drop the rows that are marked `unwanted`, and list them."""
+    def drop(self, table: Table, unwanted: pd.Series | np.ndarray, reason: str, id_column: str = "") -> Table:
+        """Drop the rows that are marked `unwanted`, and list them: with their ids, if an `id_column` is named."""
         if not unwanted.any():
             return table
-        ids = table.cells.loc[unwanted, id_column] if id_column else pd.Series(None, table.cells.index[unwanted], "str")
+        ids = with_ids(table.cells, id_column).loc[unwanted, id_column]
         if id_column == "session_id":
             ids = ids.mask(self.withdrawn.among("session", ids))
         self.list_as_dropped(table, ids, reason)
@@ -199,14 +206,10 @@ class Intake:
         return pd.concat(self._dropped).sort_values(["file", "row"], kind="stable", ignore_index=True)
 
     def read(self) -> pd.DataFrame:
-        read = pd.DataFrame(self.counts.items(), columns=["file", "rows"]).astype({"file": "str", "rows": int})
-        lost = read["file"].map(self.dropped().groupby("file")["row"].nunique()).fillna(0).astype(int)
-        return read.assign(kept=read["rows"] - lost)
-
-
-def is_names_in_corner(table: Table) -> bool:
-    """Say whether a first column with no header names the rows. Numbers there may only count them, as pandas' do."""
-    return CORNER in table.cells and read_numbers(table.cells[CORNER]).either.isna().any()
+        """Return how many rows each file has, and how many of them are kept."""
+        lost = self.dropped().groupby("file")["row"].nunique()
+        files = [(file, rows, rows - lost.get(file, 0)) for file, rows in self.counts.items()]
+        return pd.DataFrame(files, columns=["file", "rows", "kept"])
 
 
 def recognise_columns(table: Table, roles: Iterable[str], texts: Mapping[str, str]) -> dict[str, str]:
@@ -215,15 +218,12 @@ def recognise_columns(table: Table, roles: Iterable[str], texts: Mapping[str, st
     for role in roles:
         found = headers.candidates(role, [text for text, column in texts.items() if column not in placed.values()])
         if len(options := list(dict.fromkeys(texts[text] for text in found))) > 1:
-            problem, remedy = (
-                f"{role} could be any of {listed(options)}.",
-                f"Give {table.column_setting(role, options[0])}",
-            )
-            if role in _DECISIVE:
-                table.findings.problem(f"{shown(table.path)}: {problem}\n{remedy}, or name another.")
-            else:
-                table.note(f"{problem} {remedy} to have one read.")
+            problem = f"{role} could be any of {listed(options)}."
+            setting = table.column_setting(role, options[0])
+            if role not in _DECISIVE:
+                table.note(f"{problem} Give {setting} to have one read.")
                 continue
+            table.findings.problem(f"{shown(table.path)}: {problem}\nGive {setting}, or name another.")
         if options:
             placed[role] = options[0]
     tell_renamed(table, placed)
@@ -237,15 +237,26 @@ def tell_renamed(table: Table, placed: Mapping[str, str]) -> None:
         table.tell(f"read {', '.join(others)}.")
 
 
-def renamed(table: Table, placed: Mapping[str, str]) -> Table:
-    """Return the table with our names. One column may play two roles, and an unused one with our name is renamed."""
+def renamed(table: Table, placed: Mapping[str, str], reserved: Iterable[str] = ()) -> Table:
+    """Return the table with our names. One column may play two roles.
+
+    A column with no role is renamed too, if its header is one of those names or is `reserved`.
+    """
     cells = {}
+    ours = {*placed, *reserved}
     for header, column in table.cells.items():
         roles = [role for role, theirs in placed.items() if theirs == header]
-        for name in roles or [f"{header} (not used)" if header in placed else header]:
+        for name in roles or [f"{header} (not used)" if header in ours else header]:
             cells[name] = column
     return replace(table, cells=pd.DataFrame(cells), typed={**table.typed, **placed})
 
 
-def _as(spellings: list[str]) -> str:
+def stated_column(table: Table, name: str, use: str) -> str:
+    """Return the header of the one column that a setting names. `use` is as in "as a factor"."""
+    if len(found := headers.matching(name, table.cells)) != 1:
+        raise InputError(no_such_column(shown(table.path), name, use, table.cells))
+    return found[0]
+
+
+def _read_as(spellings: Iterable[str]) -> str:
     return " as ".join(map(quoted, spellings))

@@ -2,12 +2,12 @@
 
 import operator
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
-from collab_utils._files import shown
 from collab_utils.study._sheets.intake import Intake
 from collab_utils.study._sheets.measures import as_numbers
 from collab_utils.study._sheets.sessions import RunTable
@@ -49,34 +49,30 @@ def _own(name: str, found: RunTable) -> Lookup:
     return lookup_in(name, found.table.holding(found.runs), [])
 
 
-def split_off_pretests(intake: Intake, sessions: RunTable) -> tuple[RunTable, RunTable | None]:
-    """Return the sessions, and the rows that were measured before them, if the settings name any."""
-    if not intake.config.before:
-        return sessions, None
-    own, is_before = _own("sessions", sessions), pd.Series(False, sessions.runs.index)
+def split_off_pretests(intake: Intake, sessions: RunTable) -> tuple[RunTable, RunTable]:
+    """Return the sessions, and the rows that the setting `before` says were measured before them."""
+    own = _own("sessions", sessions)
+    is_before = pd.Series(False, sessions.runs.index)
     for name, values in intake.config.before.items():
         _, column = _find(name, [own], "before")
         _refuse_unmatched(intake, own.table, "before", name, values, sessions.runs[column])
-        is_before |= _has_value(own.table, sessions.runs[column], values).to_numpy()
+        is_before |= _has_value(own.table, sessions.runs[column], values)
     if is_before.all():
         raise InputError("No session is left, if all were measured before.\nCorrect the setting before.")
-    pretests = sessions.only(is_before.to_numpy())
-    return sessions.without(intake, is_before.map({True: "measured before"})), pretests
+    return sessions.without(intake, is_before, "measured before"), sessions.only(is_before)
 
 
 def without_unnamed(intake: Intake, sessions: RunTable) -> RunTable:
     """Ask about NA or ? in place of a person, an arm, a level or a task. Leave out the rows where it is no answer."""
-    table, runs = sessions.table, sessions.runs
-    reasons = pd.Series(None, runs.index, "str")
-    for column in table.cells.columns.intersection(
-        ["human_id", "agent_id", "task_id", *intake.findings.plain.get("factors", [])]
-    ):
-        distinct, header = runs[column].dropna().drop_duplicates(), table.header(column)
-        stated = [fold(mark) for mark in table.marks_in(distinct, table.missing)]
-        for mark in distinct[distinct.str.lower().isin(NO_ANSWER) & table.is_mark(distinct)].tolist():
-            is_marked = runs[column] == mark
-            if fold(mark) not in stated:
-                evidence = f"See {in_rows(runs.index[is_marked].unique())}."
+    table = sessions.table
+    runs = sessions.runs
+    columns = ["human_id", "agent_id", "task_id", *intake.findings.plain.get("factors", [])]
+    for column in table.cells.columns.intersection(columns):
+        distinct = runs[column].dropna().drop_duplicates()
+        header = table.header(column)
+        for mark in distinct[distinct.str.lower().isin(NO_ANSWER) & table.is_mark(distinct)]:
+            if fold(mark) not in map(fold, table.marks_in(distinct, table.missing)):
+                evidence = f"See {in_rows(runs.index[runs[column] == mark].unique())}."
                 evidence += "" if column == "task_id" else " If it does, those rows are left out."
                 answers = table.answers_about_marks([f"{header}={mark}"])
                 text = f"In {quoted(header)} of {table.path.name}, does {quoted(mark)} mean no answer?"
@@ -85,21 +81,21 @@ def without_unnamed(intake: Intake, sessions: RunTable) -> RunTable:
                 if seems_real:
                     continue
             if column == "task_id":
-                runs = runs.assign(task_id=runs["task_id"].mask(is_marked))
+                tasks = sessions.runs[column]
+                sessions = replace(sessions, runs=sessions.runs.assign(task_id=tasks.mask(tasks == mark)))
             else:
-                reasons = _add(reasons, is_marked, f"no answer under {header}")
-    return RunTable(table, runs, sessions.agents).without(intake, reasons)
+                sessions = sessions.without(intake, sessions.runs[column] == mark, f"no answer under {header}")
+    return sessions
 
 
-def select(
-    intake: Intake, sessions: RunTable, solo: RunTable | None, others: list[Lookup]
-) -> tuple[RunTable, RunTable | None]:
-    """Return the sessions and solo runs that are analysed. Solo runs go only by their own columns, or their task's."""
+def select(intake: Intake, sessions: RunTable, solo: RunTable, others: list[Lookup]) -> tuple[RunTable, RunTable]:
+    """Return the sessions and solo runs that are analysed. Solo runs go only by their own columns, or their task's.
+
+    A column that the sessions lack is looked for in the `others`, in their order.
+    """
     config = intake.config
-    own, alone = _own("sessions", sessions), solo and _own("solo", solo)
-    reasons = pd.Series(None, sessions.runs.index, "str")
-    solo_reasons = pd.Series(None, solo.runs.index if solo else None, "str")
-
+    own = _own("sessions", sessions)
+    of_solo = _own("solo", solo)
     rules = [("keep", *rule) for rule in config.keep.items()] + [("drop", *rule) for rule in config.drop.items()]
     # Comparisons come last, since a row that is left out anyway need not hold a number.
     for verb, key, values in sorted(rules, key=lambda rule: split_operator(rule[1])[1] in _COMPARISONS):
@@ -110,29 +106,23 @@ def select(
                 values = [config.agent_named(value) for value in values]
             keeps_matches = (verb == "keep") != (sign == "!=")
             # Solo runs have ids of their own, which a list of sessions to keep says nothing about.
-            solo_column = alone and not (keeps_matches and column == "session_id") and alone.column(column)
+            solo_column = None if keeps_matches and column == "session_id" else of_solo.column(column)
             if sign not in _COMPARISONS:
-                cells = place.table.cells[column]
-                if alone and solo_column:
-                    cells = pd.concat([cells, alone.table.cells[solo_column]])
+                # A value may be one that only the solo runs have.
+                cells = pd.concat([place.table.cells[column], of_solo.table.cells.get(solo_column)])
                 _refuse_unmatched(intake, place.table, verb, name, values, cells)
 
             reason = f"not kept by {name}" if keeps_matches else f"dropped by {name}"
-            matched = _matching_runs(sessions.runs, reasons, place, column, sign, values)
-            reasons = _add(reasons, matched != keeps_matches, reason)
-            if alone and (solo_column or place.keys == ["task_id"]):
-                source = (alone, solo_column) if solo_column else (place, column)
-                matched = _matching_runs(alone.table.cells, solo_reasons, *source, sign, values)
-                solo_reasons = _add(solo_reasons, matched != keeps_matches, reason)
-
-    if rules and reasons.notna().all():
-        raise InputError(f"No session is left after {listed(reasons.unique())}.\nLoosen keep or drop.")
-    return sessions.without(intake, reasons), solo and solo.without(intake, solo_reasons)
-
-
-def _add(reasons: pd.Series, unwanted: pd.Series, reason: str) -> pd.Series:
-    """Give a reason to the unwanted runs that have none yet."""
-    return reasons.mask(reasons.isna().to_numpy() & unwanted.to_numpy(), reason)
+            unwanted = _matching_runs(sessions.runs, place, column, sign, values) != keeps_matches
+            if unwanted.all():
+                raise InputError(f"No session is left, as the last ones are {reason}.\nLoosen keep or drop.")
+            sessions = sessions.without(intake, unwanted, reason)
+            if solo_column:
+                place, column = of_solo, solo_column
+            if solo_column or place.keys == ["task_id"]:
+                unwanted = _matching_runs(solo.runs, place, column, sign, values) != keeps_matches
+                solo = solo.without(intake, unwanted, reason)
+    return sessions, solo
 
 
 def _find(name: str, places: list[Lookup], verb: str) -> tuple[Lookup, str]:
@@ -149,48 +139,50 @@ def _find(name: str, places: list[Lookup], verb: str) -> tuple[Lookup, str]:
 
 def _has_value(table: Table, cells: pd.Series, values: list[str]) -> pd.Series:
     """Case and spaces do not count, 1.0 is 1 unless it is an id, and an empty value stands for no answer."""
-    found = fold_all(cells.fillna("")).isin([fold(value) for value in values])
-    found |= table.is_mark(cells).to_numpy() if "" in values else False
-    if str(cells.name).endswith("_id"):
-        return found
+    found = fold_all(cells.fillna("")).isin(map(fold, values))
+    if "" in values:
+        found |= table.is_mark(cells)
     numbers = read_numbers(pd.Series(values, dtype="str")).point.dropna()
-    return found | read_numbers(cells).either.isin(numbers).to_numpy() if len(numbers) else found
+    if len(numbers) and not str(cells.name).endswith("_id"):
+        found |= read_numbers(cells).either.isin(numbers)
+    return found
 
 
 def _compared(table: Table, cells: pd.Series, sign: str, values: list[str]) -> pd.Series:
     """Compare numbers as measured, or else days. A blank fails every comparison."""
-    header, cells = table.header(str(cells.name)), cells.mask(table.is_mark(cells).to_numpy())
-    limit: float | pd.Timestamp = read_numbers(clock_to_minutes(pd.Series(values, dtype="str"))).either.iloc[0]
-    if is_day := bool(re.fullmatch(r"\d{4}-\d\d-\d\d", values[0])):
+    header = table.header(str(cells.name))
+    cells = cells.mask(table.is_mark)
+    limit = read_numbers(clock_to_minutes(pd.Series(values, dtype="str"))).either.iloc[0]
+    if is_day := re.fullmatch(r"\d{4}-\d\d-\d\d", values[0]):
         limit = pd.to_datetime(values[0], errors="coerce")
     if len(values) > 1 or pd.isna(limit):
         raise InputError(
             f"{quoted(header)} cannot be compared with {listed(values)}.\n"
             f"After {sign}, give one number, or one day such as 2026-03-14."
         )
-    rows = table.holding(cells[~cells.index.duplicated()].to_frame())
-    read = rows.dates(str(cells.name)).dt.normalize().loc[cells.index] if is_day else as_numbers(table, cells)
-    if not is_day and len(unread := cells[cells.notna().to_numpy() & read.isna().to_numpy()]):
-        raise InputError(
-            f"{shown(table.path)}, row {unread.index[0]}: {header} is {quoted(unread.iloc[0])}, not a number.\n"
-            f"Only numbers and dates can be compared with {sign}. Correct the cell, or select with = or !=."
-        )
+    if is_day:
+        rows = table.holding(cells[~cells.index.duplicated()].to_frame())
+        read = rows.dates(str(cells.name)).dt.normalize().loc[cells.index]
+    else:
+        read = as_numbers(table, cells)
+        if len(unread := cells[read.isna()].dropna()):
+            remedy = f"Only numbers and dates can be compared with {sign}. Correct the cell, or select with = or !=."
+            raise table.fault(unread.index[0], f"{header} is {quoted(unread.iloc[0])}, not a number", remedy)
     return _COMPARISONS[sign](read, limit)
 
 
-def _matching_runs(
-    runs: pd.DataFrame, reasons: pd.Series, place: Lookup, column: str, sign: str, values: list[str]
-) -> pd.Series:
-    """Mark the runs that meet a condition. Those that have `reasons` are left out already."""
-    cells = place.table.cells[column]
+def _matching_runs(runs: pd.DataFrame, place: Lookup, column: str, sign: str, values: list[str]) -> pd.Series:
+    """Mark the runs that meet a condition."""
+    rows = place.table.cells if place.keys else runs
     if sign in _COMPARISONS:
-        matched = _compared(place.table, cells if place.keys else cells.mask(reasons.notna().to_numpy()), sign, values)
+        matched = _compared(place.table, rows[column], sign, values)
     else:
-        matched = _has_value(place.table, cells, values)
+        matched = _has_value(place.table, rows[column], values)
     if not place.keys:
         return matched
 
-    ids, theirs = runs[place.keys], place.table.cells[place.keys]
+    ids = runs[place.keys]
+    theirs = rows[place.keys]
     is_absent = ~rows_among(ids, theirs.dropna())  # someone who is not in that table has a blank there
     return pd.Series(rows_among(ids, theirs[matched].dropna()) | (is_absent & ("" in values)), runs.index)
 
@@ -198,11 +190,11 @@ def _matching_runs(
 def _refuse_unmatched(intake: Intake, table: Table, verb: str, name: str, values: list[str], cells: pd.Series) -> None:
     """Refuse a value that matches no row, unless it names a person or session that has been withdrawn."""
     distinct = cells.drop_duplicates()
+    may_withdraw = cells.name in ("human_id", "session_id")
     for value in values:
-        has_left = intake.withdrawn.has("person", value) or intake.withdrawn.has("session", value)
-        if not _has_value(table, distinct, [value]).any() and not (
-            has_left and str(cells.name) in ("human_id", "session_id")
-        ):
-            present = distinct.dropna().tolist()
-            hint = did_you_mean(value, present[:1000]) or f" It holds {listed(present, 12)}."
+        if may_withdraw and (intake.withdrawn.has("person", value) or intake.withdrawn.has("session", value)):
+            continue
+        if not _has_value(table, distinct, [value]).any():
+            present = distinct.dropna()
+            hint = did_you_mean(value, present.head(1000)) or f" It holds {listed(present, 12)}."
             raise InputError(f"No row has {quoted(value)} under {quoted(name)}, as {verb} gives it.{hint}")

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count, islice
 from pathlib import Path
 from typing import Self
 
@@ -19,8 +18,8 @@ from collab_utils.study._sheets.columns import place_columns
 from collab_utils.study._sheets.factors import refuse_blank_levels
 from collab_utils.study._sheets.intake import CORNER, Intake
 from collab_utils.study._sheets.measures import MINUTES, OUT_OF, is_at_limit, read_measure
-from collab_utils.study.findings import listed, quoted
-from collab_utils.study.ids import among, fold, with_ids
+from collab_utils.study.findings import listed
+from collab_utils.study.ids import among, fold_all, with_ids
 from collab_utils.study.model import SESSIONS, folders_in
 from collab_utils.study.outcomes import Outcome
 from collab_utils.study.tables.cells import Table, clock_to_minutes
@@ -37,22 +36,21 @@ class RunTable:
 
     table: Table
     runs: pd.DataFrame  # indexed by row. A wide table's row appears once for each of its sessions
-    agents: list[str]  # a wide table's columns of scores
+    agents: list[str] = field(default_factory=list)  # a wide table's columns of scores
 
-    def only(self, is_kept: np.ndarray) -> Self:
+    def only(self, is_kept: pd.Series | np.ndarray) -> Self:
         runs = self.runs[is_kept]
-        cells = self.table.cells[self.table.cells.index.isin(runs.index)].copy()
+        cells = self.table.cells[self.table.cells.index.isin(runs.index)]
         for name in self.agents:
             cells[name] = cells[name].where(cells.index.isin(runs.index[runs[_HEADER] == name]))
         return replace(self, table=self.table.holding(cells), runs=runs)
 
-    def without(self, intake: Intake, reasons: pd.Series) -> Self:
-        """Leave out the runs that have a reason, and list them. `reasons` has one entry for each run."""
-        gone = reasons.notna().to_numpy()
-        if not gone.any():
+    def without(self, intake: Intake, unwanted: pd.Series | np.ndarray, reason: str | np.ndarray) -> Self:
+        """Leave out the runs that are marked `unwanted`, and list them: with one reason for all, or one for each."""
+        if not unwanted.any():
             return self
-        intake.list_as_dropped(self.table, self.runs.loc[gone, "session_id"], reasons[gone].to_numpy())
-        rest = self.only(~gone)
+        intake.list_as_dropped(self.table, self.runs.loc[unwanted, "session_id"], reason)
+        rest = self.only(~unwanted)
         intake.tables[self.table.path] = rest.table
         return rest
 
@@ -74,28 +72,22 @@ def lay_out_sessions(intake: Intake) -> tuple[Table, list[str]]:
 def open_sessions(intake: Intake, table: Table, agents: list[str]) -> RunTable:
     """Find the sessions and number them."""
     config = intake.config
-    labels = [*config.score_labels, *(label for own in config.outcomes.values() for label in own.score_labels)]
-    labels += [*config.aliases, *config.distinct_agents, *([config.control] if config.control else [])]
+    labels = [label for outcome in (config, *config.outcomes.values()) for label in outcome.score_labels]
+    labels += filter(None, [*config.aliases, *config.distinct_agents, config.control or ""])
     table = intake.identify(replace(table, labels=labels))
     if table.cells.empty:
         raise InputError(f"{shown(table.path)} has only the sessions of people who have withdrawn. Add the others'.")
     slips.ask_about_summaries(intake, table)
 
-    copies, every_row = slips.copies(table), table.cells
-    has_ids = "session_id" in table.cells
-    if has_ids:
-        table = intake.drop(table, every_row.index.isin(copies), "duplicate", "session_id")
-    elif (intake.path / "sessions").is_dir():
-        table.note("folders go by the order of its rows. Add a session_id column before you sort or delete any.")
+    copies = slips.copies(table)
+    folders = intake.path / "sessions"
     found, owners = _wide_runs(intake, table, agents) if agents else _numbered(intake, table, table.cells, SESSIONS)
-    others = every_row[~every_row.index.isin(owners.index)]
-    intake.record(table, pd.concat([owners, others]).sort_index(kind="stable") if len(others) else owners)
-
-    if not has_ids and len(copies):  # one that has work of its own is no copy
-        has_work = found.runs["session_id"].map(fold).isin(folders_in(intake.path / "sessions"))
-        is_copy = found.runs.index.isin(copies.difference(found.runs.index[has_work]))
-        found = found.without(intake, pd.Series(is_copy).map({True: "duplicate"}))
-    return found
+    intake.record(table, owners)
+    if "session_id" not in table.cells and folders.is_dir():
+        table.note("folders go by the order of its rows. Add a session_id column before you sort or delete any.")
+        has_work = fold_all(found.runs["session_id"]).isin(folders_in(folders))
+        copies = copies.difference(found.runs.index[has_work])  # a row that has work of its own is no copy
+    return found.without(intake, found.runs.index.isin(copies), "duplicate")
 
 
 def open_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> RunTable:
@@ -104,9 +96,10 @@ def open_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> RunTable:
     table.require("agent_id", "task_id")
     found, owners = _numbered(intake, table, table.cells, SOLO)
     ids = found.runs["session_id"]
-    table.refuse(
+    table.refuse_cells(
+        ids,
         among(ids, sessions["session_id"]),
-        lambda row: f"session_id {quoted(ids[row])} is also a session with a person",
+        "is also a session with a person",
         "Give each solo run an id of its own.",
     )
     intake.record(table, owners)
@@ -116,9 +109,9 @@ def open_solo(intake: Intake, file: Path, sessions: pd.DataFrame) -> RunTable:
 
 def _wide_runs(intake: Intake, table: Table, agents: list[str]) -> tuple[RunTable, pd.DataFrame]:
     """A blank is a session with no score, unless everyone has as many blanks, as when each was given one agent."""
-    columns = list(dict.fromkeys([*agents, *wide.numbered_statistics(table)]))
+    columns = list({*agents, *wide.numbered_statistics(table)})
     cells = wide.stacked(table, columns)
-    found, owners = _numbered(intake, table, cells[cells["score"].notna()], SESSIONS, columns)
+    found, owners = _numbered(intake, table, cells.dropna(subset="score"), SESSIONS, columns)
     runs = found.runs[found.runs["agent_id"].isin(agents)]
     if runs.empty:
         raise InputError(f"{shown(table.path)} has no score under {listed(agents)}. Fill some in.")
@@ -126,12 +119,17 @@ def _wide_runs(intake: Intake, table: Table, agents: list[str]) -> tuple[RunTabl
         blanks = cells[cells["score"].isna() & cells["agent_id"].isin(agents) & cells.index.isin(runs.index)]
         if "session_id" not in blanks:  # named after the row's first, so that no other session's number moves
             first = runs["session_id"].groupby(level=0).first().loc[blanks.index]
-            blanks = blanks.assign(session_id=first.array + "-" + blanks["agent_id"].array)
-        runs, owners = (
-            pd.concat([each, blanks.filter(items=each.columns)]).sort_index(kind="stable") for each in (runs, owners)
-        )
-    runs = runs.assign(**{_HEADER: runs["agent_id"], "agent_id": intake.unify(table, runs["agent_id"]).array})
+            blanks = blanks.assign(session_id=first + "-" + blanks["agent_id"])
+        runs = _with_rows(runs, blanks)
+        owners = _with_rows(owners, blanks)
+    runs = runs.assign(**{_HEADER: runs["agent_id"], "agent_id": intake.unify(table, runs["agent_id"])})
+    owners = _with_rows(owners, table.cells[~table.cells.index.isin(owners.index)])
     return RunTable(intake.drop(table, ~table.cells.index.isin(runs.index), "no score"), runs, agents), owners
+
+
+def _with_rows(rows: pd.DataFrame, more: pd.DataFrame) -> pd.DataFrame:
+    """Return a table with more rows, each at its place in the file. It gains no column."""
+    return pd.concat([rows, more.filter(rows.columns)]).sort_index(kind="stable")
 
 
 def _numbered(
@@ -144,64 +142,63 @@ def _numbered(
     """
     owners = runs.reindex(columns=["human_id", "session_id"])
     if "session_id" not in runs:
-        summaries, prefix = intake.summaries[table.path], "" if "human_id" in first else "solo-"
+        summaries = intake.summaries[table.path]
+        prefix = "" if "human_id" in first else "solo-"
         ids = {
-            role: summaries[table.header(role)] for role in ("human_id", "agent_id") if table.header(role) in summaries
+            role: summaries[header] for role in ("human_id", "agent_id") if (header := table.header(role)) in summaries
         }
-        unused = pd.DataFrame(ids).dropna().reindex(columns=["human_id"])
-        if len(unused):
-            unused = unused.loc[
-                unused.index.repeat(summaries.loc[unused.index, columns].count(axis="columns") if columns else 1)
-            ]
-            owners = pd.concat([owners, unused]).sort_index(kind="stable")
-        numbers = prefix + pd.Series(pa.array(np.arange(1, len(owners) + 1)).cast(pa.large_string()), dtype="str")
-        if intake.withdrawn.hashes:
-            free = (id for n in count(1) if not intake.withdrawn.has("session", id := f"{prefix}{n}"))
-            numbers = pd.Series(islice(free, len(owners)), dtype="str")
-        owners = owners.assign(session_id=numbers.array)
+        if len(unused := pd.DataFrame(ids).dropna()):
+            numbers_each = summaries.loc[unused.index, columns].count(axis="columns") if columns else 1
+            owners = _with_rows(owners, unused.loc[unused.index.repeat(numbers_each)])
+        enough = len(owners) + len(intake.withdrawn.hashes)
+        numbers = prefix + pd.Series(pa.array(np.arange(enough) + 1).cast(pa.large_string()), dtype="str")
+        owners["session_id"] = numbers[~intake.withdrawn.among("session", numbers)].array[: len(owners)]
         runs = runs.assign(session_id=owners["session_id"].drop(unused.index).array)
-    runs = with_ids(runs, *first)
-    runs = runs[[*first, *runs.columns.drop(list(first))]].astype(dict.fromkeys(first, "str"))
-    return RunTable(table, runs, []), owners
+    runs = with_ids(runs, *first)[list(dict.fromkeys([*first, *runs]))]
+    return RunTable(table, runs.astype(dict.fromkeys(first, "str"))), owners
 
 
 def read_sessions(intake: Intake, found: RunTable) -> tuple[pd.DataFrame, Outcome]:
     """Return the sessions with their cells parsed, and how their score is measured."""
-    table, factors = found.table, intake.findings.plain.get("factors", [])
+    table = found.table
+    factors = intake.findings.plain.get("factors", [])
     if factors:
         refuse_blank_levels(table, factors)
-    table.require(*(name for name in ("human_id", "agent_id")[: 1 if factors else 2] if name in table.cells))
+    table.require(*table.cells.filter(["human_id"] if factors else ["human_id", "agent_id"]))
     slips.ask_about_split_numbers(table, found.agents or ["score"])
     scale = scales.score_scale(intake, table, found.agents)
     sessions = read_runs(intake, found, scale)
     if scale.score_range and not intake.knows("score_range") and not headings.is_amount(scale.title):
         slips.refuse_outliers(table, sessions["score"])
     if stray_zero(sessions["score"]):
-        columns = found.runs[_HEADER] if found.agents else np.full(len(sessions), "score")
-        for column, scores in sessions["score"].groupby(np.asarray(columns)):
-            table.without_codes(scores.rename(column), [0] if (scores == 0).any() else [])
+        columns = sessions["score"].groupby(found.runs[_HEADER]) if found.agents else [("score", sessions["score"])]
+        for column, scores in columns:
+            if (scores == 0).any():
+                table.without_codes(scores.rename(column), [0])
     return sessions, scale
 
 
 def read_runs(intake: Intake, found: RunTable, measure: Outcome) -> pd.DataFrame:
     """Return the runs with their scores, times and durations in their own types."""
-    table, runs = found.table, found.runs.copy()
+    table = found.table
+    runs = found.runs.copy()
     if "session_id" in table.cells:
         table.require("session_id")
         table.unique("session_id")
     if "started_at" in runs:
-        runs["started_at"] = table.optional("started_at", lambda own: own.dates("started_at")).loc[runs.index].array
+        runs["started_at"] = table.optional("started_at", lambda own: own.dates("started_at"))
     if "duration_min" in runs:
-        runs["duration_min"] = table.optional("duration_min", _minutes).loc[runs.index].array
+        runs["duration_min"] = table.optional("duration_min", _minutes)
     if (at_limit := is_at_limit(runs["score"])).any():
-        runs["score_at_limit"] = at_limit.array
+        runs["score_at_limit"] = at_limit
 
     if found.agents:
         scores = pd.DataFrame({name: read_scores(intake, table, measure, name) for name in found.agents})
-        rows, columns = scores.index.get_indexer(runs.index), scores.columns.get_indexer(runs[_HEADER])
+        rows = scores.index.get_indexer(runs.index)
+        columns = scores.columns.get_indexer(runs[_HEADER])
         runs["score"] = scores.to_numpy()[rows, columns]
     else:
-        runs["score"] = read_scores(intake, table, measure).array
+        runs["score"] = read_scores(intake, table, measure)
     return runs.drop(columns=[_HEADER, CORNER], errors="ignore")
 
 
@@ -216,16 +213,21 @@ def read_scores(intake: Intake, table: Table, measure: Outcome, column: str = "s
     """Return a column of scores as numbers: all blank, if they are words whose order is still to be asked."""
     if intake.findings.is_open("order") and not measure.score_labels:
         return pd.Series(np.nan, table.cells.index)
-    unit, sure = "%|points?|pts?|stars?", intake.knows("score_range")
+    unit = "%|points?|pts?|stars?"
+    sure = intake.knows("score_range")
     unit += f"|{OUT_OF}{measure.score_range[1]:g}" if sure and measure.score_range else ""
     return read_measure(table, column, measure, partial(_own_range, table, measure), unit, sure)
 
 
 def _own_range(table: Table, measure: Outcome, scores: pd.Series) -> str:
+    """Return the end of a message about scores out of range, which suggests a range that holds them."""
+
     def round_up(size: float) -> int:
         return 10 ** math.ceil(math.log10(max(size, 1)))
 
     low, high = measure.score_range or (0, 100)
-    ends = [low if scores.min() >= low else 0 if scores.min() >= 0 else -round_up(-scores.min())]
-    ends += [high if scores.max() <= high else round_up(scores.max())]
-    return f", or give your own range, as in {table.findings.setting('score_range', [round(end) for end in ends])}"
+    if (lowest := scores.min()) < low:
+        low = 0 if lowest >= 0 else -round_up(-lowest)
+    if (highest := scores.max()) > high:
+        high = round_up(highest)
+    return f", or give your own range, as in {table.findings.setting('score_range', [round(low), round(high)])}"

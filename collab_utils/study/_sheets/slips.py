@@ -19,16 +19,17 @@ _CLOCK = r"(?i)(0?[6-9]|1\d|2[0-3]):\d\d(:\d\d)?|\d\d?:\d\d(:\d\d)? ?[ap]\.?m\.?
 def copies(table: Table) -> pd.Index:
     """Return the rows that repeat an earlier one down to a time of day. Other repeats may be real, and are noted."""
     cells = table.cells
-    if cells.empty or ("session_id" in cells and cells["session_id"].is_unique):
+    if "session_id" in cells and cells["session_id"].is_unique:
         return cells.index[:0]
     same = cells.duplicated()
     keys = cells.filter(["human_id", "agent_id", "task_id", "started_at"])
     repeats = cells[keys.duplicated() if "started_at" in cells else same]
     timed = pd.Series(False, index=repeats.index)
     for name, text in repeats.items():
-        if (clocks := text if name == "started_at" else text[text.str.contains(":", regex=False)]).size:
+        clocks = text if name == "started_at" else text.where(text.str.contains(":", regex=False))
+        if clocks.count():
             times = read_dates(clocks, "dmy").fillna(read_dates(clocks, "mdy"))
-            timed |= (times > times.dt.normalize()).reindex(timed.index, fill_value=False)
+            timed |= times > times.dt.normalize()
             if "started_at" in cells and headers.key(name) in ("time", "timeofday", "startedat"):
                 timed |= text.str.fullmatch(_CLOCK)
     same = same[repeats.index]
@@ -47,7 +48,8 @@ def ask_about_split_numbers(table: Table, columns: list[str]) -> None:
     for name, next_name in pairwise(table.cells):
         if name not in columns or next_name in columns:
             continue
-        score, beside = table.cells[name], table.cells[next_name]
+        score = table.cells[name]
+        beside = table.cells[next_name]
         digits = beside.str.fullmatch(r"\d\d?")
         if not digits.any() or digits.all() or score.str.contains(".", regex=False).any():
             continue
@@ -66,7 +68,8 @@ def ask_about_split_numbers(table: Table, columns: list[str]) -> None:
 
 def ask_about_summaries(intake: Intake, table: Table) -> None:
     """Ask about each label, such as Max, whose rows may sum up others or may be data."""
-    config, possible = intake.config, intake.possible_summaries[table.path]
+    config = intake.config
+    possible = intake.possible_summaries[table.path]
     possible = possible[possible.index.isin(table.cells.index)]
     for label, rows in possible.groupby(possible, sort=False).groups.items():
         first = table.cells.loc[rows[0]]
@@ -90,7 +93,8 @@ def refuse_outliers(table: Table, scores: pd.Series) -> None:
     are_few = stray.sum() <= 1 + scores.count() / 30
     stand_apart = stray.sum() <= scores.count() / 5 and scores[stray].min() > 30 and scores[~stray].nunique() > 2
     if scores.count() >= 6 and (are_few or stand_apart):
-        worst, usual = scores[stray].groupby(level=0).max(), scores[~stray].max()
+        worst = scores[stray].groupby(level=0).max()
+        usual = scores[~stray].max()
         table.refuse(
             worst > 10,
             lambda row: f"a score is {worst[row]:g}, while nearly all are {usual:g} or less",

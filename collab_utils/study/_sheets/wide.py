@@ -6,9 +6,10 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils._privacy.names import PRODUCTS
 from collab_utils.study._sheets import headings
+from collab_utils.study._sheets.intake import stated_column
 from collab_utils.study._sheets.measures import holds_numbers
 from collab_utils.study.config import Config
-from collab_utils.study.findings import no_such_column, quoted
+from collab_utils.study.findings import quoted
 from collab_utils.study.tables import headers
 from collab_utils.study.tables.cells import Table
 from collab_utils.study.tables.summaries import AVERAGES_AND_TOTALS, label_of
@@ -16,10 +17,7 @@ from collab_utils.study.tables.summaries import AVERAGES_AND_TOTALS, label_of
 
 def stated_agents(table: Table, config: Config, placed: dict[str, str]) -> list[str]:
     """Return the headers of the columns that the settings give as agents'. `placed` have been given other roles."""
-    for name in config.agent_columns:
-        if not headers.matching(name, table.cells):
-            raise InputError(no_such_column(shown(table.path), name, "as an agent's", table.cells))
-    named = {headers.matching(name, table.cells)[0] for name in config.agent_columns}
+    named = {stated_column(table, name, "as an agent's") for name in config.agent_columns}
     for role, header in placed.items():
         if named and (header in named or role in ("agent_id", "score")):
             raise InputError(
@@ -37,8 +35,13 @@ def statistics_in(header: str) -> set[str]:
 
 def numbered_statistics(table: Table) -> list[str]:
     """Return the columns such as SD. They are not agents, but stored studies gave their cells session numbers."""
-    found = [name for name in table.cells if statistics_in(name) - AVERAGES_AND_TOTALS - {"sum"}]
-    return [name for name in found if not headings.is_about_the_row(name) and holds_numbers(table, name)]
+    return [
+        name
+        for name in table.cells
+        if statistics_in(name) - AVERAGES_AND_TOTALS - {"sum"}
+        and not headings.is_about_the_row(name)
+        and holds_numbers(table, name)
+    ]
 
 
 def refuse_if_transposed(table: Table, numbers: list[str]) -> None:
@@ -56,10 +59,9 @@ def refuse_if_transposed(table: Table, numbers: list[str]) -> None:
 
 def stacked(table: Table, columns: list[str]) -> pd.DataFrame:
     """Return a session for each cell of these columns, row by row. The index is still the row."""
-    scores = pd.DataFrame({name: table.cells[name].mask(table.is_mark) for name in table.cells if name in columns})
-    long = scores.rename_axis(columns="agent_id").stack().rename("score").reset_index("agent_id")
-    shared = table.cells.drop(columns=columns).loc[long.index]
-    sessions = shared.assign(agent_id=long["agent_id"].astype("str").array, score=long["score"].array)
+    scores = pd.DataFrame({name: text.mask(table.is_mark) for name, text in table.cells.items() if name in columns})
+    long = scores.rename_axis(columns="agent_id").stack().reset_index("agent_id", name="score")
+    sessions = table.cells.drop(columns=columns).loc[long.index].assign(**long)
     if "session_id" in sessions:
-        sessions["session_id"] = sessions["session_id"].array + "-" + sessions["agent_id"].array
+        sessions["session_id"] += "-" + sessions["agent_id"]
     return sessions
