@@ -2,7 +2,7 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -32,13 +32,13 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {spelling[close[0]]}?" if close else ""
 
 
-def explain(error: "ValidationError") -> str:
-    """Say in a line each where pydantic found a fault, and what it was."""
+def explain(error: "ValidationError", hint: Callable[[Sequence[int | str]], str] = lambda _: "") -> str:
+    """Say in a line each where pydantic found a fault, and what it was. `hint` is given an unknown name's place."""
     lines = []
     for fault in error.errors():
         where = ".".join(str(part) for part in fault["loc"])
         if fault["type"] == "extra_forbidden":
-            what = "is not a known name. Check its spelling, or remove it"
+            what = f"is not a known name.{hint(fault['loc'])} Check its spelling, or remove it"
         elif fault["type"] == "missing":
             what = "is missing"
         elif fault["type"] == "value_error":

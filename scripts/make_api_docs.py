@@ -62,7 +62,7 @@ STYLE: Any = {
     "show_bases": False,
     "merge_init_into_class": False,
     "inherited_members": False,
-    "filters": ["!^_", "!^(file|with_folders|require_answers|from_header|number|sector_code)$"],  # these are internal
+    "filters": ["!^_", "!^(file|with_folders|from_header|number|sector_code)$"],  # these are internal
     "summary": False,
     "line_length": 110,
 }

@@ -11,17 +11,14 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils._privacy.git import keep_out_of_git_here
 from collab_utils.study import flags
-from collab_utils.study.model import study_name
 from collab_utils.words import count
-from collab_utils.workbook.answers import Given
 from collab_utils.workbook.parameters import CHOICE
 from collab_utils.workbook.places import (
     Run,
     checked_settings,
-    data_folder,
-    find_study,
     project_root,
     saved_choice,
+    working_root,
 )
 
 
@@ -52,20 +49,14 @@ def run(args: argparse.Namespace) -> int:
 
 def _run_asked_for(args: argparse.Namespace, given: dict[str, Any], *, is_resuming: bool) -> Run:
     """Return the run that the command and notebook 01 describe. One that `is_resuming` keeps the last choices."""
-    name, cell = args.study or given["STUDY"], saved_choice(project_root())
-    out = args.out or (given["OUT"] and Path(given["OUT"]))
-    run = Run.of(str(name or cell.get("STUDY") or "example"), out, scheduler=args.scheduler)
-    try:
-        in_cell = Run.named_in(cell)
-    except InputError:
-        if not name:
-            raise
-        in_cell = None
-    settings = None
-    if in_cell and in_cell.study == run.study:
-        run, settings = replace(run, out=run.out if out else in_cell.out), cell.get("SETTINGS") or {}
+    name, cell, settings = args.study or given["STUDY"], saved_choice(project_root()), None
+    run = Run.of(name) if name else Run.named_in(cell) or Run.of("example")
+    with contextlib.suppress(InputError):  # a command that names its study does without notebook 01
+        if (in_cell := Run.named_in(cell)) and in_cell.study == run.study:
+            run, settings = in_cell, cell.get("SETTINGS") or {}
+    run = replace(run, out=Path(args.out or given["OUT"] or run.out).resolve(), scheduler=args.scheduler)
     new = checked_settings(given["SETTINGS"]) | flags.overrides(args)
-    if is_resuming and not name and not in_cell and (last := Run.last()).study != run.study:
+    if is_resuming and not name and settings is None and (last := Run.last()).study != run.study:
         print(f"This runs the example. To go on with your last study: {last.command(f'FROM={args.first}')}")
 
     before = run.remembered().choices().overrides
@@ -75,41 +66,35 @@ def _run_asked_for(args: argparse.Namespace, given: dict[str, Any], *, is_resumi
     return run
 
 
-def _run_of(args: argparse.Namespace, name: str, out: Path | None = None) -> Run:
+def _run_of(args: argparse.Namespace, out: Path | None = None) -> Run:
     """Return a command's flags, over the choices that the study was last run with."""
-    fresh, given = getattr(args, "fresh", False), flags.overrides(args)
-    try:
-        project_root()
-    except InputError:  # outside a working copy no choices are remembered
-        study, here = find_study(name), Path.cwd()
-        return Run(here, study, here / "figures" / study_name(study), Given(flags=given, answers={} if fresh else None))
-    return Run.of(name, out).with_settings(given, fresh=fresh)
+    return Run.of(args.study, out).with_settings(flags.overrides(args), fresh=args.fresh)
 
 
 def check(args: argparse.Namespace) -> int:
     """Say what a study holds, all that is wrong with it, and what it leaves open."""
     from collab_utils.grading.rubrics import rubric_problems
 
-    run = _run_of(args, args.study)
+    run = _run_of(args)
     keep_out_of_git_here(run.study)
     report = run.check()
     problems = rubric_problems(report.study) if report.study else []
     if report.draft and (given := run.flags(report.draft)):
         print(f"Read with {given}\n")
     print("\n\n".join([report.text(), *(f"But a rubric needs mending first. {problem}" for problem in problems)]))
-    return 0 if report.study and not report.study.questions and not problems else 2
+    return 2 if report.obstacles or problems else 0
 
 
 def _new_study_path(name: str) -> Path:
     """A bare name goes under data/, as `collab run` will look for it there."""
     path = Path(name).expanduser()
-    return data_folder() / name if name == path.name and not path.exists() else path
+    return working_root() / "data" / name if name == path.name and not path.exists() else path
 
 
 def import_(args: argparse.Namespace) -> None:
     """Turn public data into a study, or sort a folder of uploads into one."""
     target = _new_study_path(args.to)
-    keep_out_of_git_here(target, *([args.source] if args.kind == "folder" and args.source else []))
+    keep_out_of_git_here(target)
     if args.kind == "collabskill":
         from collab_utils._commands.import_studies import import_collabskill
 
@@ -123,8 +108,9 @@ def import_(args: argparse.Namespace) -> None:
     elif args.kind == "folder":
         from collab_utils._commands.import_uploads import import_folder
 
-        overrides = _run_of(args, args.to).overrides
-        return print(import_folder(args.source, find_study(args.to), accept=args.accept, overrides=overrides))
+        keep_out_of_git_here(args.source)
+        run = Run.of(args.to).with_settings()
+        return print(import_folder(args.source, run.study, accept=args.accept, overrides=run.overrides))
     else:
         from collab_utils._commands.import_tasks import import_task_set
 
@@ -144,12 +130,9 @@ def forget(args: argparse.Namespace) -> int:
             print("\nThere is nobody to ask. To confirm, add --yes.")
             return False
 
-    study, results = find_study(args.study), list(args.out)
-    with contextlib.suppress(InputError):  # outside a working copy there is no default folder
-        results.append(Run.of(args.study).out)
-        results += [last.out] if (last := Run.last()).study == study else []
-    overrides = _run_of(args, args.study, *args.out[:1]).overrides
-    done = erasure.forget(study, args.person, confirm=confirm, results=results, overrides=overrides)
+    run = _run_of(args, *args.out[:1])
+    results = args.out + run.results_folders()
+    done = erasure.forget(run.study, args.person, confirm=confirm, results=results, overrides=run.overrides)
     print(done.message if done else "Nothing was erased.")
     return 0 if done and not done.left else 1
 
@@ -158,7 +141,7 @@ def export(args: argparse.Namespace) -> None:
     """Write a study's numbers under fresh pseudonyms, for publication."""
     from collab_utils._commands.export import export
 
-    print(export(_run_of(args, args.study, args.out), args.to))
+    print(export(_run_of(args, args.out), args.to))
 
 
 def sample(args: argparse.Namespace) -> None:
@@ -166,7 +149,8 @@ def sample(args: argparse.Namespace) -> None:
     from collab_utils._commands.sample import read_sample, write_sample
     from collab_utils.study import load_study
 
-    study = load_study(find_study(args.study), **_run_of(args, args.study).overrides)
+    run = Run.of(args.study).with_settings()
+    study = load_study(run.study, **run.overrides)
     if args.source:
         added = read_sample(study, args.source, args.grader)
         print(f"Added {args.grader}'s grades of {count(added, 'piece')} of work.")

@@ -17,7 +17,6 @@ from collab_utils._errors import InputError
 
 _STUDY = "a name under data/, a study folder, or one table of sessions"
 _PARAMETER = re.compile(r"[A-Z][A-Z0-9_]*=")
-_TASK_SETS = ("gdpval", "apex", "apex-agents")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -70,14 +69,17 @@ def _parsed(arguments: Sequence[str]) -> argparse.Namespace:
     """`collab run` takes a parameter as make does, so that advice such as "add LIVE=1" holds for both."""
     parser = _parser()
     args, others = parser.parse_known_args(arguments)
-    if "set" in args:
-        is_there = args.study and (Path(args.study).exists() or Path("data", args.study).exists())
-        if not is_there and _PARAMETER.match(args.study or ""):
-            args.study, others = None, [args.study, *others]
-        args.set += [word for word in others if _PARAMETER.match(word)]
-        others = [word for word in others if not _PARAMETER.match(word)]
-    if others:
-        parser.error(f"unrecognized arguments: {' '.join(others)}")
+    is_run = "set" in args
+    if (
+        is_run
+        and _PARAMETER.match(word := args.study or "")
+        and not (Path(word).exists() or Path("data", word).exists())
+    ):
+        args.study, others = None, [word, *others]
+    for word in others:
+        if not (is_run and _PARAMETER.match(word)):
+            parser.error(f"unrecognized argument: {word}")
+        args.set.append(word)
     return args
 
 
@@ -115,7 +117,7 @@ def _parser() -> argparse.ArgumentParser:
     command("check", actions.check, study, settings)
 
     take = command("import", actions.import_)
-    take.add_argument("kind", choices=["collabskill", "halie", *_TASK_SETS, "folder"])
+    take.add_argument("kind", choices=["collabskill", "halie", "gdpval", "apex", "apex-agents", "folder"])
     take.add_argument("--from", dest="source", type=Path, metavar="DIR", help="the downloaded folder")
     take.add_argument("--to", required=True, metavar="STUDY", help="a name under data/, or a path")
     take.add_argument("--part", choices=["summarization", "metaphor", "question"], help="halie: which study")

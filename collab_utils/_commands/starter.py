@@ -1,5 +1,6 @@
 """`collab init`: a working copy of the notebooks and the example as they are shipped."""
 
+import os
 from pathlib import Path
 
 from collab_utils._errors import InputError
@@ -15,16 +16,16 @@ def init(target: Path) -> None:
     had_notebooks = any(target.glob("notebooks/*.ipynb"))
     files = [path for pattern in ("*.ipynb", "*.j2", "report/*.j2") for path in SHIPPED.glob(f"notebooks/{pattern}")]
     files += [path for study in EXAMPLES for path in (SHIPPED / study).rglob("[!.]*") if path.name != "answers.toml"]
-    places = {target / path.relative_to(SHIPPED): path for path in files if path.is_file()}
-    new = {place: path for place, path in places.items() if not place.exists() and not place.is_symlink()}
+    names = [path.relative_to(SHIPPED) for path in files if path.is_file()]
+    new = [name for name in names if not os.path.lexists(target / name)]
     try:
         changes = set_up_git(target.resolve())
-        for place, path in new.items():
-            content = path.read_bytes()  # a clone's notebooks may have been saved with its user's study in them
-            write_atomic(place, output_filter.clean(content) if path.suffix == ".ipynb" else content)
+        for name in new:
+            content = (SHIPPED / name).read_bytes()  # a clone's notebooks may hold its user's study
+            write_atomic(target / name, output_filter.clean(content) if name.suffix == ".ipynb" else content)
     except OSError as error:
         raise InputError(f"{shown(target)} cannot be written: {error.strerror}. Name another folder.") from None
-    kept = len(places) - len(new)
+    kept = len(names) - len(new)
     left = f", and left {kept:,} that were there" if kept else ""
     print(*changes, f"Copied {count(len(new), 'file')} to {target.resolve()}{left}.", sep="\n")
     if had_notebooks:

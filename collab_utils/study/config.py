@@ -1,7 +1,7 @@
 """A study's settings, each declared once, and the paper's survey items."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +11,18 @@ from pydantic import BeforeValidator, Field, FiniteFloat, ValidationError, field
 from collab_utils._errors import InputError, did_you_mean, explain
 from collab_utils._files import shown
 from collab_utils._text import decode
-from collab_utils.study.fields import CellValue, CellValues, Name, Range, Section, Setting, Value, as_text, by_name
+from collab_utils.study.fields import (
+    CellValue,
+    CellValues,
+    Name,
+    Range,
+    Section,
+    Setting,
+    Value,
+    as_text,
+    by_name,
+    two_or_more,
+)
 from collab_utils.study.ids import fold
 from collab_utils.study.outcomes import Measurement, Outcome
 from collab_utils.words import as_title
@@ -220,7 +231,11 @@ class Config(Measurement):
         Name | Literal[False] | None,
         Setting("the arm in which people worked unaided", "--control ARM", _NO_CONTROL, about="agent_id"),
     ] = None
-    factors: Annotated[list[Name], Setting("a column whose combinations are the arms", "--factor COLUMN")] = []
+    factors: Annotated[
+        list[Name],
+        two_or_more("columns. Give one alone as the column agent_id"),
+        Setting("a column whose combinations are the arms", "--factor COLUMN"),
+    ] = []
     aliases: Annotated[dict[str, str], Setting("two names of one agent", "--alias OTHER=AGENT", about="agent_id")] = {}
     distinct_agents: Annotated[
         list[CellValue],
@@ -284,13 +299,6 @@ class Config(Measurement):
     def _from_code(cls, control: Any) -> Any:
         return control if control is False else as_text(control)  # or an arm coded 0 would be taken for False
 
-    @field_validator("factors")
-    @classmethod
-    def _several(cls, factors: list[str]) -> list[str]:
-        if len(factors) == 1 or len(set(map(fold, factors))) < len(factors):
-            raise ValueError("needs two or more different columns. Give one alone as the column agent_id")
-        return factors
-
     @field_validator("scales")
     @classmethod
     def _of_items(cls, scales: dict[str, Scale]) -> dict[str, Scale]:
@@ -334,21 +342,12 @@ def overridden(settings: Mapping[str, Any], overrides: Mapping[str, Any]) -> dic
     return result
 
 
-def read_stated(path: Path) -> dict[str, Any]:
-    """Return what a study.toml says, where there is one, once it has been checked."""
-    settings = read_toml(path)
-    if isinstance(version := settings.get("format"), int) and version > FORMAT:
-        raise InputError(f"{shown(path)} has format = {version}, from a newer workbook. Upgrade this one to read it.")
-    validated(settings, shown(path))
-    return settings
-
-
 def read_toml(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
+    if path.stat().st_size > SETTINGS_MB * 1_000_000:
+        raise InputError(f"{shown(path)} is over the limit of {SETTINGS_MB} MB. Keep only settings in it.")
     try:
-        if path.stat().st_size > SETTINGS_MB * 1_000_000:
-            raise InputError(f"{shown(path)} is over the limit of {SETTINGS_MB} MB. Keep only settings in it.")
         return tomllib.loads(decode(path.read_bytes()))
     except OSError as error:
         raise InputError(f"{shown(path)} cannot be read: {error.strerror}.\nCheck its permissions.") from None
@@ -362,15 +361,10 @@ def validated(settings: Mapping[str, Any], origin: str) -> Config:
     try:
         return Config.model_validate(settings)
     except ValidationError as error:
-        message = explain(error)
-        for fault in error.errors():
-            if fault["type"] == "extra_forbidden":
-                unknown = f"{'.'.join(map(str, fault['loc']))} is not a known name."
-                message = message.replace(unknown, unknown + _hint(fault["loc"]), 1)
-        raise InputError(f"{origin}: {message}") from None
+        raise InputError(f"{origin}: {explain(error, _hint)}") from None
 
 
-def _hint(location: tuple[int | str, ...]) -> str:
+def _hint(location: Sequence[int | str]) -> str:
     """Suggest what an unknown key was meant to be."""
     *parents, name = map(str, location)
     if parents and name in Config.model_fields and name != "name":
@@ -403,5 +397,5 @@ def with_overrides(overrides: dict[str, Item]) -> dict[str, Item]:
     for name, item in overrides.items():
         base = ITEMS.get(name, Item(title=as_title(name)))
         scale = item if item.ends else base
-        items[name] = Item(title=item.title or base.title, labels=scale.labels, range=scale.range)
+        items[name] = scale.model_copy(update={"title": item.title or base.title})
     return items

@@ -58,14 +58,19 @@ def by_name(outcomes: Any) -> Any:
     return {str(name): {} for name in outcomes} if isinstance(outcomes, list) else outcomes
 
 
-def _each_once(labels: list[str]) -> list[str]:
-    if len(labels) == 1 or len({fold(label) for label in labels}) < len(labels):
-        raise ValueError("needs two or more different labels. List each once, from the worst to the best")
-    return labels
+def two_or_more(what: str) -> AfterValidator:
+    """Return the check of a list that is empty or has several different names. `what` ends its message."""
+
+    def check(names: list[str]) -> list[str]:
+        if len(names) == 1 or len(set(map(fold, names))) < len(names):
+            raise ValueError(f"needs two or more different {what}")
+        return names
+
+    return AfterValidator(check)
 
 
 Range = Annotated[tuple[FiniteFloat, FiniteFloat], AfterValidator(_rising)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 CellValue = Annotated[str, BeforeValidator(as_text)]  # a cell's text, which TOML lets one write as 99 or true
 CellValues = Annotated[list[CellValue], BeforeValidator(as_list), Field(min_length=1)]
-Labels = Annotated[list[CellValue], AfterValidator(_each_once)]
+Labels = Annotated[list[CellValue], two_or_more("labels. List each once, from the worst to the best")]

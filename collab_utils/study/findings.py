@@ -15,7 +15,7 @@ from collab_utils.study.flags import as_flag
 from collab_utils.study.questions import OpenQuestion, Option
 from collab_utils.words import abridged
 
-EXAMPLES = 5  # of one kind of fault: enough to show the pattern
+EXAMPLES = 5  # of one type of fault: enough to show the pattern
 
 
 @dataclass

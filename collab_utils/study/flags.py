@@ -3,7 +3,8 @@
 import argparse
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import starmap
 from typing import Any
 
 from collab_utils.study.config import SETTINGS, Config
@@ -91,28 +92,23 @@ def as_flags(settings: Mapping[str, Any]) -> str:
 
 def as_flag(name: str, value: Any) -> str:
     """Return the flags that give one setting this value."""
-    return " ".join(_flags(name, by_name(value) if name == "outcomes" else value))
-
-
-def _flags(name: str, value: Any) -> Iterator[str]:
-    setting = SETTINGS[name]
-    flag = setting.flag.partition(" ")[0]
-    if switches := [each.flag for each in setting.values if each.flag and each.value == value]:
-        yield switches[0]
-    elif value is None or not flag:
-        return
-    elif name == "score_range":
-        yield f"{flag} {value[0]:g} {value[1]:g}"
+    flag = SETTINGS[name].flag.partition(" ")[0]
+    for each in SETTINGS[name].values:
+        if each.flag and each.value == value:
+            return each.flag
+    if value is None or not flag:
+        return ""
+    if name == "score_range":
+        return f"{flag} {value[0]:g} {value[1]:g}"
+    if name == "outcomes":
+        texts = list(starmap(_outcome_text, by_name(value).items()))
     elif not isinstance(value, dict):
-        yield from (_with_value(flag, str(each)) for each in as_list(value))
-    elif len(value) > 1:
-        yield from (as_flag(name, {left: right}) for left, right in value.items())
-    elif name == "outcomes":
-        yield from (_with_value(flag, _outcome_text(*outcome)) for outcome in value.items())
+        texts = as_list(value)
+    elif len(value) > 1:  # one entry may have a flag of its own, as --no-task is
+        return " ".join(as_flag(name, {left: right}) for left, right in value.items())
     else:
-        for left, right in value.items():
-            column, sign = split_operator(left)
-            yield from (_with_value(flag, f"{column}{sign}{each}") for each in as_list(right))
+        texts = ["".join(split_operator(left)) + str(each) for left, right in value.items() for each in as_list(right)]
+    return " ".join(_with_value(flag, str(text)) for text in texts)
 
 
 def _with_value(flag: str, text: str) -> str:

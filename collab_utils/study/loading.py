@@ -13,11 +13,11 @@ from collab_utils._files import as_typed, shown
 from collab_utils._privacy.git import keep_out_of_git_here
 from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils.study._sheets import read_sheets
-from collab_utils.study.answers import Answers, Headers, for_columns, read_answers, updated
-from collab_utils.study.config import SETTINGS, Config, overridden, read_stated, validated
+from collab_utils.study.answers import Answers, Headers, for_columns, read_answers, read_stated, updated
+from collab_utils.study.config import SETTINGS, Config, overridden, validated
 from collab_utils.study.findings import Findings, in_rows, quoted
 from collab_utils.study.flags import combined, shell_word
-from collab_utils.study.model import Study, inside
+from collab_utils.study.model import Study
 from collab_utils.study.questions import LAYOUT, OpenQuestion, Option, put_to_user
 from collab_utils.words import count
 
@@ -32,17 +32,12 @@ class Report:
     questions: list[OpenQuestion]
     proposed: dict[str, Any]
     asking: str  # the questions, as they are put to the user
+    obstacles: str  # every problem and question that stands in the way of a result
 
     @property
     def problems(self) -> list[str]:
-        """A message for each kind of fault in each file, with its first rows and a count of the rest."""
+        """A message for each type of fault in each file, with its first rows and a count of the rest."""
         return self.findings.problems
-
-    @property
-    def obstacles(self) -> str:
-        """Every problem and question that stands in the way of a result."""
-        caveat = "If the questions below are answered as proposed:" if self.problems and self.questions else ""
-        return "\n\n".join(filter(None, [caveat, *self.problems, self.asking]))
 
     def text(self) -> str:
         sections = {
@@ -103,7 +98,8 @@ def check_study(
     *,
     in_notebook: bool = False,
     command: str = "",
-    picks: Mapping[str, Option] | None = None,
+    picks: Mapping[str, Option] = {},
+    answers: Answers | None = None,
     **overrides: Any,
 ) -> Report:
     """Read a study, and again with each round of proposals, so that all its questions come at once.
@@ -111,42 +107,44 @@ def check_study(
     Bad input raises nothing: it is in the report's `problems`. `command` runs the study from a terminal. `picks` are
     the answers to propose, by their question's text.
     """
-    if unknown := overrides.keys() - {*SETTINGS, "answers"}:
+    if unknown := overrides.keys() - SETTINGS:
         raise TypeError(f"{min(unknown)} cannot be overridden. These can: {', '.join(SETTINGS)}.")
     path = Path(path).expanduser().resolve()
     asked: dict[str, OpenQuestion] = {}
+    proposed: dict[str, Any] = {}
     study, has_columns = None, False
-    proposed, answered = dict[str, Any](), dict[str, Any]()
     while True:
         findings, draft = Findings(path, in_notebook), None
+        answered = overridden(overrides, proposed)
         # Faulty settings end the check, since the tables would be judged by rules that the user did not mean.
         with findings.collecting():
-            draft = _read_with(findings, path, overrides | answered)
+            draft = _read_with(findings, path, answers=answers, **answered)
         if not findings.problems and not has_columns:  # so that as few proposals as can be have shaped it
             study, has_columns = draft, not findings.is_open(*LAYOUT)
         if not (new := {each.text: each for each in findings.questions if each.text not in asked}):
             break
         asked |= new
-        chosen = ((picks or {}).get(text, question.answers[0]).settings for text, question in new.items())
+        chosen = (picks.get(text, question.answers[0]).settings for text, question in new.items())
         proposed = reduce(combined, chosen, proposed)
-        answered = overridden(overrides, proposed)
 
-    questions, asking = list(asked.values()), ""
-    if questions:
-        command = command or f"collab run {shell_word(shown(path))}"
-        asking = put_to_user(questions, answered, None if in_notebook else command)
-    report = Report(findings, draft, study, questions, proposed, asking)
-    return replace(report, study=study and replace(study, questions=questions, asking=report.obstacles))
+    questions = list(asked.values())
+    command = command or f"collab run {shell_word(shown(path))}"
+    asking = put_to_user(questions, answered, None if in_notebook else command) if questions else ""
+    caveat = "If the questions below are answered as proposed:" if findings.problems and questions else ""
+    obstacles = "\n\n".join(filter(None, [caveat, *findings.problems, asking]))
+    study = study and replace(study, questions=questions, asking=obstacles)
+    return Report(findings, draft, study, questions, proposed, asking, obstacles)
 
 
 def _read_with(
-    findings: Findings, path: Path, overrides: Mapping[str, Any], whole_without: Withdrawn | None = None
+    findings: Findings, path: Path, whole_without: Withdrawn | None = None, answers: Answers | None = None, **given: Any
 ) -> Study:
     """Read a study once. Given those who have withdrawn, it is read without selecting."""
     if not path.exists():
         raise InputError(f"There is no study at {shown(path)}. Name a study folder or a table of sessions.")
-    stated, given = read_stated(inside(path, "study.toml")), dict(overrides)
-    answers = read_answers(path) if (held := given.pop("answers", None)) is None else held
+    stated = read_stated(path)
+    if answers is None:
+        answers = read_answers(path)
 
     def config_for(headers: Headers) -> Config:
         settings = for_columns(updated(answers, given, headers), headers)
@@ -168,7 +166,7 @@ def load_whole(path: Path, overrides: Mapping[str, Any]) -> Study:
 
 def whole_study(path: Path, overrides: Mapping[str, Any], withdrawn: Withdrawn | None = None) -> Study:
     """Read a study without selecting. The rows that would be left out may hold anything, so nothing is refused."""
-    return _read_with(Findings(path), path, overrides, withdrawn or read_withdrawn(path))
+    return _read_with(Findings(path), path, withdrawn or read_withdrawn(path), **overrides)
 
 
 def _read(study: Study) -> list[str]:

@@ -88,11 +88,6 @@ class Study:
     def name(self) -> str:
         return self.config.name or study_name(self.path)
 
-    def require_answers(self) -> None:
-        """Raise an `InputError` that puts all the open questions, if there are any."""
-        if self.questions:
-            raise InputError(self.asking)
-
     def survey(self, name: str) -> pd.DataFrame:
         """Return a row for each human_id and a numeric column for each item: no rows, if there is no such survey.
 
@@ -126,7 +121,8 @@ class Study:
         `human_score` and `drawn_with` have each one's mean grade and its chance.
         A study with open questions raises `InputError`.
         """
-        self.require_answers()
+        if self.questions:
+            raise InputError(self.asking)
         table = self.sessions if runs is None else runs
         measured = self.outcome(name, table)
         table = table.assign(score=self.outcomes[name].for_model(measured), measured=measured)

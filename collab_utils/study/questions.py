@@ -2,13 +2,13 @@
 
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from collab_utils.study.config import SETTINGS
 from collab_utils.study.flags import as_flags
-from collab_utils.words import count
+from collab_utils.words import abridged, count
 
 LAYOUT = ("sheet", "person", "arm", "score")  # until these facts are known, little else can be asked
 _WIDTH = 100
@@ -41,20 +41,17 @@ class OpenQuestion:
         for place, (meaning, settings) in enumerate(self.answers[:_MOST_LINES]):
             lines.append(f"{'Or:      ' if place else 'Proposed:'} {meaning}:  {as_flags(settings)}")
         if others := [meaning.partition(" (")[0] for meaning, _ in self.answers[_MOST_LINES:]]:
-            more = " and so on" * (len(others) > _MOST_NAMES)
-            lines += textwrap.wrap(f"Or, in the same way: {', '.join(others[:_MOST_NAMES])}{more}", _WIDTH)
+            lines += textwrap.wrap(f"Or, in the same way: {abridged(others, _MOST_NAMES)}", _WIDTH)
         return "\n   ".join([self.text, *lines])
 
 
-def put_to_user(questions: Sequence[OpenQuestion], settings: Mapping[str, Any], command: str | None) -> str:
+def put_to_user(questions: Sequence[OpenQuestion], settings: dict[str, Any], command: str | None) -> str:
     """Return the questions, and one whole answer that has these `settings`: a `command`, or else a notebook's line."""
     parts = [f"There is no result until you answer {count(len(questions), 'question')} about the data."]
-    if command is None:
-        entries = {name: value for name, value in settings.items() if name in SETTINGS}
-        parts += [f"{number}. {question.text}" for number, question in enumerate(questions, start=1)]
-        parts += ["Answer on the form of notebook 01. Or check these proposals, and type them at its top:"]
-        return "\n".join([*parts, f"    SETTINGS = {entries!r}"])
-    parts += [f"{number}. {question}" for number, question in enumerate(questions, start=1)]
-    parts += ["This command has the proposals. Check each, and edit those that are wrong. A run saves your answers."]
-    message = "\n\n".join([*parts, f"    {command} {as_flags(settings)}"])
+    parts += [f"{number}. {each if command else each.text}" for number, each in enumerate(questions, start=1)]
+    if not command:
+        advice = "Answer on the form of notebook 01. Or check these proposals, and type them at its top:"
+        return "\n".join([*parts, advice, f"    SETTINGS = {settings!r}"])
+    advice = "This command has the proposals. Check each, and edit those that are wrong. A run saves your answers."
+    message = "\n\n".join([*parts, advice, f"    {command} {as_flags(settings)}"])
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", message)  # nothing that a terminal would obey

@@ -8,12 +8,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from collab_utils._errors import InputError
-from collab_utils._files import as_json, digest, read_json, relative, shown, write_atomic
-from collab_utils.study.answers import answers_path, updated
-from collab_utils.study.config import CHOICES, SETTINGS, overridden, read_stated
+from collab_utils._files import as_json, digest, read_json, relative, write_atomic
+from collab_utils.study.answers import answers_path, read_stated, updated
+from collab_utils.study.config import CHOICES, SETTINGS, overridden
 from collab_utils.study.findings import listed
 from collab_utils.study.loading import check_study
-from collab_utils.study.model import inside
 
 Settings = dict[str, Any]
 _LAST_CELL = "figures/.settings"
@@ -42,11 +41,10 @@ class Given(BaseModel):
         flags, cell = ({name: each[name] for name in CHOICES if name in each} for each in (self.flags, self.cell))
         return Given(flags=flags, cell=cell, answers=answers)
 
-    def next(self, flags: Settings, cell: Settings | None) -> "Given":
-        """Return these with new settings over them. `cell` is None unless notebook 01 names this study."""
-        earlier = overridden(self.flags, self.cell) if cell is None else self.flags
-        cell = {name: value for name, value in (cell or {}).items() if name not in flags}
-        earlier = {name: value for name, value in earlier.items() if name not in cell}
+    def next(self, flags: Settings, cell: Settings) -> "Given":
+        """Return these with new flags over them, and with `cell` in place of the last SETTINGS."""
+        cell = {name: value for name, value in cell.items() if name not in flags}
+        earlier = {name: value for name, value in self.flags.items() if name not in cell}
         return Given(flags=earlier | flags, cell=cell, answers=self.answers)
 
 
@@ -55,7 +53,7 @@ def from_manifest(study: Path, settings: Settings) -> Given:
     given = Given(**settings)
     if not given.facts or answers_path(study).exists():
         return given.choices(given.answers)
-    stated, then = read_stated(inside(study, "study.toml")), settings.get("in_file", {})
+    stated, then = read_stated(study), settings.get("in_file", {})
     facts = {name: value for name, value in given.facts.items() if stated.get(name) == then.get(name)}
     headers = settings.get("headers", {})
     if not all(headers.values()) and (draft := check_study(study, **facts).draft):  # as for a column for each agent
@@ -75,11 +73,10 @@ def claim_cell(root: Path, study: Path, settings: Mapping[str, Any], *, confirme
     this = relative(study, root)
     left_over = [name for name, entry in entries.items() if entry in last["entries"]]
     if last["study"] != this and left_over and not confirmed:
-        name = shown(study, root).removeprefix("data/")
         raise InputError(
             f"SETTINGS in notebook 01 still has {listed(left_over, 30)}, as given for {last['study']}.\n"
             "Delete those entries: that study remembers them. "
-            f'If they are meant for {name} too, add "study": {json.dumps(name, ensure_ascii=False)} to SETTINGS.'
+            f'If they are meant for {this} too, add "study": {json.dumps(this, ensure_ascii=False)} to SETTINGS.'
         )
     write_atomic(path, as_json({"study": this, "entries": sorted(entries.values())}))
     return last["study"] == this

@@ -17,8 +17,7 @@ from collab_utils.workbook.results import Results
 from collab_utils.workbook.unsaved_widgets import UnsavedHTML, UnsavedSelect
 
 _ROWS, _COLUMNS = 5, 60
-_OPEN = "border-left:4px solid #e69f00;padding-left:.6em"
-_SETTLED = "border-left:4px solid transparent;padding-left:.6em"
+_QUESTION = "line-height:1.35;margin:.3em 0;padding-left:.6em;border-left:4px solid"  # and a colour
 
 
 def show_form(run: Run) -> None:
@@ -70,12 +69,10 @@ def _form(run: Run, draft: Draft) -> widgets.Widget:
             redraw()
 
         options = [(option.meaning, place) for place, option in enumerate(menu.options)]
-        choice = UnsavedSelect(options, value=menu.chosen, layout={"width": "26em", "flex": "none"})
+        choice = UnsavedSelect(options=options, value=menu.chosen, layout={"width": "26em", "flex": "none"})
         choice.observe(on_choice, "value")
         evidence = f"<br><small>{html.escape(menu.evidence)}</small>" if menu.evidence else ""
-        label = _block(
-            html.escape(menu.text) + evidence, f"line-height:1.35;margin:.3em 0;{_OPEN if evidence else _SETTLED}"
-        )
+        label = _block(html.escape(menu.text) + evidence, f"{_QUESTION} {'#e69f00' if evidence else 'transparent'}")
         row = widgets.HBox([UnsavedHTML(label, layout={"width": "32em"}), choice], layout={"flex": "none"})
         return row.add_class("collab-question")
 

@@ -1,6 +1,6 @@
 """What the form offers: a menu for each fact of a study, and how the study reads with the answers chosen so far."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,16 +8,14 @@ from collab_utils.study._sheets.arms import CONTROL, control_options
 from collab_utils.study._sheets.columns import QUESTIONS, WIDE, column_options
 from collab_utils.study._sheets.scales import direction_question, order_question, outcome_option
 from collab_utils.study.answers import Answers, for_columns, updated
-from collab_utils.study.config import SETTINGS
+from collab_utils.study.config import SETTINGS, Config
 from collab_utils.study.flags import as_flag
 from collab_utils.study.loading import check_study
-from collab_utils.study.outcomes import Outcome
 from collab_utils.study.questions import Option, options_of
 from collab_utils.study.tables.headers import is_in
 
-_COLUMN_FACTS = {"person": "human_id", "arm": "agent_id", "score": "score", "task": "task_id"}
 # These have a menu of their own, whether or not they are asked.
-_FACTS_ON_THE_FORM = {*_COLUMN_FACTS, "direction", "order", "control"}
+_FACTS_ON_THE_FORM = {"person", "arm", "score", "task", "direction", "order", "control"}
 _SETTINGS_ON_THE_FORM = {"columns", "row_per_person", "agent_columns", "lower_is_better", "control"}
 _USES = {
     "outcomes": "A further outcome",
@@ -33,7 +31,7 @@ SECTIONS = MAIN, DESIGN, OTHER_COLUMNS, MORE = "The sheet", "What no sheet can t
 class Menu(NamedTuple):
     section: str
     text: str
-    options: list[Option]
+    options: Sequence[Option]
     chosen: int | None
     evidence: str = ""  # only while the fact is open
 
@@ -50,8 +48,10 @@ class Draft:
     def _read(self) -> None:
         report = check_study(self._path, in_notebook=True, picks=self._picks, answers=self._answers, **self._choices)
         self.report, self._study, self.first_rows = report, report.draft, report.findings.first_rows
-        self._headers = self._study.headers if self._study else {}
+        self._headers, self._config = (self._study.headers, self._study.config) if self._study else ({}, Config())
+        self._taken = {role: header for role, header in self._headers.items() if role in QUESTIONS}
         self._evidence = {question.text: question.evidence for question in report.questions}
+        self._others = {each.text: each.answers for each in report.questions if each.fact not in _FACTS_ON_THE_FORM}
         self._settings = for_columns(self.answers, self._headers)
 
     @property
@@ -60,10 +60,14 @@ class Draft:
         return updated(self._answers, self.report.proposed, self._headers)
 
     def choose(self, menu: Menu, option: Option) -> None:
-        if any(each.text == menu.text and each.fact not in _FACTS_ON_THE_FORM for each in self.report.questions):
+        if menu.text in self._others:
             self._picks[menu.text] = option
         else:
             facts = dict(option.settings)
+            if columns := facts.get("columns"):  # a column gives up any other role
+                facts["columns"] = {
+                    role: None for role, name in self._taken.items() if name in columns.values()
+                } | columns
             if "factors" in facts:
                 factors = facts["factors"] or []
                 self._first_factor, facts["factors"] = (factors, None) if len(factors) < 2 else ([], factors)
@@ -72,20 +76,16 @@ class Draft:
 
     def menus(self) -> list[Menu]:
         menus = [*self._roles(), *self._scales(), *self._control()] if len(self.first_rows) else []
-        for question in self.report.questions:
-            if question.fact not in _FACTS_ON_THE_FORM:
-                options = list(question.answers)
-                picked = self._picks.get(question.text, options[0])
-                menus.append(self._menu(MAIN, question.text, options, picked.settings))
+        for text, options in self._others.items():
+            menus.append(self._menu(MAIN, text, options, self._picks.get(text, options[0]).settings))
         return [*menus, *self._uses(), *self._other_settings()]
 
-    def _menu(self, section: str, text: str, options: list[Option], current: dict[str, Any]) -> Menu:
+    def _menu(self, section: str, text: str, options: Sequence[Option], current: dict[str, Any]) -> Menu:
         chosen = next((place for place, option in enumerate(options) if option.settings == current), None)
         return Menu(section, text, options, chosen, self._evidence.get(text, ""))
 
     def _roles(self) -> Iterator[Menu]:
         agents = self._listed("agent_columns")
-        taken = {role: header for role, header in self._headers.items() if role in QUESTIONS}
         for role, text in QUESTIONS.items():
             current: dict[str, Any] = {"columns": {role: self._headers.get(role, False)}}
             options = column_options(role, self.first_rows, self.first_rows)
@@ -93,60 +93,53 @@ class Draft:
                 options += options_of("row_per_person")
                 current = current if role in self._headers else {"row_per_person": True}
             elif role == "agent_id":
-                candidates = [name for name in self.first_rows if name not in map(taken.get, ("human_id", "task_id"))]
+                candidates = [
+                    name for name in self.first_rows if name not in map(self._taken.get, ("human_id", "task_id"))
+                ]
                 options.append(Option(f"{WIDE}: see below", {"agent_columns": agents or candidates}))
                 current = {"agent_columns": agents} if agents else current
             elif role == "task_id":
                 options += options_of("columns")
             if role != "score" or not agents:
-                menu = self._menu(MAIN, text, options, current)
-                yield menu._replace(options=[self._freeing_column(option, role, taken) for option in options])
-
-    def _freeing_column(self, option: Option, role: str, taken: dict[str, str]) -> Option:
-        """Return the option so that it also frees its column from any other role."""
-        header = option.settings.get("columns", {}).get(role)
-        freed = {other: None for other, theirs in taken.items() if theirs == header and other != role}
-        return Option(option.meaning, {"columns": freed | {role: header}}) if freed else option
+                yield self._menu(MAIN, text, options, current)
 
     def _scales(self) -> Iterator[Menu]:
         for column, outcome in self._study.outcomes.items() if self._study else []:
             header = self._headers.get(column, column)
             name = None if column == "score" else header
             if outcome.score_labels:
-                menus = list(self._ranks(header, outcome))
+                yield from self._ranks(header, name, outcome.score_labels)
             else:
-                current = {"lower_is_better": outcome.lower_is_better}
-                menus = [self._menu(MAIN, direction_question(header), options_of("lower_is_better"), current)]
-            for menu in menus:
-                yield menu._replace(options=[outcome_option(name, *option) for option in menu.options])
+                options = [outcome_option(name, *option) for option in options_of("lower_is_better")]
+                current = outcome_option(name, "", {"lower_is_better": outcome.lower_is_better})
+                yield self._menu(MAIN, direction_question(header), options, current.settings)
 
-    def _ranks(self, header: str, outcome: Outcome) -> Iterator[Menu]:
+    def _ranks(self, header: str, name: str | None, labels: list[str]) -> Iterator[Menu]:
         """Scores in words have a menu each, which moves that word to another place."""
-        labels, evidence = outcome.score_labels, self._evidence.get(order_question(header), "")
+        evidence = self._evidence.get(order_question(header), "")
         places = ["The worst", *(f"Step {step}" for step in range(2, len(labels))), "The best"]
         for place, label in enumerate(labels):
             rest = [other for other in labels if other != label]
-            options = [
-                Option(name, {"score_labels": [*rest[:to], label, *rest[to:]]}) for to, name in enumerate(places)
-            ]
-            options += [Option("It means no answer", {"score_labels": rest})] if len(rest) > 1 else []
+            orders = {meaning: [*rest[:to], label, *rest[to:]] for to, meaning in enumerate(places)}
+            if len(rest) > 1:
+                orders["It means no answer"] = rest
+            options = [outcome_option(name, meaning, {"score_labels": order}) for meaning, order in orders.items()]
             yield Menu(MAIN, f'In "{header}", what is "{label}"?', options, place, evidence * (place == 0))
 
     def _control(self) -> Iterator[Menu]:
         if self._study and len(arms := sorted(self._study.sessions["agent_id"].dropna().unique())) > 1:
             options = [*control_options(arms), *options_of("control")]
-            yield self._menu(MAIN, CONTROL, options, {"control": self._study.config.control or False})
+            yield self._menu(MAIN, CONTROL, options, {"control": self._config.control or False})
 
     def _listed(self, name: str) -> list[str]:
         """Return the columns that a setting lists: as answered, or else as study.toml and the sheet have it."""
-        known = getattr(self._study.config, name) if self._study else []
-        return list(self._settings.get(name, known)) or (self._first_factor if name == "factors" else [])
+        columns = list(self._settings.get(name, getattr(self._config, name)))
+        return columns or (self._first_factor if name == "factors" else [])
 
     def _uses(self) -> Iterator[Menu]:
         is_wide = bool(self._listed("agent_columns"))
         uses = {name: text for name, text in _USES.items() if name != ("outcomes" if is_wide else "agent_columns")}
-        taken = [header for role, header in self._headers.items() if role in QUESTIONS]
-        for header in [name for name in self.first_rows if name not in taken][:_MOST_COLUMNS]:
+        for header in [name for name in self.first_rows if name not in self._taken.values()][:_MOST_COLUMNS]:
             now = [name for name in uses if is_in(header, self._listed(name))]
             without: dict[str, Any] = {
                 name: [other for other in self._listed(name) if not is_in(header, [other])] for name in now
@@ -161,16 +154,12 @@ class Draft:
 
     def _other_settings(self) -> Iterator[Menu]:
         """A setting that declares its values has a menu of them. Any other saved answer can be taken back."""
-        config = self._study.config if self._study else None
         for name, setting in SETTINGS.items():
             if setting.question:
-                value = getattr(config, name) if config and config.states(name) else None
+                value = getattr(self._config, name) if self._config.states(name) else None
                 options = [Option("Not said", {name: None}), *options_of(name)]
-                options += (
-                    []
-                    if value in [None, *(each.value for each in setting.values)]
-                    else [Option(str(value), {name: value})]
-                )
+                if all(option.settings[name] != value for option in options):
+                    options.append(Option(str(value), {name: value}))
                 section = MAIN if name == "unit" else DESIGN if setting.exported and not setting.about else MORE
                 yield self._menu(section, setting.question, options, {name: value})
             elif name not in _SETTINGS_ON_THE_FORM and (value := for_columns(self._answers, self._headers).get(name)):

@@ -1,6 +1,6 @@
 """Notebook parameters: what a run gives each notebook, checked before anything runs.
 
-Their values live in the notebooks. This module knows only what kind of value each can take.
+Their values live in the notebooks. This module knows only what type of value each can take.
 """
 
 import ast
@@ -9,9 +9,10 @@ import functools
 import json
 import math
 from collections.abc import Mapping
+from types import NoneType
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, FiniteFloat, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, FiniteFloat, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown
@@ -26,7 +27,6 @@ _PRIORS = ("MU0", "SIGMA0", "BETA", "K")
 _Positive = Annotated[FiniteFloat, Field(gt=0)]
 _NotNegative = Annotated[FiniteFloat, Field(ge=0)]
 _Share = Annotated[FiniteFloat, Field(gt=0, lt=1)]
-_Count = Annotated[int, Field(ge=1)]
 
 
 def _a_whole_rubric(points: dict[str, float]) -> dict[str, float]:
@@ -36,7 +36,7 @@ def _a_whole_rubric(points: dict[str, float]) -> dict[str, float]:
 
 
 _Categories = dict[Literal["correctness", "completeness", "requirements", "quality"], _Positive]
-_KINDS: dict[str, Any] = {
+_TYPES: dict[str, Any] = {
     "BUDGET": _NotNegative | None,
     "CATEGORY_POINTS": Annotated[_Categories, AfterValidator(_a_whole_rubric)],
     "RUBRICS": Literal["generated", "official"],
@@ -47,14 +47,14 @@ _KINDS: dict[str, Any] = {
     "BETA": _Positive,
     "K": _NotNegative,
     "ALPHA": _Share,
-    "DRAWS": _Count,
+    "DRAWS": PositiveInt,
     "MAX_WORK": _Positive,
-    "SEED": Annotated[int, Field(ge=0)],
+    "SEED": NonNegativeInt,
     "MIN_FAMILIARITY": FiniteFloat,
     "SKILL": Literal["conservative", "mu"],
     "TIE_MARGIN": _NotNegative,
     "ZERO_METHOD": Literal["wilcox", "pratt"],
-    **dict.fromkeys(["FEW_TASKS", "FEW_GRADES", "FEWEST"], _Count),
+    **dict.fromkeys(["FEW_TASKS", "FEW_GRADES", "FEWEST"], PositiveInt),
     "FIGURE_WIDTH": Annotated[FiniteFloat, Field(ge=2.5, le=20)] | None,
     "GOOD_R": _Share,
     "POOR_R": _Share,
@@ -64,20 +64,19 @@ _KINDS: dict[str, Any] = {
 }
 
 
-@functools.cache
-def _validator(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+_TYPES_LIKE: dict[type, Any] = {float: FiniteFloat, NoneType: Any}  # any other takes the type of its value in the cell
+_validator = functools.cache(TypeAdapter[Any])
 
 
 def checked(name: str, value: Any, like: Any = None) -> Any:
     """Return a value as its parameter's type: ours from the table above, a user's own `like` its value in the cell."""
-    kind: Any = _KINDS.get(name) or (FiniteFloat if isinstance(like, float) else Any if like is None else type(like))
+    expected = _TYPES.get(name) or _TYPES_LIKE.get(type(like), type(like))
     typed = value
-    if isinstance(value, str) and kind is not str and (value == "None" or value.startswith(("[", "{", "("))):
+    if isinstance(value, str) and expected is not str and (value == "None" or value.startswith(("[", "{", "("))):
         with contextlib.suppress(ValueError, SyntaxError):
             typed = ast.literal_eval(value)
     try:
-        return _validator(kind).validate_python(typed)
+        return _validator(expected).validate_python(typed)
     except ValidationError as error:
         remedy = error.errors()[0]["msg"].removeprefix("Value error, ").partition(", unable")[0]
         raise InputError(f"{name} is {value!r}: {remedy.replace('Input should', 'it should')}.") from None
@@ -96,15 +95,14 @@ def binding(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def check(sources: list[Saved], in_reach: list[Saved], settings: Mapping[str, Any]) -> None:
     """Refuse a setting that no notebook of this run takes. papermill itself only warns of a wrong name."""
-    for name in settings:
-        homes = [source for source in sources if name in source.parameters]
-        if not homes:
-            known = [name for source in sources for name in source.parameters]
-            hint = did_you_mean(name, [*known, "FROM", "UNTIL", "OUT"])
+    homes = {name: source for source in reversed(sources) for name in source.parameters}  # the first that takes each
+    for name, value in settings.items():
+        if not (home := homes.get(name)):
+            hint = did_you_mean(name, [*homes, "FROM", "UNTIL", "OUT"])
             raise InputError(f"No notebook has a parameter {name}.{hint}")
-        if name not in CONSENT and not set(homes) & set(in_reach):
-            raise InputError(f"{name} belongs to {homes[0].name}, which this run leaves out. Run that one too.")
-        checked(name, settings[name], homes[0].parameters[name])
+        if name not in CONSENT and home not in in_reach:
+            raise InputError(f"{name} belongs to {home.name}, which this run leaves out. Run that one too.")
+        checked(name, value, home.parameters[name])
     for values in (source.parameters | injected(source, settings) for source in in_reach):
         if values.keys() >= set(_PRIORS):  # each may be sound, and the set of them not
             Priors(*(float(values[name]) for name in _PRIORS))

@@ -13,7 +13,7 @@ from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import digest, read_json, relative, shown, write_atomic
 from collab_utils.study import Study
 from collab_utils.study.answers import answers_path, for_columns, read_answers, save_answers, updated
-from collab_utils.study.config import CHOICES, SETTINGS
+from collab_utils.study.config import SETTINGS, overridden
 from collab_utils.study.flags import as_flags, shell_word
 from collab_utils.study.loading import Report, check_study
 from collab_utils.study.model import study_name
@@ -44,27 +44,31 @@ def project_root() -> Path:
     raise InputError("There are no notebooks here. Make a working copy with `collab init DIR`, and run in that folder.")
 
 
-def data_folder() -> Path:
-    """Return where studies that are known by name live."""
+def working_root() -> Path:
+    """Return the folder for data/ and figures/: the project's root, or outside a project the working folder."""
     try:
-        return project_root() / "data"
+        return project_root()
     except InputError:
-        return Path.cwd() / "data"
+        return Path.cwd()
 
 
 def find_study(name: str) -> Path:
     """Return the study that a name under data/, or a path, stands for. Lab uploads a sheet beside the notebooks."""
-    data = data_folder()
-    root, upload = data.parent, data.parent / "notebooks" / name
+    root = working_root()
+    data, upload = root / "data", root / "notebooks" / name
     is_bare = name == Path(name).name  # ./ratings.csv says which of two is meant
     places = [Path(name).expanduser(), *([data / name] if not name.startswith(".") else []), root / name]
     places += [upload] if (is_bare and upload.is_file()) or not any(map(Path.exists, places)) else []
     found = list(dict.fromkeys(path.resolve() for path in places if path.exists()))
-    if len(found) > 1:  # figures/example is not the example
-        studies = [p for p in found if p.is_file() or any(p.glob("sessions.*")) or (p / "study.toml").exists()]
-        found = studies or found[:1]
+    studies = [
+        path for path in found if path.is_file() or any(path.glob("sessions.*")) or (path / "study.toml").exists()
+    ]
+    found = studies or found[:1]  # figures/example is not the example
     if len(found) > 1:
-        lines = [f"  {_as_path(path, root)}, changed {_changed(path):%Y-%m-%d %H:%M}" for path in found]
+        lines = [
+            f"  {_as_path(path, root)}, changed {datetime.fromtimestamp(path.stat().st_mtime):%Y-%m-%d %H:%M}"
+            for path in found
+        ]
         raise InputError("\n".join([f"Which {name} do you mean? Name one of these, or delete the other:", *lines]))
     if not found:
         near = (path.name for folder in (data, root, root / "notebooks") for path in folder.glob("*"))
@@ -77,8 +81,8 @@ def _as_path(path: Path, root: Path) -> str:
     return f"./{path.name}" if path.parent == root else shown(path, root)
 
 
-def _changed(path: Path) -> datetime:
-    return datetime.fromtimestamp(path.stat().st_mtime)
+def _usual_out(root: Path, study: Path) -> Path:
+    return root / "figures" / study_name(study)
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,9 @@ class Run:
     in_notebook: bool = False  # where its messages are read
 
     @classmethod
-    def of(cls, name: str, out: Path | None = None, **fields: Any) -> "Run":
-        root, study = project_root(), find_study(name)
-        return cls(root, study, (out or root / "figures" / study_name(study)).resolve(), **fields)
+    def of(cls, name: str, out: Path | None = None) -> "Run":
+        root, study = working_root(), find_study(name)
+        return cls(root, study, (out or _usual_out(root, study)).resolve())
 
     @classmethod
     def named_in(cls, cell: Mapping[str, Any]) -> "Run | None":
@@ -114,31 +118,35 @@ class Run:
     @classmethod
     def last(cls) -> "Run":
         """Return the last run, or else the example's, as yet without settings."""
-        root = project_root()
-        note = read_json(root / _LAST)
-        return cls._parse(root, note) if note else cls.of("example")
+        return cls._parse(read_json(working_root() / _LAST) or {"study": "data/example", "out": "figures/example"})
 
     @classmethod
     def current(cls) -> "Run":
         """Return the run that is being made, or else the last one, unless notebook 01 was saved with another since."""
         root = project_root()
         if RUN_VARIABLE in os.environ:
-            return cls._parse(root, json.loads(os.environ[RUN_VARIABLE]))
+            return cls._parse(json.loads(os.environ[RUN_VARIABLE]))
         choice = saved_choice(root)
         if read_json(root / _LAST).get("choice") != digest(repr(choice)) and (run := cls.chosen(choice)):
             return run
         return cls.last().with_settings()
 
     @classmethod
-    def _parse(cls, root: Path, note: dict[str, Any]) -> "Run":
+    def _parse(cls, note: dict[str, Any]) -> "Run":
+        root = working_root()
         study, out = ((root / note[name]).resolve() for name in ("study", "out"))
-        return cls(root, study, out, Given(**note.get("given", {})), note["scheduler"], note.get("in_notebook", False))
+        return cls(
+            root, study, out, Given(**note.get("given", {})), note.get("scheduler"), note.get("in_notebook", False)
+        )
+
+    def results_folders(self) -> list[Path]:
+        """Return where this study's results may be: in this run's folder, in the last run's, or in the usual one."""
+        last = self.last()
+        return [self.out, last.out if last.study == self.study else self.out, _usual_out(self.root, self.study)]
 
     def remembered(self) -> Given:
         """Return what this study was last read with: for these results, or else for others of its own."""
-        last = self._parse(self.root, note) if (note := read_json(self.root / _LAST)) else self
-        elsewhere = [last.out] if last.study == self.study else []
-        for folder in [self.out, *elsewhere, self.root / "figures" / study_name(self.study)]:
+        for folder in self.results_folders():
             with contextlib.suppress(InputError):  # the folder is another study's, which the run itself will say
                 if (folder / "manifest.json").is_file():
                     return from_manifest(self.study, Results(folder, self.study).settings)
@@ -147,33 +155,39 @@ class Run:
     def with_settings(
         self, flags: Settings | None = None, cell: Any = None, *, keep_choices: bool = True, fresh: bool = False
     ) -> "Run":
-        """Return this run with new `flags` and the `cell`'s SETTINGS, over what is remembered unless it is `fresh`."""
-        before = self.remembered()
-        if fresh or not keep_choices:  # answers that are in no file yet must not be lost
-            before = Given(answers={} if fresh else None if answers_path(self.study).exists() else before.answers)
-        if cell is not None:
+        """Return this run with new `flags` and the `cell`'s SETTINGS, over what is remembered unless it is `fresh`.
+
+        `cell` is None unless notebook 01 names this study.
+        """
+        before = Given(answers={}) if fresh else self.remembered()
+        if not (keep_choices or fresh):  # answers that are in no file yet must not be lost
+            before = Given(answers=None if answers_path(self.study).exists() else before.answers)
+        if cell is None:
+            cell = before.cell
+        else:
             cell = dict(checked("SETTINGS", cell, like={}))
             owner = cell.pop("study", None)
             if owner is not None and find_study(str(owner)) != self.study:
-                problem = f"SETTINGS in notebook 01 are for {owner}, and STUDY is {shown(self.study, self.root)}"
-                raise InputError(f"{problem}.\nEmpty SETTINGS, or name this study in them.")
+                raise InputError(
+                    f"SETTINGS in notebook 01 are for {owner}, and STUDY is {shown(self.study, self.root)}.\n"
+                    "Empty SETTINGS, or name this study in them."
+                )
             cell = checked_settings(cell)
             if not claim_cell(self.root, self.study, cell, confirmed=owner is not None):
-                before = before.next({}, None)
-        elif keep_choices and not flags:  # all goes on as it was
-            cell = before.cell
-        return replace(self, given=before.next(flags or {}, cell))
+                # The cell was on another study since, so an entry that is gone from it was not taken back.
+                before.flags = overridden(before.flags, before.cell)
+        return replace(self, given=before.next(checked_settings(flags), cell))
 
     def as_text(self) -> str:
-        return json.dumps(self._places() | {"given": self.given.model_dump(), "in_notebook": self.in_notebook})
+        return self._note(given=self.given.model_dump(), in_notebook=self.in_notebook)
 
-    def _places(self) -> dict[str, Any]:
-        paths = {"study": relative(self.study, self.root), "out": relative(self.out, self.root)}
-        return paths | {"scheduler": self.scheduler}
+    def _note(self, **more: Any) -> str:
+        study, out = relative(self.study, self.root), relative(self.out, self.root)
+        return json.dumps({"study": study, "out": out, "scheduler": self.scheduler} | more)
 
     def remember(self) -> None:
         """Make this the run that a notebook opened by hand is on."""
-        write_atomic(self.root / _LAST, json.dumps(self._places() | {"choice": digest(repr(saved_choice(self.root)))}))
+        write_atomic(self.root / _LAST, self._note(choice=digest(repr(saved_choice(self.root)))))
 
     @property
     def overrides(self) -> Settings:
@@ -202,24 +216,21 @@ class Run:
     def settled(self, study: Study) -> "Run":
         """Return this run without the facts that are saved already, which so change no stamp."""
         answers = self.answers(study.headers)
-        is_saved = (self.given.answers is None and not self.given.facts) or answers == read_answers(self.study)
-        return replace(self, given=self.given.choices(None if is_saved else answers))
+        return replace(self, given=self.given.choices(None if answers == read_answers(self.study) else answers))
 
     def saving_answers(self, study: Study) -> "Run":
         """Save the facts that this run was given with the study, and say so. Returns the run, `settled`."""
-        path = answers_path(self.study)
-        if self.given.facts or self.given.answers:
-            saved = read_answers(self.study)
-            answers = updated(saved, self.given.facts, study.headers) if path.exists() else self.answers(study.headers)
+        path, saved = answers_path(self.study), read_answers(self.study)
+        answers = updated(saved, self.given.facts, study.headers) if path.exists() else self.answers(study.headers)
+        if answers != saved:
+            name = shown(path, self.root)
             try:
-                if answers != saved:
-                    save_answers(self.study, answers)
-                    print(f"Saved the answers in {shown(path, self.root)}.", flush=True)
+                save_answers(self.study, answers)
+                said = f"Saved the answers in {name}."
             except OSError as error:
                 why = error.strerror or "it is read-only"
-                print(
-                    f"{shown(path, self.root)} cannot be written: {why}. The answers stay with the results.", flush=True
-                )
+                said = f"{name} cannot be written: {why}. The answers stay with the results."
+            print(said, flush=True)
         return self.settled(study)
 
     def _name(self) -> str:
@@ -229,24 +240,22 @@ class Run:
                 return shell_word(name)
         return shell_word(_as_path(self.study, self.root))
 
-    def _other_out(self) -> str:
-        return (
-            "" if self.out == self.root / "figures" / study_name(self.study) else shell_word(shown(self.out, self.root))
-        )
+    def _other_out(self, prefix: str) -> str:
+        return "" if self.out == _usual_out(self.root, self.study) else prefix + shell_word(shown(self.out, self.root))
 
     def _collab_run(self) -> str:
         program = ".venv/bin/collab" if (self.root / ".venv/bin/collab").is_file() else "collab"
-        return f"{program} run {self._name()}" + (f" --out {out}" if (out := self._other_out()) else "")
+        return f"{program} run {self._name()}{self._other_out(' --out ')}"
 
     def command(self, settings: str = "") -> str:
         """Return the command that runs this study again with `settings` such as "FROM=04 K=2"."""
-        choices = as_flags({name: value for name, value in self.overrides.items() if name in CHOICES})
-        if (self.root / "Makefile").is_file() and not choices:
-            study, out = self._name(), self._other_out()
-            named = "" if study == "example" else f"STUDY={study}"
-            return " ".join(filter(None, ["make reproduce", named, out and f"OUT={out}", settings]))
-        flags = [s.replace("FROM=", "--from ") if s.startswith("FROM=") else f"--set {s}" for s in settings.split()]
-        return " ".join(filter(None, [self._collab_run(), choices, *flags]))
+        choices = as_flags(self.given.choices().overrides)
+        if choices or not (self.root / "Makefile").is_file():
+            words = [self._collab_run(), choices, settings.replace("FROM=", "--from ")]
+        else:
+            study = self._name()
+            words = ["make reproduce", f"STUDY={study}" * (study != "example"), self._other_out("OUT="), settings]
+        return " ".join(filter(None, words))
 
 
 def saved_choice(root: Path) -> dict[str, Any]:
@@ -257,8 +266,8 @@ def saved_choice(root: Path) -> dict[str, Any]:
 def checked_settings(settings: Any) -> dict[str, Any]:
     """Return SETTINGS as they are after a trip through JSON. Their values are checked with the study."""
     settings = checked("SETTINGS", settings or {}, like={})
-    known = list(SETTINGS)
-    if unknown := [str(name) for name in settings if name not in known]:
-        hint = did_you_mean(unknown[0], known) or f" It takes {', '.join(known)}."
-        raise InputError(f"SETTINGS has {unknown[0]}, which is not a setting for reading a study.{hint}")
+    for name in map(str, settings):
+        if name not in SETTINGS:
+            hint = did_you_mean(name, SETTINGS) or f" It takes {', '.join(SETTINGS)}."
+            raise InputError(f"SETTINGS has {name}, which is not a setting for reading a study.{hint}")
     return json.loads(json.dumps(settings, default=list))

@@ -33,7 +33,8 @@ def pilot_variances(study: str, *, by_task: bool = False) -> dict[str, float]:
         path = fuller
     table = read_table(path)
     found = dict(zip(table.cells["source"], table.numbers("variance"), strict=True))
-    return {"human": found.pop("person", 0.0), "task": 0.0} | {name: found[name] for name in found if name != "agent"}
+    found.pop("agent", None)
+    return {"human": found.pop("person", 0.0), "task": 0.0} | found
 
 
 def read_list(name: str, column: str, *, or_invent: int = 0) -> pd.DataFrame:
@@ -43,11 +44,10 @@ def read_list(name: str, column: str, *, or_invent: int = 0) -> pd.DataFrame:
     path = find_study(name)
     keep_out_of_git_here(path)
     cells = read_table(path).cells
-    cells = cells.drop(
-        index=summary_rows(cells, {"human_id": cells.columns[0]})[0].index if column == "human_id" else []
-    )
-    if column == "human_id" and all(parts := [headers.matching(name, cells) for name in ("first name", "last name")]):
-        cells = cells.assign(Name=cells[parts[0][0]].str.cat(cells[parts[1][0]], sep=" ", na_rep=""))
+    if column == "human_id":
+        cells = cells.drop(summary_rows(cells, {column: cells.columns[0]})[0].index)
+        if (first := headers.matching("first name", cells)) and (last := headers.matching("last name", cells)):
+            cells["Name"] = cells[first[0]].str.cat(cells[last[0]], sep=" ", na_rep="")
     known = headers.candidates(column, cells) or [name for name in cells if _LIST.search(name)]
     if not known and len(cells.columns) == 1:  # a bare list, whose first line is no header
         cells = pd.DataFrame({column: [cells.columns[0], *cells.iloc[:, 0]]}, dtype="str")

@@ -14,8 +14,8 @@ from typing import Any
 
 from collab_utils._files import digest, digest_file, is_hidden, read_json, write_atomic
 from collab_utils._privacy.withdrawn import record_path
-from collab_utils.study.answers import answers_path
-from collab_utils.study.config import read_stated, validated
+from collab_utils.study.answers import answers_path, read_stated
+from collab_utils.study.config import validated
 from collab_utils.study.model import inside, visible
 from collab_utils.workbook.parameters import binding, recorded
 from collab_utils.workbook.places import Run
@@ -184,7 +184,7 @@ class Status:
         if study.is_file():
             folder, names = study.parent, [path.name for path in (study, answers_path(study), record_path(study))]
         else:
-            surveys = validated(read_stated(inside(study, "study.toml")), "study.toml").surveys.values()
+            surveys = validated(read_stated(study), "study.toml").surveys.values()
             folder, names = study, [path.name for path in visible(study) if path.is_file()]
             names += [*_STUDY_FOLDERS, *(survey.path.as_posix() for survey in surveys if survey.path)]
         settings = {"settings": digest(self.run.overrides)} if self.run.overrides else {}

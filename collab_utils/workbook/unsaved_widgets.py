@@ -5,7 +5,6 @@ theirs to the browser as a message, which nothing saves. Each new view asks for 
 """
 
 import html
-from collections.abc import Sequence
 from typing import Any
 
 import traitlets
@@ -63,10 +62,10 @@ class UnsavedSelect(_Unsaved):
 
     options: Any = traitlets.List()
     value = traitlets.Any()
+    rows = traitlets.Int(1)
 
-    def __init__(self, options: Sequence[tuple[str, Any]] = (), rows: int = 1, **traits: Any) -> None:
-        super().__init__(options=list(options), **traits)
-        self._rows = rows
+    def __init__(self, **traits: Any) -> None:
+        super().__init__(**traits)
         self.observe(self._draw, "options")
 
     def _receive(self, message: dict[str, int]) -> None:
@@ -80,4 +79,4 @@ class UnsavedSelect(_Unsaved):
             f"<option{' selected' if value == self.value else ''}>{html.escape(label)}</option>"
             for label, value in self.options
         )
-        return f'<select size="{self._rows}" style="width:100%;margin:2px 0;padding:4px">{"".join(options)}</select>'
+        return f'<select size="{self.rows}" style="width:100%;margin:2px 0;padding:4px">{"".join(options)}</select>'

@@ -7,7 +7,7 @@ from studies import asked, write
 
 from collab_utils import InputError, load_study
 from collab_utils.study import sectors
-from collab_utils.study.config import read_stated
+from collab_utils.study.answers import read_stated
 from collab_utils.study.flags import add_flags, overrides
 from collab_utils.study.ids import folder_name
 from collab_utils.study.loading import check_study
@@ -102,7 +102,7 @@ def test_a_named_column_beats_one_with_our_name_and_must_exist(lone):
 )
 def test_a_bad_setting_is_explained(tmp_path, settings, message):
     with pytest.raises(InputError, match=message):
-        read_stated(write(tmp_path, {"study.toml": settings}) / "study.toml")
+        read_stated(write(tmp_path, {"study.toml": settings}))
 
 
 def test_folders_are_found_in_any_case_or_normal_form(folder):

@@ -49,7 +49,7 @@ def test_the_questions_end_in_a_command_that_runs_and_a_colleague_gets_its_answe
 
 
 def test_an_edit_of_the_answers_makes_the_results_stale(work):
-    collab(work, "timed.csv", *ANSWERS)
+    collab(work, "timed.csv", *ANSWERS, "--score-range", "0", "200")
     path = work / "timed.answers.toml"
     path.write_text(path.read_text().replace("lower_is_better = true", "lower_is_better = false"))
     collab(work, "timed.csv", "--from", "04")
