@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from typing import Any
 
 
@@ -39,6 +40,12 @@ def share(part: float) -> str:
 def abridged(items: Sequence[Any], most: int = 5, write: Callable[[Any], str] = str) -> str:
     """Return "a, b, c and 12 more"."""
     return ", ".join(map(write, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def as_clock(length: timedelta) -> str:
+    """Return a length of time as a spreadsheet shows it, such as 25:30:00."""
+    minutes, seconds = divmod(round(abs(length.total_seconds())), 60)
+    return f"{'-' if length.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
 def as_title(name: str) -> str:

@@ -69,7 +69,7 @@ def sheets_of(path: Path) -> list[Grid]:
 def columns_of(grid: Grid, leaver: Leaver) -> list[tuple[str, pd.Series]]:
     """Return each column's header, and the filled cells below it."""
     header = headers.header_row(grid, headers.vocabulary(headers.ROLES, leaver.before.headers))
-    body = grid.cells[grid.cells.index > header]
+    body = grid.cells.loc[header + 1 :]
     return [(name, body[position].dropna()) for position, name in enumerate(grid.head()[header])]
 
 
@@ -81,10 +81,10 @@ def own_rows(grid: Grid, leaver: Leaver) -> set[int]:
         wanted = headers.matching(leaver.before.headers.get(role, role), names) or headers.candidates(role, names)
         if wanted:
             ids = pd.concat([cells for name, cells in columns if name in wanted])
-            return set(ids.index[ids.isin(list(filter(is_theirs, ids.unique())))])
+            return set(ids.index[ids.isin(filter(is_theirs, ids.unique()))])
 
     for _, column in grid.cells.items():  # with no such header, as in a pivot table, the first column of people
         labels = [label for label in column.dropna().unique() if not key(label).isdigit()]
         if any(map(leaver.is_someone_else, labels)):
-            return set(column.index[column.isin(list(filter(leaver.is_called, labels)))])
+            return set(column.index[column.isin(filter(leaver.is_called, labels))])
     return set()

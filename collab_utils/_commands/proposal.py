@@ -72,7 +72,7 @@ def proposal_path(study: Study) -> Path:
 def read_proposal(study: Study) -> list[Upload]:
     if not (path := proposal_path(study)).is_file():
         return []
-    table = read_table(path, {name: name for name in _COLUMNS})
+    table = read_table(path, _COLUMNS)
     table.require("file", "action", *(name for name in ("session_id", "to", "sha256") if name not in table.cells))
     table.unique("file")
     uploads = []

@@ -2,10 +2,8 @@
 
 import codecs
 import io
-import re
 from collections.abc import Callable, Iterator, Set
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +20,7 @@ from collab_utils.study.tables.binary_files import parsing
 from collab_utils.study.tables.grid import BadTable
 from collab_utils.study.tables.text_files import JSON
 
-_GAP = re.compile(r"[\s,:]*")
+_GAP = " \t\r\n,:"  # what may stand between JSON's keys and values
 _PARSER = etree.XMLParser(resolve_entities=False)
 
 
@@ -41,17 +39,18 @@ def erase(path: Path, rows: Set[int], sheet: str | None) -> bytes:
             return _from_workbook(data, rows, sheet)
         if kind == "parquet":
             return _from_parquet(data, rows)
-        edit = _from_json if kind == "json" else _from_delimited
-        return _edit_text(data, lambda text: edit(text, decode(data), rows))
+        return _from_text(data, rows, kind)
 
 
-def _edit_text(data: bytes, edit: Callable[[str], str]) -> bytes:
-    """Apply an edit that keeps the byte order mark, the line ends and even undecodable bytes."""
+def _from_text(data: bytes, rows: Set[int], kind: str) -> bytes:
+    """Keep the byte order mark, the line ends and even undecodable bytes."""
     if (encoding := encoding_of(data)) in ("utf-16", "utf-32"):  # these would write in this machine's byte order
         encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
     mark = next(filter(data.startswith, [codecs.BOM_UTF8, "\ufeff".encode(encoding, "ignore"), b""]))
+    without_rows = _from_json if kind == "json" else _from_delimited
     try:
-        return mark + edit(data[len(mark) :].decode(encoding, "surrogateescape")).encode(encoding, "surrogateescape")
+        text = data.removeprefix(mark).decode(encoding, "surrogateescape")
+        return mark + without_rows(text, decode(data), rows).encode(encoding, "surrogateescape")
     except UnicodeError:
         raise BadTable("is cut off in the middle of a character.\nSave it again as UTF-8.") from None
 
@@ -60,7 +59,7 @@ def _from_delimited(text: str, as_read: str, rows: Set[int]) -> str:
     """`text` is exactly what the file holds, and `as_read` is what a study reads from it."""
     separator = text_files.separator_of(as_read)
     lines, kept, start = io.StringIO(text, newline=""), [], 0
-    for (number,), _ in text_files.delimited_rows(lines, separator, text_files.is_padded(as_read, separator), 1):
+    for number, _ in text_files.delimited_rows(lines, separator, as_read):
         if number not in rows:
             kept.append(text[start : lines.tell()])  # a quoted cell may span several lines
         start = lines.tell()
@@ -75,44 +74,43 @@ def _from_json(text: str, as_read: str, rows: Set[int]) -> str:
     if isinstance(document, list):
         return _cut(text, start, rows)
     wrapper = text_files.wrapper_of(document)
-    for position, member in reversed(list(enumerate(_members(text, start)))):
-        if wrapper in (None, list(document)[position]):
-            text = _cut(text, member.value, rows)
+    spans = dict(zip(document, _value_spans(text, start), strict=True))
+    for name, (opening, _) in reversed(spans.items()):  # a cut moves all that follows it
+        if wrapper in (None, name):
+            text = _cut(text, opening, rows)
     return text
 
 
-class _Member(NamedTuple):
-    """Where in the text an item of a list or an object starts, where its value starts, and where it ends."""
-
-    start: int
-    value: int
-    end: int
-
-
-def _members(text: str, opening: int) -> Iterator[_Member]:
-    def skip(at: int) -> int:
-        return gap.end() if (gap := _GAP.match(text, at)) else at
-
+def _value_spans(text: str, opening: int) -> Iterator[tuple[int, int]]:
+    """Yield where each value of the list or object at `opening` starts and ends."""
     end = opening + 1
-    while text[start := skip(end)] not in "]}":
-        value = skip(JSON.raw_decode(text, start)[1]) if text[opening] == "{" else start
-        end = JSON.raw_decode(text, value)[1]
-        yield _Member(start, value, end)
+    while text[start := _after_gap(text, end)] not in "]}":
+        if text[opening] == "{":
+            _, key_end = JSON.raw_decode(text, start)
+            start = _after_gap(text, key_end)
+        _, end = JSON.raw_decode(text, start)
+        yield start, end
+
+
+def _after_gap(text: str, at: int) -> int:
+    while text[at] in _GAP:
+        at += 1
+    return at
 
 
 def _cut(text: str, opening: int, rows: Set[int]) -> str:
     """Take items out of the list or object at `opening`. Each that stays keeps the comma and indent before it."""
-    if not (members := list(_members(text, opening))):
-        return text
-    kept: list[str] = []
-    for position, member in enumerate(members):
-        if position + 1 not in rows:
-            kept.append(text[members[position - 1].end if kept else member.start : member.end])
-    return text[: members[0].start] + "".join(kept) + text[members[-1].end :]
+    first = start = _after_gap(text, opening + 1)
+    kept = []
+    for number, (_, end) in enumerate(_value_spans(text, opening), start=1):
+        if number not in rows:
+            kept.append(text[start:end])
+        start = end
+    return text[:first] + "".join(kept).lstrip(_GAP) + text[start:]
 
 
 def _from_parquet(data: bytes, rows: Set[int]) -> bytes:
-    with parsing("parquet"):
+    with parsing("Parquet file"):
         file = pq.ParquetFile(pa.BufferReader(data))
         table = file.read()
         table = table.filter(~np.isin(np.arange(1, table.num_rows + 1), list(rows)))
@@ -121,9 +119,9 @@ def _from_parquet(data: bytes, rows: Set[int]) -> bytes:
                 fresh = column.cast(column.type.value_type).dictionary_encode().cast(column.type)
                 table = table.set_column(position, table.field(position), fresh)
         codec = file.metadata.row_group(0).column(0).compression if file.num_row_groups else "SNAPPY"
-        sink = pa.BufferOutputStream()
+        sink = io.BytesIO()
         pq.write_table(table, sink, compression="NONE" if codec == "UNCOMPRESSED" else codec)
-        return sink.getvalue().to_pybytes()
+        return sink.getvalue()
 
 
 def _from_workbook(data: bytes, rows: Set[int], sheet_name: str | None) -> bytes:
@@ -174,22 +172,23 @@ def _unshare_formulas(sheet: Element) -> None:
 
 def _keep_merged_values(sheet: Element, rows: Set[int]) -> None:
     """A merged cell's value is stored in its first row, so it moves down if that row is erased."""
-    lines = {row.get("r"): row for row in find_all(sheet, "sheetData/row")}
+    lines = {int(row.get("r", 0)): row for row in find_all(sheet, "sheetData/row")}
     for merge in find_all(sheet, "mergeCells/mergeCell"):
         left, top, _, bottom = range_boundaries(merge.get("ref"))
-        new_top = next(
-            (number for number in range(top, bottom + 1) if number not in rows and str(number) in lines), top
-        )
-        letter, line = get_column_letter(left), lines.get(str(new_top), [])
-        for cell in sheet.findall(f".//{{*}}c[@r='{letter}{top}']") if new_top != top else []:
-            cell.set("r", f"{letter}{new_top}")
-            others = [other for other in line if other.get("r") != cell.get("r")]
-            line[:] = sorted([cell, *others], key=lambda each: range_boundaries(each.get("r"))[0])
-            merge.set("ref", f"{letter}{new_top}:{merge.get('ref').partition(':')[2]}")
+        new_top = next((number for number in range(top, bottom + 1) if number in lines and number not in rows), top)
+        if new_top == top:
+            continue
+        letter, line = get_column_letter(left), lines[new_top]
+        old, new = f"{letter}{top}", f"{letter}{new_top}"
+        for cell in sheet.findall(f".//{{*}}c[@r='{old}']"):
+            _remove(line, "r", new)
+            cell.set("r", new)
+            line[:] = sorted([cell, *line], key=lambda each: range_boundaries(each.get("r")))
+            merge.set("ref", merge.get("ref").replace(old, new, 1))
 
 
 def _drop_attachments(sheet: Part, rows: Set[int], edit: Callable[[Part], Element]) -> None:
-    """Remove the rows' links, since Excel makes one of every email address, and empty tnew_top notes."""
+    """Remove the rows' links, since Excel makes one of every email address, and empty their notes."""
     for link in list(edit(sheet).iter("{*}hyperlink")):
         if range_boundaries(link.get("ref"))[1] in rows:
             links = link.getparent()

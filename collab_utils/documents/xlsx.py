@@ -20,6 +20,7 @@ from collab_utils.documents.limits import Allowance
 from collab_utils.documents.office import Element, Package, Part, attribute, find, find_all, relation, tag, texts, value
 from collab_utils.documents.symbols import as_signs
 from collab_utils.documents.walker import Walker
+from collab_utils.words import as_clock
 
 _PRINT_CODE = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z&])')  # fonts, colours, sizes, and the rest
 _PRINT_CODES = {"&&": "&", "&L": " ", "&C": " ", "&R": " ", "&P": "#", "&N": "#"}
@@ -209,8 +210,7 @@ def _as_shown(stored: str, code: str, epoch: datetime) -> str:
 
 def _moment(moment: datetime | time | timedelta) -> str:
     if isinstance(moment, timedelta):
-        minutes, seconds = divmod(round(abs(moment.total_seconds())), 60)
-        return f"{'-' if moment.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        return as_clock(moment)
     return moment.isoformat(timespec="seconds").removesuffix("T00:00:00").replace("T", " ")
 
 

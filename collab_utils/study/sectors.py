@@ -1,6 +1,7 @@
 """Where a study's tasks fall among the NAICS sectors and the SOC major groups of occupations."""
 
 import re
+from collections import Counter
 
 import pandas as pd
 
@@ -55,18 +56,18 @@ MAJOR_GROUPS = {
 }
 NOT_GIVEN = "Not given"
 _SHORT_NAMES = {
-    "Agriculture": "11",
-    "Mining": "21",
-    "Wholesale": "42",
-    "Retail": "44-45",
-    "Transportation": "48-49",
-    "Finance": "52",
-    "Real Estate": "53",
-    "Professional Services": "54",
-    "Education": "61",
-    "Health Care": "62",
-    "Other Services": "81",
-    "Government": "92",  # GDPval's name for it
+    "11": "Agriculture",
+    "21": "Mining",
+    "42": "Wholesale",
+    "44-45": "Retail",
+    "48-49": "Transportation",
+    "52": "Finance",
+    "53": "Real Estate",
+    "54": "Professional Services",
+    "61": "Education",
+    "62": "Health Care",
+    "81": "Other Services",
+    "92": "Government",  # GDPval's name for it
 }
 _BY_PREFIX = {str(prefix): code for code in SECTORS for prefix in range(int(code[:2]), int(code[-2:]) + 1)}
 
@@ -75,7 +76,7 @@ def _words(name: str) -> str:
     return key(re.sub(r"\band\b", "", name, flags=re.IGNORECASE))
 
 
-_BY_NAME = {_words(name): code for name, code in ({n: c for c, n in SECTORS.items()} | _SHORT_NAMES).items()}
+_BY_NAME = {_words(name): code for names in (SECTORS, _SHORT_NAMES) for code, name in names.items()}
 
 
 def sector_code(sector: str) -> str | None:
@@ -87,12 +88,12 @@ def sector_code(sector: str) -> str | None:
 
 def coverage(tasks: pd.DataFrame) -> pd.DataFrame:
     """Count the tasks in each of the 20 sectors. Any others follow in rows with an empty code, so all are counted."""
-    counts = dict.fromkeys(SECTORS.items(), 0)
+    counts = Counter(dict.fromkeys(SECTORS.items(), 0))
     given = tasks.reindex(columns=["sector"])["sector"].astype("str").fillna(NOT_GIVEN)
     for sector, count in given.value_counts().sort_index().items():
         row = (code, SECTORS[code]) if (code := sector_code(sector)) else ("", sector)
-        counts[row] = counts.get(row, 0) + count
-    return pd.DataFrame([(*row, count) for row, count in counts.items()], columns=["code", "sector", "tasks"])
+        counts[row] += count
+    return pd.Series(counts).rename_axis(["code", "sector"]).reset_index(name="tasks")
 
 
 def major_groups(tasks: pd.DataFrame) -> pd.DataFrame:

@@ -136,7 +136,7 @@ def test_a_workbook_is_read_as_it_shows(tmp_path):
     study = load_study(tmp_path / "t.xlsx")
     assert triples(study) == [["007", "a", 57]]
     assert study.sessions["started_at"].tolist() == [day]
-    assert 't.xlsx: read the sheet "Data", and not "Notes".' in study.notes
+    assert 't.xlsx: read the sheet "Data", and no other. It also has "Notes".' in study.notes
 
 
 def test_two_likely_sheets_need_a_choice_and_an_uncalculated_formula_is_no_blank(tmp_path):
@@ -144,7 +144,7 @@ def test_two_likely_sheets_need_a_choice_and_an_uncalculated_formula_is_no_blank
     workbook(tmp_path / "t.xlsx", {"May": [header, ["h", "a", "=40+2"]], "June": [header, ["h", "a", 50]]})
     with pytest.raises(InputError, match="--sheet"):
         load_study(tmp_path / "t.xlsx")
-    with pytest.raises(InputError, match="row 2: score is the formula"):
+    with pytest.raises(InputError, match=r'row 2: score is "=40\+2", which is a formula'):
         load_study(tmp_path / "t.xlsx", sheet="may")
     assert triples(load_study(tmp_path / "t.xlsx", sheet="June")) == [["h", "a", 50]]
 
@@ -162,7 +162,7 @@ def test_a_row_of_data_is_not_taken_for_the_header(folder):
 
 
 def test_read_table_renames_only_what_it_is_told_to(tmp_path):
-    table = read_table(write(tmp_path, {"t.csv": "worker_id,Q1\n w ,\n"}) / "t.csv", {"trust": "q1"})
+    table = read_table(write(tmp_path, {"t.csv": "worker_id,TRUST\n w ,\n"}) / "t.csv", ["trust"])
     assert table.cells.fillna("blank").to_dict("index") == {2: {"worker_id": " w ", "trust": "blank"}}
     with pytest.raises(InputError, match="row 2: trust is empty"):
         table.require("trust")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,38 +10,59 @@ import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import shown, write_atomic
-from collab_utils.study.findings import EXAMPLES, Findings, listed, quoted
+from collab_utils.study.findings import Findings, listed, quoted
 from collab_utils.study.ids import fold
 from collab_utils.study.model import visible
 from collab_utils.study.questions import Option
 from collab_utils.study.tables.binary_files import read_parquet, read_workbook
 from collab_utils.study.tables.cells import Table, read_numbers
 from collab_utils.study.tables.grid import FILE_BYTES, BadTable, Grid, check_bytes
-from collab_utils.study.tables.headers import ROLES, header_row, key, likeliest_sheets, matching, recognised, vocabulary
+from collab_utils.study.tables.headers import (
+    ROLES,
+    candidates,
+    header_row,
+    key,
+    likeliest_sheets,
+    matching,
+    recognised,
+    vocabulary,
+)
 from collab_utils.study.tables.text_files import read_delimited, read_json
+from collab_utils.words import abridged
 
 # Text that a spreadsheet would run as a formula is written behind a ', and read back without it.
 _FORMULA = r"'*[=+\-@\t\r]"
 _GUARDED = f"^'({_FORMULA})"
 _FORMATS = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], "delimited"),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
-    **dict.fromkeys([".xlsx", ".xlsm"], "workbook"),
-    **dict.fromkeys([".xls", ".ods"], "delimited"),  # unless the content says that it is a workbook
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".tab": "delimited",
+    ".txt": "delimited",
+    ".xls": "delimited",  # unless the content says that it is a workbook
+    ".ods": "delimited",  # likewise
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".xlsx": "workbook",
+    ".xlsm": "workbook",
     ".parquet": "parquet",
+    ".xlsb": "foreign",  # listed, so that such a table is refused and not overlooked
+    ".numbers": "foreign",
+    ".sav": "foreign",
+    ".dta": "foreign",
+    ".rds": "foreign",
 }
-_FOREIGN = (".xlsb", ".numbers", ".sav", ".dta", ".rds")
-_SUFFIXES = (*_FORMATS, *_FOREIGN)  # a foreign table is found too, so as to be refused and not overlooked
 
 
-def read_table(path: Path, columns: Mapping[str, str] | None = None) -> Table:
-    """Read a table of any supported format. `columns` maps our names to the file's headers, where they differ."""
-    findings, known = Findings(), vocabulary([], columns or {})
+def read_table(path: Path, names: Sequence[str] = ()) -> Table:
+    """Read a table of any supported format. A header that is one of `names` but for case or punctuation is respelt."""
+    findings, known = Findings(), set(map(key, names))
     grid = open_grid(path, known, findings)
     table = cut(path, grid, header_row(grid, known), findings)
-    ours = {header: name for name, wanted in (columns or {}).items() for header in matching(wanted, table.cells)}
-    _refuse_repeated_headers(path, [ours.get(header, header) for header in table.cells])
-    return table.holding(table.cells.rename(columns=ours))
+    ours = {header: name for name in names for header in matching(name, table.cells)}
+    cells = table.cells.rename(columns=ours)
+    _refuse_repeated_headers(path, cells.columns)
+    return table.holding(cells)
 
 
 def open_grid(
@@ -63,101 +84,99 @@ def open_grid(
     def choose(tops: dict[str, Grid]) -> str:
         if sheet is not None and not matching(sheet, tops):
             problem = f"has no sheet {quoted(sheet)}. Its sheets are {listed(tops, 30)}."
-            raise InputError(f"{shown(path)} {problem}{did_you_mean(sheet, tops)}")
+            raise BadTable(problem + did_you_mean(sheet, tops))
         names = matching(sheet or path.stem, tops) or likeliest_sheets(tops, known, needed) or list(tops)[:1]
+        first = names[0]
         if len(names) > 1:
-            top, remedy = tops[names[0]], f"Give {hint}." if hint else f"Rename the right one to {quoted(path.stem)}."
-            header = top.head()[header_row(top, known)]
-            lacking = [role for role in ("human_id", "agent_id") if not recognised(header, vocabulary([role], {}))]
-            named = known - vocabulary(ROLES, {}) - {"id"}
-            is_part = lacking and recognised(header, vocabulary(["score"], {})) and not recognised(header, named)
-            if ask and is_part:
-                kind = "Person" if "human_id" in lacking else "Agent"
-                raise InputError(
-                    f"{shown(path)} seems to have a sheet for each {kind.lower()}: {listed(names)}. Only one is read.\n"
-                    f"Copy all their rows to one sheet, and add a column {kind} with the name of each row's old sheet."
-                )
             advice = "If each holds a part, copy all to one sheet."
             if not ask:
-                problem = f"has several sheets that could be the table: {listed(names)}."
-                raise InputError(f"{shown(path)} {problem}\n{remedy} {advice}")
+                remedy = f"Give {hint}" if hint else f"Rename the right one to {quoted(path.stem)}"
+                raise BadTable(f"has several sheets that could be the table: {listed(names)}.\n{remedy}. {advice}")
+            header = tops[first].head()[header_row(tops[first], known)]
+            has_person, has_agent = candidates("human_id", header), candidates("agent_id", header)
+            is_named = recognised(header, known - vocabulary(ROLES, {}) - {"id"})  # has a header that a setting names
+            if recognised(header, vocabulary(["score"], {})) and not (is_named or (has_person and has_agent)):
+                column = "Agent" if has_person else "Person"
+                raise BadTable(
+                    f"seems to have a sheet for each {column.lower()}: {listed(names)}. Only one is read.\n"
+                    f"Copy all their rows to one sheet, and add a column {column} "
+                    "with the name of each row's old sheet."
+                )
             options = (Option(name, {"sheet": name}) for name in dict.fromkeys([*names, *tops]))
             findings.ask("sheet", f"Which sheet of {path.name} holds the sessions?", advice, *options)
-        if sheet is None and (others := [n for n, top in tops.items() if n != names[0] and not top.cells.empty]):
-            findings.report(path, f"read the sheet {quoted(names[0])}, and no other.")
-            findings.note(path, f"read the sheet {quoted(names[0])}, and not {listed(others)}.")
-        return names[0]
+        if sheet is None and (others := [name for name in tops if name != first and not tops[name].cells.empty]):
+            findings.tell(path, f"read the sheet {quoted(first)}, and no other.", f"It also has {listed(others)}.")
+        return first
 
     readers = {"delimited": read_delimited, "json": read_json, "parquet": read_parquet}
     with opened(path) as (kind, data):
         grid = readers[kind](data) if kind in readers else read_workbook(data, choose)
-    if grid.cells.empty:
-        raise InputError(f"{shown(path)} is empty. Its first row must name the columns.")
-    for note in grid.notes:
-        findings.tell(path, note)
+        if grid.cells.empty:
+            raise BadTable("is empty. Its first row must name the columns.")
+    if grid.is_encoding_guessed:
+        findings.tell(path, "is not valid UTF-8, so letters beyond A to Z are a guess. Save it as UTF-8 to be sure.")
     return grid
 
 
 def cut(path: Path, grid: Grid, header: int, findings: Findings, names: list[str] | None = None) -> Table:
     """Return what lies below a grid's header row, under that row's names or else the given ones."""
-    typed = names = [re.sub(_GUARDED, r"\1", name) for name in names or grid.head()[header]]
-    if not any(names):
+    head, body = grid.head(), grid.cells.loc[header + 1 :]
+    typed = [re.sub(_GUARDED, r"\1", name) for name in names or head[header]]
+    if not any(typed):
         raise InputError(f"{shown(path)} has no header. Its first row must name the columns.")
-    body = grid.cells[grid.cells.index > header]
-    names = _without_repeats(names, body)
-    _refuse_repeated_headers(path, names)
-    named = [position for position, name in enumerate(names) if name]
-    cells = pd.DataFrame({names[position]: _unguarded(body[position]) for position in named})
-    above = (cell for number, row in grid.head().items() if number <= header for cell in row if cell not in typed)
-    caption = " ".join(dict.fromkeys(filter(None, above)))
+    named = _column_names(typed, body)
+    _refuse_repeated_headers(path, named.values())
+    cells = pd.DataFrame({name: _unguarded(body[position]) for position, name in named.items()})
+    above = (cell for number in head if number <= header for cell in head[number] if cell and cell not in typed)
+    caption = " ".join(dict.fromkeys(above))
     table = Table(path, cells.dropna(how="all"), findings, grid.separator, grid.sheet, caption=caption)
 
-    if header != grid.cells.index[0]:
+    if header != min(head):
         table.tell(f"took row {header} as the header, and skipped the title rows above it.")
     unnamed = body.drop(columns=[position for position, name in enumerate(typed) if name]).notna()
-    if grid.separator and grid.has_more_lines:
-        _refuse_swallowed_rows(table, body, grid.separator)
-    if grid.separator:  # a separator inside a cell pushes the rest of its row to the right
-        table.refuse(
-            unnamed.loc[:, unnamed.columns > named[-1]].any(axis="columns"),
+    if grid.separator:
+        if grid.has_more_lines:
+            _refuse_swallowed_rows(table, body, grid.separator)
+        table.refuse(  # a separator inside a cell pushes the rest of its row to the right
+            unnamed.loc[:, max(named) :].any(axis="columns"),
             lambda _: "more cells than headers",
             f"Put quotes around a cell that holds {quoted(grid.separator)}, or give the last column a header.",
         )
-        unnamed = unnamed.loc[:, unnamed.columns < named[-1]]
-    if len(unread := unnamed.columns[unnamed.any()]):
-        table.tell(f"not read, as they have no header: column {', '.join(str(i + 1) for i in unread[:EXAMPLES])}.")
+        unnamed = unnamed.loc[:, : max(named)]
+    if unread := [position + 1 for position in unnamed if unnamed[position].any()]:
+        table.tell(f"not read, as they have no header: column {abridged(unread)}.")
     return table
 
 
-def _without_repeats(names: list[str], body: pd.DataFrame) -> list[str]:
-    """Skip a repeated column that is empty or a copy, and number one that holds only more text."""
-    result, first = list(names), dict[str, int]()
-    for position, name in enumerate(names):
-        if name and (earlier := first.setdefault(name, position)) != position:
-            if (column := body[position]).isna().all() or column.equals(body[earlier]):
-                result[position] = ""
+def _column_names(typed: list[str], body: pd.DataFrame) -> dict[int, str]:
+    """Name the columns by position. Skip a repeated one that is empty or a copy, and number one that is more text."""
+    names = {position: name for position, name in enumerate(typed) if name}
+    for position, name in list(names.items()):
+        if (first := typed.index(name)) != position:
+            if (column := body[position]).isna().all() or column.equals(body[first]):
+                del names[position]
             elif key(name) not in vocabulary(ROLES, {}) and read_numbers(column).either.isna().all():
-                result[position] = f"{name} #{names[: position + 1].count(name)}"
-    return result
+                names[position] += f" #{typed[: position + 1].count(name)}"
+    return names
 
 
 def _refuse_swallowed_rows(table: Table, body: pd.DataFrame, separator: str) -> None:
     """Refuse a cell that two stray quotes made of several rows. Unlike a long remark, its lines look like rows."""
-    broken = pd.Series(False, index=body.index)
-    for _, column in body.items():
-        broken |= column.str.contains("\n", regex=False)
+    broken = body.apply(lambda column: column.str.contains("\n", regex=False)).any(axis="columns")
     if not broken.any():
         return
     others = body[~broken].head(1000)
-    seen = [set(column.dropna()) for _, column in others.items()]
-    numeric = [read_numbers(column).either.notna().any() for _, column in others.items()]
+    seen = [set(others[position]) for position in others]
+    numeric = [read_numbers(others[position]).either.count() for position in others]
 
     def is_row(line: str) -> bool:
-        cells = zip(fields := line.split(separator), seen, numeric, strict=False)
-        fits = [
-            cell in known or (number and bool(re.fullmatch(r" ?-?[\d.,]+%?", cell))) for cell, known, number in cells
+        cells = line.split(separator)
+        fitting = [
+            cell
+            for cell, known, has_numbers in zip(cells, seen, numeric, strict=False)
+            if cell in known or (has_numbers and re.fullmatch(r" ?-?[\d.,]+%?", cell))
         ]
-        return abs(len(fields) - len(table.cells.columns)) <= 2 and sum(fits) >= max(2, sum(map(bool, fields)) // 3)
+        return abs(len(cells) - len(table.cells.columns)) <= 2 and len(fitting) >= max(2, sum(map(bool, cells)) // 3)
 
     rows = body[broken].head(1000).fillna("").apply(lambda row: separator.join(row).split("\n"), axis="columns")
     table.refuse(
@@ -167,8 +186,8 @@ def _refuse_swallowed_rows(table: Table, body: pd.DataFrame, separator: str) -> 
     )
 
 
-def _refuse_repeated_headers(path: Path, names: list[str]) -> None:
-    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+def _refuse_repeated_headers(path: Path, names: Iterable[str]) -> None:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{shown(path)} has two columns named {listed(twice)}. Rename one.")
 
 
@@ -218,7 +237,8 @@ def opened(path: Path) -> Iterator[tuple[str, bytes]]:
 
 def _format_of(path: Path, data: bytes) -> str:
     """Trust the content before the suffix: people rename a workbook to .csv to "convert" it."""
-    if (suffix := path.suffix.lower()) in _FOREIGN:
+    suffix = path.suffix.lower()
+    if _FORMATS.get(suffix) == "foreign":
         raise BadTable("is in a format that is not read.\nSave it as .xlsx or .csv.")
     if (
         data.startswith(b"\xd0\xcf\x11\xe0")
@@ -234,7 +254,7 @@ def _format_of(path: Path, data: bytes) -> str:
 
 
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+    return path.suffix.lower() in _FORMATS
 
 
 def tables_in(folder: Path) -> dict[str, list[Path]]:

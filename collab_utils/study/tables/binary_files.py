@@ -6,12 +6,10 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from collab_utils._errors import InputError
 from collab_utils.study.tables import grid
 from collab_utils.study.tables.grid import BadTable, Grid, check_bytes, check_shape, from_columns
 from collab_utils.study.tables.ods_files import read_ods
@@ -20,17 +18,18 @@ from collab_utils.study.tables.xlsx_files import read_xlsx, read_xlsx_sheets
 
 
 @contextmanager
-def parsing(kind: Literal["workbook", "parquet"]) -> Iterator[None]:
+def parsing(what: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into a `BadTable`. `what` is as in "workbook"."""
     try:
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns of styles and extensions that it skips
             yield
-    except (BadTable, InputError, KeyboardInterrupt, SystemExit):
+    except (BadTable, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # damage causes any error, and Rust's panic is no Exception
-        if kind == "parquet":
-            raise BadTable(f"is not a readable Parquet file ({str(error).strip()}).\nExport it again.") from None
-        problem = f"is not a readable workbook ({error}), or is locked with a password"
-        raise BadTable(f"{problem}.\nSave it as .xlsx or .csv.") from None
+        raise BadTable(
+            f"is not a readable {what} ({str(error).strip()}), or is locked with a password.\n"
+            "Save it as .xlsx or .csv, or export it again."
+        ) from None
 
 
 def read_workbook(data: bytes, choose: Chooser) -> Grid:
@@ -62,10 +61,10 @@ def _checked_archive(data: bytes) -> zipfile.ZipFile:
 
 
 def read_parquet(data: bytes) -> Grid:
-    with parsing("parquet"):
+    with parsing("Parquet file"):
         table = _parquet_table(data)
         columns = [
-            pa.chunked_array([pa.array([name], pa.large_string()), *_column_text(column).chunks])
+            [pa.array([name], pa.large_string()), *_column_text(column).chunks]
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
         return Grid(from_columns(columns, range(grid.NAMES_ROW, table.num_rows + 1)))

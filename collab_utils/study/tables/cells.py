@@ -13,8 +13,10 @@ from collab_utils._errors import InputError
 from collab_utils._files import shown
 from collab_utils.study.findings import EXAMPLES, Findings, in_rows, listed, quoted, section
 from collab_utils.study.questions import Option
-from collab_utils.study.tables.codes import DECLINED, NO_ANSWER, marks_for, suspected_codes
+from collab_utils.study.tables.codes import DECLINED, NO_ANSWER, suspected_codes
 from collab_utils.study.tables.dates import possible_orders, read_dates
+from collab_utils.study.tables.headers import is_in
+from collab_utils.words import abridged
 
 # What a Japanese or Chinese keyboard types, and a typesetter's minus.
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
@@ -32,16 +34,13 @@ class Readings(NamedTuple):
     def either(self) -> pd.Series:
         return self.point.fillna(self.comma)
 
-    @property
-    def ambiguous(self) -> pd.Series:
-        """Mark cells such as 1,234."""
-        return (self.point - self.comma).abs() > 0
-
     def evident_mark(self) -> str | None:
         """Return the decimal mark of the cells that can be read in one way only, if they agree."""
-        points = (self.point.notna() & self.comma.isna()).any()
-        commas = (self.comma.notna() & self.point.isna()).any()
-        return None if points == commas else "." if points else ","
+        readable = self.either.count()
+        needs_point, needs_comma = self.comma.count() < readable, self.point.count() < readable
+        if needs_point == needs_comma:
+            return None
+        return "." if needs_point else ","
 
 
 @dataclass(frozen=True)
@@ -89,8 +88,8 @@ class Table:
         own = [*self.more_marks, *self.marks_in(text, self.missing)]
         real = [mark.strip().lower() for mark in (*self.labels, *self.marks_in(text, self.not_missing))]
         marks = [mark.strip().lower() for mark in (*NO_ANSWER, *own) if mark not in real]
-        marks += [mark.replace("'", "’") for mark in marks]
-        is_word = text.str.strip().str.lower().isin([*marks, *(mark + "." for mark in marks)])
+        spellings = [mark.replace("'", apostrophe) + end for mark in marks for apostrophe in "'’" for end in ("", ".")]
+        is_word = text.str.strip().str.lower().isin(spellings)
         codes = _as_numbers(own)
         return is_word | read_numbers(text).either.isin(codes) if codes else is_word
 
@@ -99,7 +98,15 @@ class Table:
         return _as_numbers(self.marks_in(text, self.not_missing))
 
     def marks_in(self, text: pd.Series, marks: Sequence[str]) -> list[str]:
-        return marks_for([str(text.name), self.header(str(text.name))], marks)
+        """Return the marks that hold in a column. One such as "age=99" holds only in the column that it names."""
+        name, found = str(text.name), []
+        for entry in marks:
+            column, _, mark = entry.rpartition("=")
+            if not (column and mark):
+                found.append(entry)
+            elif is_in(column, [name, self.header(name)]):
+                found.append(mark)
+        return found
 
     def without_codes(self, values: pd.Series, codes: list[float], *, may_be_real: bool = True) -> pd.Series:
         """Blank the numbers that may be codes for no answer, and ask about them unless the column is optional."""
@@ -109,20 +116,19 @@ class Table:
             return values
 
         is_code, header = values.isin(codes), self.header(str(values.name))
-        named = " or ".join(f"{code:.0f}" for code in codes)
-        marks = [f"{header}={code:.0f}" for code in codes]
+        others, texts = values.mask(is_code), [f"{code:.0f}" for code in codes]
+        named = " or ".join(texts)
         if self.faulty is not None:
             self.tell(f"{named} in {quoted(header)} is read as no answer.")
-            return values.mask(is_code)
+            return others
 
-        others = values[~is_code]
         evidence = f"See {in_rows(values.index[is_code])}. The others run from {others.min():g} to {others.max():g}."
-        answers = self.answers_about_marks(marks)
+        answers = self.answers_about_marks([f"{header}={text}" for text in texts])
         if not may_be_real:
             answers, evidence = answers[:1], f"{evidence} If it is a typo, correct the cell."
-        where = f"{quoted(header)} of {self.findings.label(self.path)}"
-        self.findings.ask("code", f"In {where}, does {named} mean no answer?", evidence, *answers)
-        return values.mask(is_code)
+        question = f"In {quoted(header)} of {self.findings.label(self.path)}, does {named} mean no answer?"
+        self.findings.ask("code", question, evidence, *answers)
+        return others
 
     def answers_about_marks(self, marks: list[str]) -> list[Option]:
         return [
@@ -137,31 +143,34 @@ class Table:
             return False
         if not all(re.fullmatch(r"[1-9]\d?(,[1-9]\d?)+", cell) for cell in with_commas):
             return False
-        choices = [[int(choice) for choice in cell.split(",")] for cell in with_commas]
-        if all(each[1:] == [5] for each in choices):  # as 7,5 is, unless all are in a list's usual order
-            return not may_be_halves and all(first < 5 for first, _ in choices)
+        choices = [cell.split(",") for cell in with_commas]
+        if all(each[1:] == ["5"] for each in choices):  # halves, such as 7,5, unless all ascend as a list would
+            return not may_be_halves and all(int(first) < 5 for first, _ in choices)
         return all(len(each) == len(set(each)) for each in choices)
 
     def optional(self, column: str, read: Callable[[Self], pd.Series]) -> pd.Series:
         """Read a column that the study can do without. What would be refused is left blank, with a note."""
         faulty: set[int] = set()
         values = read(replace(self, cells=self.cells[[column]], faulty=faulty))
-        return values.mask(values.index.isin(list(faulty))) if faulty else values
+        return values.mask(values.index.isin(faulty))
 
     def fault(self, row: int, problem: str, remedy: str) -> InputError:
         return InputError(f"{shown(self.path)}, row {row}: {problem}.\n{remedy}")
 
     def refuse(self, bad: pd.Series, problem: Callable[[int], str], remedy: str) -> None:
         """Report the first few of the rows marked `bad`, and how many others there are."""
-        if len(rows := bad.index[bad]) and self.faulty is not None:
+        rows = bad.index[bad]
+        if rows.empty:
+            return
+        if self.faulty is not None:
             self.faulty.update(rows)
             summary = f"{quoted(self.header(self.cells.columns[0]))} is not read in {in_rows(rows)}."
             self.tell(summary, f"In row {rows[0]}, {problem(rows[0])}. {remedy}")
-        elif len(rows):
-            lines = [f"{shown(self.path)}, row {row}: {problem(row)}." for row in rows[:EXAMPLES]]
-            others = ", ".join(map(str, rows[EXAMPLES:40])) + (" and so on" if len(rows) > 40 else "")
-            more = [f"The same goes for {len(rows) - EXAMPLES:,} more: row {others}."] if others else []
-            self.findings.problem("\n".join([*lines, *more, remedy]))
+            return
+        lines = [f"{shown(self.path)}, row {row}: {problem(row)}." for row in rows[:EXAMPLES]]
+        if others := list(rows[EXAMPLES:]):
+            lines.append(f"The same goes for {len(others):,} more: row {abridged(others, 35)}.")
+        self.findings.problem("\n".join([*lines, remedy]))
 
     def refuse_cells(self, text: pd.Series, bad: pd.Series, fault: str, remedy: str) -> None:
         """Report the cells of one column that are marked `bad`. `fault` is as in "is not a date"."""
@@ -172,14 +181,12 @@ class Table:
         for column in columns:
             if column not in self.cells:
                 self.findings.problem(self.lacks(column))
-            else:
-                self._refuse_blanks(column)
-
-    def _refuse_blanks(self, column: str) -> None:
-        blank = (text := self.cells[column]).isna()
-        if not column.endswith("id") and read_numbers(text.head(100)).either.notna().any():
-            blank |= self.is_mark(text)
-        self.refuse(blank, lambda _: f"{column} is empty", "Fill it in, or delete the row.")
+                continue
+            text = self.cells[column]
+            blank = text.isna()
+            if not column.endswith("id") and read_numbers(text.head(100)).either.count():
+                blank |= self.is_mark(text)
+            self.refuse(blank, lambda _: f"{column} is empty", "Fill it in, or delete the row.")  # noqa: B023
 
     def lacks(self, column: str) -> str:
         """Return the message for a required column that is not there."""
@@ -197,8 +204,7 @@ class Table:
 
     def unique(self, column: str) -> None:
         """Refuse a table in which two rows have the same value in this column."""
-        if (values := self.cells[column].dropna()).is_unique:
-            return
+        values = self.cells[column].dropna()
         self.refuse(
             values.duplicated(),
             lambda row: f"{column} {quoted(values[row])} is also in row {values.eq(values[row]).idxmax()}",
@@ -227,24 +233,26 @@ class Table:
         text = self.cells[column].str.strip()
         values = self._settle(text, read_numbers(text, unit), ends)
         codes = _as_numbers([*self.more_marks, *self.marks_in(text, self.missing)])
-        is_mark = values.isin(codes) | self._marks_among(text, values)
+        words = text[values.isna()].dropna()
+        is_mark = values.isin(codes) | self.is_mark(words).reindex(text.index, fill_value=False)
         if len(marks := text[is_mark]):
             self.tell(f"{listed(marks.unique())} is read as no answer.", f"See {column}, {in_rows(marks.index)}.")
             text, values = text.mask(is_mark), values.mask(is_mark)
         wanted = f"a number from {ends[0]:g} to {ends[1]:g}" if ends else "a number"
+        values = values.where(np.isfinite)
         formulas = text.str.startswith("=")
-        self.refuse(
+        self.refuse_cells(
+            text,
             formulas,
-            lambda row: f"{column} is the formula {quoted(text[row])}, with no stored result",
+            "is a formula with no stored result",
             "Open the file in a spreadsheet and save it, so that the result is stored.",
         )
         self.refuse_cells(
             text,
-            text.notna() & ~np.isfinite(values) & ~formulas,
+            text.notna() & values.isna() & ~formulas,
             "is not a number",
             f"Write {wanted if sure else 'a number'}, or leave the cell empty if there is none yet. {remedy}".strip(),
         )
-        values = values.where(np.isfinite(values))
         if (percent := text.str.endswith("%")).any():
             if ends == (0, 1):
                 values = values.mask(percent, values / 100)
@@ -266,12 +274,10 @@ class Table:
             )
         return values
 
-    def _marks_among(self, text: pd.Series, values: pd.Series) -> pd.Series:
-        return self.is_mark(text[text.notna() & values.isna()]).reindex(text.index, fill_value=False)
-
     def _settle(self, text: pd.Series, readings: Readings, ends: tuple[float, float] | None) -> pd.Series:
         """Choose between 1.234 and 1234 by the setting, the other cells, the range or the format, in that order."""
-        ambiguous, pointed = readings.ambiguous, text.str.contains(".", regex=False)
+        ambiguous = (readings.point - readings.comma).abs() > 0  # as 1,234 is
+        pointed = text.str.contains(".", regex=False)
         if self.separator is None:  # a number that was stored as one is written with a point
             ambiguous &= ~pointed
         mark = self.decimal or readings.evident_mark()
@@ -291,13 +297,13 @@ class Table:
     def dates(self, column: str) -> pd.Series:
         """Return a column as times. No answer is NaT, and anything else that is not a date is refused."""
         text = self.cells[column]
-        orders = [self.date_order] if self.date_order else possible_orders(text)
-        times = read_dates(text, orders[0])
-        if len(orders) > 1:
-            self.refuse_date_order(text, times.notna() & (times != read_dates(text, orders[1])))
+        order, *other_orders = [self.date_order] if self.date_order else possible_orders(text)
+        times = read_dates(text, order)
+        for other in other_orders:
+            self.refuse_date_order(text, times.notna() & (times != read_dates(text, other)))
         self.refuse_cells(
             text,
-            text.notna() & times.isna() & ~self._marks_among(text, times),
+            ~self.is_mark(text[times.isna()].dropna()),
             "is not a date, or not in the order of the others",
             "Write it as 2026-03-14 or 2026-03-14 09:30, with an offset such as +01:00 if zones differ.",
         )
@@ -335,10 +341,6 @@ def _as_numbers(marks: list[str]) -> list[float]:
 
 def clock_to_minutes(text: pd.Series) -> pd.Series:
     """Rewrite h:mm:ss as minutes. 1:30 is left to be refused, since it may be h:mm or m:ss."""
-
-    def minutes(clock: str) -> str:
-        hours, whole, seconds = map(int, clock.split(":"))
-        return f"{60 * hours + whole + seconds / 60:.10f}"
-
     clocks = text.str.fullmatch(CLOCK)
-    return text.mask(clocks, text[clocks].map(minutes)) if clocks.any() else text
+    minutes = pd.to_timedelta(text[clocks]).dt.total_seconds() / 60
+    return text.mask(clocks, minutes.map("{:.10f}".format)) if clocks.any() else text

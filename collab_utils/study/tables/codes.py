@@ -1,11 +1,8 @@
 """Marks for no answer: the words that plainly are, and the numbers that may be."""
 
 import re
-from collections.abc import Iterable
 
 import pandas as pd
-
-from collab_utils.study.tables.headers import key
 
 NO_ANSWER = (
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "#null!", "#div/0!", "-", "--", "–", "—", ".", "?"),
@@ -24,36 +21,23 @@ _POSITIVE_CODE = re.compile(r"[89]|9+[6-9]|([5-8])\1+")  # 9, 99, 998, 77, 8888
 _NEGATIVE_CODE = re.compile(r"-(\d|9+\d|(\d)\2+|10+)")  # -1, -99, -98, -77, -100
 
 
-def marks_for(names: Iterable[str], marks: Iterable[str]) -> list[str]:
-    """Return the marks that hold in a column which goes by these `names`. One such as "age=99" holds only there."""
-    keys, found = {key(name) for name in names}, []
-    for entry in marks:
-        column, _, mark = entry.rpartition("=")
-        if not (column and mark):
-            found.append(entry)
-        elif key(column) in keys:
-            found.append(mark)
-    return found
-
-
 def suspected_codes(values: pd.Series) -> list[float]:
-    """Return the numbers that are written as codes for no answer are, and that stand apart from all the others."""
-    counts = values.value_counts()
-    whole = counts.index[(counts.index % 1 == 0) & (abs(counts.index) < 1e9)]
-    texts = whole.astype("int64").astype(str)
-    negative = sorted(whole[texts.map(_NEGATIVE_CODE.fullmatch).notna()])
-    positive = sorted(whole[texts.map(_POSITIVE_CODE.fullmatch).notna()], reverse=True)
+    """Return the numbers that look like codes for no answer, and that stand apart from all the others."""
+    counts = values.value_counts().sort_index()
+    whole = counts.index[(counts.index % 1 == 0) & (abs(counts.index) < 1e9)].astype("int64")
+    negative = [code for code in whole if _NEGATIVE_CODE.fullmatch(str(code))]
+    high = [code for code in whole if _POSITIVE_CODE.fullmatch(str(code))]
 
     # The most that can be set apart together, since a column may have one code for "refused" and one for "not asked".
-    for how_many in range(len(positive), -1, -1):
-        high = positive[:how_many]
-        others = counts.drop([*negative, *high])
-        if not high or (len(others) and _is_far_above(high[-1], counts[high[-1]], others)):
+    while True:
+        others = counts.drop(negative + high)
+        if not high or (len(others) and _is_far_above(high[0], counts[high[0]], others)):
             break
+        del high[0]
     low = [code for code in negative if len(others) and _is_far_below(code, others)]
     if len(low) > 3:  # a scale that runs below zero
         low = [code for code in low if code < -9]
-    return [*low, *reversed(high)]
+    return low + high
 
 
 def stray_zero(values: pd.Series) -> list[float]:
@@ -77,5 +61,5 @@ def _is_far_below(code: float, others: pd.Series) -> bool:
     lowest, highest = others.index.min(), others.index.max()
     if lowest < 0:
         return code <= -3 * max(-lowest, highest)
-    is_symmetric = highest <= 5 and -code <= highest and lowest == 0  # as a scale from -2 to 2 is
+    is_symmetric = lowest == 0 and -code <= highest <= 5  # as a scale from -2 to 2 is
     return not is_symmetric

@@ -14,16 +14,20 @@ _ISO = (
 _ISO_OFFSET = r"(?:Z|[+-][0-9]{2}:[0-9]{2})$"
 _TIME = re.compile(
     r"(?:,? at |,? |t)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)?"
-    rf" ?(?:(?P<half>[ap])\.?m\b\.?)? ?(?P<zone>{ZONE})$"
+    rf" ?(?:(?P<half>[ap])\.?m\b\.?)? ?{ZONE}$"
 )
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年] ?(\d\d?)[-/.月] ?(\d\d?)[.日]?|(\d{4})(\d\d)(\d\d)")
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
-_NAMED = [
+_DAYS = [
+    re.compile(r"(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)[.日]?"),
+    re.compile(r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"),
     re.compile(rf"{_DAY}[ -](?P<month>[a-z]{{3,9}})\.?,?[ -](?P<year>\d{{4}}|\d\d)"),
     re.compile(rf"(?P<month>[a-z]{{3,9}})\.? {_DAY},? (?P<year>\d{{4}})"),
 ]
+_YEAR_LAST = {
+    "dmy": re.compile(r"(?P<day>\d\d?)([-/.]) ?(?P<month>\d\d?)\2 ?(?P<year>\d{4}|\d\d)"),
+    "mdy": re.compile(r"(?P<month>\d\d?)([-/.]) ?(?P<day>\d\d?)\2 ?(?P<year>\d{4}|\d\d)"),
+}
 _MONTHS = "january february march april may june july august september october november december"
 
 
@@ -42,10 +46,9 @@ def read_dates(text: pd.Series, order: str) -> pd.Series:
     zones = pd.Series("", index=typed.index, dtype="str").mask(typed.str.contains(_ISO_OFFSET), UTC)
 
     is_other = typed.notna() & ~is_iso
-    if is_other.any():
-        moments = [_moment(cell, order) for cell in typed[is_other].tolist()]
-        times[is_other] = pd.array([time for time, _ in moments], dtype="datetime64[us]")
-        zones[is_other] = pd.array([zone for _, zone in moments], dtype="str")
+    moments = [_moment(cell, order) for cell in typed[is_other].tolist()]
+    times[is_other] = pd.array([time for time, _ in moments], dtype="datetime64[us]")
+    zones[is_other] = pd.array([zone for _, zone in moments], dtype="str")
 
     times = times.mask(cannot_be_ordered(times, zones))
     return pd.Series(times.to_numpy()[codes], index=text.index, name=text.name)
@@ -53,15 +56,17 @@ def read_dates(text: pd.Series, order: str) -> pd.Series:
 
 def possible_orders(text: pd.Series) -> list[str]:
     """Return both orders if nothing in the column tells them apart and the choice matters, or else the one to use."""
-    days = (
-        text[~text.str.match("[0-9]{4}")].str.strip().str.replace("[ T,].*", "", regex=True).dropna().unique().tolist()
-    )
-    pairs = [(int(m[1]), m[2], int(m[3])) for m in map(_YEAR_LAST.fullmatch, days) if m]
-    day_first, month_first = sum(a > 12 for a, _, _ in pairs), sum(b > 12 for _, _, b in pairs)
-    if day_first or month_first:
-        return ["dmy" if day_first >= month_first else "mdy"]
-    # Those who write dates with dots put the day first.
-    return ["dmy", "mdy"] if any(a != b and mark != "." for a, mark, b in pairs) else ["dmy"]
+    days = text[~text.str.match("[0-9]{4}")].str.strip().str.replace("[ T,].*", "", regex=True).dropna().unique()
+    day_first = month_first = 0
+    matters = False
+    for match in filter(None, map(_YEAR_LAST["dmy"].fullmatch, days)):
+        first, mark, second, _ = match.groups()
+        day_first += int(first) > 12
+        month_first += int(second) > 12
+        matters |= int(first) != int(second) and mark != "."  # those who write dates with dots put the day first
+    if month_first > day_first:
+        return ["mdy"]
+    return ["dmy", "mdy"] if matters and not day_first else ["dmy"]
 
 
 def _moment(cell: str, order: str) -> tuple[datetime | None, str]:
@@ -80,25 +85,20 @@ def _moment(cell: str, order: str) -> tuple[datetime | None, str]:
         if time["half"] and hour <= 12:
             hour = hour % 12 + 12 * (time["half"] == "p")
         local = day.replace(hour=hour, minute=int(time["minute"]), second=int(time["second"] or 0))
-        return to_utc(local, time["zone"])
-    except (ValueError, OverflowError):  # the 31st of April, 25 o'clock, or no number at all
+        return to_utc(local, time)
+    except (ValueError, OverflowError):  # the 31st of April, 25 o'clock, no month's name, or no number at all
         return None, ""
 
 
 @lru_cache(maxsize=4096)
 def _day(text: str, order: str) -> datetime | None:
     text = _WEEKDAY.sub("", text)
-    if match := _YEAR_FIRST.fullmatch(text):
-        year, month, day = map(int, filter(None, match.groups()))
-    elif match := _YEAR_LAST.fullmatch(text):
-        year, first, second = int(match[4]), int(match[1]), int(match[3])
-        day, month = (first, second) if order == "dmy" else (second, first)
-    elif match := _NAMED[0].fullmatch(text) or _NAMED[1].fullmatch(text):
-        year, day = int(match["year"]), int(match["day"])
-        month = next((n for n, name in enumerate(_MONTHS.split(), start=1) if name.startswith(match["month"])), 0)
-    else:
-        return None
-    return datetime(year + 2000 * (year < 100), month, day)
+    for pattern in (*_DAYS, _YEAR_LAST[order]):
+        if match := pattern.fullmatch(text):
+            year, month = int(match["year"]), match["month"]
+            number = next((n for n, name in enumerate(_MONTHS.split(), start=1) if name.startswith(month)), month)
+            return datetime(year + 2000 * (year < 100), int(number), int(match["day"]))
+    return None
 
 
 def _serial(text: str) -> tuple[datetime | None, str]:

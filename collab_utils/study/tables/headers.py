@@ -64,10 +64,12 @@ def is_in(header: str, names: Iterable[str]) -> bool:
 def candidates(role: str, headers: Iterable[str]) -> list[str]:
     """Return the headers that are the best guess at a role. More than one means that the user must choose."""
     keys = {header: key(header) for header in headers}
-    loose = {header: key(bare(header)) for header in keys} if role == "score" else keys
-    exact, *guesses = _tiers(role)
-    matches = [[h for h in keys if keys[h] in exact], *([h for h in keys if loose[h] in tier] for tier in guesses)]
-    return next(filter(None, matches), [])
+    for tier in _tiers(role):
+        if found := [header for header in keys if keys[header] in tier]:
+            return found
+        if role == "score":  # with no exact match, "Score (0-100)" will do
+            keys = {header: key(bare(header)) for header in keys}
+    return []
 
 
 @cache
@@ -75,11 +77,8 @@ def _tiers(role: str) -> list[set[str]]:
     likely, possible = ({key(word) for word in words.split(", ") if word} for words in _SYNONYMS.get(role, ("", "")))
     if role.endswith("_id"):
         ids = {word + "id" for word in likely}  # "Participant ID" comes before "Participant name"
-        return [
-            {key(role)},
-            ids,
-            *({word + end for word in tier for end in _ID_ENDINGS} for tier in (likely, possible)),
-        ]
+        others = ({word + end for word in tier for end in _ID_ENDINGS} for tier in (likely, possible))
+        return [{key(role)}, ids, *others]
     return [{key(role)}, likely, possible]
 
 
@@ -88,23 +87,21 @@ def recognised(row: list[str], known: Set[str]) -> int:
 
 
 def header_row(grid: Grid, known: Set[str]) -> int:
-    """Return the first row with the most known headers, passing over any that is too short to be more than a title."""
+    """Return the first row with the most known headers. In a tie, one that spans the table wins over a short title."""
     head = grid.head()
     hits = {number: recognised(row, known) for number, row in head.items()}
-    filled = {number: [i for i, cell in enumerate(row) if cell] for number, row in head.items()}
-    widest = max(map(len, filled.values()))
-    last = max(max(positions, default=0) for positions in filled.values())
+    widths = {number: sum(map(bool, row)) for number, row in head.items()}
+    last_column = max((position for row in head.values() for position, cell in enumerate(row) if cell), default=0)
 
     def stands_out(number: int) -> bool:
         """A row of data may hold a known word too, such as "Student", so a header needs more than that."""
-        wider = all(len(filled[above]) < len(filled[number]) for above in head if above < number)
+        wider = all(widths[above] < widths[number] for above in head if above < number)
         wordy = not any(cell[:1].isdigit() for cell in head[number])
         after_gap = number - 1 not in head
         return wider or (wordy and hits[number] >= (1 if after_gap else 2))
 
-    def merit(number: int) -> tuple[bool, int, bool]:
-        spans = len(filled[number]) > widest / 2 or last in filled[number]
-        return hits[number] > 1 or (hits[number] > 0 and spans), hits[number], spans
+    def merit(number: int) -> tuple[int, bool]:
+        return hits[number], widths[number] > max(widths.values()) / 2 or head[number][last_column] != ""
 
     return max(filter(stands_out, head), key=merit)
 
@@ -112,26 +109,25 @@ def header_row(grid: Grid, known: Set[str]) -> int:
 def joined_header(grid: Grid, number: int) -> tuple[int, list[str]]:
     """Return the header's last row and its names. Where a heading spans columns, a second row tells them apart."""
     head = grid.head()
-    if len(set(filled := list(filter(None, head[number])))) < len(filled):
-        for top in (n for n in (number, number - 1) if n in head and n + 1 in head):
-            pairs = list(zip(head[top], head[top + 1], strict=True))
-            split = [pair for pair in pairs if all(pair) and pair[0] != pair[1]]
-            is_header = any(a == b != "" for a, b in pairs) or not all(a and b for a, b in pairs)
-            if is_header and 1 < len(split) == len(set(split)) and not any(b[0].isdigit() for _, b in split):
+    filled = list(filter(None, head[number]))
+    if len(set(filled)) < len(filled):
+        for top in (number, number - 1):
+            pairs = list(zip(head.get(top, []), head.get(top + 1, []), strict=False))
+            split = [(upper, lower) for upper, lower in pairs if upper and lower and upper != lower]
+            # In a header, unlike a row of data, some column has only one name.
+            if 1 < len(split) == len(set(split)) < len(pairs) and not any(lower[0].isdigit() for _, lower in split):
                 telling = [len(set(parts)) > 1 for parts in zip(*split, strict=True)]
                 return top + 1, [" ".join(compress(p, telling)) if p in split else p[0] or p[1] for p in pairs]
     return number, head[number]
 
 
 def likeliest_sheets(tops: dict[str, Grid], known: Set[str], needed: Set[str]) -> list[str]:
-    """Return the sheets that have a `needed` header and the best-known others. Three make a table."""
-
-    def merit(name: str) -> tuple[bool, bool, bool, int]:
-        hits, has_needed = max((recognised(row, known), recognised(row, needed) > 0) for row in heads[name])
-        return has_needed, hits >= 3, not _DERIVED.search(name.lower()), min(3, hits)
-
-    heads = {name: top.head().values() for name, top in tops.items() if not top.cells.empty}
-    merits = {name: merit(name) for name in heads}
+    """Return the sheets that have a `needed` header and the most `known` ones, of which three are enough."""
+    merits = {}
+    for name, top in tops.items():
+        if rows := top.head().values():
+            hits, has_needed = max((recognised(row, known), recognised(row, needed) > 0) for row in rows)
+            merits[name] = has_needed, hits >= 3, not _DERIVED.search(name.lower()), min(3, hits)
     return [name for name in merits if merits[name] == max(merits.values())]
 
 
@@ -149,4 +145,4 @@ def pasted_rows(cells: pd.DataFrame) -> dict[str, pd.Index]:
         if repeats.empty:
             break
     is_fence = [cell.strip() for cell in last.stack().dropna()] == ["```"]
-    return {"repeated header": repeats.index} | ({"code fence": last.index} if is_fence else {})
+    return {"repeated header": repeats.index, "code fence": last.index if is_fence else []}

@@ -9,14 +9,17 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
 from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 from lxml import etree
+from pydantic import TypeAdapter
 
 from collab_utils.study.tables import grid
-from collab_utils.study.tables.grid import Grid, Row, check_shape
-from collab_utils.study.tables.sheets import Chooser, Merge, cell_text, sheet_grid, top_of
+from collab_utils.study.tables.grid import Grid, Row, check_shape, from_rows
+from collab_utils.study.tables.sheets import Chooser, Merge, cell_text, top_of, with_merges_filled
 
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _STYLE = "{urn:oasis:names:tc:opendocument:xmlns:style:1.0}"
@@ -27,108 +30,72 @@ _SHEET_STYLE = _STYLE + "table-properties"
 _ROW = _TABLE + "table-row"
 _CELL = _TABLE + "table-cell"
 _COVERED_CELL = _TABLE + "covered-table-cell"  # one that a merged cell hides
-_DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")  # ISO 8601, as in PT1H30M00S
+_DURATION = TypeAdapter(datetime.timedelta)  # reads ISO 8601, as in PT1H30M00S
 _MOST_SPACES = 100  # in one run, which is also stored as a count
+_BREAKS = {_TEXT + "tab": "\t", _TEXT + "line-break": "\n"}
 
 
-@dataclass
-class _RowRun:
+class _RowRun(NamedTuple):
     """Equal rows, one below the other."""
 
     sheet: str
-    first: int
-    count: int = 1
-    cells: list[str] = field(default_factory=list)
-    merges: list[Merge] = field(default_factory=list)
+    element: etree._Element
 
 
 def read_ods(data: bytes, choose: Chooser) -> Grid:
-    tops = {}
-    merges: dict[str, list[Merge]] = {}
-    for name, runs in groupby(_row_runs(data), key=lambda run: run.sheet):
-        top_runs: list[_RowRun] = []
-        merges[name] = []
-        for run in runs:
-            merges[name] += run.merges
-            if len(top_runs) < 2 * grid.HEAD_ROWS:
-                top_runs.append(run)
-        tops[name] = top_of(_rows(top_runs))
-
-    name = choose(tops)
-    rows = _rows(run for run in _row_runs(data) if run.sheet == name)
-    return sheet_grid(name, rows, merges[name])
-
-
-def _rows(runs: Iterable[_RowRun]) -> Iterator[Row]:
-    row_count = 0
-    for run in runs:
-        if run.cells:
-            row_count += run.count
-            check_shape(row_count, len(run.cells))
-            for number in range(run.first, run.first + run.count):
-                yield number, run.cells
+    sheets = groupby(_row_runs(data), key=attrgetter("sheet"))
+    name = choose({name: top_of(_rows(runs, {})) for name, runs in sheets})
+    merges: dict[int, list[Merge]] = {}
+    rows = _rows((run for run in _row_runs(data) if run.sheet == name), merges)
+    return Grid(from_rows(with_merges_filled(rows, merges)), sheet=name)
 
 
 def _row_runs(data: bytes) -> Iterator[_RowRun]:
-    """Yield the rows of the visible sheets. Each sheet starts with a run of no rows, so that an empty one is seen."""
+    """Yield the rows of the visible sheets, and forget each once it is read.
+
+    A sheet's own element comes last, as a row with no cells, so that an empty sheet is seen too.
+    A table within a table is part of a drawing.
+    """
     hidden_styles = set()
-    sheet = None  # its name, while a visible one is being read
-    depth = 0  # of tables: a drawing on a sheet may hold one of its own
-    for event, element in _events(data):
-        if element.tag == _SHEET_STYLE and element.get(_TABLE + "display") == "false":
-            hidden_styles.add(element.getparent().get(_STYLE + "name"))
-        elif element.tag == _SHEET:
-            depth += 1 if event == "start" else -1
-            if event == "start" and depth == 1:
-                sheet = element.get(_TABLE + "name")
-                if element.get(_TABLE + "style-name") in hidden_styles:
-                    sheet = None
-                if sheet is not None:
-                    run = _RowRun(sheet, first=1, count=0)
-                    yield run
-        elif sheet is None or depth != 1:
-            continue
-        elif element.tag == _ROW and event == "start":
-            run = _RowRun(sheet, run.first + run.count, _count(element, "number-rows-repeated"))
-            column = 1
-        elif element.tag == _ROW:
-            yield run
-        elif element.tag in (_CELL, _COVERED_CELL) and event == "end":
-            repeats = _count(element, "number-columns-repeated")
-            if element.tag == _CELL:
-                _add_cell(run, element, column, repeats)
-            column += repeats
-
-
-def _events(data: bytes) -> Iterator[tuple[str, etree._Element]]:
-    """Yield the start and end of each element that matters, and forget what has been read."""
-    tags = (_SHEET_STYLE, _SHEET, _ROW, _CELL, _COVERED_CELL)
     with zipfile.ZipFile(io.BytesIO(data)).open("content.xml") as content:
-        for event, element in etree.iterparse(content, ("start", "end"), tag=tags, resolve_entities=False):
-            yield event, element
-            if event == "end":
-                element.clear()
-                while element.getprevious() is not None:
-                    del element.getparent()[0]
+        for _, element in etree.iterparse(content, tag=(_SHEET_STYLE, _SHEET, _ROW), resolve_entities=False):
+            tables = [each for each in (element, *element.iterancestors()) if each.tag == _SHEET]
+            if element.tag == _SHEET_STYLE and element.get(_TABLE + "display") == "false":
+                hidden_styles.add(element.getparent().get(_STYLE + "name"))
+            elif len(tables) == 1 and tables[0].get(_TABLE + "style-name") not in hidden_styles:
+                yield _RowRun(tables[0].get(_TABLE + "name", ""), element)
+            element.clear()
+            while element.getprevious() is not None:
+                del element.getparent()[0]
+
+
+def _rows(runs: Iterable[_RowRun], merges: dict[int, list[Merge]]) -> Iterator[Row]:
+    """Yield the rows that hold something. Before each, put the merged cells that start in it in `merges`."""
+    top, filled_rows = 1, 0
+    for _, row in runs:
+        row_repeats = _count(row, "number-rows-repeated")
+        cells: list[str] = []
+        left = 1
+        for cell in row.iterchildren(_CELL, _COVERED_CELL):
+            repeats = _count(cell, "number-columns-repeated")
+            if cell.tag == _CELL and (text := _text(cell)).strip():
+                check_shape(0, left - 1 + repeats)
+                cells += [""] * (left - 1 - len(cells)) + [text] * repeats
+                width, height = _count(cell, "number-columns-spanned"), _count(cell, "number-rows-spanned")
+                if width > 1 or height > 1:
+                    right = min(left + width - 1, grid.COLUMNS + 1)  # far enough to be refused, if it is ever filled
+                    merges.setdefault(top, []).append(Merge(left, top, right, top + max(height, row_repeats) - 1))
+            left += repeats
+        if cells:
+            filled_rows += row_repeats
+            check_shape(filled_rows, len(cells))
+            for number in range(top, top + row_repeats):
+                yield number, cells
+        top += row_repeats
 
 
 def _count(element: etree._Element, attribute: str) -> int:
     return max(1, int(element.get(_TABLE + attribute, 1)))
-
-
-def _add_cell(run: _RowRun, cell: etree._Element, column: int, repeats: int) -> None:
-    text = _text(cell)
-    if not text.strip():
-        return
-    check_shape(0, column - 1 + repeats)
-    run.cells += [""] * (column - 1 - len(run.cells)) + [text] * repeats
-
-    width = _count(cell, "number-columns-spanned")
-    height = _count(cell, "number-rows-spanned")
-    if width > 1 or height > 1:
-        right = min(column + width - 1, grid.COLUMNS + 1)  # far enough to be refused, if it is ever filled
-        bottom = run.first + max(height, run.count) - 1
-        run.merges.append(Merge(column, run.first, right, bottom))
 
 
 def _text(cell: etree._Element) -> str:
@@ -136,16 +103,15 @@ def _text(cell: etree._Element) -> str:
     kind = cell.get(_OFFICE + "value-type")
     shown = "\n".join(map(_paragraph_text, cell.iterchildren(_TEXT + "p")))
     if kind == "float" and shown in ("TRUE", "FALSE"):  # as LibreOffice saves those that came from Excel
-        return cell_text(shown == "TRUE")
+        return shown.title()
     if kind in ("float", "currency", "percentage"):
         value = float(cell.get(_OFFICE + "value"))
         return cell_text(value, "0%" if kind == "percentage" else _number_format(value, shown))
     if kind == "date":
         return cell_text(datetime.datetime.fromisoformat(cell.get(_OFFICE + "date-value")))
-    if kind == "time" and (duration := _DURATION.fullmatch(cell.get(_OFFICE + "time-value", ""))):
-        days, hours, minutes, seconds = (float(part or 0) for part in duration.groups()[1:])
-        length = datetime.timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds)
-        return cell_text(-length if duration[1] else length)
+    if kind == "time":
+        with suppress(ValueError):
+            return cell_text(_DURATION.validate_python(cell.get(_OFFICE + "time-value")))
     if kind == "boolean":
         return cell_text(cell.get(_OFFICE + "boolean-value") in ("true", "1"))
     formula = cell.get(_TABLE + "formula")
@@ -170,11 +136,7 @@ def _paragraph_text(element: etree._Element) -> str:
     for child in element:
         if child.tag == _TEXT + "s":
             parts.append(" " * min(int(child.get(_TEXT + "c", 1)), _MOST_SPACES))
-        elif child.tag == _TEXT + "tab":
-            parts.append("\t")
-        elif child.tag == _TEXT + "line-break":
-            parts.append("\n")
         elif str(child.tag).startswith(_TEXT):
-            parts.append(_paragraph_text(child))
+            parts.append(_BREAKS.get(child.tag) or _paragraph_text(child))
         parts.append(child.tail or "")
     return "".join(parts)

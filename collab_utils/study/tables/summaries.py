@@ -21,9 +21,7 @@ _NAMES = {"sum", "min", "max", "best", "worst", "sd", "se", "sem", "var", "range
 _FILLER = re.compile("grand|team|group|class|column|all|of|the|per|tool|agent|scores?|ratings?|grades?|marks?")
 _SPREAD_PHRASE = re.compile(r"\b(?:std?|standard)\W*(?:dev|err)\w*|\bstd\b|\b\d\d ?% ?ci\b")
 # A first sieve, which a million ids pass through before any is looked at in Python.
-_ANY_WORD = "|".join(
-    ["^all", "everyone", "std", "standard", r"st\W*dev", "% ?ci", *sorted(AVERAGES_AND_TOTALS | _OTHERS)]
-)
+_ANY_WORD = "|".join([r"^all|everyone|std|standard|st\W*dev|% ?ci", *sorted(AVERAGES_AND_TOTALS | _OTHERS)])
 _ANY_NAME = rf"(?:^|[^a-z0-9])(?:{'|'.join(sorted(_NAMES))})(?:[^a-z0-9]\D*)?$"
 _LONGEST_FOOTER = 5  # rows with labels that we do not know, such as Mode or Q1
 
@@ -66,8 +64,10 @@ def summary_rows(cells: pd.DataFrame, ids: dict[str, str]) -> tuple[pd.Series, p
             elif lacks_an_id or not is_a_title:
                 possible |= dict.fromkeys(rows, text)
 
-    footer = cells[cells.index > max(sure)] if sure else cells.iloc[:0]
-    if len(footer) <= _LONGEST_FOOTER and 2 * len(footer) < len(cells) - len(sure):
-        possible = {row: own.dropna().iloc[0] for row, own in footer.iterrows()} | possible
-    labels = pd.Series(sure, dtype="str"), pd.Series(possible, dtype="str").drop(list(sure), errors="ignore")
-    return labels[0].sort_index(), labels[1].sort_index()
+    if sure:
+        footer = cells.loc[max(sure) + 1 :]
+        if len(footer) <= _LONGEST_FOOTER and 2 * len(footer) < len(cells) - len(sure):
+            for row, own in footer.iterrows():
+                possible.setdefault(row, own.dropna().iloc[0])
+    unsure = pd.Series(possible, dtype="str").drop(list(sure), errors="ignore")
+    return pd.Series(sure, dtype="str").sort_index(), unsure.sort_index()

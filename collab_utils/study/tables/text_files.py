@@ -11,7 +11,7 @@ from typing import Any
 
 from collab_utils._text import STRAY_BYTE, decode, encoding_of
 from collab_utils.study.tables import grid
-from collab_utils.study.tables.grid import BadTable, Batch, Grid, Row, check_bytes, check_shape, from_batches, from_rows
+from collab_utils.study.tables.grid import BadTable, Grid, Row, check_bytes, check_shape, from_rows
 
 _SEPARATORS = ",\t;|"
 _SAMPLE = 1_000_000  # characters
@@ -21,17 +21,18 @@ LINES = object()  # stands for the document, where there is one on each line
 _SHAPE = 'Write a list of records, as in [{"human_id": "p1", "agent_id": "a", "score": 80}].'
 
 
-def _read_text(data: bytes) -> tuple[str, tuple[str, ...]]:
-    """Return the text, and a note if its letters may be wrong."""
+csv.field_size_limit(max(csv.field_size_limit(), grid.FILE_BYTES))  # the default is less than a long prompt
+
+
+def _read_text(data: bytes) -> tuple[str, bool]:
+    """Return the text, and whether its letters beyond A to Z are a guess."""
     text = decode(data, encoding := encoding_of(data))
-    if (encoding == "cp1252" and not text.isascii()) or STRAY_BYTE.search(text):
-        return text, ("is not valid UTF-8, so letters beyond A to Z are a guess. Save it as UTF-8 to be sure.",)
-    return text, ()
+    return text, (encoding == "cp1252" and not text.isascii()) or bool(STRAY_BYTE.search(text))
 
 
 def read_delimited(data: bytes) -> Grid:
     """The standard library parses it: unlike faster parsers, it takes rows of unequal length and guesses no types."""
-    text, notes = _read_text(data)
+    text, is_guessed = _read_text(data)
     if text.count("\0", 0, 1000) > 20:
         raise BadTable("is not text.\nSave it as .csv or .xlsx.")
     separator = separator_of(text)
@@ -39,32 +40,24 @@ def read_delimited(data: bytes) -> Grid:
         text = re.sub("(?m)(?<!{0}){0}{{2,}}+$".format(re.escape(separator)), "", text)
         check_shape(0, 0, cells=text.count(separator))
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")  # a quarter of StringIO's memory
-    cells = from_batches(delimited_rows(lines, separator, is_padded(text, separator), grid.BATCH), may_swell=False)
-    return Grid(cells, separator, notes=notes, has_more_lines=text.count("\n", 0, -1) >= len(cells))
+    cells = from_rows(delimited_rows(lines, separator, text), may_swell=False)
+    return Grid(cells, separator, is_encoding_guessed=is_guessed, has_more_lines=text.count("\n", 0, -1) >= len(cells))
 
 
-def delimited_rows(lines: Iterable[str], separator: str, padded: bool, at_once: int) -> Iterator[Batch]:
-    csv.field_size_limit(max(csv.field_size_limit(), grid.FILE_BYTES))  # the default is less than a long prompt
+def delimited_rows(lines: Iterable[str], separator: str, text: str) -> Iterator[Row]:
+    """Yield the rows in `lines`. The whole `text` shows whether spaces come between a separator and a quote."""
+    is_padded = '"' in text and bool(re.search(f'{re.escape(separator)} +"(?!")', text))
     # Strict, or else a quote that never closes would swallow the rows below it without a word.
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
-    first, rows = 1, list[list[str]]()
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded, strict=True)
+    number = 0
     try:
-        while True:
-            rows.extend(islice(reader, at_once))  # which keeps the rows before an error
-            if not rows:
-                return
-            yield range(first, first + len(rows)), rows
-            first, rows = first + len(rows), []
+        for number, cells in enumerate(reader, start=1):
+            yield number, cells
     except csv.Error as error:
         raise BadTable(
-            f"has a stray or unclosed quote in row {first + len(rows)} ({error}).\n"
+            f"has a stray or unclosed quote in row {number + 1} ({error}).\n"
             'Put the whole cell in quotes, and write a quote inside it as "".'
         ) from None
-
-
-def is_padded(text: str, separator: str) -> bool:
-    """Say whether spaces come between a separator and an opening quote."""
-    return '"' in text and re.search(f'{re.escape(separator)} +"(?!")', text) is not None
 
 
 def separator_of(text: str) -> str:
@@ -78,51 +71,46 @@ def separator_of(text: str) -> str:
         split = [(count, width) for width, count in widths.items() if width > 1 and count >= min(2, widths.total())]
         return max(split, default=(0, 0))
 
-    csv.field_size_limit(max(csv.field_size_limit(), _SAMPLE))
     return max(_SEPARATORS, key=regularity)
 
 
 def read_json(data: bytes) -> Grid:
     """Read a list of records, bare or under one key; a record on each line; or an object of columns."""
     check_bytes(len(data), grid.JSON_BYTES)
-    text, notes = _read_text(data)
+    text, is_guessed = _read_text(data)
     check_shape(0, 0, cells=text.count(","))
-    document = json_document(text)
-    records = _lines(text) if document is LINES else enumerate(_records(document), start=1)
-    return Grid(from_rows(_record_rows(records)).sort_index(), notes=notes)
+    try:
+        document = json_document(text)
+        records = _lines(text) if document is LINES else enumerate(_records(document), start=1)
+        return Grid(from_rows(_record_rows(records)).sort_index(), is_encoding_guessed=is_guessed)
+    except RecursionError:
+        raise BadTable(f"is nested too deeply.\n{_SHAPE}") from None
+    except json.JSONDecodeError as error:
+        raise BadTable(
+            f"is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}.\n"
+            "Mend it there. JSON takes no comment, no code fence and no comma after the last item."
+        ) from None
 
 
 def json_document(text: str) -> Any:
-    try:
-        document, end = JSON.raw_decode(text, len(text) - len(text.lstrip()))
-    except (ValueError, RecursionError) as error:
-        raise _invalid(error) from None
+    """Return the one document that the text holds, or `LINES` if it holds a record on each line."""
+    document, end = JSON.raw_decode(text, len(text) - len(text.lstrip()))
+    has_more = text[end:].strip()
     if not isinstance(document, dict):
-        return _parse(text) if text[end:].strip() else document
+        return JSON.decode(text) if has_more else document  # `decode` objects to the rest, and says where it is
     lone_record = not any(isinstance(value, list | dict) for value in document.values())
-    return LINES if text[end:].strip() or (lone_record and "\n" not in text.strip()) else document
-
-
-def _parse(text: str, line: int = 1) -> Any:
-    try:
-        return JSON.decode(text)
-    except (ValueError, RecursionError) as error:
-        raise _invalid(error, line) from None
-
-
-def _invalid(error: Exception, first_line: int = 1) -> BadTable:
-    if not isinstance(error, json.JSONDecodeError):
-        return BadTable(f"is nested too deeply.\n{_SHAPE}")
-    where = f"line {first_line + error.lineno - 1}, column {error.colno}"
-    return BadTable(
-        f"is not valid JSON at {where}: {error.msg}.\n"
-        "Mend it there. JSON takes no comment, no code fence and no comma after the last item."
-    )
+    return LINES if has_more or (lone_record and "\n" not in text.strip()) else document
 
 
 def _lines(text: str) -> Iterator[tuple[int, Any]]:
     check_shape(text.count("\n"), 0)
-    return ((n, _parse(line, n)) for n, line in enumerate(text.split("\n"), start=1) if line.strip())
+    for number, line in enumerate(text.split("\n"), start=1):
+        try:
+            if line.strip():
+                yield number, JSON.decode(line)
+        except json.JSONDecodeError as error:
+            error.lineno = number
+            raise
 
 
 def wrapper_of(document: dict[str, Any]) -> str | None:
@@ -159,7 +147,4 @@ def _record_rows(records: Iterable[tuple[int, Any]]) -> Iterator[Row]:
 
 
 def _text(value: Any) -> str:
-    try:
-        return "" if value is None else json.dumps(value, ensure_ascii=False)
-    except RecursionError as error:
-        raise _invalid(error) from None
+    return "" if value is None else json.dumps(value, ensure_ascii=False)

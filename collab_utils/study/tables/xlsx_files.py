@@ -15,9 +15,9 @@ _MERGE = re.compile(rb'mergeCell [^<>]*?ref="([A-Z]{1,3}\d+:[A-Z]{1,3}\d+)"')
 
 def read_xlsx(data: bytes, choose: Chooser) -> Grid:
     book = _open(data, stored_values=False)
-    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    name = choose({sheet.title: top_of(_rows(data, sheet)) for sheet in visible})
-    return sheet_grid(name, _rows(data, book[name]), _merges(book[name]))
+    tops = {sheet.title: top_of(_rows(data, sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    sheet = book[choose(tops)]
+    return sheet_grid(sheet.title, _rows(data, sheet), _merges(sheet))
 
 
 def read_xlsx_sheets(data: bytes) -> list[Grid]:

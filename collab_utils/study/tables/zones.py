@@ -41,30 +41,27 @@ _WIDEST_GAP = pd.Timedelta(hours=26)  # between two clocks on Earth: UTC-12 and 
 _NAME = r"[a-z]+/[a-z0-9_/+-]+|[a-z. ]+ time|[a-z]{1,5}"  # Europe/Oslo, Pacific Time or PST
 _OFFSET = r"(?P<sign>[+-]) ?(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?"
 # What may follow a time of day, in lower case: a name, an offset, both or neither. A last name only repeats the offset.
-ZONE = rf"[(\[]?(?P<name>{_NAME})? ?(?:{_OFFSET}(?: ?[(\[]?(?:{_NAME}))?)?[)\]]?"
-_ZONE = re.compile(ZONE)
+ZONE = rf"(?P<zone>[(\[]?(?P<name>{_NAME})? ?(?:{_OFFSET}(?: ?[(\[]?(?:{_NAME}))?)?[)\]]?)"
 
 
-def to_utc(local: datetime, zone: str) -> tuple[datetime | None, str]:
-    """Return a time in UTC, and `UTC`. If its zone is not known, return it as it is, and that zone."""
-    parts = _ZONE.fullmatch(zone)
-    if parts is None:
-        return local, zone
+def to_utc(local: datetime, parts: re.Match[str]) -> tuple[datetime | None, str]:
+    """Return a time in UTC, and `UTC`, given a match of `ZONE`. If the zone is unknown, return both as they are."""
     name = parts["name"] or ""
     if parts["sign"]:
         offset = timedelta(hours=int(parts["hours"]), minutes=int(parts["minutes"] or 0))
         if parts["sign"] == "-":
             offset = -offset
         if _OFFSETS.get(name) and _OFFSETS[name] != offset:  # EST+5 may mean five hours behind UTC, or ahead of EST
-            return local, zone
+            return local, parts["zone"]
         return local - offset, UTC
     if name in _OFFSETS:
         return local - _OFFSETS[name], UTC
     if "/" in name and name in _places():
         place = zoneinfo.ZoneInfo(_places()[name])
-        if place.utcoffset(local) != place.utcoffset(local.replace(fold=1)):  # the hour in which the clocks change
+        ahead = place.utcoffset(local)
+        if ahead is None or ahead != place.utcoffset(local.replace(fold=1)):  # the hour in which the clocks change
             return None, name
-        return local - (place.utcoffset(local) or timedelta()), UTC
+        return local - ahead, UTC
     return local, name
 
 
@@ -78,8 +75,7 @@ def cannot_be_ordered(times: pd.Series, zones: pd.Series) -> pd.Series:
 
     Times with no zone are taken to share one, as are those with the same unknown name.
     """
-    zones = zones[times.notna()]
-    if zones.nunique() < 2:
+    if zones[times.notna()].nunique() < 2:
         return pd.Series(False, index=times.index)
     in_order = times.dropna().sort_values()
     zones = zones[in_order.index]
