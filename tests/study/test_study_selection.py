@@ -108,3 +108,9 @@ def test_scores_in_words_are_evenly_spaced_from_the_worst(lone):
 def test_labels_that_do_not_fit_are_an_error(lone, settings):
     with pytest.raises(InputError):
         lone(WORDED, **settings)
+
+
+def test_a_wide_row_counts_as_kept_while_it_holds_a_session(lone):
+    settings = {"agent_columns": ["A", "B"], "lower_is_better": False, "drop": {"agent_id": "A", "human_id": "P3"}}
+    study = lone("Person,A,B\nP1,50,60\nP2,55,65\nP3,52,61\n", **settings)
+    assert study.read[["rows", "kept"]].values.tolist() == [[3, 2]]

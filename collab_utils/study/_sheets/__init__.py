@@ -162,7 +162,7 @@ def read_sheets(
         items=with_overrides(items | unlisted | survey_scales),
         surveys=surveys,
         traits=named.traits(intake.table("humans"), humans),
-        read=intake.read(),
+        read=intake.read(session_table.runs.index if session_table else []),
         dropped=pd.concat([excluded, intake.dropped()], ignore_index=True),
         notes=findings.notes,
         sources=intake.sources,

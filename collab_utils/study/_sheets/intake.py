@@ -205,9 +205,11 @@ class Intake:
     def dropped(self) -> pd.DataFrame:
         return pd.concat(self._dropped).sort_values(["file", "row"], kind="stable", ignore_index=True)
 
-    def read(self) -> pd.DataFrame:
-        """Return how many rows each file has, and how many of them are kept."""
-        lost = self.dropped().groupby("file")["row"].nunique()
+    def read(self, session_rows: Iterable[int]) -> pd.DataFrame:
+        """Return how many rows each file has, and how many are kept. A row that still holds a session is."""
+        dropped = self.dropped()
+        is_partly_kept = dropped["file"].isin(list(self.counts)[:1]) & dropped["row"].isin(session_rows)
+        lost = dropped[~is_partly_kept].groupby("file")["row"].nunique()
         files = [(file, rows, rows - lost.get(file, 0)) for file, rows in self.counts.items()]
         return pd.DataFrame(files, columns=["file", "rows", "kept"])
 
