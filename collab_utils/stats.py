@@ -87,11 +87,7 @@ def spearman(x: pd.Series, y: pd.Series) -> Row:
     a, b = (stats.rankdata(values.round(_NOISE)) for values in _pairs(x, y))
     if reason := _no_correlation(a, b):
         return _row(len(a), reason=reason)
-    result = stats.pearsonr(a, b)
-    p = result.pvalue
-    if len(a) <= 7:
-        p = stats.pearsonr(a, b, method=stats.PermutationMethod(_ENUMERATE)).pvalue
-    rho = result.statistic
+    rho, p = stats.pearsonr(a, b, method=stats.PermutationMethod(_ENUMERATE) if len(a) <= 7 else None)
     margin = np.tanh(stats.norm.ppf(0.975) * math.sqrt((1 + rho**2 / 2) / (len(a) - 3)))
     return _row(len(a), rho, [(rho + side) / (1 + rho * side) for side in (-margin, margin)], p)
 
@@ -191,12 +187,13 @@ def cronbach(items: pd.DataFrame) -> Row:
     """
     answers = items.dropna()
     n, k = answers.shape
-    if n < 3 or not answers.sum(axis=1).round(_NOISE).var():
+    totals, alpha, reason = answers.sum(axis=1), math.nan, ""
+    if n < 3 or not totals.round(_NOISE).var():
         reason = "fewer than 3 whole responses, or no variation among them"
-        return {"n": n, "items": k, "alpha": math.nan, "low": math.nan, "high": math.nan, "reason": reason}
-    alpha = k / (k - 1) * (1 - answers.var().sum() / answers.sum(axis=1).var())
+    else:
+        alpha = k / (k - 1) * (1 - answers.var().sum() / totals.var())
     low, high = 1 - (1 - alpha) * stats.f.ppf([0.975, 0.025], n - 1, (n - 1) * (k - 1))
-    return {"n": n, "items": k, "alpha": alpha, "low": low, "high": high, "reason": ""}
+    return {"n": n, "items": k, "alpha": alpha, "low": low, "high": high, "reason": reason}
 
 
 def holm(p: pd.Series) -> np.ndarray:
