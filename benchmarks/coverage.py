@@ -24,7 +24,7 @@ from tqdm import tqdm
 from worlds import FEW_TASKS, PAPER, PILOT, WORLDS, Size, Study
 
 from collab_utils import rating, stats
-from collab_utils.rating._mixed.kenward_roger import Contrasts
+from collab_utils.rating.fit import Contrasts
 
 COVERAGE, WORST_PAIR, AMONG_FIVE, BETWEEN_TWO, FOUND = 0.93, 0.90, 0.02, 0.06, 0.8
 FROM_LOST_SCORES, FROM_CLASSES, FROM_CHOICE = 0.10, 0.07, 0.07  # the most studies with a false claim
@@ -65,7 +65,7 @@ def rated(world: Callable[..., Study], size: Size, rng: np.random.Generator) -> 
     rows = pairs(len(fit.agents))
     truth = study.truth[fit.covariance.index]
     found = judge("new", fit.contrasts(rows), rows, truth)
-    found |= judge("model", fit.coefficients.contrasts(rows), rows, truth)
+    found |= judge("model", fit.plain.model.contrasts(rows), rows, truth)
     if study.on_these is not None:
         found |= judge("these", fit.about("these").contrasts(rows), rows, study.on_these)
     if world is worlds.additive:

@@ -4,6 +4,7 @@ Inverses use numpy alone. scipy has LAPACK's routines for them, but its pool of 
 other up.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -11,7 +12,6 @@ from scipy import sparse
 
 BLOCK = 2_000_000  # numbers held at once where the work is done in blocks
 LEAF = 64  # rows of a matrix that is inverted whole
-LOOK_UP = 10  # picking an entry out of a matrix takes about as long as this many multiplications
 
 
 def inverse_root(matrix: np.ndarray) -> np.ndarray:
@@ -53,19 +53,24 @@ def scale_rows(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_arra
 def quadratic_forms(rows: sparse.csr_array | np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Return r' M r for each row r, without ever holding all of rows @ M."""
     result = np.zeros(rows.shape[0])
-    filled = np.full(len(rows), len(matrix)) if isinstance(rows, np.ndarray) else np.diff(rows.indptr).astype(int)
-    if isinstance(rows, np.ndarray) or LOOK_UP * (filled @ filled) >= len(matrix) * filled.sum():
-        for part in batches(len(result), len(matrix)):
-            result[part] = (rows[part] * (rows[part] @ matrix)).sum(axis=1)
-        return result
-    for count in np.unique(filled):  # rows so thin that it pays to pick out the entries of M that they meet
-        alike = np.flatnonzero(filled == count)
-        for part in batches(len(alike), count**2):
-            places = rows.indptr[alike[part], None] + np.arange(count)
-            columns, values = rows.indices[places].astype(np.intp), rows.data[places]
-            met = matrix.take(columns[:, :, None] * len(matrix) + columns[:, None])
-            result[alike[part]] = np.einsum("ri,ri->r", values, (met @ values[:, :, None])[:, :, 0])
+    for part in batches(len(result), len(matrix)):
+        result[part] = (rows[part] * (rows[part] @ matrix)).sum(axis=1)
     return result
+
+
+def independent(x: sparse.csr_array, new: sparse.csr_array) -> Iterator[bool]:
+    """Say of each `new` column whether it is more than a combination of `x` and of the new ones before it."""
+    cross, gram = (x.T @ new).toarray(), (new.T @ new).toarray()
+    left = gram - cross.T @ np.linalg.solve((x.T @ x).toarray(), cross)
+    for j, column in enumerate(left):
+        yield (is_new := column[j] > 1e-9 * gram[j, j])
+        if is_new:
+            left -= np.outer(column, column) / column[j]
+
+
+def extended(x: sparse.csr_array, new: sparse.csr_array) -> sparse.csr_array:
+    """Return `x` with those of the `new` columns that add something to it."""
+    return sparse.hstack([x, new[:, list(independent(x, new))]], format="csr")
 
 
 def batches(count: int, each: int) -> list[slice]:

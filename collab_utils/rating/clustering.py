@@ -43,15 +43,13 @@ class Clustering:
 
 
 def clusterings(levels: Mapping[str, np.ndarray]) -> dict[Way, Clustering]:
-    """Return the ways to cluster, and the cells of each two that cross. A lone person's sessions each stand alone."""
-    ways = {name: Clustering(level) for name, level in levels.items() if level.any()}
-    ways = {"human": ways.get("human") or Clustering(np.arange(len(levels["human"])))} | ways
-    found: dict[Way, Clustering] = {name: way for name, way in ways.items()}  # noqa: C416
-    for a, b in combinations(ways, 2):
+    """Return the ways to cluster, and the cells of each two that cross."""
+    ways: dict[Way, Clustering] = {name: Clustering(level) for name, level in levels.items()}
+    for a, b in combinations(levels, 2):
         cells = ways[a].within(ways[b].level)
         if cells.count > max(ways[a].count, ways[b].count):
-            found[a, b] = cells
-    return found
+            ways[a, b] = cells
+    return ways
 
 
 def _varies(values: np.ndarray, group: np.ndarray) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Who worked with whom: a sessions table as integer codes, and the groups that it falls into."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from collab_utils._errors import InputError
+from collab_utils._errors import InputError, did_you_mean
 
 HEAVY = 5  # a heavy user has this many times the sessions of an agent's typical user
 HEAVY_SHARE = 0.1  # of an agent's sessions, from which its heavy users matter
@@ -38,6 +39,11 @@ class Design:
         human, human_ids = codes(scored, "human_id")
         return cls(scored, agent_ids, human_ids, agent, human, score[given])
 
+    @cached_property
+    def task(self) -> np.ndarray:
+        """Each session's position among the sorted tasks, or -1 where it has none."""
+        return task_codes(self.sessions)
+
     def pairings(self) -> sparse.csr_array:
         """Return the number of sessions of each person (rows) with each agent (columns)."""
         shape = len(self.human_ids), len(self.agent_ids)
@@ -59,16 +65,17 @@ class Design:
     def linked_groups(self) -> list[list[str]]:
         """Return the agents in groups that shared people link."""
         pairings = self.pairings()
-        if np.diff(pairings.indptr).max(initial=-1) == len(self.agent_ids):  # someone used them all
-            return [self.agent_ids.tolist()]
         count, group = connected_components(pairings.T @ pairings, directed=False)
         return [self.agent_ids[group == g].tolist() for g in range(count)]
 
 
-def require(table: pd.DataFrame, columns: list[str], title: str = "sessions") -> None:
-    """Refuse a table that lacks any of these columns."""
-    if missing := [name for name in columns if name not in table]:
-        raise InputError(f"The {title} have no column {', '.join(missing)}. Rename or add it.")
+def require(table: pd.DataFrame, columns: Sequence[str], title: str = "sessions") -> list[str]:
+    """Return the names, each once. A table that lacks any of those columns is refused."""
+    names = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
+    if missing := [str(name) for name in names if name not in table]:
+        hint = did_you_mean(missing[0], map(str, table.columns.drop(names, errors="ignore")))
+        raise InputError(f"The {title} have no column {', '.join(missing)}. Rename or add it.{hint}")
+    return names
 
 
 def blank(values: pd.Series | pd.Index) -> np.ndarray:
@@ -81,7 +88,7 @@ def read_numbers(
     cells: pd.Series, name: str, title: str = "sessions", is_empty: Callable[[pd.Series], Any] = pd.isna
 ) -> np.ndarray:
     """Return finite numbers, with NaN for an empty cell. Any other cell is refused."""
-    values = (cells if cells.dtype == float else pd.to_numeric(cells, errors="coerce")).to_numpy(float, na_value=np.nan)
+    values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     if not np.isfinite(values).all():
         odd = cells[~np.isfinite(values)]
         if len(bad := odd[~is_empty(odd)]):
@@ -99,6 +106,15 @@ def codes(sessions: pd.DataFrame, column: str) -> tuple[np.ndarray, pd.Index]:
     ids = pd.Index(np.asarray(ids) if isinstance(ids, pd.Categorical) else ids, name=column)
     order = (ids.astype(str) if ids.dtype == object else ids).argsort()  # a spreadsheet can mix 7 with "P7"
     return order.argsort()[positions], ids.take(order)
+
+
+def task_codes(sessions: pd.DataFrame) -> np.ndarray:
+    """Return each row's position among the sorted tasks, or -1 where the task is missing or blank."""
+    if "task_id" not in sessions:
+        return np.full(len(sessions), -1)
+    position, ids = pd.factorize(sessions["task_id"], sort=True)
+    named = np.append(~blank(ids), False)
+    return np.where(named, np.cumsum(named) - 1, -1)[position]
 
 
 def linked_groups(sessions: pd.DataFrame) -> list[list[str]]:

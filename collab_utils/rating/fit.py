@@ -1,7 +1,9 @@
 """A fitted rating: two leaderboards, and comparisons of agents."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,8 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from collab_utils._errors import InputError, did_you_mean
+from collab_utils.rating.algebra import quadratic_forms
+from collab_utils.rating.design import Design
 
 TIE = 1e-10  # ratings closer than this share of the largest one differ only by rounding
 
@@ -19,6 +23,29 @@ class Difference(NamedTuple):
     mean: float
     low: float
     high: float
+
+
+class Contrasts(NamedTuple):
+    """Estimates with their standard errors and degrees of freedom."""
+
+    mean: np.ndarray
+    se: np.ndarray
+    df: np.ndarray
+
+    def interval(self, level: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the low and the high ends."""
+        margin = t_critical(level, self.df) * self.se
+        return self.mean - margin, self.mean + margin
+
+    @property
+    def p(self) -> np.ndarray:
+        """Two-sided p-values against zero."""
+        return 2 * stdtr(self.df, -np.abs(self.mean) / self.se)
+
+    def columns(self, level: float) -> dict[str, np.ndarray]:
+        """Return estimate, low, high and p, as the columns of a table."""
+        low, high = self.interval(level)
+        return {"estimate": self.mean, "low": low, "high": high, "p": self.p}
 
 
 @dataclass(frozen=True)
@@ -35,32 +62,37 @@ class Fit:
         Agents that share partners err together, so their two SDs alone (`covariance=False`) overstate the
         uncertainty of their gap.
         """
-        mean, sd = self._gap(a, b, covariance)
-        return float(stdtr(self.degrees_of_freedom(a, b), mean / sd))
+        mean, se, df = self._gap(a, b)
+        sd = se if covariance else np.linalg.norm(self.contrasts(self.weights_of([a, b])).se)
+        return stdtr(df, mean / sd).item()
 
     def difference(self, a: str, b: str, level: float = 0.95) -> Difference:
         """Return the skill of agent `a` less that of agent `b`."""
-        mean, sd = self._gap(a, b)
-        margin = float(t_critical(level, self.degrees_of_freedom(a, b))) * sd
-        return Difference(mean, mean - margin, mean + margin)
+        gap = self._gap(a, b)
+        return Difference(*np.ravel([gap.mean, *gap.interval(level)]).tolist())
 
     def degrees_of_freedom(self, a: str, b: str) -> float:
         """Return the degrees of freedom of a gap's t distribution. With known variances they are infinite."""
-        return math.inf
+        return self._gap(a, b).df.item()
 
-    def _gap(self, a: str, b: str, covariance: bool = True) -> tuple[float, float]:
-        self._check_pair(a, b)
-        mu, cov = self.agents.set_index("agent_id")["mu"], self.covariance
-        variance = cov.at[a, a] + cov.at[b, b] - (2 * cov.at[a, b] if covariance else 0)
-        return float(mu[a] - mu[b]), float(np.sqrt(variance))
+    def contrasts(self, weights: np.ndarray) -> Contrasts:
+        """Estimate sums of the agents' skills. Each row has a weight for each agent, in the order of `covariance`."""
+        mu = self.agents.set_index("agent_id")["mu"].loc[self.covariance.index]
+        variance = quadratic_forms(weights, self.covariance.to_numpy())
+        return Contrasts(weights @ mu, np.sqrt(variance), np.full(len(weights), math.inf))
 
-    def _check_pair(self, a: str, b: str) -> None:
+    def weights_of(self, agents: Sequence[str] | pd.Series) -> np.ndarray:
+        """Return, for each of these agents, the row of weights that picks out its skill."""
+        return np.eye(len(self.covariance))[self.covariance.index.get_indexer(pd.Index(agents))]
+
+    def _gap(self, a: str, b: str) -> Contrasts:
         ids = self.covariance.index
         for agent in (a, b):
             if agent not in ids:
                 raise InputError(f"No agent {agent!r} was rated.{did_you_mean(str(agent), map(str, ids))}")
         if a == b:
             raise InputError(f"Cannot compare {a!r} with itself. Name two different agents.")
+        return self.contrasts(self.weights_of([a]) - self.weights_of([b]))
 
 
 def check_tasks(tasks: str) -> None:
@@ -82,10 +114,11 @@ def check_not_negative(**values: float) -> None:
             raise InputError(f"{name} is {value:g}. Give a finite number, 0 or more.")
 
 
-def check_draws(draws: int) -> None:
-    """Refuse a number of random draws below one."""
-    if draws < 1:
-        raise InputError(f"draws is {draws}. Give 1 or more.")
+def check_counts(least: int = 1, /, **counts: object) -> None:
+    """Refuse any that is not a whole number of at least `least`."""
+    for name, count in counts.items():
+        if not isinstance(count, Integral) or int(count) < least:
+            raise InputError(f"{name} is {count}. Give a whole number, {least} or more.")
 
 
 def t_critical(level: float, df: float | np.ndarray) -> np.ndarray:
@@ -94,15 +127,41 @@ def t_critical(level: float, df: float | np.ndarray) -> np.ndarray:
     return stdtrit(df, (1 + level) / 2)
 
 
-def leaderboard(
-    ids: pd.Index, mu: np.ndarray, sigma: np.ndarray, n: np.ndarray, k: float, *, by_mean: bool = False
+def tables(
+    design: Design,
+    mu: np.ndarray,
+    covariance: np.ndarray,
+    human_mu: np.ndarray,
+    human_sigma: np.ndarray,
+    k: float,
+    *,
+    agents_by_mean: bool = False,
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Return the tables of a `Fit`, given the agents' skills with their covariance, and the people's with their SDs."""
+    ids = design.agent_ids
+    return (
+        _leaderboard(ids, mu, np.sqrt(covariance.diagonal()), design.agent, k, agents_by_mean),
+        _leaderboard(design.human_ids, human_mu, human_sigma, design.human, k, by_mean=False),
+        pd.DataFrame(covariance, ids, ids),
+    )
+
+
+def _leaderboard(
+    ids: pd.Index, mu: np.ndarray, sigma: np.ndarray, level: np.ndarray, k: float, by_mean: bool
 ) -> pd.DataFrame:
     """Rank by mu - k sigma, or by mu. Equal ratings share a rank, and are listed in the order of `ids`."""
     conservative = mu - k * sigma
     rank = ranks(mu if by_mean else conservative).astype(int)
-    columns = {ids.name: ids, "mu": mu, "sigma": sigma, "conservative": conservative, "n": n.astype(int)}
+    columns = {
+        ids.name: ids,
+        "mu": mu,
+        "sigma": sigma,
+        "conservative": conservative,
+        "n": np.bincount(level),
+        "rank": rank,
+    }
     order = rank.argsort(kind="stable")
-    return pd.DataFrame({name: values[order] for name, values in (columns | {"rank": rank}).items()}, copy=False)
+    return pd.DataFrame({name: values[order] for name, values in columns.items()}, copy=False)
 
 
 def ranks(ratings: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ def said(fit, words):
 
 def modelled(fit, *weights):
     """The model's own estimate, 95% interval, degrees of freedom and p."""
-    found = fit.coefficients.contrasts(np.array([weights], dtype=float))
+    found = fit.plain.model.contrasts(np.array([weights], dtype=float))
     return np.ravel([found.mean, *found.interval(0.95), found.df, found.p]).tolist()
 
 

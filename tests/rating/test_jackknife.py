@@ -117,7 +117,7 @@ def test_the_approximation_for_large_studies_is_close(people, each, tasks, monke
 def test_the_near_inverse_is_the_noise_and_what_other_clusters_leave_unknown(name):
     sessions = study(20, 6, 9)
     fit = rating.calibrate(sessions, clusters=["room"])
-    solution, way = fit.influence.solution, fit.jackknife.ways[name]
+    solution, way = fit.plain.solution, fit.jackknife.ways[name]
     together, expected = way.level[:, None] == way.level, np.eye(len(sessions))
     same = {term: (z := dummies(sessions, f"{term}_id")) @ z.T for term in ("human", "task")}
     ratio = {term: fit.variances[term] / fit.variances["noise"] for term in same}
@@ -144,7 +144,7 @@ def test_a_few_people_who_happen_to_agree_give_no_short_interval():
     scores = {"a": [80, 70, 60], "b": [79, 69, 59], "c": [50, 75, 40]}
     sessions = pd.DataFrame(scores).rename_axis("human_id").reset_index().melt("human_id", None, "agent_id", "score")
     fit = rating.calibrate(sessions)
-    assert fit.difference("a", "b").high == pytest.approx(fit.coefficients.contrasts(GAP[None]).interval(0.95)[1][0])
+    assert fit.difference("a", "b").high == pytest.approx(fit.plain.model.contrasts(GAP[None]).interval(0.95)[1][0])
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ def test_heavy_users_count_as_sessions_that_share_their_luck(monkeypatch):
     gap = fit.difference("a", "b")
     assert fit.is_weighted and not rating.calibrate(study()).is_weighted
     assert gap.mean == pytest.approx(refits(sessions, variances, ["human_id"], GAP)[1] @ sessions["score"])
-    assert gap.mean < fit.coefficients.contrasts(GAP[None]).mean[0] - 5
+    assert gap.mean < fit.plain.model.contrasts(GAP[None]).mean[0] - 5
     assert gap.high - gap.mean == pytest.approx(by_refits(sessions, variances, ["human_id", "task_id"], GAP))
     monkeypatch.setattr(jackknife, "EXACT_WORK", 0)
     assert rating.calibrate(sessions).difference("a", "b").high - gap.mean == pytest.approx(

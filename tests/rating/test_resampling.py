@@ -60,12 +60,12 @@ def test_agents_tied_for_first_share_the_win():
 
 
 @pytest.mark.parametrize("column", ["human_id", "task_id"])
-@pytest.mark.parametrize("few", [0, 10], ids=["with updates", "by sums"])
+@pytest.mark.parametrize("shaky", [1e3, 0], ids=["with updates", "by sums"])
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("small", [0, 10_000], ids=["by products", "in batches"])
-def test_leaving_one_out_matches_a_loop_of_dense_refits(monkeypatch, column, few, seed, small):
-    monkeypatch.setattr("collab_utils.rating._paper.refits.FEW_AGENTS", few)
-    monkeypatch.setattr("collab_utils.rating._paper.refits.SMALL", small)
+@pytest.mark.parametrize("few", [0, 1000], ids=["from the full fit", "from the sessions"])
+def test_leaving_one_out_matches_a_loop_of_dense_refits(monkeypatch, column, shaky, seed, few):
+    monkeypatch.setattr("collab_utils.rating._paper.refits.SHAKY", shaky)
+    monkeypatch.setattr("collab_utils.rating._paper.refits.FEW_BATCHES", few)
     monkeypatch.setattr("collab_utils.rating.algebra.BLOCK", 100 ** (seed + 1))  # several blocks, and one
     sessions = random_sessions(np.random.default_rng(seed), n=30, agents=5, humans=9)
     expected = {x: agent_ranks(sessions[sessions[column] != x], **PRIORS) for x in sorted(set(sessions[column]))}

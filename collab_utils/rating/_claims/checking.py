@@ -11,8 +11,8 @@ from collab_utils._errors import InputError
 from collab_utils.rating._claims import caveats, like_with_like, missing, scoring
 from collab_utils.rating._claims.causes import Case, Causes, Check, Refit, Thresholds, weight_table
 from collab_utils.rating._mixed.calibration import Calibrated
-from collab_utils.rating._mixed.kenward_roger import Contrasts
-from collab_utils.rating.fit import check_chance
+from collab_utils.rating.design import require
+from collab_utils.rating.fit import Contrasts, check_chance
 
 CHECKS = {
     each.cause: each
@@ -104,15 +104,22 @@ def claims(
     failed = failed[table["claimed"][failed.index].to_numpy()]
     table["clear"] = table["claimed"] & ~table.index.isin(failed.index)
     reversals = checks["subject"][checks["qualifies"] & (checks["cause"] == "reversal")].groupby(level=0).first()
-    table["reverses_with"] = reversals.reindex(table.index, fill_value="").where(table["clear"], "")
-    table["failed_check"] = failed["cause"].reindex(table.index, fill_value="")
-    objections = [CHECKS[row["cause"]].objection.format(**row) for row in failed.to_dict("records")]
-    table["objection"] = pd.Series(objections, failed.index, dtype="str").reindex(table.index, fill_value="")
+    said = {
+        "reverses_with": reversals.where(table["clear"]),
+        "failed_check": failed["cause"],
+        "objection": pd.Series(map(objection_of, failed.to_dict("records")), failed.index, dtype="str"),
+    }
+    table = table.assign(**said).fillna(dict.fromkeys(said, ""))
     labels = table.filter(["outcome", "agent_id", "versus", "tasks"]).loc[checks.index]
     return Claims(
         table.drop(columns=["family", "weights"], errors="ignore").set_axis(comparisons.index),
         pd.concat([labels, checks], axis=1).set_axis(comparisons.index[checks.index]),
     )
+
+
+def objection_of(row: Mapping[Any, Any]) -> str:
+    """Say what a row of the checks holds against its claim."""
+    return CHECKS[row["cause"]].objection.format(**row)
 
 
 def failures(checks: pd.DataFrame) -> pd.DataFrame:
@@ -160,8 +167,7 @@ def check(
     >>> checks["check"].tolist(), rating.survives(pairs, checks).tolist()
     (['Unchecked'], [True])
     """
-    if lacking := [name for name in ("agent_id", "versus", "claimed") if name not in pairs]:
-        raise InputError(f"The pairs have no column {', '.join(lacking)}. Add it.")
+    require(pairs, ["agent_id", "versus", "claimed"], "pairs")
     if len(unknown := set(pairs[["agent_id", "versus"]].to_numpy().flat) - set(fit.design.agent_ids)):
         raise InputError(f"{unknown.pop()} was not rated.")
     own = pairs.assign(outcome=outcome, p=np.where(pairs["claimed"], 0.0, 1.0))[["outcome", "agent_id", "versus", "p"]]
@@ -204,9 +210,10 @@ def _checked(fit: Calibrated, comparisons: pd.DataFrame, causes: Causes, thresho
     gaps = gaps.join(_estimates(fit, gaps, 1 - thresholds.alpha))
     case = Case(fit, gaps, causes, thresholds)
 
-    tables = [gaps.assign(check=UNCHECKED, holds=gaps["claimed"], qualifies=False, cause="none", subject="")]
+    is_claimed = gaps["claimed"].astype("boolean")
+    tables = [gaps.assign(check=UNCHECKED, holds=is_claimed, qualifies=False, cause="none", subject="")]
     tables += [_rows(case, each, refit) for each in CHECKS.values() for refit in each.find(case)]
-    rows = pd.concat(table.astype({"holds": "boolean"}) for table in tables).rename_axis("gap").reset_index()
+    rows = pd.concat(tables).rename_axis("gap").reset_index()
     if len(tables) > 1:  # of each family, keep the least favourable
         by_weakness = rows.sort_values(["qualifies", "holds", "margin"], ascending=[False, True, True], kind="stable")
         rows = by_weakness.drop_duplicates(["gap", "family"]).sort_index().sort_values("gap", kind="stable")
@@ -218,18 +225,24 @@ def _rows(case: Case, check: Check, refit: Refit) -> pd.DataFrame:
     alpha = case.thresholds.alpha
     rows = _no_estimates(refit.sessions, refit.gaps) if check.rule == "fails" else _refitted(case.fit, refit, 1 - alpha)
     towards_claim = np.sign(refit.gaps["estimate"]) * rows["estimate"]
-    holds = {
+    outcomes = {
         "stays clear": (towards_claim > 0) & (rows["p"] < alpha),
         "same sign": towards_claim > 0,
         "not reversed": (towards_claim > 0) | ~(rows["p"] * refit.tried < alpha),
         "fails": False,
         "decides nothing": pd.NA,
-    }[check.rule]
-    rows["holds"] = pd.Series(holds, rows.index, dtype="boolean")
-    rows["qualifies"] = rows["holds"].eq(False).fillna(False) & refit.qualifies
-    rows["holds"] = rows["holds"].mask(rows["qualifies"])
-    rows = rows.assign(check=refit.name, cause=check.cause, subject=refit.subject, family=refit.family or refit.name)
-    rows["margin"] = towards_claim / (rows["high"] - rows["low"])
+    }
+    holds = pd.Series(outcomes[check.rule], rows.index, dtype="boolean")
+    qualifies = ~holds.fillna(True) & refit.qualifies
+    rows = rows.assign(
+        check=refit.name,
+        holds=holds.mask(qualifies),
+        qualifies=qualifies,
+        cause=check.cause,
+        subject=refit.subject,
+        family=refit.family or refit.name,
+        margin=towards_claim / (rows["high"] - rows["low"]),
+    )
     return rows.dropna(subset="estimate") if check.rule == "not reversed" else rows
 
 
@@ -256,11 +269,11 @@ def _estimates(fit: Calibrated, gaps: pd.DataFrame, level: float, added_variance
     for tasks, own in weights[is_rated].groupby(gaps["tasks"]):
         mean, se, df = fit.about(tasks).contrasts(own.reindex(columns=arms, fill_value=0).to_numpy())
         found = Contrasts(mean, np.sqrt(se**2 + added_variance), df)
-        table.loc[own.index, ["estimate", "low", "high", "p"]] = np.transpose([mean, *found.interval(level), found.p])
+        table.update(pd.DataFrame(found.columns(level), own.index))
     return table
 
 
 def _no_estimates(sessions: pd.DataFrame, gaps: pd.DataFrame) -> pd.DataFrame:
     has_weight = weight_table(gaps).ne(0)
-    n = has_weight.to_numpy() @ sessions["agent_id"].value_counts().reindex(has_weight.columns, fill_value=0).to_numpy()
-    return pd.DataFrame({"n": n, "estimate": np.nan, "low": np.nan, "high": np.nan, "p": np.nan}, gaps.index)
+    n = has_weight @ sessions["agent_id"].value_counts().reindex(has_weight.columns, fill_value=0)
+    return n.to_frame("n").reindex(columns=["n", "estimate", "low", "high", "p"])

@@ -15,7 +15,6 @@ import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -24,14 +23,14 @@ import pandas as pd
 from collab_utils._long_steps import progress
 from collab_utils.rating._claims.causes import Causes, Thresholds
 from collab_utils.rating._claims.checking import claims
-from collab_utils.rating._mixed.calibration import Calibrated, calibrate
-from collab_utils.rating._mixed.columns import named, numbers, ways_to_cluster
+from collab_utils.rating._mixed.calibration import calibrate
+from collab_utils.rating._mixed.columns import numbers, ways_to_cluster
 from collab_utils.rating._mixed.correction import FEWEST_CHECKED, corrected_scores
 from collab_utils.rating._mixed.jackknife import Jackknife
-from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings, task_codes
+from collab_utils.rating._mixed.model import Model, NoFit, groupings
 from collab_utils.rating._mixed.reml import Layout, Solution
 from collab_utils.rating.algebra import indicators
-from collab_utils.rating.design import Design, read_numbers, require
+from collab_utils.rating.design import Design, read_numbers, require, task_codes
 from collab_utils.rating.fit import check_chance, check_not_negative
 
 _LIFT = ["n", "together", "alone", "mean", "low", "high", "p", "reason"]
@@ -85,24 +84,39 @@ def lift(
     check_chance("level", level)
     agents = Design.of(sessions).agent_ids
     gains = _gains(sessions, solo, clusters, checked, chances)
-    model: dict[str, Any] = {"clusters": clusters, "checked": checked, "chances": chances, "assigned": True}
     of_gains = causes and _of_gains(causes, gains, solo)
-    lifts_of = partial(_lifts, level=level, causes=of_gains, thresholds=thresholds)
+
+    def lifts_in(own: pd.DataFrame) -> dict[Any, dict[Any, Any]]:
+        """Return each agent's lift. Fits are too large to keep until all are tested, so it is checked at once."""
+        fit = calibrate(own, clusters=clusters, checked=checked, chances=chances, assigned=True)
+        arms = fit.covariance.index
+        table = pd.DataFrame(fit.contrasts(np.eye(len(arms))).columns(level), arms).rename(columns={"estimate": "mean"})
+        if fit.correction is not None:
+            table = table.join(fit.design.sessions.groupby("agent_id")[["together", "alone"]].mean())
+            table["together"] += fit.correction["correction"].to_numpy()
+        if of_gains and table["p"].min() < Thresholds(**thresholds).bound:
+            each_alone = table.assign(weights=[{agent: 1} for agent in arms], family=arms)
+            table["objection"] = claims(each_alone, fit, of_gains, **thresholds).table["objection"]
+        return table.to_dict("index")
 
     rows: dict[str, dict[str, Any]] = {agent: {"n": 0, "reason": _NO_SOLO_RUN} for agent in agents}
-    by_agent = gains[gains["agent_id"].isin(gains.dropna(subset="score")["agent_id"])].groupby("agent_id")
+    by_agent = gains.groupby("agent_id")
     for agent, own in progress(by_agent, "Lift", len(by_agent)):
-        means = own.dropna(subset="score")[["together", "alone", "score"]].mean().rename({"score": "mean"})
-        rows[agent] = {"n": own["score"].count(), "reason": ""} | ({} if checked else means.to_dict())
+        scored = own.dropna(subset="score")
+        if scored.empty:
+            continue
+        means = scored[["together", "alone", "score"]].mean().rename({"score": "mean"})
+        rows[agent] = {"n": len(scored), "reason": ""} | ({} if checked else means.to_dict())
         try:
-            rows[agent] |= lifts_of(_fit_of_one(own, model))[agent]
+            _check_enough(scored, checked)
+            rows[agent] |= lifts_in(own)[agent]
         except NoFit as error:
             rows[agent]["reason"] = str(error)
 
     sound = [agent for agent in agents if not rows[agent]["reason"]]
     if len(sound) > 1 and (thin := [agent for agent in sound if rows[agent]["n"] < few]):
         with contextlib.suppress(NoFit):  # then each keeps its own fit
-            shared = lifts_of(calibrate(gains[gains["agent_id"].isin(sound)], **model))
+            shared = lifts_in(gains[gains["agent_id"].isin(sound)])
             rows |= {agent: rows[agent] | shared[agent] for agent in thin}
     table = pd.DataFrame(rows.values(), agents, columns=[*_LIFT, "objection"]).reset_index()
     if causes is None:
@@ -158,7 +172,7 @@ def solo_paired_test(
     each_person_once = Layout(indicators(design.agent), {}, 1 / np.bincount(design.human)[design.human])
     mean = Solution(each_person_once, gains, np.empty(0))
     ways, _ = ways_to_cluster(design, clusters)
-    found = Jackknife(mean, mean.coefficients, ways, design.agent).contrasts(np.ones((1, 1)))
+    found = Jackknife(mean, ways, design.agent).contrasts(np.ones((1, 1)))
     return row | {name: values.item() for name, values in found.columns(0.95).items()} | {"se": found.se.item()}
 
 
@@ -189,7 +203,7 @@ def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Seri
     """
     check_not_negative(prior_sessions=prior_sessions)
     design = Design.of(sessions)
-    groups, _ = groupings(design, TERMS)
+    groups = groupings(design)
     mixed = Model(indicators(design.agent), groups).fit(design.score)
     task = groups.get("task", np.arange(len(design.score)))
     pair = pd.factorize(design.human * len(task) + task)[0]
@@ -198,7 +212,7 @@ def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Seri
         """Sum over each session's group, but for the sessions of its own person on its own task."""
         return np.bincount(group, values)[group] - np.bincount(pair, values)[pair]
 
-    excess, ones = design.score - mixed.mean[design.agent], np.ones(len(task))
+    excess, ones = design.score - mixed.solution.coefficients[design.agent], np.ones(len(task))
     ratio = mixed.variances.get("task", 0) / (mixed.variances.get("human", 0) + mixed.variances["noise"])
     shown = excess - ratio * elsewhere(excess, task) / (1 + ratio * elsewhere(ones, task))
     count = elsewhere(ones, design.human)
@@ -219,8 +233,8 @@ def _gains(
     Each agent's solo runs have noise of their own, so `task_id` is the agent and the task.
     """
     Design.of(sessions)  # which refuses a bad score
-    sample = named(sessions, [column for column in (checked, chances) if column is not None])
-    columns = ["session_id", "agent_id", "human_id", "task_id", "score", *named(sessions, clusters), *sample]
+    sample = require(sessions, [column for column in (checked, chances) if column is not None])
+    columns = ["session_id", "agent_id", "human_id", "task_id", "score", *require(sessions, clusters), *sample]
     table, runs = sessions.reindex(columns=list(dict.fromkeys(columns))), _solo_runs(solo, sample)
     runs["is_corrected"] = False
     if checked is not None:
@@ -232,7 +246,7 @@ def _gains(
     pair = by_task.index.get_indexer(pd.MultiIndex.from_frame(table[["agent_id", "task_id"]]))
     table, pair = table[pair >= 0], pair[pair >= 0]
     table = table.assign(task=table["task_id"], task_id=pair, together=numbers(table, "score"))
-    table = table.assign(**{name: values.to_numpy() for name, values in by_task.iloc[pair].items()})
+    table = table.join(by_task.reset_index(drop=True), on="task_id")
     return table.assign(**{name: numbers(table, name) - table["alone"] for name in ["score", *sample[:1]]})
 
 
@@ -243,34 +257,17 @@ def _solo_runs(solo: pd.DataFrame, sample: list[str]) -> pd.DataFrame:
     return runs.assign(score=read_numbers(runs["score"], "the score", "solo runs")).reset_index(drop=True)
 
 
-def _fit_of_one(gains: pd.DataFrame, model: dict[str, Any]) -> Calibrated:
-    scored = gains.dropna(subset="score")
+def _check_enough(scored: pd.DataFrame, checked: str | None) -> None:
+    """Refuse one agent's gains if they cannot give its lift an interval."""
     if scored[["human_id", "task_id"]].nunique().min() < 2:
         raise NoFit("An interval needs at least two people and two tasks with a solo run.")
-    if model["checked"] and (scored[model["checked"]].count() < FEWEST_CHECKED or not scored["is_corrected"].all()):
+    if checked and (scored[checked].count() < FEWEST_CHECKED or not scored["is_corrected"].all()):
         raise NoFit(
             f"People's grades correct the judges, and for a lift that takes {FEWEST_CHECKED} of the agent's sessions "
             f"and {FEWEST_CHECKED} of its solo runs."
         )
     if np.ptp(scored["score"]) <= 1e-12 * scored["together"].abs().max():
         raise NoFit("Every session differs from its solo run by the same amount.")
-    return calibrate(gains, **model)
-
-
-def _lifts(
-    fit: Calibrated, level: float, causes: Causes | None, thresholds: dict[str, Any]
-) -> dict[str, dict[str, Any]]:
-    """Return each agent's lift. Fits are too large to keep until all are tested, so it is checked at once."""
-    agents = fit.covariance.index
-    found = fit.contrasts(np.eye(len(agents)))
-    table = pd.DataFrame(found.columns(level), agents).rename(columns={"estimate": "mean"})
-    if fit.correction is not None:
-        table = table.join(fit.design.sessions.groupby("agent_id")[["together", "alone"]].mean())
-        table["together"] += fit.correction["correction"].to_numpy()
-    if causes is not None and found.p.min() < Thresholds(**thresholds).bound:
-        each_alone = table.assign(weights=[{agent: 1} for agent in agents], family=agents)
-        table["objection"] = claims(each_alone, fit, causes, **thresholds).table["objection"]
-    return table.to_dict("index")
 
 
 def _of_gains(causes: Causes, gains: pd.DataFrame, solo: pd.DataFrame) -> Causes:

@@ -27,9 +27,8 @@ from collab_utils.rating._claims.effect_sizes import leads
 from collab_utils.rating._claims.strays import Call, Stray, deciding_stray
 from collab_utils.rating._claims.wording import verdict_sentences
 from collab_utils.rating._mixed.calibration import Calibrated
-from collab_utils.rating._mixed.kenward_roger import Contrasts
 from collab_utils.rating._mixed.model import NoFit
-from collab_utils.rating.fit import Difference, Fit, check_chance, check_draws, t_critical
+from collab_utils.rating.fit import Contrasts, Difference, Fit, check_chance, check_counts, t_critical
 
 FEWEST_REPEATS = 10  # sessions beyond a person's first with an agent, to tell noise from how the agent suits them
 _COLUMNS = (
@@ -184,7 +183,7 @@ def verdict(
         why_not = "not linked" if unlinked is not None else "failed check" if len(unclear) else ""
 
     is_fair = unlinked is None and why_not != "failed check"
-    loss = _draw_skills(fit, draws, seed, gaps).max(axis=1)
+    loss = _draw_skills(fit, draws, seed).max(axis=1)
     typical = np.mean if gaps.df[0] > 2.5 else np.median  # heavier tails leave the mean to a few wild draws
     enough = partial(_growth_needed, gaps, alpha, power, horizon)
     growth, new_tasks = _growth(fit, gaps, enough) if why_not else (1.0, False)
@@ -262,20 +261,14 @@ def rank_chances(fit: Fit, draws: int = 20_000, seed: int = 0) -> pd.DataFrame:
     'b'
     """
     ids = pd.Index(fit.agents["agent_id"])
-    gaps = _leads(fit) if isinstance(fit, Calibrated) and len(ids) > 1 else None
-    by_rank = np.argsort(-_draw_skills(fit, draws, seed, gaps), axis=1).T
+    by_rank = np.argsort(-_draw_skills(fit, draws, seed), axis=1).T
     chances = {rank: np.bincount(holders, minlength=len(ids)) / draws for rank, holders in enumerate(by_rank, start=1)}
     return pd.DataFrame(chances, ids).rename_axis(columns="rank")
 
 
-def _order(fit: Fit) -> np.ndarray:
-    """Return the agents' places in the covariance, best first."""
-    return fit.covariance.index.get_indexer(fit.agents["agent_id"])
-
-
 def _leads(fit: Calibrated) -> Contrasts:
     """Return the top agent's lead over each of the others, in the order of the leaderboard."""
-    each = np.eye(len(fit.covariance))[_order(fit)]
+    each = fit.weights_of(fit.agents["agent_id"])
     return fit.contrasts(each[0] - each[1:])
 
 
@@ -299,18 +292,17 @@ def _call(fit: Calibrated, bound: float) -> Call:
     return fit.agents["agent_id"].tolist()[0], bool(_leads(fit).p.max() < bound)
 
 
-def _draw_skills(fit: Fit, draws: int, seed: int, gaps: Contrasts | None) -> np.ndarray:
+def _draw_skills(fit: Fit, draws: int, seed: int) -> np.ndarray:
     """Return plausible skills less the top agent's, a row a draw, in the order of the leaderboard."""
-    check_draws(draws)
-    rng, order, mu = np.random.default_rng(seed), _order(fit), fit.agents["mu"].to_numpy()
-    factor = np.linalg.cholesky(fit.covariance)[order]
-    factor -= factor[0].copy()
-    if gaps is not None:
-        widths = gaps.se * t_critical(0.95, gaps.df) / t_critical(0.95, gaps.df[0])
-        factor[1:] *= (widths / np.linalg.norm(factor[1:], axis=1))[:, None]
+    check_counts(draws=draws)
+    rng, mu = np.random.default_rng(seed), fit.agents["mu"].to_numpy()
+    factor = fit.weights_of(fit.agents["agent_id"]) @ np.linalg.cholesky(fit.covariance)
+    factor = factor - factor[0]
     errors = rng.standard_normal((draws, factor.shape[1])) @ factor.T
-    if gaps is not None:
-        errors /= np.sqrt(rng.chisquare(round(gaps.df[0], 6), (draws, 1)) / gaps.df[0])
+    if isinstance(fit, Calibrated) and len(mu) > 1:
+        _, se, df = _leads(fit)
+        errors[:, 1:] *= se * t_critical(0.95, df) / t_critical(0.95, df[0]) / np.linalg.norm(factor[1:], axis=1)
+        errors /= np.sqrt(rng.chisquare(round(df[0], 6), (draws, 1)) / df[0])
     errors += mu - mu[0]
     return errors
 
@@ -347,7 +339,7 @@ def _growth(fit: Calibrated, gaps: Contrasts, enough: Callable[..., float]) -> t
 
     New people on the same tasks shrink only the variance on "these" tasks, and add no degrees of freedom by task.
     """
-    shrinks = (_leads(fit.about("these")) if fit.tasks == "new" else gaps).se ** 2
+    shrinks = _leads(fit.about("these")).se ** 2
     variance = np.maximum(gaps.se**2, shrinks)  # few tasks can give the wider interval from the smaller error
     needed, new_tasks = enough(0, variance, math.inf), False
     if fit.tasks == "new" and needed < math.inf:

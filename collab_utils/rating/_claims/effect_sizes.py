@@ -14,7 +14,7 @@ from collab_utils.rating._mixed.model import NoFit
 
 MOST_ARMS, MOST_LEVELS = 10, 50  # a larger study is judged by its most used arms and its commonest levels
 MOST_CODES, FEWEST_WITH_CODE = 8, 5
-TOO_FEW_GRADES = f"People's grades correct the judges, and that takes {FEWEST_CHECKED} of them for each arm in a kind."
+TOO_FEW_GRADES = f"People's grades correct the judges, and that takes {FEWEST_CHECKED} of them for each arm in a level."
 
 
 def gaps(fit: Calibrated, level: float = 0.95, *, most: int = 30) -> pd.DataFrame:
@@ -73,9 +73,9 @@ def leads(fit: Calibrated, agent: str, level: float = 0.95) -> pd.DataFrame:
 
 
 def _between(fit: Calibrated, pairs: list[tuple[str, str]], level: float) -> pd.DataFrame:
-    table, each = pd.DataFrame(pairs, columns=["agent_id", "versus"]), np.eye(len(fit.covariance))
-    agent, versus = (each[fit.covariance.index.get_indexer(table[side])] for side in table)
-    return table.assign(**fit.contrasts(agent - versus).columns(level))
+    table = pd.DataFrame(pairs, columns=["agent_id", "versus"])
+    weights = fit.weights_of(table["agent_id"]) - fit.weights_of(table["versus"])
+    return table.assign(**fit.contrasts(weights).columns(level))
 
 
 def effects(fit: Calibrated, control: str | None = None, level: float = 0.95) -> pd.DataFrame:
@@ -118,10 +118,11 @@ def _pooled_sd(fit: Calibrated) -> float:
     """Return the SD within the arms, on the scale of the gaps: that of people's grades, if those correct the scores."""
     agent, values, weight = fit.design.agent, fit.design.score, np.ones(len(fit.design.score))
     if fit.correction is not None:
-        sample = graded_sample(fit.design.sessions, fit.arguments["checked"], fit.arguments["chances"])
-        agent, values, weight = (sample[column].to_numpy() for column in ("agent", "grade", "weight"))
+        agent, values, weight = graded_sample(fit.design.sessions, fit.arguments["checked"], fit.arguments["chances"])
     means = np.bincount(agent, weight * values) / np.bincount(agent, weight)
-    return np.sqrt(np.average((values - means[agent]) ** 2, weights=weight) / (1 - len(means) / len(values)))
+    return np.sqrt(
+        np.average((values - means[agent]) ** 2, weights=weight) / (1 - len(means) / np.count_nonzero(weight))
+    )
 
 
 def kinds_of(values: pd.Series) -> pd.Series:
@@ -251,7 +252,7 @@ def _comparable(data: pd.DataFrame, control: str | None, fewest: int) -> pd.Data
     enough = enough[needed.all(axis=1)]
     enough = enough.loc[:, enough.sum() > 1]
     if enough.shape[1] < 2:
-        raise NoFit("Too few people tried each arm in each kind.")
+        raise NoFit("Too few people tried each arm in each level.")
     kept = enough.stack().loc[lambda cell: cell].index
     return data[pd.MultiIndex.from_frame(data[["kind", "agent_id"]]).isin(kept)]
 

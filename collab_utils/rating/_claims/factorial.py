@@ -50,11 +50,9 @@ def factor_effects(fit: Calibrated, cells: pd.DataFrame, level: float = 0.95, *,
     {'hints': 11.0, 'fast': 5.0, 'hints:fast': 10.0}
     """
     terms = pd.DataFrame(_terms(fit, cells), columns=["term", "contrast", "weights"])
-    rows = pd.DataFrame(np.vstack(terms.pop("weights").to_list()), columns=fit.covariance.index)
-    found = fit.contrasts(rows.to_numpy())
-    if weights:
-        terms["weights"] = [row[row != 0].to_dict() for _, row in rows.iterrows()]
-    return terms.assign(**found.columns(level), se=found.se, df=found.df)
+    found = fit.contrasts(pd.DataFrame(list(terms["weights"]), columns=fit.covariance.index).fillna(0).to_numpy())
+    table = terms.assign(**found.columns(level), se=found.se, df=found.df)
+    return table if weights else table.drop(columns="weights")
 
 
 def failed_check(fit: Calibrated, cells: pd.DataFrame, contrast: str, causes: Causes, alpha: float = 0.05) -> str:
@@ -79,10 +77,9 @@ def failed_check(fit: Calibrated, cells: pd.DataFrame, contrast: str, causes: Ca
     return claims(term, fit, causes, alpha=alpha).table["failed_check"].item()
 
 
-def _terms(fit: Calibrated, cells: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
-    """Yield each term, what it compares, and its weight for each arm of the fit."""
-    arms = fit.covariance.index
-    cells = cells[cells.index.isin(arms)]
+def _terms(fit: Calibrated, cells: pd.DataFrame) -> Iterator[tuple[str, str, dict[str, float]]]:
+    """Yield each term, what it compares, and the weights of its arms."""
+    cells = cells.loc[fit.covariance.index.intersection(cells.index)]
     levels = {factor: _in_order(cells[factor]) for factor in cells}
     if min(map(len, levels.values())) < 2 or len(cells) != np.prod([len(each) for each in levels.values()]):
         raise NoFit("It takes two levels or more of each factor, and scores for every combination of them.")
@@ -96,7 +93,7 @@ def _terms(fit: Calibrated, cells: pd.DataFrame) -> Iterator[tuple[str, str, np.
                     else:
                         weights /= len(own)
                 names = (f"{factor} {level} against {levels[factor][0]}" for factor, level in compared.items())
-                yield ":".join(factors), ", by ".join(names), weights.reindex(arms, fill_value=0).to_numpy()
+                yield ":".join(factors), ", by ".join(names), weights[weights != 0].to_dict()
 
 
 def factor_cells(sessions: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:

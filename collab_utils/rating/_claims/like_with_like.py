@@ -12,7 +12,6 @@ from scipy.special import chdtrc
 from collab_utils.rating._claims import spare
 from collab_utils.rating._claims.causes import Case, Refit, check
 from collab_utils.rating._mixed.columns import shares
-from collab_utils.rating._mixed.model import task_codes
 from collab_utils.words import joined
 
 _CONFOUNDED = "{subject} cannot be told from the agent."
@@ -36,7 +35,7 @@ def time(case: Case) -> Iterator[Refit]:
     method="a refit that allows for each unused column that goes with the agent",
     objection="it hangs on {subject}, which was not the same for each agent",
     without_fit=_CONFOUNDED,
-    remedy="use each agent with every kind of {subject}, unless that is known only after the work and can be ignored",
+    remedy="use each agent with every level of {subject}, unless that is known only after the work and can be ignored",
 )
 def column(case: Case) -> Iterator[Refit]:
     """People choose an agent by the work in hand. Where agents were assigned, such a column is their result."""
@@ -138,7 +137,7 @@ def _uneven_factors(case: Case) -> dict[str, pd.Series]:
 
 
 def _has_uneven_tasks(case: Case) -> bool:
-    return _was_chosen(case) and _goes_with_agent(case, pd.Series(task_codes(case.sessions), dtype="category"))
+    return _was_chosen(case) and _goes_with_agent(case, pd.Series(case.fit.design.task, dtype="category"))
 
 
 def _has_uneven_people(case: Case) -> bool:

@@ -13,8 +13,9 @@ import numpy as np
 from scipy.special import fdtrc
 
 from collab_utils.rating._mixed.calibration import Calibrated
+from collab_utils.rating._mixed.inverses import Exact, Near
 from collab_utils.rating._mixed.model import NoFit
-from collab_utils.rating.clustering import Clustering, Way
+from collab_utils.rating.clustering import Clustering
 
 RARE = 0.005  # the chance that normal scores pass the first rule, for each of the three searches
 APART = 2
@@ -75,18 +76,18 @@ def _without(fit: Calibrated, search: Callable[[Calibrated], _Furthest], most: i
 
 
 def _worst_row(fit: Calibrated) -> _Furthest:
-    return _worst_predicted(fit, Clustering(np.arange(len(fit.design.score))))
+    return _worst_predicted(fit, fit.plain.inverse(Clustering(np.arange(len(fit.design.score)))))
 
 
 def _worst_person(fit: Calibrated) -> _Furthest:
-    return _worst_predicted(fit, "human")
+    return _worst_predicted(fit, fit.plain.inverse_by("human"))
 
 
-def _worst_predicted(fit: Calibrated, way: Way | Clustering) -> _Furthest:
+def _worst_predicted(fit: Calibrated, inverse: Exact | Near) -> _Furthest:
     """Without a cluster, y'Py falls by e' P_gg^-1 e, where e is its residuals."""
-    solution, clusters = fit.influence.solution, way if isinstance(way, Clustering) else fit.influence.ways[way]
-    falls = fit.influence.inverse(way).pull @ solution.residuals
-    return _furthest(clusters.level, falls, clusters.sizes, solution.noise * solution.layout.m, solution.layout.m)
+    solution, way = fit.plain.solution, inverse.way
+    df = solution.layout.m
+    return _furthest(way.level, inverse.pull @ solution.residuals, way.sizes, solution.noise * df, df)
 
 
 def _person_mean(fit: Calibrated) -> _Furthest:

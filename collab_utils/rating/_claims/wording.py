@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from collab_utils.rating._claims.checking import CHECKS, failures
+from collab_utils.rating._claims.checking import CHECKS, failures, objection_of
 from collab_utils.words import count, joined, number
 
 Row = Mapping[str, Any]
@@ -26,16 +26,16 @@ _RESULTS = {
 
 def results_of(checks: pd.DataFrame) -> list[str]:
     """Say how a claim came out of each check."""
+    return [_result(row) for row in checks.to_dict("records")]
 
-    def result(row: Row) -> str:
-        if row["qualifies"]:
-            return "Needs a caveat"
-        if pd.isna(row["holds"]):
-            return "For information"
-        rule = "stays clear" if row["cause"] == "none" else CHECKS[row["cause"]].rule
-        return _RESULTS[rule][bool(row["holds"])]
 
-    return [result(row) for row in checks.to_dict("records")]
+def _result(row: Mapping[Any, Any]) -> str:
+    if row["qualifies"]:
+        return "Needs a caveat"
+    if pd.isna(row["holds"]):
+        return "For information"
+    rule = "stays clear" if row["cause"] == "none" else CHECKS[row["cause"]].rule
+    return _RESULTS[rule][bool(row["holds"])]
 
 
 def checks_in_a_line(checks: pd.DataFrame) -> str:
@@ -75,14 +75,12 @@ def explained(checks: pd.DataFrame, words: Words) -> list[str]:
     said, rows = [], _objections(checks)
     for opening, row in zip(["But", "Also,"], rows, strict=False):
         check = CHECKS[row["cause"]]
-        said.append(f"{opening} {check.objection.format(**row)}.")
+        said.append(f"{opening} {objection_of(row)}.")
         if pd.isna(row["estimate"]):
             said.append(check.without_fit.format(**row))
         else:
-            size, side = (
-                words(row["estimate"], row["low"], row["high"]),
-                "ahead of" if row["estimate"] > 0 else "behind",
-            )
+            size = words(row["estimate"], row["low"], row["high"])
+            side = "ahead of" if row["estimate"] > 0 else "behind"
             said.append(f"{row['check']}, {row['agent_id']} comes out {side} {row['versus']}: {size}.")
     remedies = dict.fromkeys(CHECKS[row["cause"]].remedy.format(**row) for row in rows if not row["qualifies"])
     return [" ".join(filter(None, said)), f"To settle it, {', and '.join(remedies)}." if remedies else ""]
@@ -99,12 +97,12 @@ def verdict_sentences(
     if why_not == "only agent":
         return [f"{best} is the only agent, so there is nothing to compare it with."]
     is_likely = why_not in ("too close", "early look") and verdict["p_best"] >= LIKELY
-    against = _shrinking(checks) if is_likely else checks if why_not == "failed check" else checks[:0]
-    objections = _objections(against)
+    against = _shrinking(checks) if is_likely else checks
+    objections = _objections(against) if is_likely or why_not == "failed check" else []
     standing = _standing(verdict, "looks best" if objections else leads, words)
     words = words or _in_points
     if objections:
-        objection = CHECKS[objections[0]["cause"]].objection.format(**objections[0])
+        objection = objection_of(objections[0])
         evidence, remedy = explained(against, words)
         decision = f"Do not choose by this study yet: {best} has a lead, but {objection}."
         return [standing, evidence.removeprefix(f"But {objection}.").strip(), decision, remedy]
@@ -118,10 +116,9 @@ def _decision(verdict: Row, checks: pd.DataFrame) -> str:
     best, where = verdict["best"], _where(verdict)
     if verdict["unlinked"]:
         return f"Do not choose by this study yet: {best} has a lead, but that may be due to the people who used it."
-    if verdict["decided"] and (caveats := _objections(checks)):
-        subjects = joined(dict.fromkeys(row["subject"] for row in caveats))
-        return f"Choose by {subjects} if you can: {best} is clearly the best{where}, but only on average."
     if verdict["decided"]:
+        if subjects := joined(dict.fromkeys(row["subject"] for row in _objections(checks))):
+            return f"Choose by {subjects} if you can: {best} is clearly the best{where}, but only on average."
         return f"Choose {best}: it is clearly the best{where}."
     chance = "over 99%" if verdict["p_best"] > 0.99 else f"about {verdict['p_best']:.0%}"
     if verdict["p_best"] >= LIKELY:

@@ -14,13 +14,12 @@ import numpy as np
 import pandas as pd
 
 from collab_utils._errors import InputError
-from collab_utils.rating._mixed.columns import fixed_effects, named, ways_to_cluster
+from collab_utils.rating._mixed.columns import fixed_effects, ways_to_cluster
 from collab_utils.rating._mixed.correction import corrected_scores
-from collab_utils.rating._mixed.jackknife import Influence, Jackknife
-from collab_utils.rating._mixed.kenward_roger import Coefficients, Contrasts
-from collab_utils.rating._mixed.model import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings, task_codes
-from collab_utils.rating.design import Design, blank
-from collab_utils.rating.fit import Fit, check_not_negative, check_tasks, leaderboard
+from collab_utils.rating._mixed.jackknife import Jackknife
+from collab_utils.rating._mixed.model import FEWEST_REPEATING, TERMS, Mixed, Model, NoFit, groupings
+from collab_utils.rating.design import Design, blank, require
+from collab_utils.rating.fit import Contrasts, Fit, check_not_negative, check_tasks, tables
 from collab_utils.words import abridged, joined
 
 HEAVY_USERS = "A few people have many of the sessions. Theirs count for less, so that they do not rule the rating."
@@ -43,18 +42,16 @@ class Calibrated(Fit):
     variation: pd.DataFrame
     residuals: pd.DataFrame = field(repr=False)
     notes: list[str]
-    coefficients: Coefficients = field(repr=False)  # the model's, in the order of `covariance`, then the covariates
     tasks: str | None
     task_count: int
     groups: list[list[str]]
     correction: pd.DataFrame | None
     design: Design = field(repr=False)
     unscored: pd.DataFrame = field(repr=False)  # the sessions that were given with no score
-    influence: Influence = field(repr=False)  # of the model itself, with no weights and no correction
+    plain: Jackknife = field(repr=False)  # of the model itself, with no weights and no correction
     jackknife: Jackknife = field(repr=False)
     arguments: dict[str, Any] = field(repr=False)  # of `calibrate`, to fit other sessions in the same way
     _centre: np.ndarray = field(repr=False)
-    _session_error: float = field(repr=False)
 
     @property
     def is_weighted(self) -> bool:
@@ -87,16 +84,12 @@ class Calibrated(Fit):
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """Return agent_id, mu, low and high, best first. To compare two agents use `difference`, not the overlap."""
-        order = self.covariance.index.get_indexer(self.agents["agent_id"])
-        low, high = self.contrasts(np.eye(len(self.covariance))[order]).interval(level)
+        low, high = self.contrasts(self.weights_of(self.agents["agent_id"])).interval(level)
         return self.agents[["agent_id", "mu"]].assign(low=low, high=high)
 
     def p_value(self, a: str, b: str) -> float:
         """Return the two-sided p-value of the gap between two agents. It is below 1 - level where 0 is outside."""
-        return float(self.contrasts(self._pair(a, b)).p[0])
-
-    def degrees_of_freedom(self, a: str, b: str) -> float:
-        return float(self.contrasts(self._pair(a, b)).df[0])
+        return self._gap(a, b).p.item()
 
     def reliability(self, n: float | np.ndarray | pd.Series) -> float | np.ndarray | pd.Series:
         """Return the share of the spread in people's ratings that is real when each has `n` sessions.
@@ -107,17 +100,11 @@ class Calibrated(Fit):
             raise InputError("Reliability needs a number of sessions above 0.")
         measured = "person" in set(self.variation["source"]) and (self.humans["n"] > 1).sum() >= FEWEST_REPEATING
         person = self.variances["human"] if measured else math.nan
-        return person / (person + self._session_error / n)
-
-    def _gap(self, a: str, b: str, covariance: bool = True) -> tuple[float, float]:
-        pair = self._pair(a, b)
-        found = self.contrasts(pair if covariance else np.vstack([pair.clip(min=0), pair.clip(max=0)]))
-        return float(found.mean.sum()), float(np.linalg.norm(found.se))
-
-    def _pair(self, a: str, b: str) -> np.ndarray:
-        self._check_pair(a, b)
-        ids = self.covariance.index
-        return np.array([1.0 * (ids == a) - (ids == b)])
+        error = noise = self.variances["noise"]
+        if task := self.variances["task"]:  # add what the other sessions leave unknown of each one's task
+            level = groupings(self.design)["task"]
+            error += float(np.mean(1 / (1 / task + (np.bincount(level)[level] - 1) / noise)))
+        return person / (person + error / n)
 
 
 def calibrate(
@@ -176,36 +163,43 @@ def calibrate(
     check_tasks(tasks)
     if chances is not None and checked is None:
         raise InputError("chances weights the sessions that people graded. Name the column of their grades as checked.")
-    named(sessions, [column for column in (checked, chances) if column is not None])
-    clusters, covariates, within = (named(sessions, columns) for columns in (clusters, covariates, within))
+    require(sessions, [column for column in (checked, chances) if column is not None])
+    clusters, covariates, within = (require(sessions, columns) for columns in (clusters, covariates, within))
     design, notes = _complete(sessions, covariates)
     ids = design.agent_ids
-    groups, about_tasks = groupings(design, terms)
+    groups = groupings(design, terms)
+    task_count = int(design.task.max()) + 1
+    if "task_id" in terms and not task_count:
+        notes.append("The sessions name no tasks, so differences between tasks count as noise.")
+    elif "task_id" in terms and (empty := np.sum(design.task < 0)):
+        notes.append(
+            f"The task is blank in {empty:,} of {len(design.task):,} sessions. "
+            "Each such session counts as its own task."
+        )
     for name in [name for name, level in groups.items() if f"{name}_id" in within and level.max() < len(ids)]:
         del groups[name]  # so few that their shares of the agents stand for them
     weights = design.weights()
     x, centre, about_covariates = fixed_effects(design, covariates, within, weights)
     mixed = Model(x, groups).fit(design.score)
-    ways, about_clusters = ways_to_cluster(design, clusters, groups.get("task"))
-    plain = Jackknife(mixed.solution, mixed.mean, ways, design.agent)
-    notes += about_tasks + about_covariates + about_clusters + _single_cluster_notes(design, plain.influence)
+    ways, about_clusters = ways_to_cluster(design, clusters)
+    plain = Jackknife(mixed.solution, ways, design.agent)
+    notes += about_covariates + about_clusters + _single_cluster_notes(design, plain)
     notes += [HEAVY_USERS] * (weights is not None)
 
     def estimated(y: np.ndarray) -> Jackknife:
-        solution = mixed.applied_to(y, weights)
-        return Jackknife(solution, solution.coefficients, ways, design.agent)
+        return Jackknife(mixed.applied_to(y, weights), ways, design.agent)
 
     residual = mixed.solution.residuals
     rows = np.hstack([np.eye(len(ids)), np.tile(centre, (len(ids), 1))])
     jackknife = plain if weights is None else estimated(design.score)
-    mu, covariance = rows @ jackknife.model.mean, rows @ jackknife.model.covariance @ rows.T
+    mu, covariance = jackknife.model.combined(rows)
     variation, correction = _variation(mixed, mu, covariance), None
     if checked is not None:
         jackknife = estimated(corrected_scores(design.sessions, checked, chances))
         counts = np.bincount(design.agent[~blank(design.sessions[checked])])
-        added = rows @ jackknife.model.mean - mu
-        correction = pd.DataFrame({"agent_id": ids, "checked": counts, "judged": mu, "correction": added})
-        mu, covariance = mu + added, rows @ jackknife.model.covariance @ rows.T
+        correction = pd.DataFrame({"agent_id": ids, "checked": counts, "judged": mu})
+        mu, covariance = jackknife.model.combined(rows)
+        correction["correction"] = mu - correction["judged"]
 
     people = np.zeros(len(design.human_ids))
     human_mu, human_sigma = mixed.solution.effects("human") if "human" in mixed.variances else (people, people)
@@ -215,23 +209,19 @@ def calibrate(
             "No person links some of the agents to the others. The gaps between them are fair only if people were "
             "given their agents at random."
         )
-    task_count = int(task_codes(design.sessions).max()) + 1
     return Calibrated(
-        agents=leaderboard(ids, mu, np.sqrt(covariance.diagonal()), np.bincount(design.agent), k, by_mean=True),
-        humans=leaderboard(design.human_ids, human_mu, human_sigma, np.bincount(design.human), k),
-        covariance=pd.DataFrame(covariance, index=ids, columns=ids),
+        *tables(design, mu, covariance, human_mu, human_sigma, k, agents_by_mean=True),
         variances={"human": 0.0, "task": 0.0} | mixed.variances,
         variation=variation,
         residuals=pd.DataFrame({"fitted": design.score - residual, "residual": residual}, index=design.sessions.index),
         notes=notes + mixed.notes,
-        coefficients=plain.model,
         tasks=_scope(tasks, task_count),
         task_count=task_count,
         groups=linked,
         correction=correction,
         design=design,
         unscored=sessions[sessions["score"].isna()],
-        influence=plain.influence,
+        plain=plain,
         jackknife=jackknife,
         arguments=dict(  # noqa: C408
             k=k,
@@ -245,7 +235,6 @@ def calibrate(
             ignore=[ignore] if isinstance(ignore, str) else ignore,
         ),
         _centre=centre,
-        _session_error=_session_error(mixed, groups),
     )
 
 
@@ -272,10 +261,10 @@ def _complete(sessions: pd.DataFrame, covariates: list[str]) -> tuple[Design, li
     return kept, [note]
 
 
-def _single_cluster_notes(design: Design, influence: Influence) -> list[str]:
+def _single_cluster_notes(design: Design, jackknife: Jackknife) -> list[str]:
     """Say which agents have all their sessions in one of several clusters."""
     notes = []
-    for name, lone in influence.lone.items():
+    for name, lone in jackknife.lone.items():
         if len(lone):
             which = abridged(design.agent_ids[lone].tolist(), 3)
             unit = {"human": "person" if design.human.any() else "session"}.get(name, name.removeprefix("column "))
@@ -293,12 +282,3 @@ def _variation(mixed: Mixed, mean: np.ndarray, cov: np.ndarray) -> pd.DataFrame:
         parts = {"agent": max(0.0, mean.var(ddof=1) - sampling), **parts}
     variance = np.array(list(parts.values()))
     return pd.DataFrame({"source": list(parts), "variance": variance, "share": variance / variance.sum()})
-
-
-def _session_error(mixed: Mixed, groups: dict[str, np.ndarray]) -> float:
-    """Return the variance of a session as a measure of its person: noise, and what others leave unknown of its task."""
-    noise, task = mixed.variances["noise"], mixed.variances.get("task", 0)
-    if not task:
-        return noise
-    others = np.bincount(groups["task"])[groups["task"]] - 1
-    return noise + float(np.mean(1 / (1 / task + others / noise)))

@@ -6,22 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating._mixed.model import NoFit, groupings
-from collab_utils.rating.algebra import indicators, scale_rows
+from collab_utils.rating.algebra import extended, independent, indicators, scale_rows
 from collab_utils.rating.clustering import Clustering, Way, clusterings
-from collab_utils.rating.design import Design, blank, codes, read_numbers
+from collab_utils.rating.design import Design, blank, codes, read_numbers, require
 
 MAX_FIXED_LEVELS = 500  # of a covariate that is not a number
-
-
-def named(sessions: pd.DataFrame, columns: Sequence[str]) -> list[str]:
-    """Return the names, each once, having checked that the sessions have them."""
-    columns = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
-    for column in columns:
-        if column not in sessions:
-            raise InputError(f"The sessions have no column {column}.{did_you_mean(str(column), map(str, sessions))}")
-    return columns
 
 
 def numbers(sessions: pd.DataFrame, column: str) -> np.ndarray:
@@ -29,13 +19,11 @@ def numbers(sessions: pd.DataFrame, column: str) -> np.ndarray:
     return read_numbers(sessions[column], column, is_empty=blank)
 
 
-def ways_to_cluster(
-    design: Design, clusters: Sequence[str] = (), task: np.ndarray | None = None
-) -> tuple[dict[Way, Clustering], list[str]]:
-    """Cluster by person, by task and by the named columns. `task` saves coding the tasks again. Returns notes too."""
-    levels = {"human": design.human} | (groupings(design, ["task_id"])[0] if task is None else {"task": task})
-    notes = []
-    for column in named(design.sessions, clusters):
+def ways_to_cluster(design: Design, clusters: Sequence[str] = ()) -> tuple[dict[Way, Clustering], list[str]]:
+    """Cluster by person, by task and by the named columns, with notes. A lone person's sessions each stand alone."""
+    levels, notes = {name: level for name, level in groupings(design).items() if level.any()}, []
+    levels = {"human": np.arange(len(design.human))} | levels
+    for column in require(design.sessions, clusters):
         missing = blank(design.sessions[column])
         level = np.empty(len(missing), int)
         level[~missing], labels = codes(design.sessions.loc[~missing, [column]], column)
@@ -69,13 +57,13 @@ def fixed_effects(
         if not new.shape[1]:
             notes.append(f"{column} is the same in every session, so there is nothing to adjust for.")
             continue
-        if _independent(agents, new) != _independent(constant, new):
+        if list(independent(agents, new)) != list(independent(constant, new)):
             raise NoFit(
                 f"{column} goes with the agent, so the two cannot be told apart. Leave it out of the covariates."
             )
-        if not (kept := _independent(x, new)):
+        narrower, x = x, extended(x, new)
+        if x.shape == narrower.shape:
             notes.append(f"{column} follows from the agent and the other covariates, so it adds nothing.")
-        x = sparse.hstack([x, new[:, kept]], format="csr")
     return x, x.sum(axis=0)[len(design.agent_ids) :] / x.shape[0], notes
 
 
@@ -85,7 +73,7 @@ def shares(design: Design, column: str, weights: np.ndarray | None = None) -> sp
     As covariates they take up whatever sets one agent's users apart, and leave the gaps to those who used several
     (Mundlak, 1978).
     """
-    level = groupings(design, [column])[0].get(column.removesuffix("_id"), np.zeros_like(design.agent))
+    level = groupings(design, [column]).get(column.removesuffix("_id"), np.zeros_like(design.agent))
     counts = sparse.csr_array((np.ones(len(level)) if weights is None else weights, (level, design.agent)))
     return scale_rows(counts, 1 / counts.sum(axis=1))[level]
 
@@ -100,16 +88,5 @@ def _coded(sessions: pd.DataFrame, column: str) -> sparse.csr_array:
             return sparse.csr_array(((x - x.mean()) / x.std())[:, None] if np.ptp(x) else (len(x), 0))
     level, labels = codes(sessions, column)
     if len(labels) > MAX_FIXED_LEVELS:
-        raise NoFit(f"{column} has {len(labels):,} kinds, too many to adjust for. Group them, or make it a cluster.")
+        raise NoFit(f"{column} has {len(labels):,} levels, too many to adjust for. Group them, or make it a cluster.")
     return indicators(level)[:, 1:]
-
-
-def _independent(x: sparse.csr_array, new: sparse.csr_array) -> list[int]:
-    """Return those of the `new` columns that neither `x` nor the new ones before them can make."""
-    cross, gram, kept = (x.T @ new).toarray(), (new.T @ new).toarray(), []
-    left = gram - cross.T @ np.linalg.solve((x.T @ x).toarray(), cross)
-    for j in range(len(left)):
-        if left[j, j] > 1e-9 * gram[j, j]:
-            kept.append(j)
-            left -= np.outer(left[j], left[j]) / left[j, j]
-    return kept

@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from collab_utils.rating._mixed.columns import named, numbers, ways_to_cluster
+from collab_utils.rating._mixed.columns import numbers, ways_to_cluster
 from collab_utils.rating._mixed.jackknife import Jackknife
 from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings
-from collab_utils.rating.algebra import indicators
-from collab_utils.rating.design import Design, blank
+from collab_utils.rating.algebra import extended, independent, indicators
+from collab_utils.rating.design import Design, blank, require
 from collab_utils.rating.fit import check_chance, check_tasks
 
 
@@ -71,18 +71,17 @@ def slope(
     """
     check_tasks(tasks)
     check_chance("level", level)
-    named(sessions, [column, *named(sessions, clusters)])
+    require(sessions, [column, *require(sessions, clusters)])
     design = Design.of(sessions[~blank(sessions[column])])
     x = numbers(design.sessions, column)
-    groups, _ = groupings(design, terms)
+    groups = groupings(design, terms)
     try:
         fixed = _fixed_effects(design, x, column, within)
-        mixed = Model(fixed, groups).fit(design.score)
-        ways, _ = ways_to_cluster(design, clusters, groups.get("task"))
+        solution = Model(fixed, groups).fit(design.score).solution
+        ways, _ = ways_to_cluster(design, clusters)
     except NoFit as error:
         return Slope(math.nan, math.nan, math.nan, math.nan, len(x), str(error))
-    jackknife = Jackknife(mixed.solution, mixed.mean, ways, design.agent)
-    found = jackknife.contrasts(np.eye(fixed.shape[1])[-1:] / x.std(), tasks)
+    found = Jackknife(solution, ways, design.agent).contrasts(np.eye(fixed.shape[1])[-1:] / x.std(), tasks)
     return Slope(n=len(x), **{name: values.item() for name, values in found.columns(level).items()})
 
 
@@ -93,19 +92,14 @@ def _fixed_effects(design: Design, x: np.ndarray, column: str, within: bool) -> 
     if np.ptp(x) == 0:
         raise NoFit(f"{column} is {x[0]:g} in every session, so there is nothing to compare.")
     x = (x - x.mean()) / x.std()
-    fixed = indicators(design.agent)
-    if _spans(fixed, x):
+    fixed, last = indicators(design.agent), sparse.csr_array(x[:, None])
+    if not any(independent(fixed, last)):
         raise NoFit(f"{column} changes only with the agent, so the two cannot be told apart.")
     if within:
-        usual = (np.bincount(design.human, x) / np.bincount(design.human))[design.human]
-        if not _spans(fixed, usual):
-            fixed = sparse.hstack([fixed, sparse.csr_array(usual[:, None])], format="csr")
-        if _spans(fixed, x):
+        usual = 1 + np.bincount(design.human, x) / np.bincount(
+            design.human
+        )  # near 0, rounding would pass for variation
+        fixed = extended(fixed, sparse.csr_array(usual[design.human, None]))
+        if not any(independent(fixed, last)):
             raise NoFit(f"{column} never changes between one person's sessions, or does so only with the agent.")
-    return sparse.hstack([fixed, sparse.csr_array(x[:, None])], format="csr")
-
-
-def _spans(columns: sparse.csr_array, x: np.ndarray) -> bool:
-    """Say whether `x`, of about unit size, is a combination of the columns."""
-    fitted = columns @ np.linalg.solve((columns.T @ columns).toarray(), columns.T @ x)
-    return bool(np.abs(x - fitted).max() < 1e-6)
+    return extended(fixed, last)

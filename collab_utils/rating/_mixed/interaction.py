@@ -12,15 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from scipy.special import gammaincc, ndtr
 
 from collab_utils.rating._mixed.calibration import Calibrated
-from collab_utils.rating._mixed.jackknife import Influence
-from collab_utils.rating._mixed.model import Model, NoFit, task_codes
+from collab_utils.rating._mixed.jackknife import Jackknife
+from collab_utils.rating._mixed.model import Model, NoFit
 from collab_utils.rating._mixed.reml import Solution
-from collab_utils.rating.algebra import indicators
+from collab_utils.rating.algebra import extended, indicators
 from collab_utils.rating.clustering import Clustering
 
 MAX_AGENTS, MAX_CELLS = 30, 1_000  # a larger study is judged by its most used agents and tasks
@@ -64,7 +62,7 @@ def agent_by_task(fit: Calibrated) -> Interaction:
 
 
 def _interaction(fit: Calibrated) -> Interaction:
-    design, task = fit.design, task_codes(fit.design.sessions)
+    design, task = fit.design, fit.design.task
     agents = min(len(design.agent_ids), MAX_AGENTS)
     kept = _most_used(design.agent, task >= 0, agents)
     kept = np.flatnonzero(_most_used(task, kept, MAX_CELLS // agents))
@@ -72,18 +70,13 @@ def _interaction(fit: Calibrated) -> Interaction:
     agent, task, human = (
         np.unique(level[kept], return_inverse=True)[1] for level in (design.agent, task, design.human)
     )
-    layout = fit.influence.solution.layout
-    first = len(design.agent_ids)
-    score = (design.score - layout.u[:, layout.q + first :] @ fit.coefficients.mean[first:])[kept]
+    layout, first = fit.plain.solution.layout, len(design.agent_ids)
+    score = (design.score - layout.u[:, layout.q + first :] @ fit.plain.model.mean[first:])[kept]
 
     if not agent.any() or not task.any():
         raise NoFit("It takes at least two agents and two tasks.")
     cell = pd.factorize(agent * len(task) + task, sort=True)[0]
-    by_agent, by_task = indicators(agent), indicators(task)
-    shared = by_task.T @ by_agent
-    _, group = connected_components(shared @ shared.T, directed=False)
-    free = np.delete(np.arange(len(group)), np.unique(group, return_index=True)[1])  # the agents stand for the rest
-    x = sparse.hstack([by_agent, by_task[:, free]], format="csr")
+    x = extended(indicators(agent), indicators(task))
     if cell.max() + 1 <= x.shape[1]:
         raise NoFit("Too few tasks were done with several agents.")
     without, full = (Model(x, {"human": human} | more).fit(score) for more in ({}, {"task": cell}))
@@ -98,18 +91,18 @@ def _interaction(fit: Calibrated) -> Interaction:
 def _wild_p(solution: Solution, agent: np.ndarray, cell: np.ndarray) -> float:
     """Flip the residuals' signs and draw the people afresh. The tail is that of a gamma with the rounds' moments."""
     layout, rng, cells, n = solution.layout, np.random.default_rng(0), Clustering(cell), len(cell)
-    influence, ratio = Influence(solution, {}, agent), solution.ratios.sum()
-    noise = solution.residuals[:, None] * np.sqrt(influence.inverse(Clustering(np.arange(n))).times(np.ones((n, 1))))
+    each_alone = Jackknife(solution, {}, agent).inverse(Clustering(np.arange(n)))
+    noise = solution.residuals[:, None] * np.sqrt(each_alone.times(np.ones((n, 1))))
 
     def share(residuals: np.ndarray) -> np.ndarray:
         return np.square(cells.totals @ residuals).sum(axis=0) / (np.square(residuals).sum(axis=0) + 1e-300)
 
     def without_people(y: np.ndarray) -> np.ndarray:
-        return y - layout.z1 @ (ratio * solution.d[:, None] * (layout.z1.T @ y))
+        return y - layout.z1 @ (solution.shrink[:, None] * (layout.z1.T @ y))
 
     rounds = []
     for _ in range(ROUNDS // AT_ONCE):
-        people = rng.standard_normal((len(layout.n), AT_ONCE)) * math.sqrt(ratio * solution.noise)
+        people = rng.standard_normal((len(layout.n), AT_ONCE)) * math.sqrt(solution.ratios.sum() * solution.noise)
         y = noise * rng.choice([-1, 1], (n, AT_ONCE)) + layout.z1 @ people
         rounds.append(share(without_people(y - layout.u @ (solution.k @ (layout.u.T @ without_people(y))))))
     mean, variance = np.mean(rounds), np.var(rounds)

@@ -20,7 +20,7 @@ class Exact:
 
     def __init__(self, solution: Solution, way: Clustering, t: np.ndarray, tk: np.ndarray) -> None:
         self.way, self._inverses, z1, root = way, [], solution.layout.z1, solution.layout.root
-        level, shrink = _levels(z1), z1 @ (solution.ratios[:1].sum() * solution.d)[:, None]
+        level, shrink = _levels(z1), z1 @ solution.shrink[:, None]
         for rows in way.blocks:
             shared = (level[rows][:, :, None] == level[rows][:, None]) * root[rows][:, None]
             block = np.eye(rows.shape[1]) - shared * shrink[rows] - tk[rows] @ t[rows].mT
@@ -48,7 +48,7 @@ class Near:
         n, root, weight = len(way.level), solution.layout.root, solution.layout.root**2
         terms = [(_levels(z), g) for z, g in zip(solution.layout.terms, solution.ratios, strict=True)]
         uncertainties = [(level > 0) * g / (1 + g * (np.bincount(level, weight)[level] - weight)) for level, g in terms]
-        self._diagonal, self._cells = np.ones(n), []
+        self.way, self._diagonal, self._cells = way, np.ones(n), []
         for (level, g), own in zip(terms, uncertainties, strict=True):
             worth, cells = 1 / (1 / weight + sum(uncertainties) - own), way.within(level)
             outside = np.bincount(level, worth)[level] - np.bincount(cells.level, worth)[cells.level]

@@ -13,8 +13,8 @@ from scipy import sparse
 
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils.rating._mixed.reml import EXACT, Layout, Solution, maximise
-from collab_utils.rating.algebra import indicators, invert
-from collab_utils.rating.design import Design, blank
+from collab_utils.rating.algebra import independent, indicators, invert
+from collab_utils.rating.design import Design
 
 TERMS = ("human_id", "task_id")
 FEWEST_REPEATING = 5  # people or tasks with several sessions, for anything to be said of how much they differ
@@ -30,7 +30,6 @@ class NoFit(InputError):
 class Mixed:
     """A fitted model. `variances` has the noise and the terms that could be fitted."""
 
-    mean: np.ndarray
     variances: dict[str, float]
     solution: Solution
     notes: list[str]
@@ -75,6 +74,7 @@ class Model:
         if np.abs(rest).max() <= 1e-9 * np.ptp(y) + 1e-13 * np.abs(y).max():
             raise _no_noise()
         solution = maximise(self.layout, rest)
+        solution.coefficients += offset
         sound = solution.ratios.max(initial=0) <= EXACT and solution.identified()
         self.layout.release()
         if not sound:
@@ -89,7 +89,7 @@ class Model:
             if ratios.get(name) == 0 and (np.bincount(level) > 1).sum() >= FEWEST_REPEATING
         ]
         variances = {name: ratio * solution.noise for name, ratio in ratios.items()} | {"noise": solution.noise}
-        return Mixed(offset + solution.coefficients, variances, solution, notes)
+        return Mixed(variances, solution, notes)
 
     def _why_not_estimable(self, name: str, level: np.ndarray) -> str:
         """Return why a term's variance cannot be estimated, or nothing if it can."""
@@ -98,7 +98,7 @@ class Model:
             return f"There is only one {one}, so the results may not hold for other {many}."
         if levels == len(level):
             return f"Each {one} has one session, so {one} and noise cannot be told apart. Both count as noise."
-        if levels <= self.x.shape[1] and self._spans(level):
+        if levels <= self.x.shape[1] and not any(independent(self.x, indicators(level))):
             raise NoFit(
                 f"There are too few {many} to tell what comes from the agent and what from the {one}. "
                 f"Try each agent with several {many}."
@@ -107,11 +107,6 @@ class Model:
             if levels == other.max() + 1 == len(pd.unique(other * levels + level)):
                 return "Each person has a task of their own, so the two cannot be told apart. Both count as person."
         return ""
-
-    def _spans(self, level: np.ndarray) -> bool:
-        """Say whether the fixed effects can make every level of a term."""
-        overlap = indicators(level).T @ self.x
-        return bool(np.vdot((overlap.T @ overlap).toarray(), self.inverse) > len(level) - 1e-6)
 
     def _limit_levels(self, terms: dict[str, sparse.csr_array]) -> dict[str, sparse.csr_array]:
         """If people and tasks are both too many for an exact fit, keep the tasks with the most sessions."""
@@ -134,31 +129,16 @@ class Model:
         return simpler.fit(y)
 
 
-def groupings(design: Design, terms: Sequence[str]) -> tuple[dict[str, np.ndarray], list[str]]:
-    """Return each session's level in the terms asked for, and notes. A session with no task gets one of its own."""
+def groupings(design: Design, terms: Sequence[str] = TERMS) -> dict[str, np.ndarray]:
+    """Return each session's level in the terms asked for. A session with no task gets one of its own."""
     terms = [terms] if isinstance(terms, str) else terms
     for term in terms:
         if term not in TERMS:
             raise InputError(f"{term!r} is not a term. Choose from human_id and task_id.{did_you_mean(term, TERMS)}")
     groups = {"human": design.human} if "human_id" in terms else {}
-    if "task_id" not in terms:
-        return groups, []
-    task = task_codes(design.sessions)
-    empty = task < 0
-    if empty.all():
-        return groups, ["The sessions name no tasks, so differences between tasks count as noise."]
-    task[empty] = task.max() + 1 + np.arange(empty.sum())
-    note = f"The task is blank in {empty.sum():,} of {len(task):,} sessions. Each such session counts as its own task."
-    return groups | {"task": task}, [note] if empty.any() else []
-
-
-def task_codes(sessions: pd.DataFrame) -> np.ndarray:
-    """Return each row's position among the sorted tasks, or -1 where the task is missing or blank."""
-    if "task_id" not in sessions:
-        return np.full(len(sessions), -1)
-    position, ids = pd.factorize(sessions["task_id"], sort=True)
-    named = np.append(~blank(ids), False)
-    return np.where(named, np.cumsum(named) - 1, -1)[position]
+    if "task_id" in terms and not (empty := design.task < 0).all():
+        groups["task"] = np.where(empty, design.task.max() + empty.cumsum(), design.task)
+    return groups
 
 
 def _no_noise() -> NoFit:

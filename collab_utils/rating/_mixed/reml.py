@@ -93,7 +93,8 @@ class Solution:
         self.layout, self.ratios, self._count = layout, ratios, len(ratios)
         (g1, g2), c, q = [*ratios, 0.0, 0.0][:2], layout.c, layout.q
         self.d, self._g2 = 1 / (1 + g1 * layout.n), g2
-        a = layout.utu - layout.gram(g1 * self.d)
+        self.shrink = g1 * self.d
+        a = layout.utu - layout.gram(self.shrink)
 
         # Invert by blocks, X first, which leaves I + g2 (...) to invert rather than I / g2 + (...).
         inverse_x, logdet_x = _invert(a[q:, q:])
@@ -108,7 +109,7 @@ class Solution:
 
         y = layout.root * y
         totals = layout.z1t @ y
-        evidence = layout.ut @ y - c.T @ (g1 * self.d * totals)
+        evidence = layout.ut @ y - c.T @ (self.shrink * totals)
         solved = self.k @ evidence
         f1, f2 = self.d * (totals - c @ solved), self.r.T @ evidence
         self.coefficients, self.f = solved[q:], [f1, f2][: self._count]

@@ -13,7 +13,7 @@ import pandas as pd
 from collab_utils._long_steps import progress
 from collab_utils.rating._paper.posterior import Priors
 from collab_utils.rating.design import Design
-from collab_utils.rating.fit import Fit, leaderboard
+from collab_utils.rating.fit import Fit, tables
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,6 @@ def kalman_filter(
             beliefs[step] = mean, np.sqrt(np.diag(cov))
 
     human_sigma = np.sqrt(variance + ((slope @ cov) * slope).sum(axis=1))
-    mus, sigmas = (np.concatenate(column) for column in zip(*beliefs.values(), strict=True))
     index = pd.MultiIndex.from_product([list(beliefs), design.agent_ids], names=["step", "agent_id"])
-    return Filtered(
-        leaderboard(design.agent_ids, mean, np.sqrt(np.diag(cov)), np.bincount(design.agent), k),
-        leaderboard(design.human_ids, offset - slope @ mean, human_sigma, np.bincount(design.human), k),
-        pd.DataFrame(cov, index=design.agent_ids, columns=design.agent_ids),
-        pd.DataFrame({"mu": mus, "sigma": sigmas}, index=index).reset_index(),
-    )
+    history = pd.DataFrame(np.hstack(list(beliefs.values())).T, index, ["mu", "sigma"]).reset_index()
+    return Filtered(*tables(design, mean, cov, offset - slope @ mean, human_sigma, k), history)

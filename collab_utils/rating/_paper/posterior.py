@@ -18,7 +18,7 @@ import pandas as pd
 from collab_utils._errors import InputError
 from collab_utils.rating.algebra import invert, quadratic_forms, scale_rows
 from collab_utils.rating.design import Design
-from collab_utils.rating.fit import Fit, leaderboard
+from collab_utils.rating.fit import Fit, tables
 
 
 @dataclass(frozen=True)
@@ -92,12 +92,8 @@ def rate(sessions: pd.DataFrame, mu0: float = 0, sigma0: float = 1, beta: float 
     inverse = invert(np.diag(n_agent + priors.ridge) - (counts.T @ share).toarray())
     agent_mu = inverse @ (by_agent - share.T @ by_human)
     human_mu = shrink * by_human - share @ agent_mu
-    human_variance = shrink + quadratic_forms(share, inverse)
+    human_sigma = beta * np.sqrt(shrink + quadratic_forms(share, inverse))
 
-    fit = Fit(
-        leaderboard(design.agent_ids, mu0 + agent_mu, beta * np.sqrt(np.diag(inverse)), n_agent, k),
-        leaderboard(design.human_ids, mu0 + human_mu, beta * np.sqrt(human_variance), n_human, k),
-        pd.DataFrame(beta**2 * inverse, index=design.agent_ids, columns=design.agent_ids),
-    )
+    fit = Fit(*tables(design, mu0 + agent_mu, beta**2 * inverse, mu0 + human_mu, human_sigma, k))
     fit.agents.attrs = fit.humans.attrs = {name: float(value) for name, value in vars(priors).items()}
     return fit

@@ -3,6 +3,8 @@
 The notation is that of `posterior`.
 """
 
+import math
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -18,8 +20,7 @@ from collab_utils.rating.fit import ranks
 
 IN_CACHE = 50_000  # numbers in a batch of refits; larger batches are slower
 FILLED = 5  # pairs of person and agent for each session, below which dense products beat sparse ones
-FEW_AGENTS = 10  # with so few, solving again is faster than any update
-SMALL = 10_000  # multiplications for a group, beyond which it is worth a matrix product of its own
+FEW_AGENTS, FEW_BATCHES = 10, 4  # up to both, adding up the sessions again is faster than any update
 SHAKY = 1e3  # an update that makes some variance this many times larger loses too many digits
 
 Sums = tuple[np.ndarray, np.ndarray, np.ndarray]  # for each refit: sessions by agent, C' D^-1 C, the right-hand side
@@ -64,6 +65,10 @@ class Sorted:
         counts *= root[:, None]
         return n_agent, counts @ counts.mT, by_agent - (counts @ (root * by_human)[:, :, None])[:, :, 0]
 
+    def refits(self, weights: Iterable[np.ndarray]) -> np.ndarray:
+        """Return the agents' ranks in each refit, given the `weights` of `sums` in batches."""
+        return self.ranks(*map(np.concatenate, zip(*map(self.sums, weights), strict=True)))
+
     def ranks(self, n_agent: np.ndarray, shared: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """Solve each refit's system, as `posterior.rate` does, and return the agents' ranks."""
         priors, diagonal, precision = self.priors, np.arange(self.shape[0]), -shared
@@ -78,39 +83,42 @@ class Sorted:
         return ranks(np.where(n_agent > 0, mu - priors.k * sigma, np.nan))
 
 
+def without_each(data: Sorted, group: np.ndarray, title: str) -> np.ndarray:
+    """Return the ranks without each group. A small one updates the full solution, and any other the full sums."""
+    way, agents = Clustering(group), len(data.agent_ids)
+    if agents <= FEW_AGENTS and way.count <= FEW_BATCHES * data.refits_at_once:
+        in_batches = np.array_split(np.arange(way.count), math.ceil(way.count / data.refits_at_once))
+        return data.refits((group[:, None] != left_out).astype(float) for left_out in in_batches)
+    full, found = Full(data), np.empty((way.count, agents))
+    work = [rows[batch] for rows in way.blocks for batch in batches(len(rows), 8 * rows.shape[1] * agents)]
+    for rows in progress(work, title, len(work)):
+        is_done = np.zeros(len(rows), bool)
+        if rows.shape[1] <= 0.6 * agents:
+            with suppress(np.linalg.LinAlgError):
+                found[group[rows[:, 0]]], is_done = full.updated(rows)
+        rest = rows[~is_done]
+        for batch in batches(len(rest), agents**2):
+            found[group[rest[batch, 0]]] = full.refitted(rest[batch])
+    return found
+
+
 class Full:
-    """The solution of all the sessions, and the agents' ranks without some. Sessions are positions in `data`."""
+    """The solution of all the sessions, and the agents' ranks without some.
+
+    Each of the `rows` that a method takes lists one group's sessions, by their rising positions in `data`.
+    """
 
     def __init__(self, data: Sorted) -> None:
         self.data, (agents, humans), ridge = data, data.shape, data.priors.ridge
-        cell = data.human * agents + data.agent
-        self.counts = np.bincount(cell, np.ones(len(cell)), humans * agents).reshape(humans, agents)
+        self.counts = np.zeros((humans, agents))
+        np.add.at(self.counts, (data.human, data.agent), 1.0)
         self.n_human, self.totals = np.bincount(data.human), np.bincount(data.human, data.excess)
         (self.n_agent,), (shared,), (evidence,) = data.whole
         self.inverse = invert(np.diag(self.n_agent + ridge) - shared)
         self.mean = self.inverse @ evidence
         self.carried = self.counts @ self.inverse
 
-    def without_each(self, group: np.ndarray, title: str) -> np.ndarray:
-        """Return the ranks without each group. A small one updates the full solution, and any other the full sums."""
-        way, agents = Clustering(group), len(self.mean)
-        found, done = np.empty((way.count, agents)), np.zeros(way.count, bool)
-        small = [rows for rows in way.blocks if rows.shape[1] <= 0.6 * agents] if agents > FEW_AGENTS else []
-        work = [rows[batch] for rows in small for batch in batches(len(rows), 8 * rows.shape[1] * agents)]
-        for rows in progress(work, title, len(work)):
-            with suppress(np.linalg.LinAlgError):
-                found[group[rows[:, 0]]], done[group[rows[:, 0]]] = self._updated(rows)
-
-        rest, order = np.flatnonzero(~done), np.flatnonzero(~done[group])
-        order, starts = order[group[order].argsort(kind="stable")], np.r_[0, way.sizes[rest].cumsum()]
-        runs = batches(len(rest), agents**2 * len(order) // max(len(rest), 1))
-        for run in progress(runs, title, len(runs)):
-            sizes = way.sizes[rest[run]]
-            rows = order[starts[run.start] :][: sizes.sum()]
-            found[rest[run]] = self._refitted(rows, np.repeat(np.arange(len(sizes)), sizes))
-        return found
-
-    def _updated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def updated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Use Woodbury's identity, which inverts a matrix no larger than a row. Say too where that is accurate.
 
         A row's sessions go one after another. Given those of its person that remain, each is a measure of x @ skills,
@@ -135,27 +143,24 @@ class Full:
         np.subtract.at(n_agent, (np.arange(groups)[:, None], agent), 1.0)
         return self.data.ranked(n_agent, mean, variance), ((growth > 0) & (growth < SHAKY)).all(axis=1)
 
-    def _refitted(self, rows: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """Take each group's people out of the sums, and put back what is left of them. Rows are sorted by group."""
-        data, agents, groups = self.data, len(self.mean), group[-1] + 1
+    def refitted(self, rows: np.ndarray) -> np.ndarray:
+        """Take each group's people out of the sums, and put back what is left of them."""
+        data, group = self.data, np.arange(len(rows))[:, None]
         agent, human, excess = data.agent[rows], data.human[rows], data.excess[rows]
-        new = np.diff(group * len(self.totals) + human, prepend=-1) != 0  # a person within a group
-        who, person, firsts = human[new], new.cumsum() - 1, np.searchsorted(group[new], np.arange(groups))
+        person = (np.diff(human, prepend=-1) != 0).cumsum(axis=1) - 1  # counted within the group
+        who = np.zeros((len(rows), person.max() + 1), int)  # a short row is filled with someone who loses no session
+        who[group, person] = human
+        counts, totals = self.counts[who], self.totals[who]
 
-        def by_agent(code: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-            return np.bincount(code * agents + agent, values, (code[-1] + 1) * agents).reshape(-1, agents)
+        def sums() -> Sums:
+            share = (counts / (counts.sum(axis=2, keepdims=True) + data.priors.ridge)).mT
+            return counts.sum(axis=1), share @ counts, -np.einsum("gap,gp->ga", share, totals)
 
-        def people(counts: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            """Add up, for each group, what eliminating its people takes from the matrix and the right-hand side."""
-            share = counts / (counts.sum(axis=1, keepdims=True) + data.priors.ridge)
-            if agents**2 * len(who) > SMALL * groups:
-                pairs = zip(np.split(share, firsts[1:]), np.split(counts, firsts[1:]), strict=True)
-                shared = np.array([a.T @ b for a, b in pairs])
-            else:
-                shared = np.add.reduceat(share[:, :, None] * counts[:, None], firsts)
-            return shared, np.add.reduceat(share * totals[:, None], firsts)
-
-        counts, totals, (n_agent, shared, evidence) = self.counts[who], self.totals[who], data.whole
-        was, now = people(counts, totals), people(counts - by_agent(person), totals - np.bincount(person, excess))
-        evidence = evidence - by_agent(group, excess) + was[1] - now[1]
-        return data.ranks(n_agent - by_agent(group), shared - was[0] + now[0], evidence)
+        before = sums()
+        np.subtract.at(counts, (group, person, agent), 1.0)
+        np.subtract.at(totals, (group, person), excess)
+        n_agent, shared, evidence = (
+            whole - was + now for whole, was, now in zip(data.whole, before, sums(), strict=True)
+        )
+        np.subtract.at(evidence, (group, agent), excess)
+        return data.ranks(n_agent, shared, evidence)

@@ -14,10 +14,10 @@ import pandas as pd
 
 from collab_utils._long_steps import progress
 from collab_utils.rating._paper.posterior import Priors
-from collab_utils.rating._paper.refits import Full, Sorted
+from collab_utils.rating._paper.refits import Sorted, without_each
 from collab_utils.rating.algebra import BLOCK, batches
 from collab_utils.rating.design import Design, codes
-from collab_utils.rating.fit import check_draws
+from collab_utils.rating.fit import check_counts
 
 SHARE = 1_000  # draws that a worker takes at a time, at most
 
@@ -78,7 +78,7 @@ def bootstrap(
     >>> rating.bootstrap(sessions, draws=200).agents["rank"].tolist()
     [1, 2]
     """
-    check_draws(draws)
+    check_counts(draws=draws)
     data = Sorted(_nameless(Design.of(sessions)), Priors(mu0, sigma0, beta, k))
     share = max(1, min(SHARE, 10 * BLOCK // len(data.excess)))
     sizes = np.diff([*range(0, draws, share), draws])
@@ -114,7 +114,7 @@ def leave_one_out(
     design = Design.of(sessions)
     data = Sorted(design, Priors(mu0, sigma0, beta, k))
     group, ids = codes(design.sessions, column)
-    return _summarise(data, [Full(data).without_each(group[data.order], f"Without each {column}")], ids)
+    return _summarise(data, [without_each(data, group[data.order], f"Without each {column}")], ids)
 
 
 def _nameless(design: Design) -> Design:
@@ -150,8 +150,7 @@ def _draw(data: Sorted, draws: int, stream: np.random.SeedSequence) -> np.ndarra
     step, found = data.refits_at_once, []
     for solved_together in batches(draws, data.shape[0] ** 2):
         rows = picks[solved_together]
-        sums = [data.sums(_times_drawn(rows[first : first + step])) for first in range(0, len(rows), step)]
-        found.append(data.ranks(*map(np.concatenate, zip(*sums, strict=True))))
+        found.append(data.refits(_times_drawn(rows[first : first + step]) for first in range(0, len(rows), step)))
     return np.concatenate(found)
 
 

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from collab_utils._errors import InputError, did_you_mean
-from collab_utils.rating._planning.simulation import check_counts, names
+from collab_utils.rating._planning.simulation import names
 from collab_utils.rating.design import blank
+from collab_utils.rating.fit import check_counts
 
 ANY = ""  # the occupation of a person who can take any task, and of a task that suits anyone
 

@@ -7,14 +7,13 @@ mean of a censored normal.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
 from collab_utils._errors import InputError
-from collab_utils.rating.fit import check_not_negative
+from collab_utils.rating.fit import check_counts, check_not_negative
 
 
 @dataclass(frozen=True)
@@ -96,8 +95,9 @@ def simulate(
     if ceiling is not None and not 0 < ceiling < math.inf:
         raise InputError(f"ceiling is {ceiling:g}. Give the top of a scale that starts at 0, or None.")
 
-    agent_ids = np.array(list(skills)) if isinstance(skills, Mapping) else names("agent", len(skills))
-    skill = np.array(list(skills.values() if isinstance(skills, Mapping) else skills), dtype=float)
+    if not isinstance(skills, Mapping):
+        skills = dict(zip(names("agent", len(skills)), skills, strict=True))
+    agent_ids, skill = np.array(list(skills)), np.fromiter(skills.values(), float)
     human_ids, task_ids, rng = names("person", people), names("task", tasks), np.random.default_rng(seed)
     human_skill, ease = rng.normal(0, human_sd, people), rng.normal(0, task_sd, tasks)
     edge = rng.spawn(1)[0].normal(0, agent_by_task_sd, (len(skill), tasks))  # leaves the other draws as they are
@@ -125,13 +125,6 @@ def names(prefix: str, count: int) -> np.ndarray:
     """Return ids that sort in the order of their numbers, such as task-01 to task-12."""
     width = len(str(count))
     return np.array([f"{prefix}-{i:0{width}}" for i in range(1, count + 1)], dtype=str)
-
-
-def check_counts(least: int = 1, /, **counts: object) -> None:
-    """Refuse any that is not a whole number of at least `least`."""
-    for name, count in counts.items():
-        if not isinstance(count, Integral) or int(count) < least:
-            raise InputError(f"{name} is {count}. Give a whole number, {least} or more.")
 
 
 def _expected(mean: np.ndarray, sd: float, ceiling: float | None) -> np.ndarray:

@@ -4,7 +4,7 @@ One agent is `gap` ahead of all the others, which is the hardest case in which t
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
@@ -16,12 +16,12 @@ import pandas as pd
 from collab_utils._errors import InputError
 from collab_utils.rating._mixed.columns import ways_to_cluster
 from collab_utils.rating._mixed.jackknife import Jackknife
-from collab_utils.rating._mixed.model import TERMS, Model, NoFit, groupings
+from collab_utils.rating._mixed.model import Model, NoFit, groupings
 from collab_utils.rating._planning.assignment import assign
-from collab_utils.rating._planning.simulation import check_counts, names
+from collab_utils.rating._planning.simulation import names
 from collab_utils.rating.algebra import indicators
 from collab_utils.rating.design import Design
-from collab_utils.rating.fit import check_chance, check_not_negative
+from collab_utils.rating.fit import check_chance, check_counts, check_not_negative
 
 
 def power(
@@ -84,47 +84,43 @@ def power(
     for task_count, count, each in sizes:
         check_counts(tasks=task_count, people=count, sessions_each=each)
 
-    wins = partial(_wins, gap=gap, variances=dict(variances), rounds=rounds, alpha=alpha)
-    rows = (executor.map if executor else map)(partial(_row, wins, agents, rounds, seed), sizes)
-    table = pd.DataFrame(list(rows), columns=["people", "sessions_each", "sessions", "power", "se", "reason"])
-    if np.ndim(tasks):
-        table.insert(0, "tasks", [size[0] for size in sizes])
-    return table
+    power_at = partial(_power_at, gap, agents, dict(variances), rounds, alpha, seed)
+    found = pd.DataFrame((executor.map if executor else map)(power_at, sizes), columns=["power", "reason"])
+    table, share = pd.DataFrame(sizes, columns=["tasks", "people", "sessions_each"]), found["power"]
+    table["sessions"] = table["people"] * table["sessions_each"]
+    table = table.assign(power=share, se=(share * (1 - share) / rounds) ** 0.5, reason=found["reason"])
+    return table if np.ndim(tasks) else table.drop(columns="tasks")
 
 
-def _row(
-    wins: Callable[..., int], agents: int, rounds: int, seed: int, size: tuple[int, int, int]
-) -> tuple[int, int, int, float, float, str]:
-    task_count, people, each = size
+def _power_at(
+    gap: float, agents: int, variances: dict[str, float], rounds: int, alpha: float, seed: int, size: tuple[int, ...]
+) -> tuple[float, str]:
+    """Return the share of rounds that the best agent wins, or else NaN and the reason.
+
+    The fit is that of `calibrate`, and the test that of `verdict`.
+    """
+    task_count, people, sessions_each = size
     roster = pd.DataFrame({"human_id": names("person", people)})
     tasks = pd.DataFrame({"task_id": names("task", task_count)})
     try:
-        sheet = assign(roster, tasks, names("agent", agents).tolist(), each, seed)
-        share = wins(Design.of(sheet.assign(score=0.0)), np.random.default_rng([seed, people, each])) / rounds
+        sheet = assign(roster, tasks, names("agent", agents).tolist(), sessions_each, seed)
+        design = Design.of(sheet.assign(score=0.0))
+        groups = groupings(design)
+        model = Model(indicators(design.agent), groups)
     except InputError as error:
-        return people, each, people * each, math.nan, math.nan, str(error)
-    return people, each, people * each, share, math.sqrt(share * (1 - share) / rounds), ""
-
-
-def _wins(
-    design: Design, rng: np.random.Generator, gap: float, variances: dict[str, float], rounds: int, alpha: float
-) -> int:
-    """Count the rounds won by the best agent, with the fit of `calibrate` and the test of `verdict`."""
-    groups, _ = groupings(design, TERMS)
+        return math.nan, str(error)
     ways, _ = ways_to_cluster(design)
-    model, agents, wins = Model(indicators(design.agent), groups), len(design.agent_ids), 0
-    each = np.eye(agents)
+    rng, each, wins = np.random.default_rng([seed, people, sessions_each]), np.eye(agents), 0
     for _round in range(rounds):
-        best = int(rng.integers(agents))
+        best = rng.integers(agents)
         score = rng.normal(gap * (design.agent == best), math.sqrt(variances["noise"]))
         for name, level in groups.items():
             score += rng.normal(0, math.sqrt(variances[name]), level.max() + 1)[level]
         if interaction := variances.get("agent_by_task"):
-            task = groups["task"]
-            score += rng.normal(0, math.sqrt(interaction), (agents, task.max() + 1))[design.agent, task]
+            score += rng.normal(0, math.sqrt(interaction), (agents, design.task.max() + 1))[design.agent, design.task]
         with suppress(NoFit):
-            mixed = model.fit(score)
-            if mixed.mean.argmax() == best:
-                jackknife = Jackknife(mixed.solution, mixed.mean, ways, design.agent)
-                wins += bool(jackknife.contrasts(each[best] - np.delete(each, best, axis=0)).p.max() < alpha)
-    return wins
+            solution = model.fit(score).solution
+            if solution.coefficients.argmax() == best:
+                leads = Jackknife(solution, ways, design.agent).contrasts(each[best] - np.delete(each, best, axis=0))
+                wins += bool(leads.p.max() < alpha)
+    return wins / rounds, ""
