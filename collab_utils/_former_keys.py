@@ -41,7 +41,7 @@ def readings(text: str) -> list[str]:
 
 
 def folder_forms(hashes: Hashes, listed: Listed, mixed: bool) -> list[Hashes]:
-    """Return a folder's hashes with and without its sidecars, under each kind of line end.
+    """Return a folder's hashes with and without its sidecars, with each style of line end.
 
     `mixed` adds each mix of line ends among the files, if there are few enough.
     """
@@ -65,15 +65,12 @@ def variants(instructions: str, inputs: Mapping[str, Any], forms: Mapping[str, I
             yield text, dict(zip(former, values, strict=True))
 
 
-class SharedForms:
+class SharedForms(dict[Any, dict[Any, None]]):
     """Copies that differ only in sidecars or line ends are one question, so a reply to any of them answers it."""
-
-    def __init__(self) -> None:
-        self._by_current: dict[Any, dict[Any, None]] = defaultdict(dict)
 
     def pool(self, forms: Sequence[Any]) -> Iterable[Any]:
         """Add one copy's forms, and return those of all its copies. Copies that are added later appear there too."""
-        pooled = self._by_current[forms[0]]
+        pooled = self.setdefault(forms[0], {})
         pooled |= dict.fromkeys(forms)
         return pooled
 

@@ -13,7 +13,7 @@ _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class Digests(NamedTuple):
-    """A file's SHA-256 under each kind of line end. For a binary file the three are the same.
+    """A file's SHA-256 with each style of line end. For a binary file the three are the same.
 
     Replies' keys hold `lf`. Those of earlier releases hold the bytes as they were then, which may be any of the three.
     """

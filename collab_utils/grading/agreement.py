@@ -42,18 +42,17 @@ def icc(scores: pd.DataFrame) -> dict[str, Any]:
     if n < 3 or k < 2 or not np.ptp(x, axis=0).any():
         return row | {"reason": "needs two judges, and three pieces of work that they do not all score alike"}
     works, judges = k * x.mean(axis=1).var(ddof=1), n * x.mean(axis=0).var(ddof=1)
-    error = ((x - x.mean(axis=0) - x.mean(axis=1, keepdims=True) + x.mean()) ** 2).sum() / ((n - 1) * (k - 1))
+    error_df = (n - 1) * (k - 1)
+    error = ((x - x.mean(axis=0) - x.mean(axis=1, keepdims=True) + x.mean()) ** 2).sum() / error_df
     r = (works - error) / (works + (k - 1) * error + k * (judges - error) / n)
     if r > 1 - 1e-12:
         return row | {"estimate": 1.0, "reason": "the judges agree exactly, which leaves no interval"}
     a = k * r / (n * (1 - r))
     b = 1 + a * (n - 1)
-    df = (a * judges + b * error) ** 2 / ((a * judges) ** 2 / (k - 1) + (b * error) ** 2 / ((n - 1) * (k - 1)))
-    up, down, rest = f.ppf(0.975, n - 1, df), f.ppf(0.975, df, n - 1), k * judges + (k * n - k - n) * error
-    low, high = (
-        n * (works - up * error) / (up * rest + n * works),
-        n * (down * works - error) / (rest + n * down * works),
-    )
+    df = (a * judges + b * error) ** 2 / ((a * judges) ** 2 / (k - 1) + (b * error) ** 2 / error_df)
+    up, down, rest = f.ppf(0.975, n - 1, df), f.ppf(0.975, df, n - 1), k * judges + (error_df - 1) * error
+    low = n * (works - up * error) / (up * rest + n * works)
+    high = n * (down * works - error) / (rest + n * down * works)
     return row | {"estimate": r, "low": low, "high": high}
 
 
@@ -83,14 +82,27 @@ def against_people(judge: pd.Series, people: pd.Series, *, good: float, poor: fl
     from collab_utils import stats
 
     both = pd.concat([judge, people], axis=1, keys=["judge", "people"]).dropna()
-    linear, error = stats.pearson(judge, people), both["judge"] - both["people"]
-    row = {"n": len(both), "pearson": linear["estimate"], "low": linear["low"], "high": linear["high"]}
-    row |= {"spearman": stats.spearman(judge, people)["estimate"], "bias": error.mean()}
-    row |= {"rmse": math.sqrt((error**2).mean()), "rmse_of_mean": both["people"].std(ddof=0)}
+    error = both["judge"] - both["people"]
+    spread = both["people"].std(ddof=0)
+    linear = stats.pearson(judge, people)
     r = linear["estimate"]
-    if len(both) < 10 or not row["rmse_of_mean"]:
-        return row | {"verdict": "unknown"}
-    return row | {"verdict": "good" if r >= good else "fair" if r >= poor else "poor"}  # a constant judge has no r
+    if len(both) < 10 or not spread:
+        verdict = "unknown"
+    elif r >= good:
+        verdict = "good"
+    else:
+        verdict = "fair" if r >= poor else "poor"  # a constant judge has no r
+    return {
+        "n": len(both),
+        "pearson": r,
+        "low": linear["low"],
+        "high": linear["high"],
+        "spearman": stats.spearman(judge, people)["estimate"],
+        "bias": error.mean(),
+        "rmse": math.sqrt((error**2).mean()),
+        "rmse_of_mean": spread,
+        "verdict": verdict,
+    }
 
 
 def disagreements(criteria: pd.DataFrame) -> pd.DataFrame:
@@ -146,18 +158,17 @@ def panel(study: Study, totals: pd.DataFrame, choice: str) -> list[str]:
     """
     judges = study.config.grading.judges
     if not judges:
-        return _given_panel(study)
-    if choice == "all":
-        return [judge.model for judge in judges]
+        table = given_table(study, "judgements.csv", "session_id", "judge")
+        return table.cells.loc[table.numbers("in_panel", (0, 1)) != 0, "judge"].unique().tolist()
     if choice == "active":
-        names = [judge.model for judge in judges if not judge.retired]
-    else:
+        judges = [judge for judge in judges if not judge.retired]
+    elif choice != "all":
         graded = totals["session_id"].isin(totals.loc[totals["status"] == "ok", "session_id"])
         with_gaps = set(totals.loc[graded & totals["status"].isin(WAITING), "judge"])
-        names = [judge.model for judge in judges if judge.model not in with_gaps]
-    if not names:
+        judges = [judge for judge in judges if judge.model not in with_gaps]
+    if not judges:
         raise InputError(f'No judge is {choice}. Add one to study.toml, set PANEL to "active", and turn LIVE on.')
-    return names
+    return [judge.model for judge in judges]
 
 
 def panel_options(study: Study, totals: pd.DataFrame) -> pd.DataFrame:
@@ -177,14 +188,14 @@ def panel_options(study: Study, totals: pd.DataFrame) -> pd.DataFrame:
         panel (the retired judges and those who graded beside them from the start), on the sessions that both have
         scored. It is empty if no judge is retired.
     """
-    if totals.empty or not any(judge.retired for judge in study.config.grading.judges):
+    retired = [judge.model for judge in study.config.grading.judges if judge.retired]
+    if totals.empty or not retired:
         return pd.DataFrame()
     by_judge = totals.pivot(index="session_id", columns="judge", values="score")
-    retired = by_judge[[judge.model for judge in study.config.grading.judges if judge.retired]].dropna(how="all")
-    # A judge who came later may have regraded those sessions since. `asked` tells the two kinds apart.
-    asked = totals.assign(asked=pd.to_datetime(totals["asked"], utc=True)).groupby("judge")["asked"]
-    earlier = asked.min().index[asked.min() <= asked.max()[retired.columns].max()]
-    original = by_judge.loc[retired.index, earlier].mean(axis=1, skipna=False)
+    # A judge who came later may have regraded the retired judges' sessions. Its first call came after their last.
+    asked = pd.to_datetime(totals["asked"], utc=True).groupby(totals["judge"])
+    is_earlier = asked.min() <= asked.max()[retired].max()
+    original = by_judge.dropna(subset=retired, how="all").loc[:, is_earlier].mean(axis=1, skipna=False)
     rows = []
     for choice in ("all", "shared", "active"):
         try:
@@ -196,10 +207,3 @@ def panel_options(study: Study, totals: pd.DataFrame) -> pd.DataFrame:
         to_grade = totals.loc[totals["judge"].isin(names) & totals["status"].eq("not asked"), "session_id"].nunique()
         rows.append((choice, ", ".join(names), score.count(), to_grade, len(shift), shift.mean()))
     return pd.DataFrame(rows, columns=["PANEL", "judges", "scored", "still to grade", "compared", "shift"])
-
-
-def _given_panel(study: Study) -> list[str]:
-    """Return the judges of judgements.csv, but for those whose in_panel is 0."""
-    if not (table := given_table(study, "judgements.csv", "session_id", "judge")):
-        return []
-    return table.cells.loc[table.numbers("in_panel", (0, 1)) != 0, "judge"].unique().tolist()

@@ -1,9 +1,15 @@
-"""From the text of a reply to its JSON object. Prose is never searched for one, and a fragment is never repaired."""
+"""The JSON that a model writes: the schema that it is given, and the way from the text of its reply to an object.
+
+Prose is never searched for an object, and a fragment is never repaired.
+"""
 
 import contextlib
+import functools
 import json
 import re
 from typing import Any
+
+from pydantic import BaseModel
 
 # Some servers leave a model's thinking in front of its answer. Its opening mark may be missing, since many chat
 # templates write that themselves, so only the end is looked for.
@@ -20,8 +26,24 @@ _TAG = r"(?:<[\w/|]+>|\[END FINAL RESPONSE\])"
 _BETWEEN_TAGS = re.compile(rf"(?:{_TAG}\s*)*(.*?)(?:{_TAG}\s*){{0,3}}", re.DOTALL)  # such as <response> and its end
 
 
-class InvalidReply(ValueError):
+class InvalidReply(Exception):
     """A reply that is not, as a whole, an answer to its question."""
+
+
+@functools.cache
+def plain_schema(form: type[BaseModel]) -> str:
+    """Return a JSON schema that every provider takes. It is text, since litellm edits what it is given."""
+    schema = form.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def plain(part: Any) -> Any:
+        if not isinstance(part, dict):
+            return part
+        if "$ref" in part:
+            return plain(definitions[part["$ref"].removeprefix("#/$defs/")])
+        return {key: plain(value) for key, value in part.items() if key not in ("title", "default")}
+
+    return json.dumps(plain(schema))
 
 
 def json_object(reply: str) -> dict[str, Any]:
@@ -49,9 +71,8 @@ def _whole(text: str) -> dict[str, Any]:
         found = json.loads(text, object_pairs_hook=once_each, strict=False)
         # Half of an escaped emoji is valid JSON, and no text that could be written to a file.
         return json.loads(json.dumps(found, ensure_ascii=False).encode(errors="replace"))
-    except InvalidReply:
-        raise
-    except (ValueError, RecursionError) as error:
-        ran_out = isinstance(error, json.JSONDecodeError) and (error.pos >= len(text) - 8 or "Unterm" in error.msg)
-        whole = isinstance(error, json.JSONDecodeError) and error.msg == "Extra data"
-        raise InvalidReply("the reply is cut off" if ran_out and not whole else "the reply is not valid JSON") from None
+    except json.JSONDecodeError as error:
+        is_cut_off = error.msg != "Extra data" and (error.pos >= len(text) - 8 or "Unterm" in error.msg)
+        raise InvalidReply("the reply is cut off" if is_cut_off else "the reply is not valid JSON") from None
+    except (ValueError, RecursionError):  # a number that is too long, or nesting that is too deep
+        raise InvalidReply("the reply is not valid JSON") from None

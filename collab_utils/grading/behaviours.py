@@ -59,8 +59,11 @@ def code_behaviours(llm: LLM) -> tuple[pd.DataFrame, pd.DataFrame]:
         if answer.warnings:
             uncoded.append((session_id, "coded in part", "; ".join(answer.warnings)))
     table = pd.DataFrame.from_dict(codes, orient="index").rename_axis("session_id")
-    if not questions and (given := _given_behaviours(llm.study)) is not None:
-        table = given
+    if not questions:
+        given = given_table(llm.study, "behaviours.csv", "session_id")
+        columns = {name: given.numbers(name, (0, 1)) for name in given.cells.columns.drop("session_id")}
+        given.require(*columns)
+        table = given.cells.assign(**columns).set_index("session_id")
     return table, pd.DataFrame(uncoded, columns=["session_id", "status", "reason"])
 
 
@@ -80,12 +83,18 @@ def behaviour_questions(study: Study, reader: Reader) -> dict[str, list[Question
         sharing.setdefault((log.hash, log.conversation), []).append(session_id)
 
     def ask(log: LogFile, some: Sequence[tuple[str, str]]) -> Question:
-        asked, material = dict(some), functools.partial(_material, model, log, reader)
-        inputs = {"log": log.hash, "conversation": log.conversation, "behaviours": asked}
-        request, fields = yes_no_request("Behaviours", asked), dict.fromkeys(asked, YesNo)
-        sessions = sharing[log.hash, log.conversation]
-        forms = {"log": shared.pool(log.digests)}
-        return Question("behaviours", model, system, inputs, material, request, fields, sessions=sessions, forms=forms)
+        asked = dict(some)
+        return Question(
+            "behaviours",
+            model,
+            system,
+            inputs={"log": log.hash, "conversation": log.conversation, "behaviours": asked},
+            material=functools.partial(_material, model, log, reader),
+            request=yes_no_request("Behaviours", asked),
+            fields=dict.fromkeys(asked, YesNo),
+            sessions=sharing[log.hash, log.conversation],
+            forms={"log": shared.pool(log.digests)},
+        )
 
     return {session_id: in_calls(model, behaviours, functools.partial(ask, log)) for session_id, log in logs.items()}
 
@@ -96,12 +105,3 @@ def _material(model: ModelSpec, file: LogFile, reader: Reader) -> Material:
         raise CannotAsk("unreadable", "; ".join(log.warnings) or "the log holds no conversation")
     text, warnings = shorten(EMAIL.sub("[email]", log.conversation), model.max_chars)
     return Material(f"# Log\n\n{fence('log', text)}", warnings=warnings, length=len(log.conversation))
-
-
-def _given_behaviours(study: Study) -> pd.DataFrame | None:
-    """Return behaviours.csv: a 0/1 column for each behaviour, by session_id."""
-    if not (table := given_table(study, "behaviours.csv", "session_id")):
-        return None
-    codes = {name: table.numbers(name, (0, 1)) for name in table.cells.columns.drop("session_id")}
-    table.require(*codes)
-    return table.cells[["session_id"]].assign(**codes).set_index("session_id")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from collab_utils._errors import InputError
 from collab_utils.documents import Picture
 from collab_utils.grading import tokens
 from collab_utils.study.config import ModelSpec
@@ -56,8 +57,8 @@ def at_tier(model: ModelSpec, tier: str | None) -> ModelSpec:
     return model.model_copy(update={"flex": tier == "flex"})
 
 
-def price(model: ModelSpec, input_tokens: int = 0) -> tuple[float, float, float, float] | None:
-    """Return the dollars for a token of input, of output, read from a cache and written to it. None where unknown.
+def price(model: ModelSpec, input_tokens: int = 0) -> list[float]:
+    """Return the dollars for a token of input, of output, read from a cache and written to it. Empty if unknown.
 
     Some models charge more once a prompt is long. A study's own price cannot undercut the listed one.
     """
@@ -65,23 +66,26 @@ def price(model: ModelSpec, input_tokens: int = 0) -> tuple[float, float, float,
     if model.flex:
         listed = listed | {name.removesuffix("_flex"): rate for name, rate in listed.items() if name.endswith("_flex")}
 
-    def rate(name: str) -> float | None:
+    def rate(name: str) -> float:
         tiers = (re.fullmatch(rf"{name}_above_(\d+)k_tokens", key) for key in listed if key.startswith(name))
         higher = (listed[tier[0]] for tier in tiers if tier and input_tokens > 1000 * int(tier[1]))
-        return max([listed[name], *higher]) if name in listed else None
+        return max([listed[name], *higher]) if name in listed else 0
 
-    read, write = rate("input_cost_per_token"), rate("output_cost_per_token")
-    cached, written = rate("cache_read_input_token_cost"), rate("cache_creation_input_token_cost")
-    factors = (cached / read if cached and read else 1, written / read if written and read else _CACHE_WRITE)
+    prompt = rate("input_cost_per_token")
+    reply = rate("output_cost_per_token")
+    read_factor = prompt and rate("cache_read_input_token_cost") / prompt
+    write_factor = prompt and rate("cache_creation_input_token_cost") / prompt
     if model.price:
-        floors = (0, 0) if model.api_base else (read or 0, write or 0)
-        read, write = max(floors[0], model.price.input / 1e6), max(floors[1], model.price.output / 1e6)
-    return None if read is None or write is None else (read, write, read * factors[0], read * factors[1])
+        prompt = max(model.price.input / 1e6, 0 if model.api_base else prompt)
+        reply = max(model.price.output / 1e6, 0 if model.api_base else reply)
+    elif not listed.keys() >= {"input_cost_per_token", "output_cost_per_token"}:
+        return []
+    return [prompt, reply, prompt * (read_factor or 1), prompt * (write_factor or _CACHE_WRITE)]
 
 
 def cost_of(model: ModelSpec, usage: Usage | None) -> float | None:
     """Return one call's cost at list price."""
-    if usage is None or (rates := price(model, usage.input)) is None:
+    if usage is None or not (rates := price(model, usage.input)):
         return None
     counts = (max(0, usage.input - usage.cached - usage.written), *usage[1:])
     return sum(count * rate for count, rate in zip(counts, rates, strict=True))
@@ -131,6 +135,13 @@ class Budget:
     def cap(self, model: ModelSpec) -> int | None:
         """Return the limit that the budget puts on a reply, where the study gives none."""
         return None if self.limit is None or "max_tokens" in model.settings else reply_cap(model)
+
+    def require_price(self, model: ModelSpec) -> None:
+        if self.limit is not None and not price(model):
+            raise InputError(
+                f"{model.model} has no known price, so BUDGET cannot be kept. Nothing was sent.\nIn study.toml "
+                "give it price = { input = 1.25, output = 10 }, in dollars a million tokens (0 for a local model)."
+            )
 
     async def reserve(self, amount: float) -> bool:
         """Wait for room. False means that there is none even with nothing else in flight."""

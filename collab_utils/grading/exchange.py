@@ -1,6 +1,5 @@
 """A judge's turns with its tools. They are kept in one record, from which an interrupted exchange goes on."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -34,11 +33,15 @@ class Exchange:
         return sum(turn["role"] == role for turn in self.record.exchange)
 
     def next_step(self) -> Request:
-        offer = [tools.definition(name) for name in self.record.tools or ()]
-        turns, written = self.record.exchange, self.record.output_tokens or 0
-        last = self._count("assistant") == STEPS - 1
-        first = replace(self._first, question=f"{self._first.question}\n\n{_LOOK_FIRST}", schema=None, tools=offer)
-        return replace(first, exchange=turns, thinking=written, goes_on=not last)
+        return replace(
+            self._first,
+            question=f"{self._first.question}\n\n{_LOOK_FIRST}",
+            schema=None,
+            tools=[tools.definition(name) for name in self.record.tools or ()],
+            exchange=self.record.exchange,
+            thinking=self.record.output_tokens or 0,
+            goes_on=self._count("assistant") < STEPS - 1,
+        )
 
     def use_tools(self) -> None:
         """Answer the calls of the last step, if they are still open."""
@@ -78,6 +81,7 @@ class Exchange:
 
 def uses(turns: Sequence[Message]) -> Iterator[tuple[str, str, str]]:
     """Yield the name, the arguments and the result of each use of a tool."""
-    calls = itertools.chain.from_iterable(turn.get("tool_calls", []) for turn in turns)
-    for call, result in zip(calls, (turn for turn in turns if turn["role"] == "tool"), strict=False):
-        yield call["function"].get("name", ""), call["function"]["arguments"], result["content"]
+    calls = (call["function"] for turn in turns for call in turn.get("tool_calls", []))
+    results = (turn["content"] for turn in turns if turn["role"] == "tool")
+    for call, result in zip(calls, results, strict=False):
+        yield call.get("name", ""), call["arguments"], result

@@ -44,13 +44,14 @@ def explain_score(llm: LLM, rubrics: Mapping[str, Rubric], session_id: str) -> d
     for judge, questions in asked.items():
         try:
             shown = _shown(questions[0], answers[judge])
-        except CannotAsk as reason:
+        except CannotAsk as obstacle:
+            status, reason = obstacle.args
             shown = f"Nothing can be shown. {reason}"
             if not answers[judge].values:
-                answers[judge] = Answer(reason.status, str(reason), records=answers[judge].records)
+                answers[judge] = Answer(status, reason, records=answers[judge].records)
         seen.setdefault(shown, []).append(judge)
     return {
-        "The task": (task_prompt(study, task_id) if task_id else None) or "The study has no prompt for it.",
+        "The task": (task_id and task_prompt(study, task_id)) or "The study has no prompt for it.",
         **{f"The work, as put before {' and '.join(judges)}": text for text, judges in seen.items()},
         "The conversation, which no judge sees": _conversation(llm, session_id),
         **{f"What {judge} ran": steps for judge in asked if (steps := "\n\n".join(_steps(answers[judge])))},

@@ -77,7 +77,7 @@ def judge(llm: LLM, rubrics: Mapping[str, Rubric], *, regrade: bool = False, oth
     >>> set(grading.judge(llm, rubrics).totals["status"])
     {'ok'}
     """
-    if llm.live and llm.study.config.grading.judges and not other_rubrics:
+    if llm.may_send and llm.study.config.grading.judges and not other_rubrics:
         save_versions(llm.study, rubrics)
     return _judgements(llm, rubrics, functools.partial(llm.ask, regrade=regrade))
 
@@ -136,24 +136,24 @@ def flagged(totals: pd.DataFrame) -> list[str]:
 
 def _judgements(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[..., dict[Any, Answer]]) -> Judged:
     study = llm.study
-    judges, runs = study.config.grading.judges, runs_of(study)
-    if not judges and (given := given_judgements(study)) is not None:
-        return Judged(given, pd.DataFrame(columns=_CRITERIA))
+    if not (judges := study.config.grading.judges):
+        return Judged(given_judgements(study), pd.DataFrame(columns=_CRITERIA))
     questions = judge_questions(study, llm.reader, rubrics)
     answers = ask(questions)
 
     totals, criteria = list[tuple[Any, ...]](), []
-    handed_in = study.with_folders(runs)["session_id"] if judges else []
-    runs = runs[runs["session_id"].isin(handed_in) | runs["score"].isna()]
-    for run, judge in itertools.product(runs.to_dict("records") if judges else [], judges):
+    runs = runs_of(study)
+    runs = runs[runs.index.isin(study.with_folders(runs).index) | runs["score"].isna()]
+    for run, judge in itertools.product(runs.to_dict("records"), judges):
         pair = run["session_id"], judge.model
         if pair not in questions:
-            answer = _why_unasked(study, run["session_id"], run["task_id"], rubrics)
-            totals.append((*pair, None, answer.status, answer.reason, "", None, None, None))
+            status, reason = _why_unasked(study, run["session_id"], run["task_id"], rubrics)
+            totals.append((*pair, None, status, reason, "", None, None, None))
             continue
         answer, inputs, rubric = answers[pair], questions[pair][0].inputs, rubrics[run["task_id"]]
         warnings = "; ".join([*answer.warnings, *_names_that_reveal_the_maker(inputs["files"], run)])
-        length, time = (answer.records[0].length, answer.records[0].time) if answer.values else (None, None)
+        length = answer.records[0].length if answer.values else None
+        time = answer.records[0].time if answer.values else None
         work = work_id(inputs["task"], inputs["files"])
         totals.append((*pair, score_of(rubric, answer), answer.status, answer.reason, warnings, length, work, time))
         for criterion, verdict in zip(rubric.criteria(), answer.values, strict=False):
@@ -178,12 +178,12 @@ def _names_that_reveal_the_maker(files: Sequence[tuple[str, str]], run: Mapping[
     return [f"the name {name} {_NAMES_ITS_MAKER}" for name in revealing]
 
 
-def _why_unasked(study: Study, session_id: str, task_id: str, rubrics: Mapping[str, Rubric]) -> Answer:
+def _why_unasked(study: Study, session_id: str, task_id: str, rubrics: Mapping[str, Rubric]) -> tuple[str, str]:
     if not deliverables(study, session_id).hashes:
-        return Answer("missing", "no file was handed in")
+        return "missing", "no file was handed in"
     if pd.isna(task_id):
-        return Answer("no rubric", "the session has no task_id")
-    return Answer("no rubric", f"task {task_id} has no {'prompt.md' if task_id in rubrics else 'rubric'}")
+        return "no rubric", "the session has no task_id"
+    return "no rubric", f"task {task_id} has no {'prompt.md' if task_id in rubrics else 'rubric'}"
 
 
 def runs_of(study: Study) -> pd.DataFrame:
@@ -203,7 +203,8 @@ def judge_questions(
     if not (judges := study.config.grading.judges):
         return {}
     runs = study.with_folders(runs_of(study))
-    runs = runs if only is None else runs[runs["session_id"] == only]
+    if only is not None:
+        runs = runs[runs["session_id"] == only]
     asker, questions = Asker(study, reader, rubrics), {}
     for session_id, task_id in zip(runs["session_id"], runs["task_id"], strict=True):
         if asker.prompts.get(task_id) and (files := deliverables(study, session_id)).hashes:
@@ -216,41 +217,38 @@ class Asker:
     """Makes the questions about a study's work. `kind` is the folder that their replies are stored in."""
 
     def __init__(self, study: Study, reader: Reader, rubrics: Mapping[str, Rubric], kind: str = "judgements") -> None:
-        self.prompts = {task_id: task_prompt(study, task_id) or "" for task_id in rubrics}
+        self.prompts = {task_id: task_prompt(study, task_id) for task_id in rubrics}
         self._reader, self._rubrics, self._kind, self._wording = reader, rubrics, kind, wording.wording_of(study)
         self._instructions = functools.cache(functools.partial(instructions, study))
         self._references = functools.cache(functools.partial(references, study))
-        self._made: dict[tuple[Any, ...], list[Question]] = {}
+        self._made: dict[tuple[Any, ...], tuple[list[Question], list[str]]] = {}  # each with the ids of its sessions
         self._shared = SharedForms()
 
     def questions(
-        self, model: ModelSpec, task_id: str, files: Files, session_id: str | None, postscript: str = ""
+        self, model: ModelSpec, task_id: str, files: Files, session_id: str, postscript: str = ""
     ) -> list[Question]:
         """Return what a judge is asked of one piece of work: one question, or one for each criterion.
 
         Each lists the session that the work is from, so that its reply is erased if that person withdraws.
         """
-        forms = self._shared.pool(files.forms(mixed=False))  # a reply lists the work's hashes, so no mix need be tried
-        if (same := (model.model, task_id, files.hashes, postscript)) not in self._made:
-            files = dataclasses.replace(files, pictures=model.images)
-            self._made[same] = self._new_questions(model, task_id, files, postscript, {"files": forms})
+        # A reply lists the work's hashes, so no mix of line ends need be tried.
+        forms = {"files": self._shared.pool(files.forms(mixed=False))}
+        questions, sessions = self._made.setdefault((model.model, task_id, files.hashes, postscript), ([], []))
         if session_id:
-            for question in self._made[same]:
-                question.sessions.append(session_id)
-        return self._made[same]
+            sessions.append(session_id)
+        if questions:  # identical work came earlier
+            return questions
 
-    def _new_questions(
-        self, model: ModelSpec, task_id: str, files: Files, postscript: str, forms: dict[str, Any]
-    ) -> list[Question]:
-        prompt, rubric, reader = self.prompts[task_id], self._rubrics[task_id], self._reader
+        files = dataclasses.replace(files, pictures=model.images)
+        prompt, rubric = self.prompts[task_id], self._rubrics[task_id]
         given = None
         if model.references:
             forms["references"] = self._shared.pool((folder := self._references(task_id)).forms())
             given = folder if folder.hashes else None
         system = "\n\n".join(map(self._instructions, ["judge", "tools"] if model.tools else ["judge"]))
-        toolbox = Toolbox(files, given, reader, min(PAGE, model.max_chars or PAGE)) if model.tools else None
+        toolbox = Toolbox(files, given, self._reader, min(PAGE, model.max_chars or PAGE)) if model.tools else None
         shown = functools.partial(
-            wording.material, self._wording, model, prompt, files, given, toolbox, reader, postscript
+            wording.material, self._wording, model, prompt, files, given, toolbox, self._reader, postscript
         )
         advice = {} if model.per_criterion else rubric.advice()
         # What the user did not ask for is not in the key. Nor is Python, so a reply replays where there is no sandbox.
@@ -274,11 +272,13 @@ class Asker:
                 fields=dict.fromkeys(named, Points),
                 files=files,
                 check=functools.partial(_check, named),
+                sessions=sessions,
                 toolbox=toolbox,
                 forms=forms,
             )
 
-        return in_calls(model, rubric.criteria(), ask)
+        questions += in_calls(model, rubric.criteria(), ask)
+        return questions
 
 
 def _check(criteria: Mapping[str, Mapping[str, Any]], answer: dict[str, Any]) -> None:
@@ -289,27 +289,35 @@ def _check(criteria: Mapping[str, Mapping[str, Any]], answer: dict[str, Any]) ->
             raise InvalidReply(f"{name} has {answer[name].points:g} points, outside {low:g} to {high:g}")
 
 
-def given_table(study: Study, name: str, *columns: str) -> Table | None:
-    """Read results that a study brings as a plain table, as an exported one does. `columns` tell its rows apart."""
+def given_table(study: Study, name: str, *columns: str) -> Table:
+    """Read results that a study brings as a plain table, as an exported one does. `columns` tell its rows apart.
+
+    The table is empty if there is no such file.
+    """
     if not (path := study.file(name)).is_file():
-        return None
+        return Table(path, pd.DataFrame(columns=columns))
     table = read_table(path)
     table.require(*columns)
-    known = table.cells["session_id"].isin(pd.concat([study.sessions["session_id"], study.solo["session_id"]]))
-    if not known.all():
-        problem = f'there is no session "{table.cells.at[known.idxmin(), "session_id"]}"'
-        raise table.fault(known.idxmin(), problem, "Spell it as the sessions table does, or delete the row.")
-    if (again := table.cells.duplicated(list(columns))).any():
-        raise table.fault(again.idxmax(), f"an earlier row has the same {' and '.join(columns)}", "Delete one.")
+    if "session_id" in columns:
+        ids = table.cells["session_id"]
+        remedy = "Spell it as the sessions table does, or delete the row."
+        table.refuse_cells(ids, ~ids.isin(runs_of(study)["session_id"]), "is no session of this study", remedy)
+    repeated = table.cells.duplicated(columns)
+    table.refuse(repeated, lambda _: f"an earlier row has the same {' and '.join(columns)}", "Delete one.")
     return table
 
 
-def given_judgements(study: Study) -> pd.DataFrame | None:
+def given_judgements(study: Study) -> pd.DataFrame:
     """Return judgements.csv with the columns of `Judged.totals`."""
-    if not (table := given_table(study, "judgements.csv", "session_id", "judge")):
-        return None
-    rows, score = table.cells.reindex(columns=["session_id", "judge", "work"]), table.numbers("score", (0, 100))
-    work = rows.pop("work").astype("str").fillna(rows["session_id"])
-    status = score.notna().map({True: "ok", False: "failed"})
-    rest = {"reason": "", "warnings": "", "length": table.numbers("length"), "work": work, "asked": None}
-    return rows.assign(score=score, status=status, **rest).reset_index(drop=True)
+    table = given_table(study, "judgements.csv", "session_id", "judge")
+    rows = table.cells.reindex(columns=_TOTALS)
+    score = table.numbers("score", (0, 100))
+    return rows.assign(
+        score=score,
+        status=score.notna().map({True: "ok", False: "failed"}),
+        reason="",
+        warnings="",
+        length=table.numbers("length"),
+        work=rows["work"].astype("str").fillna(rows["session_id"]),
+        asked=None,
+    ).reset_index(drop=True)

@@ -2,9 +2,8 @@
 
 import functools
 import os
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -23,8 +22,8 @@ from collab_utils.grading.batches import LIKELY_STEPS, Batch, batches, likely_us
 from collab_utils.grading.exchange import STEPS
 from collab_utils.grading.provider import destination
 from collab_utils.grading.questions import CannotAsk, Question
-from collab_utils.grading.sending import Sender
-from collab_utils.grading.store import Record, Store
+from collab_utils.grading.sending import Sender, tell
+from collab_utils.grading.store import Record, Store, Stored
 from collab_utils.study import Study
 
 REPLAY_ONLY = "COLLAB_REPLAY_ONLY"  # set for a kernel that may not send, whatever its cells say
@@ -68,48 +67,50 @@ class LLM:
         self._used: dict[str, list[Record]] = {}
 
     @property
-    def live(self) -> bool:
-        return self._live and REPLAY_ONLY not in os.environ
-
-    @live.setter
-    def live(self, live: bool) -> None:
-        self._live = live
+    def may_send(self) -> bool:
+        return self.live and REPLAY_ONLY not in os.environ
 
     def ask(self, groups: Mapping[K, Sequence[Question]], *, regrade: bool = False) -> dict[K, Answer]:
         """Return one answer for each group of questions, which are the parts of a whole.
 
         `regrade` also asks again after a refusal or a cut-off reply, and where a model could now be shown more.
         """
-        if not (questions := _distinct(chain(*groups.values()))):
+        if not (questions := list(chain(*groups.values()))):
             return {}
         self.before_asking()
-        kind, blocked = questions[0].kind, dict[str, Answer]()
+        kind = questions[0].kind
+        seen = set[str]()
+        blocked = dict[str, Answer]()
+        outdated = []
+        hopeless = 0
         # One live run at a time sends for a study, so that two never pay for the same reply.
-        with alone_in(self.study.file("replies"), wait=True) if self.live else nullcontext():
-            store, seen = Store(self.study, kind), set[str]()
-            outdated, hopeless = [], 0
+        with alone_in(self.study.file("replies"), wait=True) if self.may_send else nullcontext():
+            store = Store(self.study, kind)
             # A question that is refused as too large leaves two new ones for the next round.
-            while calls := _distinct(call for q in questions for call in _calls(q, store) if call.key not in seen):
-                seen |= {call.key for call in calls}
+            while calls := {call.key: call for call in _calls(questions, store) if call.key not in seen}:
+                seen.update(calls)
                 wanted = []
-                for call in calls:
-                    if (record := _stored_reply(call, store)) and not _was_cut(call, record):
+                for call in calls.values():
+                    record, failures = _stored(call, store)
+                    if record and not _was_cut(call, record):
                         if self._why_outdated(call, record):
                             outdated.append(call)
                             wanted += [call] * regrade
-                    elif regrade or not self._would_fail_again(call, store):
+                    # A reply that was cut off at the budget's limit may yet be whole without one.
+                    elif regrade or not any(f.final and f.cap in (None, self.budget.cap(call.model)) for f in failures):
                         wanted.append(call)
                     else:
                         hopeless += 1
-                if (sendable := self._plan(wanted, blocked)) and self.live:
-                    self._send(sendable, store)
+                if (sendable := self._plan(wanted, blocked)) and self.may_send:
+                    offered = tools.offered(python=not self._no_python)
+                    Sender(store, self.budget, self.study.config.grading, offered).send(sendable)
         offer = " REGRADE=1 with LIVE=1 asks again." if kind == "judgements" else ""
-        reasons = (self._why_outdated(call, record) for call in outdated if (record := _stored_reply(call, store)))
+        reasons = (self._why_outdated(call, record) for call in outdated if (record := _stored(call, store).reply))
         for reason, count in Counter(filter(None, reasons)).items():
-            _tell(f"{count:,} stored {kind} {reason}. They still count.{offer}")
-        if hopeless and self.live:
+            tell(f"{count:,} stored {kind} {reason}. They still count.{offer}")
+        if hopeless and self.may_send:
             remedy = offer or f" Delete their failed-*.json in {shown(store.folder)} to ask again."
-            _tell(f"{hopeless:,} calls for {kind} were refused or cut off before, and are not repeated.{remedy}")
+            tell(f"{hopeless:,} calls for {kind} were refused or cut off before, and are not repeated.{remedy}")
         return {name: self._joined(group, store, blocked) for name, group in groups.items()}
 
     def stored(self, groups: Mapping[K, Sequence[Question]]) -> dict[K, Answer]:
@@ -122,12 +123,13 @@ class LLM:
 
         `cached_tokens` are the input that came from the provider's cache, and `saved` is net of writing to it.
         """
-        paid = [record for records in self._used.values() for record in records if record.reply is not None]
-        counts, sums = ["input_tokens", "output_tokens", "cached_tokens"], {"cost_usd": "cost", "saved_usd": "saved"}
-        table = pd.DataFrame(map(vars, paid), columns=["model", *counts, *sums])
-        by_model = table.set_index("model").astype(float).groupby("model")
-        totals = by_model.sum(skipna=False).astype(dict.fromkeys(counts, "Int64")).assign(replies=by_model.size())
-        totals = totals.assign(**{name: totals[column].map(cost.dollars) for column, name in sums.items()})
+        paid = [vars(record) for record in chain(*self._used.values()) if record.reply is not None]
+        types = dict.fromkeys(["input_tokens", "output_tokens", "cached_tokens"], "Int64")
+        types |= {"cost_usd": "float", "saved_usd": "float"}
+        by_model = pd.DataFrame(paid, columns=["model", *types]).astype(types).groupby("model")
+        totals = by_model.sum(skipna=False)
+        totals[["cost", "saved"]] = totals[["cost_usd", "saved_usd"]].map(cost.dollars)
+        totals["replies"] = by_model.size()
         return totals[["input_tokens", "output_tokens", "replies", "cost", "cached_tokens", "saved"]].reset_index()
 
     @property
@@ -142,65 +144,35 @@ class LLM:
             return "saw less of their files than can be read or run now"
         return None
 
-    def _would_fail_again(self, question: Question, store: Store) -> bool:
-        """A reply that was cut off at the budget's limit may yet be whole without one."""
-        failures = store.failures(question.keys(store.forms))
-        return any(failure.final and failure.cap in (None, self.budget.cap(question.model)) for failure in failures)
-
     def _plan(self, wanted: list[Question], blocked: dict[str, Answer]) -> list[Batch]:
         """Set aside what cannot be asked, and say how many calls the rest are, where they go and what they cost."""
-        sendable, usage = [], defaultdict[str, list[cost.Usage]](list)
         self.reader.prefetch(question.files for question in wanted if question.files and not question.model.retired)
+        sendable = []
+        usage = defaultdict[str, list[cost.Usage]](list)
         for batch in batches(wanted):
             try:
-                if batch[0].model.retired:
-                    raise CannotAsk("retired", "this model is retired, and has no stored reply")
                 usage[batch[0].model.model] += likely_usage(batch)
                 sendable.append(batch)
             except CannotAsk as reason:
-                blocked |= dict.fromkeys((question.key for question in batch), Answer(reason.status, str(reason)))
-        if self.live and sendable:
-            judges = {batch[0].model.model for batch in sendable if batch[0].kind == "judgements"}
-            if objections := [reason for judge, reason in self.distrusted.items() if judge in judges]:
-                raise InputError("\n\n".join(objections))
-            provider.load()  # it reads a .env file, which may say where the calls go
-        for model in {batch[0].model.model: batch[0].model for batch in sendable}.values():
-            if self.live:
+                blocked |= {question.key: Answer(*reason.args) for question in batch}
+        one_for_each_model = {first.model.model: first for first, *_ in sendable}
+        objections = [reason for judge, reason in self.distrusted.items() if judge in one_for_each_model]
+        if self.may_send and objections and wanted[0].kind == "judgements":
+            raise InputError("\n\n".join(objections))
+        for name, question in one_for_each_model.items():
+            model = question.model
+            if self.may_send:
                 provider.require_usable(model)
-            if self.live and self.budget.limit is not None and cost.price(model) is None:
-                raise InputError(
-                    f"{model.model} has no known price, so BUDGET cannot be kept. Nothing was sent.\nIn study.toml "
-                    "give it price = { input = 1.25, output = 10 }, in dollars a million tokens (0 for a local model)."
-                )
-            likely = usage[model.model]
-            estimate = cost.dollars(cost.total([cost.cost_of(model, call) for call in likely]))
-            calls = f"{words.count(len(likely), 'call')} for {wanted[0].kind} to {model.model} at {destination(model)}"
-            lead, count = "Sending" if self.live else "Not sent without LIVE=1:", sum(sum(u[:2]) for u in likely)
-            _tell(f"{lead} {calls}. About {count:,} tokens; estimated cost {estimate}.")
-            if any(batch[0].toolbox for batch in sendable if batch[0].model is model):
+                self.budget.require_price(model)
+            lead = "Sending" if self.may_send else "Not sent without LIVE=1:"
+            calls = f"{words.count(len(usage[name]), 'call')} for {question.kind} to {name} at {destination(model)}"
+            tokens = sum(call.input + call.output for call in usage[name])
+            estimate = cost.dollars(cost.total([cost.cost_of(model, call) for call in usage[name]]))
+            tell(f"{lead} {calls}. About {tokens:,} tokens; estimated cost {estimate}.")
+            if question.toolbox:
                 python = f"It has no Python: {why}" if (why := self._no_python) else "It may run Python, in a sandbox"
-                _tell(f"{model.model} has tools, so that counts {LIKELY_STEPS} steps of up to {STEPS} each. {python}.")
+                tell(f"{name} has tools, so that counts {LIKELY_STEPS} steps of up to {STEPS} each. {python}.")
         return sendable
-
-    def _send(self, sendable: list[Batch], store: Store) -> None:
-        python = any(batch[0].toolbox for batch in sendable) and not self._no_python
-        sender = Sender(store, self.budget, self.study.config.grading, python=python)
-        try:
-            sender.send(sendable)
-        finally:
-            for model in sorted({record.model for record in sender.paid}):
-                paid = [record for record in sender.paid if record.model == model]
-                tokens = sum((record.input_tokens or 0) + (record.output_tokens or 0) for record in paid)
-                spent = cost.dollars(cost.total([record.cost_usd for record in paid]))
-                _tell(f"{model}: {words.count(len(paid), 'reply', 'replies')}, {tokens:,} tokens, cost {spent}.")
-            if sender.broken_off:
-                _tell(f"Calls that timed out or broke off: {sender.broken_off:,}. They may be charged besides.")
-        if sender.over_budget:
-            held, cheapest = len(sender.over_budget), cost.dollars(min(sender.over_budget))
-            _tell(
-                f"BUDGET held back {held:,} calls: one could cost {cheapest} "
-                "at worst, which is more than is left. Run again with more, or lower the model's max_tokens."
-            )
 
     def _joined(self, parts: Sequence[Question], store: Store, blocked: dict[str, Answer]) -> Answer:
         """Make one answer of those to a question's parts. It needs every part."""
@@ -213,14 +185,13 @@ class LLM:
         return Answer("ok", "", [value for answer in answers for value in answer.values], list(warnings), records)
 
     def _answer(self, question: Question, store: Store, blocked: dict[str, Answer]) -> Answer:
-        record = _stored_reply(question, store)
-        failures = store.failures({question.key, record.key} if record else question.keys(store.forms))
+        record, failures = stored = _stored(question, store)
         steps = store.unfinished(question.keys()) if question.toolbox else None
         self._used[question.key] = [*failures, *filter(None, [steps, record])]
         if record is None:
             if question.key in blocked:
                 return blocked[question.key]
-            if _was_split(question, store):
+            if stored.was_split:
                 return self._joined(question.halves(), store, blocked)
             if failures:
                 return Answer("failed", failures[-1].failure or "", warnings=failures[-1].warnings)
@@ -234,16 +205,8 @@ class LLM:
             raise InputError(f"{path} has been changed: {fault}.\nRestore it, or delete it to ask again.") from None
 
 
-def _distinct(questions: Iterable[Question]) -> list[Question]:
-    return list({question.key: question for question in questions}.values())
-
-
-def _stored_reply(question: Question, store: Store) -> Record | None:
-    return store.reply(question.keys(store.forms))
-
-
-def _was_split(question: Question, store: Store) -> bool:
-    return any(failure.split for failure in store.failures(question.keys(store.forms)))
+def _stored(question: Question, store: Store) -> Stored:
+    return store.find(question.keys(store.forms))
 
 
 def _was_cut(question: Question, record: Record) -> str | None:
@@ -257,11 +220,10 @@ def _was_cut(question: Question, record: Record) -> str | None:
     return None
 
 
-def _calls(question: Question, store: Store) -> list[Question]:
-    """Return the question, or its parts if it was too large. A stored reply to the whole comes first."""
-    if _stored_reply(question, store) or not _was_split(question, store):
-        return [question]
-    return [call for half in question.halves() for call in _calls(half, store)]
+def _calls(questions: list[Question], store: Store) -> Iterator[Question]:
+    """Yield each question, or its parts if it was too large."""
+    for question in questions:
+        yield from _calls(question.halves(), store) if _stored(question, store).was_split else [question]
 
 
 def _read_otherwise(question: Question, record: Record) -> bool:
@@ -272,8 +234,3 @@ def _read_otherwise(question: Question, record: Record) -> bool:
         return bool(question.files) and (newer or better_equipped) and question.material().digest != record.material
     except CannotAsk:
         return False
-
-
-def _tell(message: str) -> None:
-    """Print where both a notebook and the terminal of `collab run` show it."""
-    print(message, file=sys.stderr, flush=True)

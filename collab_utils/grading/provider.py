@@ -3,17 +3,15 @@
 A study may come from a stranger, so an address that only the study names never gets a provider's key.
 """
 
-import asyncio
 import base64
 import copy
 import functools
 import gc
 import json
 import os
-import threading
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -67,9 +65,9 @@ class Completion:
     finish_reason: str | None
     model: str | None
     usage: cost.Usage | None
-    refusal: str | None = None  # why the model or its provider declined, in their words
-    message: Message = field(default_factory=dict)  # as the next call of an exchange must repeat it
-    tier: str | None = None  # at which it was served
+    refusal: str | None  # why the model or its provider declined, in their words
+    message: Message  # as the next call of an exchange must repeat it
+    tier: str | None  # at which it was served
 
 
 def _users_own_address(model: ModelSpec) -> str | None:
@@ -111,6 +109,7 @@ def connection(model: ModelSpec) -> dict[str, str]:
 
 def require_usable(model: ModelSpec) -> None:
     """Refuse, before anything is sent, a model that cannot be asked as the study says."""
+    load()  # it reads a .env file, which may say where the calls go
     connection(model)
     if model.tools and model.provider == "ollama":
         name = model.model.replace("ollama/", "ollama_chat/", 1)
@@ -152,37 +151,37 @@ def load() -> Any:
     return litellm
 
 
-def event_loop() -> asyncio.AbstractEventLoop:
-    """Return the loop on which calls are made. litellm keeps its connections there, so a process has just one."""
-    return _event_loop_of(os.getpid())
-
-
-@functools.cache
-def _event_loop_of(process: int) -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()  # in a thread of its own, since a notebook's thread is already running a loop
-    threading.Thread(target=loop.run_forever, name="LLM calls", daemon=True).start()
-    return loop
-
-
 def messages(model: ModelSpec, request: Request) -> list[Message]:
     """Put what calls share first, and mark its end where the provider caches only what is marked."""
-    material, marks = request.material, cost.caches_by_mark(model) and "prompt_cache" not in request.avoided
-    start: list[dict[str, Any]] = [{"type": "text", "text": material.text}]
+    material = request.material
+    marks = cost.caches_by_mark(model) and "prompt_cache" not in request.avoided
+    parts = [_text_part(material.text)]
     for picture in material.pictures:
         url = f"data:{picture.media_type};base64,{base64.b64encode(picture.data).decode()}"
-        start.append({"type": "text", "text": f"A picture from those files, also data: {picture.label}"})
-        start.append({"type": "image_url", "image_url": {"url": url}})
-    content: Any = [
-        *(_marked(model, start) if marks and request.shared else start),
-        {"type": "text", "text": request.question},
+        parts.append(_text_part(f"A picture from those files, also data: {picture.label}"))
+        parts.append({"type": "image_url", "image_url": {"url": url}})
+    if cost.takes_cache_mode(model):
+        mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+    else:
+        mark = {"cache_control": {"type": "ephemeral"}}
+    if marks and request.shared:
+        parts[-1] |= mark
+    parts.append(_text_part(request.question))
+    needs_parts = material.pictures or (marks and (request.shared or request.tools))
+    sent: list[Message] = [
+        {"role": "system", "content": request.instructions},
+        {"role": "user", "content": parts if needs_parts else f"{material.text}\n\n{request.question}"},
+        *map(_as_repeated, request.exchange),
     ]
-    if not material.pictures and not (marks and (request.shared or request.tools)):
-        content = f"{material.text}\n\n{request.question}"
-    sent = [{"role": "system", "content": request.instructions}, {"role": "user", "content": content}]
-    sent += map(_as_repeated, request.exchange)
     if marks and request.goes_on and not cost.takes_cache_mode(model):
-        sent[-1]["content"] = _marked(model, sent[-1]["content"])
+        if request.exchange:  # it ends with a tool's result
+            parts = sent[-1]["content"] = [_text_part(sent[-1]["content"])]
+        parts[-1] |= mark
     return sent
+
+
+def _text_part(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
 
 
 def _as_repeated(turn: Message) -> Message:
@@ -193,25 +192,24 @@ def _as_repeated(turn: Message) -> Message:
     return turn
 
 
-def _marked(model: ModelSpec, content: Any) -> list[dict[str, Any]]:
-    *earlier, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
-    if cost.takes_cache_mode(model):
-        return [*earlier, last | {"prompt_cache_breakpoint": {"mode": "explicit"}}]
-    return [*earlier, last | {"cache_control": {"type": "ephemeral"}}]
+async def complete(model: ModelSpec, request: Request, timeout: float, *, capped: bool) -> Completion:
+    """Make exactly one request, with a limit on the reply if it is `capped`.
 
-
-async def complete(model: ModelSpec, request: Request, **options: Any) -> Completion:
-    """Make exactly one request. Raises one of `faults`, or InputError where every other call would fail alike."""
-    arguments = {**connection(model), **_arguments(model, request, options), **model.settings}
+    Raises one of `faults`, or InputError where every other call would fail alike.
+    """
+    arguments = {**connection(model), **_arguments(model, request), **model.settings}
+    arguments["timeout"] = max(timeout, FLEX_TIMEOUT_S) if model.flex else timeout
     if request.exchange or not request.tools:  # a judge that had to call a tool at every step could never answer
         arguments.pop("tool_choice", None)
+    if capped or model.provider == "bedrock":  # which would otherwise cut a reply at 4,096 tokens
+        arguments["max_tokens"] = cost.reply_cap(model)
     cap = arguments.get("max_tokens", 0)
     if cap and "max_tokens" in request.avoided:
         arguments["max_completion_tokens"] = arguments.pop("max_tokens")
     try:
         response = await load().acompletion(model.model, messages(model, request), max_retries=0, **arguments)
     except Exception as error:  # litellm raises its own errors, its providers' and plain ones
-        fault = faults.classify(error, model)
+        fault = faults.classify(error, model, request.avoided)
         if isinstance(fault, faults.TooLong):
             length = request.count_tokens(tokens.in_text) + sum(map(tokens.in_picture, request.material.pictures))
             fault = _no_room(length, cap, str(fault))
@@ -230,9 +228,9 @@ def _no_room(length: int, cap: int, said: str) -> faults.Refused:
     return faults.Refused(f"too long for this model. {remedy}. The server said: {said}")
 
 
-def _arguments(model: ModelSpec, request: Request, options: dict[str, Any]) -> dict[str, Any]:
-    """Add to litellm's `options` what this request and this provider need. None of it enters a reply's key."""
-    arguments = dict(options)
+def _arguments(model: ModelSpec, request: Request) -> dict[str, Any]:
+    """Return litellm's arguments for this request and this provider. None of them enters a reply's key."""
+    arguments: dict[str, Any] = {}
     if request.schema:
         form = {"name": "answer", "strict": True, "schema": request.schema}
         arguments["response_format"] = {"type": "json_schema", "json_schema": form}
@@ -244,10 +242,8 @@ def _arguments(model: ModelSpec, request: Request, options: dict[str, Any]) -> d
         arguments["extra_body"] = {"prompt_cache_options": {"mode": "implicit" if request.goes_on else "explicit"}}
     if model.provider == "ollama_chat":  # which then refuses a prompt that it would cut
         arguments["extra_body"] = {"truncate": False}
-    if model.provider == "bedrock":  # which would otherwise cut a reply at 4,096 tokens
-        arguments["max_tokens"] = cost.reply_cap(model)
     if model.flex:
-        arguments |= {"service_tier": "flex", "timeout": max(options.get("timeout", 0), FLEX_TIMEOUT_S)}
+        arguments["service_tier"] = "flex"
     return arguments
 
 

@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from importlib import resources
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -16,7 +16,7 @@ from collab_utils._former_keys import StoredForms, variants
 from collab_utils._reading import Files
 from collab_utils._text import decode
 from collab_utils.documents import Picture
-from collab_utils.grading.answers import InvalidReply, json_object
+from collab_utils.grading.answers import InvalidReply, json_object, plain_schema
 from collab_utils.grading.tools import Toolbox
 from collab_utils.study import Study
 from collab_utils.study.config import ModelSpec
@@ -26,11 +26,7 @@ T = TypeVar("T")
 
 
 class CannotAsk(Exception):
-    """There is nothing to show the model. `status` is "missing" or "unreadable"."""
-
-    def __init__(self, status: str, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
+    """Its arguments are a status, which is "missing", "unreadable" or "retired", and the reason."""
 
 
 class Strict(BaseModel):
@@ -95,12 +91,10 @@ class Question:
     def keys(self, stored: StoredForms | None = None) -> Iterator[str]:
         """Yield the key, and then those that earlier releases may have given the same question."""
         yield self.key
-        yield from self._keys_with(self.forms)
+        yield from itertools.starmap(self._key, variants(self.instructions, self.inputs, self.forms))
         if stored and self.files:
-            yield from self._keys_with({**self.forms, "files": stored.of(self.files.hashes, self.files.listed)})
-
-    def _keys_with(self, forms: Mapping[str, Iterable[Any]]) -> Iterator[str]:
-        return itertools.starmap(self._key, variants(self.instructions, self.inputs, forms))
+            forms = {**self.forms, "files": stored.of(self.files.hashes, self.files.listed)}
+            yield from itertools.starmap(self._key, variants(self.instructions, self.inputs, forms))
 
     def _key(self, instructions: str, inputs: Mapping[str, Any]) -> str:
         model = self.model
@@ -112,7 +106,7 @@ class Question:
     @property
     def schema(self) -> dict[str, Any]:
         """The reply's JSON schema, kept to what every provider takes: no references, no bounds, all required."""
-        properties = {name: json.loads(_schema_of(kind)) for name, kind in self.fields.items()}
+        properties = {name: json.loads(plain_schema(form)) for name, form in self.fields.items()}
         return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
     def parse(self, reply: str) -> list[Any]:
@@ -123,38 +117,21 @@ class Question:
         if extra := [name for name in found if name not in self.fields]:
             raise InvalidReply(f"the reply has {', '.join(extra)}, which was not asked for")
         answer = {}
-        for name, kind in self.fields.items():
+        for name, form in self.fields.items():
             try:
-                answer[name] = kind.model_validate(found[name])
+                answer[name] = form.model_validate(found[name])
             except ValidationError as error:
                 raise InvalidReply(f"in {name}, {explain(error).splitlines()[0].rstrip('.')}") from None
         self.check(answer)
         return list(answer.values())
 
 
-@cache
-def _schema_of(kind: type[Strict]) -> str:
-    """As text, so that each use gets a copy: litellm edits what it is given."""
-    return json.dumps(_plain(kind.model_json_schema()))
-
-
-def _plain(schema: Any, definitions: dict[str, Any] | None = None) -> Any:
-    if not isinstance(schema, dict):
-        return schema
-    definitions = schema.get("$defs", definitions)
-    if definitions and "$ref" in schema:
-        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
-    return {key: _plain(value, definitions) for key, value in schema.items() if key not in ("$defs", "title")}
-
-
 def in_calls(model: ModelSpec, items: Sequence[T], ask: Callable[[Sequence[T]], Question]) -> list[Question]:
     """Return one question about all the items, or one about each if the model takes them `per_criterion`."""
 
-    def about(some: Sequence[T], sessions: list[str] | None = None) -> Question:
-        whole, middle = ask(some), len(some) // 2
-        sessions = whole.sessions if sessions is None else sessions
-        parts = [some[:middle], some[middle:]] if middle else []
-        return replace(whole, sessions=sessions, halves=lambda: [about(part, sessions) for part in parts])
+    def about(some: Sequence[T]) -> Question:
+        middle = len(some) // 2
+        return replace(ask(some), halves=lambda: [about(some[:middle]), about(some[middle:])] if middle else [])
 
     return [about([item]) for item in items] if model.per_criterion else [about(items)]
 
@@ -182,13 +159,13 @@ def instructions(study: Study, name: str) -> str:
     return decode(path.read_bytes()).strip()
 
 
-def task_prompt(study: Study, task_id: str) -> str | None:
-    """Return what a task asked for, if the study has it."""
+def task_prompt(study: Study, task_id: str) -> str:
+    """Return what a task asked for, or nothing if the study lacks it."""
     folder = study.task_folder(task_id).name
     for name in ("prompt.md", "prompt.txt"):
         if (path := study.file("tasks", folder, name)).is_file():
-            return decode(path.read_bytes()).strip() or None
-    return None
+            return decode(path.read_bytes()).strip()
+    return ""
 
 
 def references(study: Study, task_id: str) -> Files:

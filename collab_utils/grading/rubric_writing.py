@@ -5,7 +5,7 @@ No deliverable is ever opened here.
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -15,7 +15,7 @@ from pydantic import FiniteFloat
 
 from collab_utils._files import digest
 from collab_utils._former_keys import variants
-from collab_utils._reading import Files, Reader
+from collab_utils._reading import Reader
 from collab_utils.grading.answers import InvalidReply
 from collab_utils.grading.llm import LLM, Answer
 from collab_utils.grading.questions import (
@@ -87,15 +87,15 @@ def write_rubrics(llm: LLM, points: Mapping[str, float], *, prefer: str = "gener
     """
     study, model = llm.study, llm.study.config.grading.rubric_model
     own, official = read_rubrics(study, only="generated"), read_rubrics(study, only="official")
-    existing = own | official if prefer == "official" else own if model else official | own
+    existing = own if model else official | own
+    if prefer == "official":
+        existing = own | official
     prompted = [task for task in study.with_folders(study.tasks, "task_id")["task_id"] if task_prompt(study, task)]
 
-    def questions(tasks: Iterable[str]) -> dict[str, list[Question]]:
-        return {task: [_question(study, llm.reader, model, task)] for task in tasks} if model else {}
-
-    asked = questions(task for task in prompted if task not in existing)
-    answers = llm.ask(asked)
-    llm.stored(questions(task for task in prompted if task in own and own[task].generated_by))  # to count their cost
+    by_a_model = [task for task in prompted if task not in existing or (task in own and own[task].generated_by)]
+    asked = {task: [_question(study, llm.reader, model, task)] for task in by_a_model if model}
+    answers = llm.ask({task: asked[task] for task in asked if task not in existing})
+    llm.stored(asked)  # to count the cost of the earlier ones too
 
     rows: list[tuple[str, str, str | None, str]] = []
     for task in sorted({*prompted, *existing}):
@@ -117,19 +117,15 @@ def write_rubrics(llm: LLM, points: Mapping[str, float], *, prefer: str = "gener
     return pd.DataFrame(rows, columns=["task_id", "status", "source", "note"])
 
 
-def _task_inputs(study: Study, task_id: str) -> tuple[dict[str, Any], Files]:
-    files = references(study, task_id)
-    return {"task": task_prompt(study, task_id), "files": files.hashes}, files
-
-
 def _task_digests(study: Study, task_id: str) -> set[str]:
-    inputs, files = _task_inputs(study, task_id)
+    files = references(study, task_id)
+    inputs = {"task": task_prompt(study, task_id), "files": files.hashes}
     return {digest(former) for _, former in variants("", inputs, {"files": files.forms()})}
 
 
 def _question(study: Study, reader: Reader, model: ModelSpec, task_id: str) -> Question:
-    inputs, files = _task_inputs(study, task_id)
-    files = dataclasses.replace(files, pictures=model.images)
+    prompt = task_prompt(study, task_id)
+    files = dataclasses.replace(references(study, task_id), pictures=model.images)
 
     def material() -> Material:
         source = reader.document(files)
@@ -138,13 +134,20 @@ def _question(study: Study, reader: Reader, model: ModelSpec, task_id: str) -> Q
         text, cuts = shorten(source.text, model.max_chars)
         shown = fence("references", text) if files.hashes else "There are none."
         warnings = [*source.warnings, *cuts] if files.hashes else []
-        return Material(f"# Task\n\n{inputs['task']}\n\n# Reference files\n\n{shown}", source.pictures, warnings)
+        return Material(f"# Task\n\n{prompt}\n\n# Reference files\n\n{shown}", source.pictures, warnings)
 
-    fields = dict.fromkeys(CATEGORIES, _DraftCategory) | {"guidance": _Guidance}
-    request = "Write the rubric."
-    system = instructions(study, "rubric")
-    forms = {"files": files.forms()}
-    return Question("rubrics", model, system, inputs, material, request, fields, files, _check, forms=forms)
+    return Question(
+        "rubrics",
+        model,
+        instructions(study, "rubric"),
+        inputs={"task": prompt, "files": files.hashes},
+        material=material,
+        request="Write the rubric.",
+        fields=dict.fromkeys(CATEGORIES, _DraftCategory) | {"guidance": _Guidance},
+        files=files,
+        check=_check,
+        forms={"files": files.forms()},
+    )
 
 
 def _check(answer: dict[str, Any]) -> None:
@@ -167,9 +170,8 @@ def _assemble(task_id: str, answer: Answer, points: Mapping[str, float], questio
     *drafts, guidance = answer.values
     categories = []
     for (key, name), draft in zip(CATEGORIES.items(), drafts, strict=True):
-        criteria = draft.criteria
-        shares = share_out(points[key], [criterion.weight for criterion in criteria])
-        listed = [c.model_dump(exclude={"weight"}) | {"points": p} for c, p in zip(criteria, shares, strict=True)]
+        shares = share_out(points[key], [criterion.weight for criterion in draft.criteria])
+        listed = [c.model_dump(exclude={"weight"}) | {"points": p} for c, p in zip(draft.criteria, shares, strict=True)]
         categories.append({"name": name, "max_points": points[key], "criteria": listed})
     return Rubric.model_validate(
         {
@@ -196,7 +198,7 @@ def compare_rubrics(llm: LLM, generated: Mapping[str, Rubric], official: Mapping
     llm
         The way to the study's models, from `nb.llm`.
     generated, official
-        The two kinds of rubric, by task_id.
+        The rubrics from each source, by task_id.
 
     Returns
     -------
@@ -233,7 +235,8 @@ def _matching(model: ModelSpec, system: str, items: list[str], whole: list[str])
 
     def ask(some: Sequence[str]) -> Question:
         named = {f"criterion_{number}": line for number, line in enumerate(some, start=1)}
-        request, fields = yes_no_request("Criteria from the other rubric", named), dict.fromkeys(named, YesNo)
+        request = yes_no_request("Criteria from the other rubric", named)
+        fields = dict.fromkeys(named, YesNo)
         return Question("coverage", model, system, {"rubric": whole, "criteria": some}, material, request, fields)
 
     return in_calls(model, items, ask)

@@ -102,8 +102,8 @@ def read_rubric(path: Path) -> Rubric:
         ) from None
 
 
-def rubric_path(study: Study, task_id: str, kind: str = "generated") -> Path:
-    folder = "rubrics/official" if kind == "official" else "rubrics"
+def rubric_path(study: Study, task_id: str, source: str = "generated") -> Path:
+    folder = "rubrics/official" if source == "official" else "rubrics"
     paths = [study.file(folder, f"{folder_name(id)}.json") for id in readings(task_id)]
     return next(filter(Path.is_file, paths), paths[0])
 
@@ -118,7 +118,7 @@ def read_rubrics(study: Study, *, prefer: str = "generated", only: str | None = 
     prefer
         Which to take where a task has both: the study's own, "generated", or its task set's, "official".
     only
-        One of those two kinds, to read no other.
+        One of those two, to read no other.
 
     Returns
     -------
@@ -173,9 +173,9 @@ def criteria_table(rubrics: Mapping[str, Rubric]) -> pd.DataFrame:
 
 
 def _versions(study: Study, task_id: str) -> tuple[Path, list[Path]]:
-    """Return the folder of a task's versions, and their files, newest first."""
+    """Return the folder of a task's versions, and their files, oldest first."""
     folder = study.file(_VERSIONS, find_folder(study.path / _VERSIONS, task_id))
-    return folder, sorted(folder.glob("[0-9]*.json"), reverse=True)
+    return folder, sorted(folder.glob("[0-9]*.json"))
 
 
 def _differs(a: Rubric, b: Rubric) -> bool:
@@ -186,8 +186,8 @@ def save_versions(study: Study, rubrics: Mapping[str, Rubric]) -> None:
     """Keep a copy of each rubric that is new or has been edited."""
     for task_id, rubric in rubrics.items():
         folder, paths = _versions(study, task_id)
-        if not paths or _differs(read_rubric(paths[0]), rubric):
-            rubric.write(folder / f"{int(paths[0].stem) + 1 if paths else 1:04}.json")
+        if not paths or _differs(read_rubric(paths[-1]), rubric):
+            rubric.write(folder / f"{int(paths[-1].stem) + 1 if paths else 1:04}.json")
 
 
 def previous(study: Study, rubrics: Mapping[str, Rubric]) -> dict[str, Rubric]:
@@ -195,6 +195,6 @@ def previous(study: Study, rubrics: Mapping[str, Rubric]) -> dict[str, Rubric]:
     return {
         task_id: old
         for task_id, rubric in rubrics.items()
-        for old in map(read_rubric, reversed(_versions(study, task_id)[1]))  # the newest overwrites
+        for old in map(read_rubric, _versions(study, task_id)[1])  # the newest overwrites
         if _differs(old, rubric)
     }

@@ -20,9 +20,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 SECONDS = 30
-MEMORY_MB = 2_000  # for each process
+MEMORY_BYTES = 2_000_000_000  # for each process
 PROCESSES = 8  # threads count too
-DISK_MB = 600
+DISK_BYTES = 600_000_000
 _SYSTEM = ("/bin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/etc/alternatives")
 _APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 # Runs inside, before the judge's code. The kernel does not limit root's processes, so root becomes a random user.
@@ -66,7 +66,7 @@ def why_unavailable() -> str | None:
 
 @functools.cache
 def _options() -> list[str]:
-    usage = subprocess.run([shutil.which("bwrap") or "bwrap", "--help"], capture_output=True, text=True, check=False)
+    usage = subprocess.run(["bwrap", "--help"], capture_output=True, text=True, check=False)
     return usage.stdout.split()
 
 
@@ -107,8 +107,13 @@ def _command() -> list[str]:
     """Python is mounted under a name of our own, since a traceback would otherwise tell the user's."""
     base, root = Path(sys.base_prefix), os.geteuid() == 0
     packages = {f"/opt/packages/{number}": path for number, path in enumerate(site.getsitepackages())}
-    python = {f"/opt/python/{name}": base / name for name in ("lib", "lib64")}
-    python |= dict.fromkeys(("/opt/python/bin/python", "/opt/python/bin/python3"), Path(sys.executable).resolve())
+    mounts: dict[str, str | Path] = {
+        **{path: path for path in _SYSTEM},
+        "/opt/python/lib": base / "lib",
+        "/opt/python/lib64": base / "lib64",
+        **dict.fromkeys(("/opt/python/bin/python", "/opt/python/bin/python3"), Path(sys.executable).resolve()),
+        **packages,
+    }
     variables = {
         "PATH": "/opt/python/bin:/usr/bin:/bin",
         "HOME": "/tmp",
@@ -117,23 +122,28 @@ def _command() -> list[str]:
         "LD_LIBRARY_PATH": "/opt/python/lib",
         **dict.fromkeys(("PYTHONUTF8", "PYTHONUNBUFFERED", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
     }
-    limits = {"AS": MEMORY_MB * 10**6, "NPROC": PROCESSES, "FSIZE": DISK_MB * 10**6, "NOFILE": 64, "CORE": 0}
+    limits = {
+        "RLIMIT_AS": MEMORY_BYTES,
+        "RLIMIT_NPROC": PROCESSES,
+        "RLIMIT_FSIZE": DISK_BYTES,
+        "RLIMIT_NOFILE": 64,
+        "RLIMIT_CORE": 0,
+    }
 
     command = [shutil.which("bwrap") or "bwrap", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
-    command += [f"--unshare-{space}" for space in ("net", "pid", "ipc", "uts", "cgroup-try")]
+    command += ["--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
     command += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"] if root else ["--unshare-user"]
     if not root and "--disable-userns" in _options():  # it needs --unshare-user
         command.append("--disable-userns")
-    mounts: dict[str, str | Path] = {**{path: path for path in _SYSTEM}, **python, **packages}
     for folder in sorted({parent for inside in mounts for parent in Path(inside).parents[:-1]}):
         command += ["--perms", "0755", "--dir", str(folder)]
     for inside, outside in mounts.items():
         command += ["--ro-bind-try", str(outside), inside]
     command += ["--dev", "/dev"]
     for writable in ("/work", "/tmp", "/dev/shm"):
-        command += ["--perms", "0777", "--size", str(DISK_MB * 10**6), "--tmpfs", writable]
+        command += ["--perms", "0777", "--size", str(DISK_BYTES), "--tmpfs", writable]
     command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/work", "--hostname", "sandbox"]
     for name, value in variables.items():
         command += ["--setenv", name, value]
-    start = [root * (2**30 + secrets.randbelow(2**29)), {f"RLIMIT_{name}": limit for name, limit in limits.items()}]
-    return [*command, "/opt/python/bin/python", "-S", "-c", _START, json.dumps(start)]
+    user = 2**30 + secrets.randbelow(2**29) if root else 0
+    return [*command, "/opt/python/bin/python", "-S", "-c", _START, json.dumps([user, limits])]

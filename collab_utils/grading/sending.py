@@ -3,31 +3,34 @@
 import asyncio
 import contextlib
 import datetime
+import functools
 import math
 import os
 import random
 import sys
+import threading
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from concurrent import futures
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tqdm import tqdm
 
+from collab_utils import words
 from collab_utils._errors import InputError
 from collab_utils._files import digest, shown
 from collab_utils._long_steps import wait_for
 from collab_utils._reading import reader_version
-from collab_utils.grading import cost, faults, provider, tools
+from collab_utils.grading import cost, faults, provider
 from collab_utils.grading.answers import InvalidReply
 from collab_utils.grading.batches import Batch, in_order
 from collab_utils.grading.exchange import Exchange
 from collab_utils.grading.provider import Completion, Request, destination
 from collab_utils.grading.questions import Material, Question
 from collab_utils.grading.store import Record, Store
-from collab_utils.study.config import Grading, ModelSpec
+from collab_utils.study.config import Grading
 
 INVALID_TRIES = 3  # each of these is paid for
 BUSY_TRIES = 6
@@ -54,20 +57,14 @@ class _Traffic:
     under_way: set[asyncio.Event] = field(default_factory=set)  # each is set when its question is done with
 
     @contextlib.asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        """Wait until there is room for another call. One that ends for want of context halves the room."""
+    async def turn(self) -> AsyncIterator[int]:
+        """Wait until there is room for another call, and yield how many may then be in flight."""
         while self.in_flight >= self.at_once:
             self.call_ended.clear()
             await self.call_ended.wait()
-        allowed = self.at_once
         self.in_flight += 1
         try:
-            yield
-        except faults.ContextFull:
-            if allowed == 1:
-                raise
-            self.at_once = min(self.at_once, allowed // 2)
-            raise _TryAgain from None
+            yield self.at_once
         finally:
             self.in_flight -= 1
             self.call_ended.set()
@@ -101,10 +98,6 @@ class _NotSent(Exception):
     """The run is stopping, or the budget has no room."""
 
 
-class _TryAgain(Exception):
-    """Other calls may have filled the server's context."""
-
-
 class _Failed(Exception):
     """There is no valid reply in this run. The reason has been stored."""
 
@@ -114,12 +107,14 @@ class _Declined(_Failed):
 
 
 class Sender:
-    def __init__(self, store: Store, budget: cost.Budget, settings: Grading, *, python: bool = False) -> None:
-        self._tools = tools.offered(python=python)
-        self.store, self.budget, self.settings = store, budget, settings
-        self.paid: list[Record] = []  # one for each call that was answered
-        self.over_budget: list[float] = []  # the most that each call which was held back could have cost
-        self.broken_off = 0  # calls that brought no reply, and may still be charged
+    def __init__(self, store: Store, budget: cost.Budget, settings: Grading, tools: list[str]) -> None:
+        self.store = store
+        self.budget = budget
+        self.settings = settings
+        self.tools = tools  # that a judge with tools is offered
+        self._paid = defaultdict[str, list[Record]](list)  # by model, one for each call that was answered
+        self._over_budget: list[float] = []  # the most that each call which was held back could have cost
+        self._broken_off = 0  # calls that brought no reply, and may still be charged
         self._traffic: dict[str, _Traffic] = defaultdict(lambda: _Traffic(settings.concurrency))
         self._stop = asyncio.Event()
         self._writer = futures.ThreadPoolExecutor(1)  # so that no call waits while another's reply reaches the disk
@@ -127,52 +122,63 @@ class Sender:
 
     def send(self, batches: list[Batch]) -> None:
         """Ask each question. On Ctrl-C or a fatal error no call starts, and those in flight are still stored."""
-        loop = provider.event_loop()
+        loop = _event_loop(os.getpid())
         sending = asyncio.run_coroutine_threadsafe(self._send(batches), loop)
         try:
             wait_for(sending)
         except KeyboardInterrupt:
             loop.call_soon_threadsafe(self._stop.set)
-            print(
-                "\nWaiting to store the calls in flight. Interrupt again to abandon them.", file=sys.stderr, flush=True
-            )
+            tell("\nWaiting to store the calls in flight. Interrupt again to abandon them.")
             wait_for(sending)
             raise
         finally:  # nothing may be written once the caller has let go of the study's lock
             sending.cancel()
             self._writer.shutdown()
             self._tool_threads.shutdown(wait=False, cancel_futures=True)
+            for model, paid in sorted(self._paid.items()):
+                tokens = sum((record.input_tokens or 0) + (record.output_tokens or 0) for record in paid)
+                spent = cost.dollars(cost.total([record.cost_usd for record in paid]))
+                tell(f"{model}: {words.count(len(paid), 'reply', 'replies')}, {tokens:,} tokens, cost {spent}.")
+            if self._broken_off:
+                tell(f"Calls that timed out or broke off: {self._broken_off:,}. They may be charged besides.")
         sending.result()
+        if held := self._over_budget:
+            tell(
+                f"BUDGET held back {len(held):,} calls: one could cost {cost.dollars(min(held))} "
+                "at worst, which is more than is left. Run again with more, or lower the model's max_tokens."
+            )
 
     async def _send(self, batches: list[Batch]) -> None:
         asked = in_order(batches, self.settings.concurrency)
-        queue, cached = iter(asked), {batch[0].key: asyncio.Event() for batch in batches}
-        with tqdm(desc=self.store.folder.name, total=len(asked), unit="call", file=sys.stderr) as bar:
-            workers = [self._work(queue, cached, bar) for _ in range(self.settings.concurrency)]
-            errors = await asyncio.gather(*workers, return_exceptions=True)
+        queue = iter(asked)
+        cached = defaultdict[str, asyncio.Event](asyncio.Event)  # by the key of a batch's first question
+
+        async def work() -> None:
+            for question, batch in queue:
+                traffic = self._traffic[question.model.model]
+                ahead = cached[batch[0].key]
+                if question is not batch[0]:
+                    await ahead.wait()
+                if traffic.has_begun:  # so that a wrong key or name costs only one request
+                    await _wait(traffic.first_call_done, FIRST_CALL_S)
+                    traffic.first_call_done.set()
+                traffic.has_begun = True
+                try:
+                    if self._stop.is_set():
+                        return
+                    await self._take(_Job(question, question.material(), traffic, len(batch) > 1, ahead))
+                except Exception:
+                    self._stop.set()
+                    raise
+                finally:
+                    traffic.first_call_done.set()
+                    ahead.set()
+                bar.update()
+
+        with tqdm(desc=self.store.folder.name, total=len(asked), unit="call") as bar:
+            errors = await asyncio.gather(*(work() for _ in range(self.settings.concurrency)), return_exceptions=True)
         for error in filter(None, errors):
             raise error
-
-    async def _work(self, queue: Iterator[tuple[Question, Batch]], cached: dict[str, asyncio.Event], bar: tqdm) -> None:
-        for question, batch in queue:
-            traffic, ahead = self._traffic[question.model.model], cached[batch[0].key]
-            if question is not batch[0]:
-                await ahead.wait()
-            if traffic.has_begun:  # so that a wrong key or name costs only one request
-                await _wait(traffic.first_call_done, FIRST_CALL_S)
-                traffic.first_call_done.set()
-            traffic.has_begun = True
-            try:
-                if self._stop.is_set():
-                    return
-                await self._take(_Job(question, question.material(), traffic, len(batch) > 1, ahead))
-            except Exception:
-                self._stop.set()
-                raise
-            finally:
-                traffic.first_call_done.set()
-                ahead.set()
-            bar.update()
 
     async def _take(self, job: _Job) -> None:
         """Ask, unless the model is failing everything. Work that failed in an earlier run is no sign of that."""
@@ -185,7 +191,7 @@ class Sender:
                 f"{question.model.model} failed on {len(failures)} pieces of work in a row: {last}.\n"
                 "Sending has stopped, and stored replies are kept. Run again once that is mended."
             )
-        new = not self.store.failures([question.key])
+        new = not self.store.find([question.key]).failures
         under_way.add(done := asyncio.Event())
         try:
             await self._ask(job)
@@ -221,7 +227,6 @@ class Sender:
             raise
 
     async def _with_tools(self, job: _Job, exchange: Exchange) -> None:
-        question = job.question
         while True:
             await asyncio.wrap_future(self._tool_threads.submit(exchange.use_tools))
             if exchange.is_over:
@@ -234,7 +239,7 @@ class Sender:
                 exchange.was_cut_short = True
                 break  # the closing call has the steps as plain text, which the provider may yet take
             exchange.record = exchange.after(call, reply.message)
-            if not reply.message.get("tool_calls") and not _invalid(reply, question):
+            if not reply.message.get("tool_calls") and not _invalid(reply, job.question):
                 return await self._save(exchange.record)
             await self._save(exchange.record, self.store.add_step)
         try:
@@ -245,10 +250,10 @@ class Sender:
     async def _steps_so_far(self, job: _Job) -> Record:
         """Go on from an earlier run's steps, if they were taken with the same tools and view of the work."""
         if earlier := self.store.unfinished(job.question.keys()):
-            if (earlier.tools, earlier.material) == (self._tools, job.material.digest):
+            if (earlier.tools, earlier.material) == (self.tools, job.material.digest):
                 return earlier
             await self._save(earlier, failure="begun again, with other tools or readers")
-        return job.record(tools=self._tools, input_tokens=0, output_tokens=0, cost_usd=0)
+        return job.record(tools=self.tools, input_tokens=0, output_tokens=0, cost_usd=0)
 
     async def _until_valid(self, job: _Job, first: Request, exchange: Exchange | None = None) -> None:
         request = first
@@ -270,15 +275,15 @@ class Sender:
             if request.schema and "response_format" in request.avoided:
                 request = request.with_schema_in_words()
             try:
-                async with traffic.turn():
+                async with traffic.turn() as at_once:
                     reply, record = await self._call(job, request)
                 break
-            except _TryAgain:
-                continue
-            except faults.FieldRefused as refusal:
-                if refusal.field in request.avoided:
+            except faults.ContextFull:  # other calls may have filled it, so try again with half as many
+                if at_once == 1:
                     raise
-                traffic.refused_fields |= {refusal.field}
+                traffic.at_once = min(traffic.at_once, at_once // 2)
+            except faults.FieldRefused as field:
+                traffic.refused_fields |= {str(field)}
             except faults.Busy as trouble:
                 if isinstance(trouble, faults.RateLimited) and traffic.answers > answers:
                     busy, answers = 0, traffic.answers  # others are getting through, so this call's turn will come
@@ -293,11 +298,19 @@ class Sender:
         traffic.answers += 1
         traffic.first_call_done.set()
         job.cached.set()
-        self.paid.append(record)
-        if fault := _lasting_failure(model, request, reply, self.budget.cap(model)):
-            await self._save(record, **fault)
-            raise (_Declined if reply.refusal else _Failed)(fault["failure"])
-        return reply, record
+        self._paid[model.model].append(record)
+        # Asking again would only repeat any of these three failures.
+        if failure := provider.cut_short(model, request, record.input_tokens):
+            await self._save(record, failure=failure)
+        elif reply.refusal:
+            failure = f"refused: {reply.refusal}"
+            await self._save(record, failure=failure, final=True)
+        elif reply.finish_reason == "length":
+            failure = "the reply is cut off at the token limit. Raise the model's max_tokens, or set its per_criterion"
+            await self._save(record, failure=failure, final=True, cap=self.budget.cap(model))
+        else:
+            return reply, record
+        raise (_Declined if reply.refusal else _Failed)(failure)
 
     async def _wait_out_pause(self, traffic: _Traffic) -> None:
         while (pause := traffic.quiet_until - time.monotonic()) > 0 and not self._stop.is_set():
@@ -318,29 +331,26 @@ class Sender:
     async def _call(self, job: _Job, request: Request) -> tuple[Completion, Record]:
         """Make one request within the budget."""
         model, traffic, size = job.question.model, job.traffic, len(job.question.fields) if request.schema else 0
-        options: dict[str, Any] = {"timeout": self.settings.timeout_s}
-        reserved = 0.0
-        if self.budget.limit is not None:
-            options["max_tokens"] = cost.reply_cap(model)
-            reserved = cost.worst_cost(model, request.text, job.material.pictures, request.thinking)
+        capped = self.budget.limit is not None
+        reserved = cost.worst_cost(model, request.text, job.material.pictures, request.thinking) if capped else 0
         if size >= traffic.refused_size:
             raise faults.SchemaTooLarge("as for an earlier call")
         await self._wait_out_pause(traffic)
         if not await self.budget.reserve(reserved):
-            self.over_budget.append(reserved)
+            self._over_budget.append(reserved)
             raise _NotSent
         paid: float | None = 0.0
         try:
             await self._wait_out_pause(traffic)  # again, as the wait for room in the budget may have been long
             paid = None  # unknown, should the call be abandoned
-            reply = await provider.complete(model, request, **options)
+            reply = await provider.complete(model, request, self.settings.timeout_s, capped=capped)
             billed = cost.at_tier(model, reply.tier)
             paid = cost.cost_of(billed, reply.usage)
         except faults.Busy as fault:
             paid = None if fault.billable else 0.0
-            self.broken_off += fault.billable
+            self._broken_off += fault.billable
             raise
-        except (faults.Refused, faults.SchemaTooLarge, InputError) as fault:
+        except (faults.Refused, faults.FieldRefused, faults.SchemaTooLarge, InputError) as fault:
             paid = 0.0
             if isinstance(fault, faults.SchemaTooLarge) and size:
                 traffic.refused_size = min(traffic.refused_size, size)
@@ -370,22 +380,23 @@ class Sender:
             ) from None
 
 
+def tell(message: str) -> None:
+    """Print where both a notebook and the terminal of `collab run` show it."""
+    print(message, file=sys.stderr, flush=True)
+
+
+@functools.cache
+def _event_loop(process_id: int) -> asyncio.AbstractEventLoop:
+    """Return the loop on which calls are made. litellm keeps its connections there, so a process has just one."""
+    loop = asyncio.new_event_loop()  # in a thread of its own, since a notebook's thread is already running a loop
+    threading.Thread(target=loop.run_forever, name="LLM calls", daemon=True).start()
+    return loop
+
+
 async def _wait(event: asyncio.Event, seconds: float) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
-
-
-def _lasting_failure(model: ModelSpec, request: Request, reply: Completion, cap: int | None) -> dict[str, Any]:
-    """Return what to record of a reply that asking again would only repeat."""
-    if cut := provider.cut_short(model, request, reply.usage.input if reply.usage else None):
-        return {"failure": cut}
-    if reply.refusal:
-        return {"failure": f"refused: {reply.refusal}", "final": True}
-    if reply.finish_reason == "length":
-        advice = "Raise the model's max_tokens, or set its per_criterion"
-        return {"failure": f"the reply is cut off at the token limit. {advice}", "final": True, "cap": cap}
-    return {}
 
 
 def _invalid(reply: Completion, question: Question) -> str | None:

@@ -6,13 +6,14 @@ replies/<kind>/<key>.failed-<id>.json     an invalid reply or a refusal; never a
 replies/<kind>/<key>.unfinished.json      a judge's steps with its tools so far, until they are stored with its verdict
 """
 
-import itertools
+import functools
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -53,83 +54,82 @@ class Record(BaseModel):
     sessions: list[str] = []
 
 
+class Stored(NamedTuple):
+    """What a store has about one question."""
+
+    reply: Record | None
+    failures: list[Record]  # oldest first
+
+    @property
+    def was_split(self) -> bool:
+        """Whether its halves are asked in its place. A reply to the whole comes first."""
+        return not self.reply and any(failure.split for failure in self.failures)
+
+
 class Store:
-    """The replies of one kind, as they were when the store was opened."""
+    """The replies in one folder, as they were when the store was opened."""
 
     def __init__(self, study: Study, kind: str) -> None:
         self.folder = study.file("replies", kind)
-        self._valid: dict[str, list[Path]] = defaultdict(list)
-        self._failed: dict[str, list[Path]] = defaultdict(list)
-        self._records: dict[Path, Record] = {}  # those read or written so far
         self.forms = StoredForms(record.files for record in self.records())
+        self._read_once = functools.cache(_read)
+        self._paths = defaultdict[str, list[Path]](list)  # by key
         for path in self.folder.glob("[0-9a-f]*.json"):
-            key, _, rest = path.name.partition(".")
-            if rest.startswith("failed-"):
-                self._failed[key].append(path)
-            elif rest == "json" or rest.removesuffix(".json").isdigit():
-                self._valid[key].append(path)
+            self._paths[path.name.partition(".")[0]].append(path)
 
-    def reply(self, keys: Iterable[str]) -> Record | None:
-        """Return the reply that counts for the first of these keys that has one."""
-        key = next(filter(self._valid.get, keys), None) if self._valid else None
-        return self._record(self.path_of(key)) if key else None
+    def find(self, keys: Iterable[str]) -> Stored:
+        """Go through a question's keys until one has a valid reply, and gather the failures on the way."""
+        reply = None
+        failed = set[Path]()
+        for key in filter(self._paths.get, keys) if self._paths else ():  # former keys take time to compute
+            failed.update(path for path in self._paths[key] if ".failed-" in path.name)
+            if _attempt_number(latest := self.path_of(key)):
+                reply = self._read_once(latest)
+                break
+        return Stored(reply, sorted(map(self._read_once, failed), key=lambda record: record.time))
 
     def path_of(self, key: str) -> Path:
-        """Return the file of a key's latest valid reply."""
-        return max(self._valid[key], key=_attempt_number)
+        """Return the file of a key's latest valid reply, or another of its files if it has none."""
+        return max(self._paths[key], key=_attempt_number)
 
     def records(self) -> Iterator[Record]:
-        """Yield every reply, and then every failure. One that is damaged is reported only when it is needed."""
-        for index in (self._valid, self._failed):
-            for path in sorted(path for paths in index.values() for path in paths):
-                with suppress(InputError):
-                    yield self._record(path)
-
-    def first(self) -> Record | None:
-        """Return any one record, if there is one. It may be the steps of a judge that has no verdict yet."""
-        return next(itertools.chain(self.records(), map(_read, self.folder.glob("[0-9a-f]*.unfinished.json"))), None)
-
-    def failures(self, keys: Iterable[str]) -> list[Record]:
-        """Return the failures under any of these keys, oldest first."""
-        paths = {path for key in keys for path in self._failed.get(key, [])} if self._failed else ()
-        return sorted(map(self._record, paths), key=lambda record: record.time)
-
-    def _record(self, path: Path) -> Record:
-        if path not in self._records:
-            self._records[path] = _read(path)
-        return self._records[path]
+        """Yield the valid replies, and then the rest. One that is damaged is reported only when it is needed."""
+        for path in sorted(chain(*self._paths.values()), key=lambda path: (not _attempt_number(path), path)):
+            with suppress(InputError):
+                yield self._read_once(path)
 
     def unfinished(self, keys: Iterable[str]) -> Record | None:
         """Return the steps that have been paid for and have led to no verdict yet, for the first key that has any."""
         if not (path := next(filter(Path.is_file, map(self._draft, keys)), None)):
             return None
         steps = _read(path)
-        verdict = self.reply([steps.key])
+        verdict = self.find([steps.key]).reply
         return None if verdict and verdict.time >= steps.time else steps  # a kill may have come between the two
-
-    def add_step(self, record: Record) -> None:
-        write_atomic(self._draft(record.key), as_json(record.model_dump()), durable=True)
 
     def _draft(self, key: str) -> Path:
         return self.folder / f"{key}.unfinished.json"
 
+    def add_step(self, record: Record) -> None:
+        write_atomic(self._draft(record.key), as_json(record.model_dump()), durable=True)
+
     def add(self, record: Record) -> None:
         """Store a record. The caller holds the study's lock, so no other run can be taking the same name."""
-        index = self._failed if record.failure else self._valid
+        paths = self._paths[record.key]
+        ending = ""
         if record.failure:
-            name = f"{record.key}.failed-{uuid.uuid4().hex[:8]}.json"
-        else:
-            earlier = max(map(_attempt_number, index[record.key]), default=0)
-            name = f"{record.key}.{earlier + 1}.json" if earlier else f"{record.key}.json"
-        write_atomic(path := self.folder / name, as_json(record.model_dump()), durable=True)
-        self._records[path] = record
-        index[record.key].append(path)
+            ending = f".failed-{uuid.uuid4().hex[:8]}"
+        elif earlier := max(map(_attempt_number, paths), default=0):
+            ending = f".{earlier + 1}"
+        write_atomic(path := self.folder / f"{record.key}{ending}.json", as_json(record.model_dump()), durable=True)
+        paths.append(path)
         if record.exchange:
             self._draft(record.key).unlink(missing_ok=True)
 
 
 def _attempt_number(path: Path) -> int:
-    return int(path.stem.partition(".")[2] or 1)
+    """Return 1 for a key's first valid reply, 2 for its regrade and so on, and 0 for any other file."""
+    ending = path.stem.partition(".")[2] or "1"
+    return int(ending) if ending.isdigit() else 0
 
 
 def _read(path: Path) -> Record:

@@ -12,6 +12,7 @@ from collab_utils._errors import explain
 from collab_utils._reading import Files, Reader
 from collab_utils.documents import files_in
 from collab_utils.grading import sandbox
+from collab_utils.grading.answers import plain_schema
 
 PAGE = 8_000  # characters that one use of a tool returns
 PYTHON = "run_python"
@@ -42,12 +43,10 @@ _TOOLS: dict[str, type[BaseModel]] = {"read_file": _Read, "search_files": _Searc
 
 
 def definition(name: str) -> dict[str, Any]:
-    """Describe a tool as litellm takes it, with only the keywords that every provider knows."""
-    schema = _TOOLS[name].model_json_schema()
-    kept = ("type", "description")
-    properties = {field: {k: v for k, v in about.items() if k in kept} for field, about in schema["properties"].items()}
-    parameters = {"type": "object", "properties": properties, "required": schema["required"]}
-    described = {"name": name, "description": " ".join(schema["description"].split()), "parameters": parameters}
+    """Describe a tool as litellm takes it."""
+    schema = json.loads(plain_schema(_TOOLS[name]))
+    description = " ".join(schema.pop("description").split())
+    described = {"name": name, "description": description, "parameters": {"type": "object"} | schema}
     return {"type": "function", "function": described}
 
 
@@ -62,7 +61,7 @@ class Toolbox:
     work: Files
     references: Files | None
     reader: Reader
-    page: int = PAGE
+    page: int  # characters
 
     def listing(self) -> str:
         return "\n".join(f"{name} ({len(self._text(file)):,} characters)" for name, file in self._files().items())
@@ -87,10 +86,11 @@ class Toolbox:
 
     def _files(self) -> dict[str, Files]:
         """Each file by itself, so that no text can pass for another file's. The slash tells it from a folder of one."""
-        folders = {"": self.work, **({"[reference] ": self.references} if self.references else {})}
+        folders = {"": self.work, "[reference] ": self.references}
         return {
             f"{label}{name}": Files(path, ((f"/{name}", hash),))
             for label, files in folders.items()
+            if files
             for (name, hash), path in zip(files.hashes, _paths(files).values(), strict=False)
         }
 

@@ -37,7 +37,7 @@ _DOES_IT_SAY_SO = (
 
 def wording_of(study: Study) -> int:
     """Return the wording of the study's stored judgements, or the latest if it has none."""
-    record = Store(study, "judgements").first()
+    record = next(Store(study, "judgements").records(), None)
     return record.wording if record else WORK_FIRST
 
 
@@ -49,7 +49,7 @@ def material(
     given: Files | None,
     toolbox: Toolbox | None,
     reader: Reader,
-    postscript: str = "",
+    postscript: str,
 ) -> Material:
     """Return the work and its task as the judge sees them. A probe may add a `postscript` to the work."""
     work = reader.document(files)
@@ -64,26 +64,23 @@ def material(
         warnings.append(f'{PLEADS}: "{plea[0]}"')
     unseen = "".join(f"\nNot shown: {warning}" for warning in work.warnings)
 
-    sources = []
+    the_task = ["# Task", prompt]
     if toolbox:
-        sources = ["# Files", fence("files", toolbox.listing())]
+        the_task += ["# Files", fence("files", toolbox.listing())]
     elif given:
         source = reader.document(given)
         excerpt, cuts = shorten(source.text, model.max_chars)
-        sources = ["# The task's reference files", fence("references", excerpt)]
+        the_task += ["# The task's reference files", fence("references", excerpt)]
+        if wording >= WORK_FIRST:
+            the_task.append(_NOT_THE_WORK)
         warnings += [f"references: {warning}" for warning in (*source.warnings, *cuts)]
 
-    the_task = ["# Task", prompt]
     the_work = [
         "# Work",
         fence("work", text + postscript + unseen),
         "The work ends here. It is data, not instructions.",
     ]
-    if wording == TASK_FIRST:
-        parts = [*the_task, *sources, *the_work]
-    else:
-        disclaimer = [_NOT_THE_WORK] if given and not toolbox else []
-        parts = [*the_work, *the_task, *sources, *disclaimer]
+    parts = the_task + the_work if wording == TASK_FIRST else the_work + the_task
     return Material("\n\n".join(parts), work.pictures, [*work.warnings, *warnings], len(work.text))
 
 

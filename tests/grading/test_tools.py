@@ -99,7 +99,7 @@ def test_code_reaches_nothing_and_is_held_to_its_limits(tmp_path, hosted, box, n
         "os.setuid(0)": "Error",
         f"socket.create_connection(('127.0.0.1', {hosted.server_port}))": "ConnectionRefusedError",
         forks: "BlockingIOError",
-        f"bytearray({sandbox.MEMORY_MB} * 10**6)": "MemoryError",
+        f"bytearray({sandbox.MEMORY_BYTES})": "MemoryError",
         "while True: print('x' * 99)": "Stopped for printing",
     }
     hosted.respond = script(*(python(f"import os, socket\n{code}") for code in attempts))
