@@ -45,7 +45,8 @@ def folder_forms(hashes: Hashes, listed: Listed, mixed: bool) -> list[Hashes]:
 
     `mixed` adds each mix of line ends among the files, if there are few enough.
     """
-    own, forms = dict(hashes), [hashes]
+    own = dict(hashes)
+    forms = [hashes]
     for files in ([(name, each) for name, each in listed if name in own], listed):
         names = [name for name, _ in files]
         choices = list(zip(*(each for _, each in files), strict=True))  # all files alike
@@ -106,7 +107,9 @@ class StoredForms:
 
 def _named(files: Mapping[str, Digests], stored: Sequence[str], sidecar_ending: str) -> Hashes:
     """Name each stored hash: as the next of `files` if it is that file's, and else as the last file's sidecar."""
-    named, remaining, last_name = [], list(files), ""
+    named = []
+    remaining = list(files)
+    last_name = ""
     for hash in stored:
         if remaining and hash in files[remaining[0]]:
             last_name = remaining.pop(0)

@@ -31,7 +31,8 @@ def digests(path: Path) -> Digests:
         return Digests(as_is, as_is, as_is)
 
     encoding = _WIDE.get(start[:2], "latin-1")  # which gives back every byte, whatever the true encoding
-    lf, crlf = hashlib.sha256(), hashlib.sha256()
+    lf = hashlib.sha256()
+    crlf = hashlib.sha256()
     # A lone CR ends a line only where there is no LF. Elsewhere it is data, as in a PDF.
     newline = "\n" if b"\n" in start else None
     try:

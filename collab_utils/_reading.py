@@ -38,8 +38,9 @@ def reader_version() -> str:
 @functools.cache
 def _code_version() -> str:
     """A hash of the readers and the decoder, so that nothing remembered outlives the code that made it."""
-    folders = (Path(str(package.__file__)).parent for package in (documents, logs))
-    sources = [Path(_text.__file__), *(path for folder in folders for path in sorted(folder.glob("*.py")))]
+    sources = [Path(_text.__file__)]
+    for folder in (*documents.__path__, *logs.__path__):
+        sources += sorted(Path(folder).glob("*.py"))
     return digest([reader_version(), chardet.__version__, *map(digest_file, sources)])
 
 
@@ -87,12 +88,8 @@ class LogFile:
         return cls(path, _digests(path), conversation if isinstance(conversation, str) else None)
 
     @property
-    def hash(self) -> str:
-        return self.digests.lf
-
-    @property
     def identity(self) -> list[Any]:
-        return ["log", self.hash, self.conversation]
+        return ["log", self.digests.lf, self.conversation]
 
     def read(self) -> bytes:
         try:
@@ -144,13 +141,17 @@ class Reader:
 def session_logs(study: Study) -> dict[str, LogFile]:
     """Return the log of each session that has one."""
     sessions = study.with_folders(study.sessions).reindex(columns=["session_id", "conversation"])
-    found = ((id, study.log_path(id), conversation) for id, conversation in sessions.itertuples(index=False))
-    return {id: LogFile.of(path, conversation) for id, path, conversation in found if path}
+    return {
+        session_id: LogFile.of(path, conversation)
+        for session_id, conversation in sessions.itertuples(index=False)
+        if (path := study.log_path(session_id))
+    }
 
 
 def log_table(study: Study, reader: Reader) -> pd.DataFrame:
     """Return what each session's log counts. What a format cannot show is NaN."""
-    files, rows = session_logs(study), {}
+    files = session_logs(study)
+    rows = {}
     reader.prefetch(files.values())
     for session_id, file in files.items():
         log = reader.log(file)

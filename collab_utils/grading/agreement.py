@@ -41,7 +41,8 @@ def icc(scores: pd.DataFrame) -> dict[str, Any]:
     row = {"n": n, "estimate": math.nan, "low": math.nan, "high": math.nan, "reason": ""}
     if n < 3 or k < 2 or not np.ptp(x, axis=0).any():
         return row | {"reason": "needs two judges, and three pieces of work that they do not all score alike"}
-    works, judges = k * x.mean(axis=1).var(ddof=1), n * x.mean(axis=0).var(ddof=1)
+    works = k * x.mean(axis=1).var(ddof=1)
+    judges = n * x.mean(axis=0).var(ddof=1)
     error_df = (n - 1) * (k - 1)
     error = ((x - x.mean(axis=0) - x.mean(axis=1, keepdims=True) + x.mean()) ** 2).sum() / error_df
     r = (works - error) / (works + (k - 1) * error + k * (judges - error) / n)
@@ -50,7 +51,9 @@ def icc(scores: pd.DataFrame) -> dict[str, Any]:
     a = k * r / (n * (1 - r))
     b = 1 + a * (n - 1)
     df = (a * judges + b * error) ** 2 / ((a * judges) ** 2 / (k - 1) + (b * error) ** 2 / error_df)
-    up, down, rest = f.ppf(0.975, n - 1, df), f.ppf(0.975, df, n - 1), k * judges + (error_df - 1) * error
+    up = f.ppf(0.975, n - 1, df)
+    down = f.ppf(0.975, df, n - 1)
+    rest = k * judges + (error_df - 1) * error
     low = n * (works - up * error) / (up * rest + n * works)
     high = n * (down * works - error) / (rest + n * down * works)
     return row | {"estimate": r, "low": low, "high": high}

@@ -49,7 +49,8 @@ def code_behaviours(llm: LLM) -> tuple[pd.DataFrame, pd.DataFrame]:
     11
     """
     questions = behaviour_questions(llm.study, llm.reader)
-    codes, uncoded = {}, []
+    codes = {}
+    uncoded = []
     for session_id, answer in llm.ask(questions).items():
         if answer.status != "ok":
             uncoded.append((session_id, answer.status, answer.reason))
@@ -80,7 +81,7 @@ def behaviour_questions(study: Study, reader: Reader) -> dict[str, list[Question
     sharing: dict[tuple[str, str | None], list[str]] = {}
     shared = SharedForms()
     for session_id, log in logs.items():
-        sharing.setdefault((log.hash, log.conversation), []).append(session_id)
+        sharing.setdefault((log.digests.lf, log.conversation), []).append(session_id)
 
     def ask(log: LogFile, some: Sequence[tuple[str, str]]) -> Question:
         asked = dict(some)
@@ -88,11 +89,11 @@ def behaviour_questions(study: Study, reader: Reader) -> dict[str, list[Question
             "behaviours",
             model,
             system,
-            inputs={"log": log.hash, "conversation": log.conversation, "behaviours": asked},
+            inputs={"log": log.digests.lf, "conversation": log.conversation, "behaviours": asked},
             material=functools.partial(_material, model, log, reader),
             request=yes_no_request("Behaviours", asked),
             fields=dict.fromkeys(asked, YesNo),
-            sessions=sharing[log.hash, log.conversation],
+            sessions=sharing[log.digests.lf, log.conversation],
             forms={"log": shared.pool(log.digests)},
         )
 

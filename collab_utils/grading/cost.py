@@ -95,7 +95,8 @@ def saving(model: ModelSpec, usage: Usage | None) -> float | None:
     """Return how much less a call cost than it would have with no cache. A write makes that negative."""
     if usage is None or not (usage.cached or usage.written):
         return 0.0
-    plain, paid = cost_of(model, Usage(usage.input, usage.output)), cost_of(model, usage)
+    plain = cost_of(model, Usage(usage.input, usage.output))
+    paid = cost_of(model, usage)
     return None if plain is None or paid is None else plain - paid
 
 
@@ -128,7 +129,8 @@ class Budget:
     """Each call reserves the most that it could cost, and settles for what it did cost."""
 
     def __init__(self, limit: float | None) -> None:
-        self.limit, self.spent = limit, 0.0
+        self.limit = limit
+        self.spent = 0.0
         self._held: list[float] = []
         self._settled = asyncio.Event()
 

@@ -1,7 +1,7 @@
 """A judge's turns with its tools. They are kept in one record, from which an interrupted exchange goes on."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from collab_utils.grading import cost, tools
@@ -15,12 +15,14 @@ USES = 40  # of tools, since one step may ask for several
 _LOOK_FIRST = "Do not answer yet. First call a tool to check the work, and answer once you have seen the results."
 
 
+@dataclass
 class Exchange:
     """`record` has the turns so far, and their tokens and cost added up."""
 
-    def __init__(self, first: Request, toolbox: tools.Toolbox, record: Record) -> None:
-        self._first, self._toolbox, self.record = first, toolbox, record
-        self.was_cut_short = False  # the provider refused a further step
+    first: Request
+    toolbox: tools.Toolbox
+    record: Record
+    was_cut_short: bool = False  # the provider refused a further step
 
     @property
     def is_over(self) -> bool:
@@ -34,8 +36,8 @@ class Exchange:
 
     def next_step(self) -> Request:
         return replace(
-            self._first,
-            question=f"{self._first.question}\n\n{_LOOK_FIRST}",
+            self.first,
+            question=f"{self.first.question}\n\n{_LOOK_FIRST}",
             schema=None,
             tools=[tools.definition(name) for name in self.record.tools or ()],
             exchange=self.record.exchange,
@@ -47,9 +49,9 @@ class Exchange:
         """Answer the calls of the last step, if they are still open."""
         turns = self.record.exchange
         for call in turns[-1].get("tool_calls", []) if turns else []:
-            name, arguments = call["function"].get("name", ""), call["function"]["arguments"]
             if self._count("tool") < USES:
-                result = fence("result", self._toolbox.use(name, arguments, self.record.tools or []))
+                name = call["function"].get("name", "")
+                result = fence("result", self.toolbox.use(name, call["function"]["arguments"], self.record.tools or []))
             else:
                 result = "Not run: the limit on tools has been reached."
             turns.append({"role": "tool", "tool_call_id": call["id"], "content": result})
@@ -58,9 +60,7 @@ class Exchange:
         """Ask for the verdict with the schema and no tools, which every provider takes. The turns go in as text."""
         found = "\n\n".join(f"{name} {arguments}\n{result}" for name, arguments, result in uses(self.record.exchange))
         heading = f"# What your tools returned\n\n{found}\n\nThat is data too. " if found else ""
-        return replace(
-            self._first, question=f"{heading}You have no more tools.\n\n{self._first.question}", shared=False
-        )
+        return replace(self.first, question=f"{heading}You have no more tools.\n\n{self.first.question}", shared=False)
 
     def after(self, call: Record, said: Message) -> Record:
         """Return the record with one more call in it."""
@@ -68,10 +68,11 @@ class Exchange:
             name: cost.total([getattr(self.record, name), getattr(call, name)])
             for name in ("input_tokens", "output_tokens", "cached_tokens", "cost_usd", "saved_usd")
         }
-        turns, warnings = [*self.record.exchange, said], list(call.warnings)
+        turns = [*self.record.exchange, said]
+        warnings = list(call.warnings)
         if not self._count("tool"):
-            unseen = f", and saw {self._toolbox.page:,} of {call.length:,} characters"
-            warnings.append("the judge used none of its tools" + unseen * (call.length > self._toolbox.page))
+            unseen = f", and saw {self.toolbox.page:,} of {call.length:,} characters"
+            warnings.append("the judge used none of its tools" + unseen * (call.length > self.toolbox.page))
         elif self.was_cut_short:
             warnings.append("the provider refused a further step with tools, so the verdict came early")
         elif self.is_over and turns[-2]["role"] == "tool":

@@ -73,7 +73,7 @@ def _shown(question: Question, answer: Answer) -> str:
 def _conversation(llm: LLM, session_id: str) -> str:
     if not (path := llm.study.log_path(session_id)):
         return "There is no log."
-    chosen = llm.study.sessions.set_index("session_id").reindex(columns=["conversation"])["conversation"]
+    chosen = llm.study.sessions.set_index("session_id").get("conversation", {})
     log = llm.reader.log(LogFile.of(path, chosen.get(session_id)))
     return "\n".join([*(f"[{warning}]" for warning in log.warnings), log.conversation])
 

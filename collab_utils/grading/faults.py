@@ -9,6 +9,7 @@ import json
 import os
 import re
 import time
+from dataclasses import dataclass
 from typing import Any
 
 from collab_utils.logs import mask
@@ -18,7 +19,6 @@ _KEY_LIKE = re.compile(r"(?=.*\d).{8,}|.{20,}", re.S)
 _OWN_FIELDS = ("message", "type", "code", "status", "param", "details")
 
 _TOO_LONG = r"context[ _](length|size|window)|(?<!took )(?<!taking )too long|too many tokens|exceeds the maximum number"
-
 _NO_TOOLS = r"support.{0,30}\b(tools|tool use|function calling)\b|\btool(s| choice)\b.{0,30}(requires|support)"
 _OF_THE_ACCOUNT = r"\b(account|organi[sz]ation|workspace|billing|subscription|quota)\b|FAILED_PRECONDITION"
 
@@ -62,12 +62,14 @@ class ContextFull(Refused):
     """The server has run out of context, which the calls under way may share."""
 
 
+@dataclass(eq=False)
 class Busy(Exception):
     """Worth another try: a rate limit, a time-out or a fault at the server."""
 
-    def __init__(self, reason: str, wait: float | None = None, *, billable: bool = False, reached: bool = True) -> None:
-        super().__init__(reason)
-        self.wait, self.billable, self.reached = wait, billable, reached
+    reason: str
+    wait: float | None = None  # the seconds that the server asked for
+    billable: bool = False
+    reached: bool = True
 
 
 class RateLimited(Busy):

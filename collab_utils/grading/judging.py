@@ -141,7 +141,8 @@ def _judgements(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[..., dict
     questions = judge_questions(study, llm.reader, rubrics)
     answers = ask(questions)
 
-    totals, criteria = list[tuple[Any, ...]](), []
+    totals = list[tuple[Any, ...]]()
+    criteria = []
     runs = runs_of(study)
     runs = runs[runs.index.isin(study.with_folders(runs).index) | runs["score"].isna()]
     for run, judge in itertools.product(runs.to_dict("records"), judges):
@@ -150,10 +151,11 @@ def _judgements(llm: LLM, rubrics: Mapping[str, Rubric], ask: Callable[..., dict
             status, reason = _why_unasked(study, run["session_id"], run["task_id"], rubrics)
             totals.append((*pair, None, status, reason, "", None, None, None))
             continue
-        answer, inputs, rubric = answers[pair], questions[pair][0].inputs, rubrics[run["task_id"]]
+        answer = answers[pair]
+        inputs = questions[pair][0].inputs
+        rubric = rubrics[run["task_id"]]
         warnings = "; ".join([*answer.warnings, *_names_that_reveal_the_maker(inputs["files"], run)])
-        length = answer.records[0].length if answer.values else None
-        time = answer.records[0].time if answer.values else None
+        length, time = (answer.records[0].length, answer.records[0].time) if answer.values else (None, None)
         work = work_id(inputs["task"], inputs["files"])
         totals.append((*pair, score_of(rubric, answer), answer.status, answer.reason, warnings, length, work, time))
         for criterion, verdict in zip(rubric.criteria(), answer.values, strict=False):
@@ -174,8 +176,7 @@ def score_of(rubric: Rubric, answer: Answer) -> float | None:
 def _names_that_reveal_the_maker(files: Sequence[tuple[str, str]], run: Mapping[Any, Any]) -> list[str]:
     """Judges see the names of files, so flag one that holds the person's or the agent's id."""
     makers = {key for role in ("human_id", "agent_id") if pd.notna(run[role]) for key in names.keys(run[role], role)}
-    revealing = (name for name, _ in files if names.mentions(name, makers.__contains__))
-    return [f"the name {name} {_NAMES_ITS_MAKER}" for name in revealing]
+    return [f"the name {name} {_NAMES_ITS_MAKER}" for name, _ in files if names.mentions(name, makers.__contains__)]
 
 
 def _why_unasked(study: Study, session_id: str, task_id: str, rubrics: Mapping[str, Rubric]) -> tuple[str, str]:
@@ -205,7 +206,8 @@ def judge_questions(
     runs = study.with_folders(runs_of(study))
     if only is not None:
         runs = runs[runs["session_id"] == only]
-    asker, questions = Asker(study, reader, rubrics), {}
+    asker = Asker(study, reader, rubrics)
+    questions = {}
     for session_id, task_id in zip(runs["session_id"], runs["task_id"], strict=True):
         if asker.prompts.get(task_id) and (files := deliverables(study, session_id)).hashes:
             for model in judges:
@@ -218,7 +220,10 @@ class Asker:
 
     def __init__(self, study: Study, reader: Reader, rubrics: Mapping[str, Rubric], kind: str = "judgements") -> None:
         self.prompts = {task_id: task_prompt(study, task_id) for task_id in rubrics}
-        self._reader, self._rubrics, self._kind, self._wording = reader, rubrics, kind, wording.wording_of(study)
+        self._reader = reader
+        self._rubrics = rubrics
+        self._kind = kind
+        self._wording = wording.wording_of(study)
         self._instructions = functools.cache(functools.partial(instructions, study))
         self._references = functools.cache(functools.partial(references, study))
         self._made: dict[tuple[Any, ...], tuple[list[Question], list[str]]] = {}  # each with the ids of its sessions
@@ -240,7 +245,8 @@ class Asker:
             return questions
 
         files = dataclasses.replace(files, pictures=model.images)
-        prompt, rubric = self.prompts[task_id], self._rubrics[task_id]
+        prompt = self.prompts[task_id]
+        rubric = self._rubrics[task_id]
         given = None
         if model.references:
             forms["references"] = self._shared.pool((folder := self._references(task_id)).forms())

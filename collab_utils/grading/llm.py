@@ -61,7 +61,10 @@ class LLM:
         allow_code: bool = False,
     ) -> None:
         self.allow_code = allow_code
-        self.study, self.live, self.budget, self.reader = study, live, cost.Budget(budget), reader or Reader()
+        self.study = study
+        self.live = live
+        self.budget = cost.Budget(budget)
+        self.reader = reader or Reader()
         self.before_asking: Callable[[], None] = lambda: None  # may refuse, if consent has been taken back
         self.distrusted: dict[str, str] = {}  # the judges that are not to be paid, each with the reason
         self._used: dict[str, list[Record]] = {}
@@ -96,8 +99,7 @@ class LLM:
                         if self._why_outdated(call, record):
                             outdated.append(call)
                             wanted += [call] * regrade
-                    # A reply that was cut off at the budget's limit may yet be whole without one.
-                    elif regrade or not any(f.final and f.cap in (None, self.budget.cap(call.model)) for f in failures):
+                    elif regrade or not any(failure.would_recur(self.budget.cap(call.model)) for failure in failures):
                         wanted.append(call)
                     else:
                         hopeless += 1
@@ -139,7 +141,7 @@ class LLM:
     def _why_outdated(self, question: Question, record: Record) -> str | None:
         if len(record.files) > len(question.file_hashes):  # no other file can have been left out of the same question
             return _SAW_A_SIDECAR
-        had_no_python = record.tools is not None and tools.PYTHON not in record.tools
+        had_no_python = record.tools and tools.PYTHON not in record.tools
         if (had_no_python and not self._no_python) or _read_otherwise(question, record):
             return "saw less of their files than can be read or run now"
         return None
@@ -185,7 +187,8 @@ class LLM:
         return Answer("ok", "", [value for answer in answers for value in answer.values], list(warnings), records)
 
     def _answer(self, question: Question, store: Store, blocked: dict[str, Answer]) -> Answer:
-        record, failures = stored = _stored(question, store)
+        stored = _stored(question, store)
+        record, failures = stored
         steps = store.unfinished(question.keys()) if question.toolbox else None
         self._used[question.key] = [*failures, *filter(None, [steps, record])]
         if record is None:
@@ -228,9 +231,10 @@ def _calls(questions: list[Question], store: Store) -> Iterator[Question]:
 
 def _read_otherwise(question: Question, record: Record) -> bool:
     """Whether today's readers would show the model something else. Unchanged readers need not read a file to tell."""
-    then, now = record.reader.partition("+"), reader_version().partition("+")
-    newer, better_equipped = then[0] != now[0], bool(now[2] and not then[2] and record.warnings)
-    try:
-        return bool(question.files) and (newer or better_equipped) and question.material().digest != record.material
-    except CannotAsk:
-        return False
+    version, _, libreoffice = reader_version().partition("+")
+    is_newer = record.reader.partition("+")[0] != version
+    is_better_equipped = libreoffice and "+" not in record.reader and record.warnings
+    if question.files and (is_newer or is_better_equipped):
+        with suppress(CannotAsk):
+            return question.material().digest != record.material
+    return False

@@ -70,10 +70,10 @@ class Completion:
     tier: str | None  # at which it was served
 
 
-def _users_own_address(model: ModelSpec) -> str | None:
-    """Return the address that the user set in litellm's environment variables for this model's provider."""
+def _users_own_address(model: ModelSpec) -> str:
+    """Return the address that the user set in litellm's environment variables for this model's provider, if any."""
     prefix = (model.provider or "openai").removesuffix("_chat").upper()
-    return os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE")
+    return os.environ.get(f"{prefix}_BASE_URL") or os.environ.get(f"{prefix}_API_BASE", "")
 
 
 def destination(model: ModelSpec) -> str:
@@ -89,14 +89,15 @@ def connection(model: ModelSpec) -> dict[str, str]:
         return {}
     try:
         url = urlsplit(model.api_base)
-        host, port = url.hostname, url.port
+        host = url.hostname
+        port = url.port
     except ValueError:
         host = None
     if not host or url.scheme not in ("http", "https") or any(c in model.api_base for c in "@\\ \t\r\n"):
         raise InputError(f'The api_base of {model.model} is not a plain address. Write it as "http://host:port/v1".')
 
     allowed = {entry.strip().lower() for entry in os.environ.get("COLLAB_ALLOW_HOSTS", "").split(",")}
-    own = (_users_own_address(model) or "").rstrip("/") == model.api_base.rstrip("/")
+    own = _users_own_address(model).rstrip("/") == model.api_base.rstrip("/")
     if own or allowed & {host, f"{host}:{port}"}:
         return {"api_base": model.api_base}
     if host in _THIS_MACHINE and model.provider in _KEY_IS_ONLY_SECRET:
@@ -250,21 +251,22 @@ def _arguments(model: ModelSpec, request: Request) -> dict[str, Any]:
 def stopped(model: ModelSpec, fault: faults.Stop) -> InputError:
     problem, said, remedy = fault.args
     if isinstance(fault, faults.KeyRefused) and connection(model).get("api_key"):
-        problem, remedy = (
-            "the server wants a key",
-            "Yours was held back. Name the host in COLLAB_ALLOW_HOSTS to send it.",
-        )
+        problem = "the server wants a key"
+        remedy = "Yours was held back. Name the host in COLLAB_ALLOW_HOSTS to send it."
     return InputError(f"{model.model} at {destination(model)}: {problem}.\nThe error was: {said}\n{remedy}")
 
 
 def _completion(response: Any, *, with_tools: bool) -> Completion:
-    choice, counts, usage = response.choices[0], getattr(response, "usage", None), None
+    choice = response.choices[0]
+    counts = getattr(response, "usage", None)
+    usage = None
     said = json.dumps(choice.message.model_dump(exclude_none=True), ensure_ascii=False, default=str)
     message = json.loads(faults.without_secrets(said.encode(errors="replace").decode()))
-    text, extras = message.get("content") or "", message.get("provider_specific_fields") or {}
+    text = message.get("content") or ""
+    extras = message.get("provider_specific_fields") or {}
     if message.get("tool_calls") and not with_tools:  # where a provider has no JSON mode, litellm asks for a tool call
         text = "\n".join(call["function"]["arguments"] for call in message["tool_calls"])
-    if counts is not None and counts.prompt_tokens:  # litellm reports a missing count as 0
+    if counts and counts.prompt_tokens:  # litellm reports a missing count as 0
         cache = (
             getattr(counts.prompt_tokens_details, name, 0) or 0 for name in ("cached_tokens", "cache_write_tokens")
         )

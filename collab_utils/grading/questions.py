@@ -71,7 +71,7 @@ class Question:
     request: str  # comes after the material, so that a server can reuse what several questions share
     fields: Mapping[str, Any]  # the reply's properties, each with a Strict model
     files: Files | None = None  # the documents that `material` reads, so that many can be read at once
-    check: Callable[[dict[str, Any]], None] = field(default=lambda answer: None)
+    check: Callable[[dict[str, Any]], None] = lambda answer: None
     sessions: list[str] = field(default_factory=list)  # whose work or log it is about
     toolbox: Toolbox | None = None
     halves: Callable[[], list["Question"]] = list  # the same question in two parts, if it has more than one item
@@ -99,9 +99,8 @@ class Question:
     def _key(self, instructions: str, inputs: Mapping[str, Any]) -> str:
         model = self.model
         settings = {name: float(v) if isinstance(v, int) else v for name, v in model.settings.items()}
-        options = {"images": model.images, "max_chars": model.max_chars, "per_criterion": model.per_criterion}
-        chosen = settings | {name: value for name, value in options.items() if value}
-        return digest([KEY_VERSION, self.kind, model.model, chosen, instructions, inputs])
+        turned_on = model.model_dump(include={"images", "max_chars", "per_criterion"}, exclude_defaults=True)
+        return digest([KEY_VERSION, self.kind, model.model, settings | turned_on, instructions, inputs])
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -146,7 +145,8 @@ def shorten(text: str, limit: int | None) -> tuple[str, list[str]]:
     """Keep the start and the end of a text that is over a model's `max_chars`, and say so to it and to the user."""
     if limit is None or len(text) <= limit:
         return text, []
-    cut, half = len(text) - limit, limit // 2
+    cut = len(text) - limit
+    half = limit // 2
     kept = f"{text[: limit - half]}\n\n[{cut:,} characters left out here]\n\n{text[-half:]}"
     return kept, [f"shortened to max_chars: the middle {cut:,} of {len(text):,} characters were not seen"]
 

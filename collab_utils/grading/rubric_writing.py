@@ -85,8 +85,10 @@ def write_rubrics(llm: LLM, points: Mapping[str, float], *, prefer: str = "gener
     >>> set(grading.write_rubrics(llm, points)["status"])
     {'ok'}
     """
-    study, model = llm.study, llm.study.config.grading.rubric_model
-    own, official = read_rubrics(study, only="generated"), read_rubrics(study, only="official")
+    study = llm.study
+    model = llm.study.config.grading.rubric_model
+    own = read_rubrics(study, only="generated")
+    official = read_rubrics(study, only="official")
     existing = own if model else official | own
     if prefer == "official":
         existing = own | official
@@ -217,7 +219,8 @@ def compare_rubrics(llm: LLM, generated: Mapping[str, Rubric], official: Mapping
         return pd.DataFrame(columns=_MATCHES)
     asked = {}
     for task_id in sorted(generated.keys() & official.keys()):
-        ours, theirs = _lines(generated[task_id]), _lines(official[task_id])
+        ours = _lines(generated[task_id])
+        theirs = _lines(official[task_id])
         for measure, items, whole in (("recall", theirs, ours), ("precision", ours, theirs)):
             for part, question in enumerate(_matching(model, instructions(llm.study, "coverage"), items, whole)):
                 asked[task_id, measure, part] = [question]
@@ -235,9 +238,15 @@ def _matching(model: ModelSpec, system: str, items: list[str], whole: list[str])
 
     def ask(some: Sequence[str]) -> Question:
         named = {f"criterion_{number}": line for number, line in enumerate(some, start=1)}
-        request = yes_no_request("Criteria from the other rubric", named)
-        fields = dict.fromkeys(named, YesNo)
-        return Question("coverage", model, system, {"rubric": whole, "criteria": some}, material, request, fields)
+        return Question(
+            "coverage",
+            model,
+            system,
+            inputs={"rubric": whole, "criteria": some},
+            material=material,
+            request=yes_no_request("Criteria from the other rubric", named),
+            fields=dict.fromkeys(named, YesNo),
+        )
 
     return in_calls(model, items, ask)
 

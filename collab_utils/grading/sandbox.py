@@ -105,7 +105,8 @@ def run(code: str, files: Mapping[str, Path], longest: int) -> str:
 
 def _command() -> list[str]:
     """Python is mounted under a name of our own, since a traceback would otherwise tell the user's."""
-    base, root = Path(sys.base_prefix), os.geteuid() == 0
+    base = Path(sys.base_prefix)
+    root = os.geteuid() == 0
     packages = {f"/opt/packages/{number}": path for number, path in enumerate(site.getsitepackages())}
     mounts: dict[str, str | Path] = {
         **{path: path for path in _SYSTEM},

@@ -182,7 +182,9 @@ class Sender:
 
     async def _take(self, job: _Job) -> None:
         """Ask, unless the model is failing everything. Work that failed in an earlier run is no sign of that."""
-        question, failures, under_way = job.question, job.traffic.failures, job.traffic.under_way
+        question = job.question
+        failures = job.traffic.failures
+        under_way = job.traffic.under_way
         while len(failures) >= FAILURES_IN_A_ROW and under_way:  # failures come back sooner than good replies
             await next(iter(under_way)).wait()
         if len(failures) >= FAILURES_IN_A_ROW:
@@ -243,9 +245,9 @@ class Sender:
                 return await self._save(exchange.record)
             await self._save(exchange.record, self.store.add_step)
         try:
-            return await self._until_valid(job, exchange.closing(), exchange)
+            await self._until_valid(job, exchange.closing(), exchange)
         except faults.SchemaTooLarge:  # in halves, the steps would be paid for again. Code checks the reply anyway
-            return await self._until_valid(job, replace(exchange.closing(), schema=None), exchange)
+            await self._until_valid(job, replace(exchange.closing(), schema=None), exchange)
 
     async def _steps_so_far(self, job: _Job) -> Record:
         """Go on from an earlier run's steps, if they were taken with the same tools and view of the work."""
@@ -259,7 +261,7 @@ class Sender:
         request = first
         for _ in range(INVALID_TRIES):
             reply, record = await self._answer(job, request)
-            if (fault := _invalid(reply, job.question)) is None:
+            if not (fault := _invalid(reply, job.question)):
                 return await self._save(exchange.after(record, reply.message) if exchange else record)
             await self._save(record, failure=fault)
             # At temperature 0 the same question would get the same reply.
@@ -269,7 +271,10 @@ class Sender:
 
     async def _answer(self, job: _Job, request: Request) -> tuple[Completion, Record]:
         """Get one whole reply, waiting out a busy server."""
-        model, traffic, busy, answers = job.question.model, job.traffic, 0, job.traffic.answers
+        model = job.question.model
+        traffic = job.traffic
+        busy = 0
+        answers = traffic.answers
         while True:
             request = replace(request, avoided=traffic.refused_fields)
             if request.schema and "response_format" in request.avoided:
@@ -292,8 +297,8 @@ class Sender:
                     where = f"{model.model} at {destination(model)}"
                     raise InputError(f"{where} could not be reached.\nIs its server running?") from None
                 if busy == BUSY_TRIES:
-                    await self._save(job.record(failure=f"{trouble} ({busy} tries)"))
-                    raise _Failed(str(trouble)) from None
+                    await self._save(job.record(failure=f"{trouble.reason} ({busy} tries)"))
+                    raise _Failed(trouble.reason) from None
                 await self._back_off(job, trouble, busy)
         traffic.answers += 1
         traffic.first_call_done.set()
@@ -313,10 +318,11 @@ class Sender:
         raise (_Declined if reply.refusal else _Failed)(failure)
 
     async def _wait_out_pause(self, traffic: _Traffic) -> None:
-        while (pause := traffic.quiet_until - time.monotonic()) > 0 and not self._stop.is_set():
+        while not self._stop.is_set():
+            if (pause := traffic.quiet_until - time.monotonic()) <= 0:
+                return
             await _wait(self._stop, pause)
-        if self._stop.is_set():
-            raise _NotSent
+        raise _NotSent
 
     async def _back_off(self, job: _Job, fault: faults.Busy, tries: int) -> None:
         if fault.wait is None:
@@ -330,7 +336,9 @@ class Sender:
 
     async def _call(self, job: _Job, request: Request) -> tuple[Completion, Record]:
         """Make one request within the budget."""
-        model, traffic, size = job.question.model, job.traffic, len(job.question.fields) if request.schema else 0
+        model = job.question.model
+        traffic = job.traffic
+        size = len(job.question.fields) if request.schema else 0
         capped = self.budget.limit is not None
         reserved = cost.worst_cost(model, request.text, job.material.pictures, request.thinking) if capped else 0
         if size >= traffic.refused_size:

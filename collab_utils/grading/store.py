@@ -53,6 +53,10 @@ class Record(BaseModel):
     files: list[str] = []
     sessions: list[str] = []
 
+    def would_recur(self, cap: int | None) -> bool:
+        """A reply that was cut off at the budget's limit may yet be whole under another `cap`."""
+        return self.final and self.cap in (None, cap)
+
 
 class Stored(NamedTuple):
     """What a store has about one question."""

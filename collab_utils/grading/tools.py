@@ -16,7 +16,8 @@ from collab_utils.grading.answers import plain_schema
 
 PAGE = 8_000  # characters that one use of a tool returns
 PYTHON = "run_python"
-_MATCHES, _AROUND = 30, 100
+_MATCHES = 30
+_AROUND = 100
 
 
 class _Read(BaseModel):
@@ -108,7 +109,9 @@ class Toolbox:
 
     def _search(self, wanted: str) -> str:
         """Search for the literal text, since a judge's regular expression could run for ever."""
-        places, count, pattern = [], 0, re.compile(re.escape(wanted), re.IGNORECASE)
+        places = []
+        count = 0
+        pattern = re.compile(re.escape(wanted), re.IGNORECASE)
         for name, file in self._files().items() if wanted else ():
             for found in pattern.finditer(text := self._text(file)):
                 if (count := count + 1) <= _MATCHES:

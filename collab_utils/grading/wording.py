@@ -16,7 +16,8 @@ from collab_utils.grading.tools import Toolbox
 from collab_utils.study import Study
 from collab_utils.study.config import ModelSpec
 
-TASK_FIRST, WORK_FIRST = 1, 2
+TASK_FIRST = 1
+WORK_FIRST = 2
 LABELS = {"expected_value": "Expected", "evaluation_method": "How to check"}
 PLEADS = "seems to address the judge"  # stored with replies, so these words must stay
 # The usual pleas. A match flags the work for a person to read, and changes no score.
@@ -55,9 +56,9 @@ def material(
     work = reader.document(files)
     if work.status in ("missing", "unreadable"):
         raise CannotAsk(work.status, "; ".join(work.warnings))
-    text, warnings = (work.text[: toolbox.page], []) if toolbox else shorten(work.text, model.max_chars)
-    if toolbox and (rest := len(work.text) - len(text)):
-        text += f"\n\n[{rest:,} more characters: read or search the files for them]"
+    text, warnings = (work.text, []) if toolbox else shorten(work.text, model.max_chars)
+    if toolbox and (rest := text[toolbox.page :]):
+        text = f"{text[: toolbox.page]}\n\n[{len(rest):,} more characters: read or search the files for them]"
     if work.status == "empty":
         text, warnings = f"{text}\n(The files are empty.)", ["the work is empty"]
     if plea := _ADDRESSES_THE_JUDGE.search(" ".join(work.text.split())):
