@@ -3,13 +3,12 @@
 import json
 import os
 import tempfile
-import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 import tomli_w
@@ -21,6 +20,7 @@ from collab_utils._text import decode
 from collab_utils.study import load_study
 from collab_utils.study.config import FORMAT
 from collab_utils.study.ids import folder_name
+from collab_utils.study.model import SESSIONS
 from collab_utils.study.tables import read_table, write_csv
 from collab_utils.study.tables.cells import Table
 
@@ -32,6 +32,16 @@ def new_study(target: Path, **settings: Any) -> Iterator[Path]:
         write_atomic(draft / "study.toml", tomli_w.dumps({"format": FORMAT, **settings}))
         yield draft
         load_study(draft)
+
+
+def _write_sessions(rows: pd.DataFrame, file: Path, study: Path) -> pd.DataFrame:
+    """List the rows of a file that have a `reason` as excluded. Write the others as the sessions, and return them."""
+    if (sessions := rows[rows["reason"] == ""]).empty:
+        raise InputError(f"{shown(file)} has no graded session. Use the authors' file unchanged.")
+    write_csv(sessions.filter([*SESSIONS, "duration_min"]).astype({"score": float}), study / "sessions.csv")
+    excluded = rows.drop(sessions.index).rename(columns={"session_id": "id"}).assign(file=file.name)
+    write_csv(excluded[["file", "row", "id", "reason", "human_id"]], study / "excluded.csv")
+    return sessions
 
 
 DATASET = "SALT-NLP/cogym-collabskill-trajectories"
@@ -52,18 +62,18 @@ def import_collabskill(source: Path | None, target: Path) -> None:
         tempfile.TemporaryDirectory() as cache,
     ):
         source = source or _download(Path(cache))
-        places = [source / "leaderboard_data" / "sessions.json", source / "sessions.json", source]
-        if not (file := next((place for place in places if place.is_file()), None)):
+        places = [source / "leaderboard_data/sessions.json", source / "sessions.json", source]
+        if not (file := next(filter(Path.is_file, places), None)):
             raise InputError(f"{shown(source)} has no sessions.json. Point --from at a download of {DATASET}.")
-        session_ids = _write_sessions(file, study)
+        sessions = _write_sessions(_release_rows(file), file, study)
         _write_extras(file.parent, study)
         root = file.parent.parent if file.parent.name == "leaderboard_data" else file.parent
-        for name in map(folder_name, session_ids):
+        for name in map(folder_name, sessions["session_id"]):
             if (log := root / "interaction_logs" / name / "extracted_log.jsonl").is_file():
                 write_atomic(study / "sessions" / name / "log.jsonl", log.read_bytes())
 
 
-def _why_excluded(record: dict[str, Any]) -> str | None:
+def _why_excluded(record: dict[str, Any]) -> str:
     """The authors' row filter."""
     if record.get("autograde_status") != "done":
         return "grading not done"
@@ -71,36 +81,27 @@ def _why_excluded(record: dict[str, Any]) -> str | None:
         return "skipped"
     if record.get("autograde_overall_score") is None:
         return "no score"
-    if any(record.get(key) in (None, "") for key in ("user_id", "agent_id")):
+    if record.get("user_id") in (None, "") or record.get("agent_id") in (None, ""):
         return "no person or agent"
-    return None
+    return ""
 
 
-def _write_sessions(file: Path, study: Path) -> list[str]:
-    kept, excluded = [], []
+def _release_rows(file: Path) -> pd.DataFrame:
+    rows = []
     for row, record in enumerate(_records(file), start=1):
-        session_id, score = str(record.get("session_id") or row), record.get("autograde_overall_score")
-        if reason := _why_excluded(record):
-            excluded.append((file.name, row, session_id, reason, str(record.get("user_id") or "")))
-        elif isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 100:
+        reason, score = _why_excluded(record), record.get("autograde_overall_score", "")
+        if not reason and not (type(score) in (int, float) and 0 <= score <= 100):
             problem = f"autograde_overall_score is {score!r}, not a number from 0 to 100"
             raise InputError(f"{shown(file)}, record {row}: {problem}.\nDownload the release again.")
-        else:
-            task_id = None if record.get("task_id") is None else str(record["task_id"])
-            kept.append((session_id, str(record["user_id"]), str(record["agent_id"]), task_id, score))
-    if not kept:
-        raise InputError(f"{shown(file)} has no graded session. Is it the release's sessions.json?")
-    write_csv(
-        pd.DataFrame(kept, columns=["session_id", "human_id", "agent_id", "task_id", "score"]), study / "sessions.csv"
-    )
-    write_csv(pd.DataFrame(excluded, columns=["file", "row", "id", "reason", "human_id"]), study / "excluded.csv")
-    return [session[0] for session in kept]
+        ids = map(record.get, ("user_id", "agent_id", "task_id"))
+        rows.append((record.get("session_id") or row, *ids, score, row, reason))
+    return pd.DataFrame(rows, columns=[*SESSIONS, "row", "reason"], dtype=object).astype("str")
 
 
 def _write_extras(folder: Path, study: Path) -> None:
     if (file := folder / "tasks.json").is_file():
-        tasks = [(str(task["task_id"]), task.get("dataset")) for task in _records(file) if "task_id" in task]
-        write_csv(pd.DataFrame(tasks, columns=["task_id", "source"]), study / "tasks.csv")
+        tasks = pd.DataFrame(_records(file), columns=["task_id", "dataset"], dtype=object).dropna(subset="task_id")
+        write_csv(tasks.rename(columns={"dataset": "source"}), study / "tasks.csv")
     if (file := folder / "participants.json").is_file():
         # The names and scales of these fields are undocumented, so they stay attributes and enter no test.
         people = [
@@ -112,7 +113,7 @@ def _write_extras(folder: Path, study: Path) -> None:
         write_csv(pd.DataFrame(people or {"human_id": []}), study / "humans.csv")
     if (file := folder / "ratings.json").is_file():
         ratings = [
-            (kind, str(rating.get("entity_id")), *map(rating.get, ("mu", "sigma", "conservative")))
+            rating | {"kind": kind, "id": str(rating.get("entity_id"))}
             for kind in ("agent", "human")
             for rating in _records(file, f"{kind}s")
         ]
@@ -120,7 +121,7 @@ def _write_extras(folder: Path, study: Path) -> None:
         write_csv(pd.DataFrame(ratings, columns=columns), study / "released_ratings.csv")
 
 
-def _records(file: Path, key: str | None = None) -> list[dict[str, Any]]:
+def _records(file: Path, key: str = "") -> list[dict[str, Any]]:
     try:
         records = json.loads(decode(file.read_bytes()))
     except (ValueError, RecursionError) as error:
@@ -135,9 +136,9 @@ def _records(file: Path, key: str | None = None) -> list[dict[str, Any]]:
 def _download(folder: Path) -> Path:
     for name in ("sessions", "tasks", "participants", "ratings"):
         _fetch(f"leaderboard_data/{name}.json", folder, required=name == "sessions")
-    records = _records(folder / "leaderboard_data" / "sessions.json")
-    for record in tqdm(records, desc="Downloading logs", disable=None):
-        _fetch(f"interaction_logs/{folder_name(str(record.get('session_id')))}/extracted_log.jsonl", folder)
+    rows = _release_rows(folder / "leaderboard_data/sessions.json")
+    for session_id in tqdm(rows["session_id"], desc="Downloading logs", disable=None):
+        _fetch(f"interaction_logs/{folder_name(session_id)}/extracted_log.jsonl", folder)
     return folder
 
 
@@ -148,7 +149,7 @@ def _fetch(name: str, folder: Path, required: bool = False) -> None:
         with urllib.request.urlopen(url, timeout=60) as response:
             write_atomic(folder / name, response.read())
     except OSError as error:
-        if required or not (isinstance(error, urllib.error.HTTPError) and error.code == 404):
+        if required or getattr(error, "code", None) != 404:
             raise InputError(
                 f"Could not download {url}: {error}.\nTry again, or name a folder that holds the release with --from."
             ) from None
@@ -186,6 +187,8 @@ def _summarization(events: Table) -> pd.DataFrame:
             "score": composite("edited"),
             "solo_work": rows["original_summary"],
             "solo_score": composite("original"),
+            "grader_id": "third-party mean",
+            "if_unscored": "not graded",
         }
     )
 
@@ -198,7 +201,9 @@ def _metaphor(events: Table) -> pd.DataFrame:
             "prompt": "Write an apt, specific and vivid sentence on this metaphor: " + rows["prompt"].map(_METAPHORS),
             "work": rows["final_sentence"],
             # Not the `overall` column, which is blank for the worst sentences.
-            "score": 100 * sum(events.numbers(grade) for grade in ("apt", "specific", "imageable")) / 3,
+            "score": 100 * sum(map(events.numbers, ("apt", "specific", "imageable"))) / 3,
+            "grader_id": "third-party mean",
+            "if_unscored": "not graded",
         }
     )
 
@@ -213,29 +218,23 @@ def _question(events: Table) -> pd.DataFrame:
             "work": rows["user_answer"],
             # The other rows name a model too, but none was on offer in them.
             "score": 100 * events.numbers("user_correct").where(rows["question_type"] == "lm"),
+            "grader_id": "answer key",
+            "if_unscored": "no model on offer",
         }
     )
 
 
-class _HaliePart(NamedTuple):
-    sessions: Callable[[Table], pd.DataFrame]
-    items: list[str]
-    unscored: str
-    grader: str = "third-party mean"
-
-
-PARTS = {
-    "summarization": _HaliePart(_summarization, ["improvement", "edit", "helpfulness"], "not graded"),
-    "metaphor": _HaliePart(
-        _metaphor, ["fluency", "helpfulness", "ease", "enjoyment", "satisfaction", "ownership", "reuse"], "not graded"
-    ),
-    "question": _HaliePart(_question, ["fluency", "helpfulness", "ease"], "no model on offer", "answer key"),
+_HALIE_PARTS = {  # what makes each one's sessions, and its survey's items
+    "summarization": (_summarization, ["improvement", "edit", "helpfulness"]),
+    "metaphor": (_metaphor, ["fluency", "helpfulness", "ease", "enjoyment", "satisfaction", "ownership", "reuse"]),
+    "question": (_question, ["fluency", "helpfulness", "ease"]),
 }
 
 
 def import_halie(source: Path, target: Path, part: str = "summarization") -> None:
     """Write one of HALIE's three studies to `target`, from a checkout of its repository."""
-    folder, spec = source / "data" / "std" / part, PARTS[part]
+    folder = source / "data/std" / part
+    sessions_of, items = _HALIE_PARTS[part]
     if not (folder / "event_blocks.csv").is_file():
         raise InputError(
             f"{shown(source)} has no data/std/{part}/event_blocks.csv. Point --from at a checkout:\n"
@@ -245,37 +244,31 @@ def import_halie(source: Path, target: Path, part: str = "summarization") -> Non
     events.require("session_id", "order_id", "worker_id", "model")
     survey.require("worker_id")
     try:
-        rows = spec.sessions(events).assign(
+        rows = sessions_of(events).assign(
             session_id=events.cells["session_id"] + "-" + events.cells["order_id"],  # theirs is a whole sitting
             human_id=events.cells["worker_id"],
             agent_id=events.cells["model"],
             duration_min=events.numbers("elapsed_time"),
+            row=events.cells.index,
         )
     except KeyError as column:
         raise InputError(f"{shown(events.path)} has no column {column}. Use HALIE's file unchanged.") from None
-    unscored, rows = rows[rows["score"].isna()], rows.dropna(subset="score")
-    answers = pd.DataFrame({item: survey.numbers(item) for item in spec.items})
+    rows["reason"] = rows["if_unscored"].where(rows["score"].isna(), "")
+    answers = pd.concat(map(survey.numbers, items), axis="columns")
 
-    items = {item: {"range": [1, 5]} for item in spec.items}
-    with new_study(target, name=f"HALIE {part}", credit=_HALIE_CREDIT, items=items) as study:
-        write_csv(
-            rows[["session_id", "human_id", "agent_id", "task_id", "score", "duration_min"]], study / "sessions.csv"
-        )
-        excluded = {"file": events.path.name, "row": unscored.index, "id": unscored["session_id"]}
-        write_csv(
-            pd.DataFrame({**excluded, "reason": spec.unscored, "human_id": unscored["human_id"]}),
-            study / "excluded.csv",
-        )
+    scales = {item: {"range": [1, 5]} for item in items}
+    with new_study(target, name=f"HALIE {part}", credit=_HALIE_CREDIT, items=scales) as study:
+        rows = _write_sessions(rows, events.path, study)
         by_person = answers.groupby(survey.cells["worker_id"].rename("human_id")).mean()
-        write_csv(by_person.reset_index(), study / "surveys" / "post.csv")
+        write_csv(by_person.reset_index(), study / "surveys/post.csv")
         if "solo_score" in rows:
             solo = rows.assign(
                 session_id=rows["session_id"] + "-solo", work=rows["solo_work"], score=rows["solo_score"]
             )
             write_csv(solo[["session_id", "agent_id", "task_id", "score"]], study / "solo.csv")
             rows = pd.concat([rows, solo])
-        write_csv(rows.assign(grader_id=spec.grader)[["session_id", "grader_id", "score"]], study / "grades.csv")
+        write_csv(rows[["session_id", "grader_id", "score"]], study / "grades.csv")
         for task_id, prompt in rows.groupby("task_id")["prompt"].first().dropna().items():
             write_atomic(study / "tasks" / folder_name(task_id) / "prompt.md", prompt + "\n")
-        for session_id, work in zip(rows["session_id"], rows["work"].fillna(""), strict=True):
-            write_atomic(study / "sessions" / folder_name(session_id) / "deliverables" / "answer.txt", work + "\n")
+        for session_id, work in rows[["session_id", "work"]].fillna("").to_numpy():
+            write_atomic(study / "sessions" / folder_name(session_id) / "deliverables/answer.txt", work + "\n")

@@ -3,24 +3,25 @@
 import hashlib
 import json
 import math
+import os
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import tomli_w
 
-from collab_utils._errors import InputError, did_you_mean
+from collab_utils._errors import InputError
 from collab_utils._files import as_json, draft_name, is_litter, shown, write_atomic
 from collab_utils.study._sheets import IMPORTED_TASKS
 from collab_utils.study.config import FORMAT
 from collab_utils.study.findings import listed, quoted
 from collab_utils.study.ids import fold, folder_name
-from collab_utils.study.model import find_folder, inside
+from collab_utils.study.model import find_folder, inside, visible
 from collab_utils.study.sectors import SECTORS
 from collab_utils.study.tables import read_table, tables_in, write_csv
 
@@ -34,43 +35,37 @@ _SECTOR_OF_DOMAIN = {
     "Investment Banking": "52",
     "Medicine": "62",
 }
+_DOMAINS_ONLY = "\nThe set names domains only: they stand in for occupations, and the sectors are inferred from them."
 Entry = dict[str, str]  # a row of an index, without its blank cells
 _ANSWER_FOLDERS = {"deliverable_files", "gold_files"}
 _LFS_POINTER = b"version https://git-lfs"
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     task_id: str
     prompt: str
-    attributes: dict[str, str | None]
-    inputs: list[tuple[str, str]]  # a path within the download, and the name to give it in references/
-    criteria: list[tuple[str, float]]  # a description, and its points
-
-    @property
-    def group(self) -> str:
-        return self.attributes.get("occupation") or self.attributes.get("domain") or ""
+    attributes: dict[str, str]
+    inputs: list[str]  # paths within the download
+    criteria: list[dict[str, Any]]  # as a rubric's file has them
 
 
-@dataclass(frozen=True)
-class TaskSet:
+class TaskSet(NamedTuple):
     title: str
     repository: str
-    index: str  # a pattern, within the download
-    id_column: str
-    prompt_column: str
-    task: Callable[[Entry, Path], Task]
-    terms: str
+    index_files: str  # a pattern, within the download
+    columns: list[str]  # the index's headers for a task's id and prompt
+    task: Callable[[str, str, Entry, Path], Task]
+    remarks: str  # on its terms, and on what it lacks
 
 
 def import_task_set(kind: str, source: Path, target: Path, per_occupation: int | None = None, seed: int = 0) -> str:
     """Import all tasks, or a seeded pick from each occupation, and return a message for the user."""
-    if kind not in TASK_SETS:
-        raise InputError(f"There is no task set {kind}.{did_you_mean(kind, TASK_SETS)} Use {', '.join(TASK_SETS)}.")
     if per_occupation is not None and per_occupation < 1:
         raise InputError(f"{per_occupation} tasks for each occupation is too few. Ask for 1 or more.")
-    task_set, source, target = TASK_SETS[kind], Path(source).expanduser().resolve(), Path(target).expanduser().resolve()
-    _check_target(target)
+    task_set, source, target = TASK_SETS[kind], source.expanduser().resolve(), target.expanduser().resolve()
+    is_empty = not target.exists() or (target.is_dir() and not visible(target))
+    if not (is_empty or (target / "study.toml").is_file() or {"sessions", "tasks"} & tables_in(target).keys()):
+        raise InputError(f"{shown(target)} is not a study folder, or an empty one. Choose another --to.")
     picked = _pick(read_tasks(task_set, source), per_occupation, seed)
     new = [task for task in picked if not (target / "tasks" / find_folder(target / "tasks", task.task_id)).exists()]
     _check_inputs(new, source)
@@ -82,43 +77,27 @@ def import_task_set(kind: str, source: Path, target: Path, per_occupation: int |
         lines.append(f"Left as they were, since they have a folder there already: {len(picked) - len(new)}.")
     if rubrics := sum(bool(task.criteria) for task in new):
         lines.append(f"Official rubrics for {rubrics} are in rubrics/official. Keep them away from participants.")
-    if any("domain" in task.attributes for task in new):
-        lines.append(
-            "The set names domains only: they stand in for occupations, and the sectors are inferred from them."
-        )
     lines.append(
         f"Read the set's terms before you use or share it: huggingface.co/datasets/{task_set.repository}. "
-        + task_set.terms
+        + task_set.remarks
     )
     return "\n".join(lines)
 
 
-def _check_target(target: Path) -> None:
-    if target.is_file():
-        raise InputError(f"{shown(target)} is a file, and tasks need a study folder. Choose another --to.")
-    occupied = target.is_dir() and any(not entry.name.startswith(".") for entry in target.iterdir())
-    if occupied and not ((target / "study.toml").is_file() or {"sessions", "tasks"} & tables_in(target).keys()):
-        raise InputError(f"{shown(target)} holds other files and is not a study. Choose another --to.")
-
-
 def _pick(tasks: list[Task], per_occupation: int | None, seed: int) -> list[Task]:
     """Rank by a hash, so that a pick outlasts changes of order and of version, and a larger one holds a smaller."""
-    groups: dict[str, list[Task]] = defaultdict(list)
-    seen = set()
+    groups = defaultdict(list)
     for task in sorted(tasks, key=lambda task: hashlib.sha256(f"{seed}:{task.task_id}".encode()).digest()):
-        if fold(task.task_id) in seen:
-            raise InputError(f"The download has two tasks with the id {quoted(task.task_id)}. Download it again.")
-        seen.add(fold(task.task_id))
-        groups[task.group].append(task)
-    chosen = {task.task_id for group in groups.values() for task in group[:per_occupation]}
-    return [task for task in tasks if task.task_id in chosen]
+        groups[task.attributes.get("occupation") or task.attributes.get("domain")].append(task)
+    chosen = [task for group in groups.values() for task in group[:per_occupation]]
+    return sorted(chosen, key=tasks.index)
 
 
 def _check_inputs(tasks: list[Task], source: Path) -> None:
     # Hugging Face's cache keeps a download as links from snapshots/<revision>/ into blobs/.
     roots = [source, source.parent.parent / "blobs"] if source.parent.name == "snapshots" else [source]
     missing = []
-    for path in dict.fromkeys(path for task in tasks for path, _ in task.inputs):
+    for path in dict.fromkeys(path for task in tasks for path in task.inputs):
         if "\0" in path or not any((source / path).resolve().is_relative_to(root) for root in roots):
             raise InputError(f"{shown(source)} names {quoted(path)}, which is outside it. Download it again.")
         if _ANSWER_FOLDERS & set(PurePosixPath(path).parts):
@@ -149,38 +128,45 @@ def _add(tasks: list[Task], kind: str, source: Path, target: Path) -> None:
         copies: dict[str, Path] = {}
         for task in tasks:
             _write_task(task, source, draft / folder_name(task.task_id), copies)
-        if not any(entry for entry in target.iterdir() if not entry.name.startswith(".")):
+        if not visible(target):
             write_atomic(target / "study.toml", tomli_w.dumps({"format": FORMAT}))
+        table, numbers = "tasks", count(1)
+        while table in tables_in(target):
+            table = f"{IMPORTED_TASKS}{next(numbers)}"
         rows = [{"task_id": task.task_id, **task.attributes, "source": kind} for task in tasks]
-        write_csv(pd.DataFrame(rows), target / f"{_free_table(target)}.csv")
+        write_csv(pd.DataFrame(rows), target / f"{table}.csv")
         folders.mkdir(exist_ok=True)
         for task in tasks:
             name = folder_name(task.task_id)
-            if task.criteria and not (rubrics / f"{name}.json").exists():
-                write_atomic(rubrics / f"{name}.json", as_json(_rubric(task, kind)))
+            if task.criteria and not (path := rubrics / f"{name}.json").exists():
+                rubric = {
+                    "task_id": task.task_id,
+                    "source": kind,
+                    "total_points": sum(max(0, criterion["points"]) for criterion in task.criteria),
+                    "scoring_categories": [{"name": "Official criteria", "criteria": task.criteria}],
+                }
+                write_atomic(path, as_json(rubric))
             (draft / name).rename(folders / name)
     except OSError as error:
         raise InputError(f"Could not write to {shown(target)}: {error}.\nMend that, and import again.") from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-        if is_new and target.is_dir() and not any(target.iterdir()):
-            target.rmdir()
-
-
-def _free_table(target: Path) -> str:
-    taken = tables_in(target)
-    return next(stem for n in count() if (stem := f"{IMPORTED_TASKS}{n}" if n else "tasks") not in taken)
+        if is_new:
+            with suppress(OSError):  # it goes only if it is empty
+                target.rmdir()
 
 
 def _write_task(task: Task, source: Path, folder: Path, copies: dict[str, Path]) -> None:
+    """Write a task's prompt and references. Only the files in its own folder of the download keep their subfolders."""
     write_atomic(folder / "prompt.md", task.prompt.rstrip("\n") + "\n")
-    taken: set[str] = set()
-    for path, name in task.inputs:
-        wanted = PurePosixPath(*map(folder_name, PurePosixPath(name).parts))
-        numbered = (wanted.with_stem(f"{wanted.stem} ({n})") if n > 1 else wanted for n in count(1))
-        free = next(option for option in numbered if fold(str(option)) not in taken)
-        taken.add(fold(str(free)))
-        file = folder / "references" / free
+    own, taken = f"task_files/{task.task_id}/", set()
+    for path in task.inputs:
+        name = path.removeprefix(own) if path.startswith(own) else PurePosixPath(path).name
+        file = wanted = folder.joinpath("references", *map(folder_name, name.split("/")))
+        numbers = count(2)
+        while fold(str(file)) in taken:
+            file = wanted.with_stem(f"{wanted.stem} ({next(numbers)})")
+        taken.add(fold(str(file)))
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
             file.hardlink_to(copies[path])  # many tasks share one world, of hundreds of megabytes
@@ -188,79 +174,62 @@ def _write_task(task: Task, source: Path, folder: Path, copies: dict[str, Path])
             copies[path] = shutil.copyfile(source / path, file)
 
 
-def _rubric(task: Task, kind: str) -> dict[str, Any]:
-    criteria = [{"description": description, "points": points} for description, points in task.criteria]
-    return {
-        "task_id": task.task_id,
-        "source": kind,
-        "total_points": sum(points for _, points in task.criteria if points > 0),
-        "scoring_categories": [{"name": "Official criteria", "criteria": criteria}],
-    }
-
-
 def read_tasks(task_set: TaskSet, source: Path) -> list[Task]:
-    if not (files := sorted(source.glob(task_set.index))):
+    if not (files := sorted(source.glob(task_set.index_files))):
         if next(source.rglob("task.toml"), None):
             raise InputError(
                 f"{shown(source)} has a Harbor folder for each task, as APEX-Agents 1.1 does. That form is not read.\n"
-                f"Download a version of {task_set.title} that has {task_set.index}: for APEX-Agents, 1.0."
+                f"Download a version of {task_set.title} that has {task_set.index_files}: for APEX-Agents, 1.0."
             )
         raise InputError(
-            f"{shown(source)} has no {task_set.index}.\n"
+            f"{shown(source)} has no {task_set.index_files}.\n"
             f"Point --from at your download of huggingface.co/datasets/{task_set.repository}."
         )
-    return [task for file in files for task in _tasks_in(file, task_set, source)]
+    tasks: dict[str, Task] = {}
+    remedy = f"Use the file of {task_set.title} unchanged."
+    for table in map(read_table, files):
+        if absent := [name for name in task_set.columns if name not in table.cells]:
+            raise InputError(f"{shown(table.path)} has no column {absent[0]}.\n{remedy}")
+        table.require(*task_set.columns)
+        for row, cells in table.cells.iterrows():
+            task_id, prompt = cells[task_set.columns]
+            try:
+                task = task_set.task(task_id.strip(), prompt, cells.dropna().to_dict(), source)
+            except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
+                problem = f"task {quoted(task_id)} has a rubric or file list of another form ({error!r})"
+                raise table.fault(row, problem, remedy) from None
+            if tasks.setdefault(fold(task_id), task) is not task:
+                raise table.fault(row, f"an earlier task has the id {quoted(task_id)} too", remedy)
+    return list(tasks.values())
 
 
-def _tasks_in(file: Path, task_set: TaskSet, source: Path) -> Iterator[Task]:
-    table = read_table(file)
-    if absent := [name for name in (task_set.id_column, task_set.prompt_column) if name not in table.cells]:
-        raise InputError(f"{shown(file)} has no column {absent[0]}.\nUse the file of {task_set.title} unchanged.")
-    table.require(task_set.id_column, task_set.prompt_column)
-    for row, cells in table.cells.iterrows():
-        try:
-            yield task_set.task(cells.dropna().to_dict(), source)
-        except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
-            problem = f"task {quoted(cells[task_set.id_column])} has a rubric or file list of another form ({error!r})"
-            raise table.fault(row, problem, f"Use the file of {task_set.title} unchanged.") from None
-
-
-def _gdpval(record: Entry, _source: Path) -> Task:
+def _gdpval(task_id: str, prompt: str, record: Entry, _source: Path) -> Task:
+    attributes = {"occupation": record.get("occupation", ""), "sector": record.get("sector", "")}
     answers = _list(record, "deliverable_files")
-    paths = [path for path in _list(record, "reference_files") if path not in answers]
-    return Task(
-        record["task_id"].strip(),
-        record["prompt"],
-        {"occupation": record.get("occupation"), "sector": record.get("sector")},
-        [(path, PurePosixPath(path).name) for path in paths],
-        [_criterion(item["criterion"], item["score"]) for item in _list(record, "rubric_json")],
-    )
+    # `fspath` refuses an entry that is not text.
+    inputs = [os.fspath(path) for path in _list(record, "reference_files") if path not in answers]
+    criteria = [_criterion(item["criterion"], item["score"]) for item in _list(record, "rubric_json")]
+    return Task(task_id, prompt, attributes, inputs, criteria)
 
 
-def _apex(record: Entry, _source: Path) -> Task:
+def _apex(task_id: str, prompt: str, record: Entry, _source: Path) -> Task:
     rubric = json.loads(record.get("Rubric JSON", "{}"))
-    items = [item for part in (rubric if isinstance(rubric, list) else [rubric]) for item in part.values()]
-    paths = [line.strip() for line in record.get("File Attachments", "").splitlines() if line.strip()]
-    return Task(
-        record["Task ID"].strip(),
-        record["Prompt"],
-        _domain(record.get("Domain")),
-        [(path, PurePosixPath(path).name) for path in paths],
-        [_criterion(item["description"], 1) for item in items],  # `weight` is a label: the score is the share met
-    )
+    parts = rubric if isinstance(rubric, list) else [rubric]
+    # An item's `weight` is a label: the score is the share of criteria that are met.
+    criteria = [_criterion(item["description"], 1) for part in parts for item in part.values()]
+    inputs = [line.strip() for line in record.get("File Attachments", "").splitlines() if line.strip()]
+    return Task(task_id, prompt, _domain(record.get("Domain", "")), inputs, criteria)
 
 
-def _apex_agents(record: Entry, source: Path) -> Task:
-    task_id, world = record["task_id"].strip(), f"{record['world_id']}.zip"
-    inputs = [(f"world_files_zipped/{world}", PurePosixPath(world).name)]
+def _apex_agents(task_id: str, prompt: str, record: Entry, source: Path) -> Task:
+    inputs = [f"world_files_zipped/{record['world_id']}.zip"]
     if record.get("task_input_files") not in (None, "false", "0", "[]", "{}"):
         folder = source / "task_files" / PurePosixPath(task_id).name
-        files = (path for path in sorted(folder.rglob("*")) if not path.is_dir() and not is_litter(path.name))
-        names = [path.relative_to(folder).as_posix() for path in files]
+        files = [path for path in sorted(folder.rglob("*")) if not path.is_dir() and not is_litter(path.name)]
         # With nothing there, naming the folder itself has it reported as missing.
-        inputs += [(f"task_files/{task_id}/{name}", name) for name in names or [""]]
+        inputs += [path.relative_to(source).as_posix() for path in files or [folder]]
     criteria = [_criterion(item["criteria"], 1) for item in _list(record, "rubric")]
-    return Task(task_id, record["prompt"], _domain(record.get("domain")), inputs, criteria)
+    return Task(task_id, prompt, _domain(record.get("domain", "")), inputs, criteria)
 
 
 def _list(record: Entry, column: str) -> list[Any]:
@@ -269,14 +238,14 @@ def _list(record: Entry, column: str) -> list[Any]:
     return items
 
 
-def _criterion(description: str, points: Any) -> tuple[str, float]:
+def _criterion(description: str, points: Any) -> dict[str, Any]:
     if not description.strip() or not math.isfinite(value := float(points)):
         raise ValueError("a criterion lacks its text or its points")
-    return description.strip(), int(value) if value.is_integer() else value
+    return {"description": description.strip(), "points": int(value) if value.is_integer() else value}
 
 
-def _domain(domain: str | None) -> dict[str, str | None]:
-    return {"domain": domain, "sector": SECTORS.get(_SECTOR_OF_DOMAIN.get(domain or "", ""))}
+def _domain(domain: str) -> dict[str, str]:
+    return {"domain": domain, "sector": SECTORS.get(_SECTOR_OF_DOMAIN.get(domain, ""), "")}
 
 
 TASK_SETS = {
@@ -284,8 +253,7 @@ TASK_SETS = {
         "GDPval",
         "openai/gdpval",
         "data/*.parquet",
-        "task_id",
-        "prompt",
+        ["task_id", "prompt"],
         _gdpval,
         "Some tasks hold adult or political content.",
     ),
@@ -293,18 +261,17 @@ TASK_SETS = {
         "APEX",
         "mercor/APEX-v1-extended",
         "data/train.csv",
-        "Task ID",
-        "Prompt",
+        ["Task ID", "Prompt"],
         _apex,
-        "They allow evaluation only, forbid training, and ask that automated processing have permission.",
+        "They allow evaluation only, forbid training, and ask that automated processing have permission."
+        + _DOMAINS_ONLY,
     ),
     "apex-agents": TaskSet(
         "APEX-Agents",
         "mercor/apex-agents",
         "tasks_and_rubrics.json",
-        "task_id",
-        "prompt",
+        ["task_id", "prompt"],
         _apex_agents,
-        "They allow evaluation only.",
+        "They allow evaluation only." + _DOMAINS_ONLY,
     ),
 }

@@ -117,3 +117,8 @@ def test_harbor_folders_are_refused_by_name(tmp_path):
     source = write(tmp_path / "set", {"tasks/one/task.toml": "", "tasks/one/instruction.md": "Value the firm."})
     with pytest.raises(InputError, match=r"APEX-Agents 1\.1"):
         import_task_set("apex-agents", source, tmp_path / "study")
+
+
+def test_two_tasks_with_one_id_are_refused(tmp_path):
+    with pytest.raises(InputError, match='row 2: an earlier task has the id "T" too'):
+        import_task_set("gdpval", gdpval(tmp_path / "set", [{"task_id": "t"}, {"task_id": "T"}]), tmp_path / "study")
