@@ -5,11 +5,13 @@ Each table is built from columns named here, so that nothing gets out by being o
 
 import contextlib
 import functools
+import json
 import re
 import secrets
 import shlex
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,20 +28,29 @@ from collab_utils.grading.probes import GIVEN as PROBES
 from collab_utils.study import Study
 from collab_utils.study._sheets.attributes import CHANCES
 from collab_utils.study.config import SETTINGS, Item
+from collab_utils.study.model import SESSIONS
 from collab_utils.study.sectors import sector_code
 from collab_utils.study.tables import headers, read_table, write_csv
 from collab_utils.words import from_header
 from collab_utils.workbook.parameters import binding
 from collab_utils.workbook.places import SHIPPED, Run
 from collab_utils.workbook.sample import as_handed_over
-from collab_utils.workbook.sources import OURS, Saved, numbered
+from collab_utils.workbook.sources import OURS, numbered
 from collab_utils.workbook.stamps import Status
 
 Load = Callable[[str], pd.DataFrame]  # a table that a notebook handed over; empty if its step was skipped
 _ADDRESS = re.compile(r"\b\d{1,3}(\.\d{1,3}){3}\b|[0-9a-f:]{1,39}::[0-9a-f:]*|([0-9a-f]{1,4}:){7}[0-9a-f]*", re.I)
 _PSEUDONYMS = {"session_id": "s", "human_id": "p", "task_id": "t", "grader_id": "g", "work": "w"}
 _TOO_LARGE = 100_000  # an answer this large, on no stated scale, may be a phone number or a time
-_COPIED_SETTINGS = {"simulated", "planned_sessions", "unit", *(name for name in SETTINGS if SETTINGS[name].exported)}
+_COPIED_SETTINGS = {
+    "simulated",
+    "planned_sessions",
+    "unit",
+    "numeric",
+    "factors",
+    "scales",
+    *(name for name in SETTINGS if SETTINGS[name].exported),
+}
 _MEANINGS = {
     "session_id": "A session or solo run, under a random pseudonym",
     "human_id": "A person, under a random pseudonym",
@@ -78,7 +89,7 @@ _VALUE_MEANINGS = {  # of every column in these files, other than `_FIXED_COLUMN
     "benchmarks.csv": "The agent's result on this benchmark",
 }
 _WITH_ITEMS = ("surveys/", "humans.csv")
-_FIXED_COLUMNS = ("session_id", "agent_id", "judge", "in_panel", "length", "work", "probe", "passed", "without_plea")
+_FIXED_COLUMNS = (*_PSEUDONYMS, "agent_id", "judge", "in_panel", "length", "probe", "passed", "without_plea")
 _GRADING = ("RUBRICS", "SCORES", "PANEL")  # these made the scores, and an export has no work to grade again
 _README = """\
 # A CollabSkill study, exported for publication
@@ -113,6 +124,8 @@ An empty cell is a missing value. Several responses from one person to one surve
 - Dates, times and durations, other than an outcome or covariate. The order of each person's sessions is kept.
 - Free text, the surveys' own files, and all that their platforms recorded.
 - The study's name and credit, the models' addresses, and the rows that were dropped.
+- The labels of any clusters, and of any covariates that are not numbers.
+- People's attributes, other than their years of experience and any covariates. Tests of them cannot be repeated.
 {withheld}"""
 
 
@@ -124,8 +137,8 @@ class Mask:
         self._in_wording = Pseudonyms(study, salt=secrets.token_hex(16))
         self._drawn: dict[tuple[str, str], str] = defaultdict(lambda: secrets.token_hex(8))  # too long to collide
 
-    def pseudonym(self, kind: str, id: str) -> str:
-        return f"{kind}-{self._drawn[kind, id]}"
+    def pseudonym(self, prefix: str, id: str) -> str:
+        return f"{prefix}-{self._drawn[prefix, id]}"
 
     def reveals(self, text: str) -> bool:
         """Say whether the researcher's own wording names a participant, or holds an email or IP address."""
@@ -145,15 +158,18 @@ class Mask:
             masked["judge"] = table["judge"].replace(risky)
         return masked.sort_values(ids[:1] or table.columns[0], kind="stable")
 
-    def masked(self, ids: pd.Series, kind: str) -> pd.Series:
-        return ids.map(lambda id: self.pseudonym(kind, id), na_action="ignore")
+    def masked(self, ids: pd.Series, prefix: str) -> pd.Series:
+        return ids.map(lambda id: self.pseudonym(prefix, id), na_action="ignore")
 
 
 def export(run: Run, target: Path) -> str:
     """Write the export to a new folder, from a run that is fresh through notebook 05, and return what to tell."""
     whole = run.load()
     status = Status(run.settled(whole))
-    notebooks = _up_to_date(status)
+    notebooks = [source for source in status.notebooks if source.number <= "05"]  # the last that adds data
+    for source in notebooks:
+        if why := status.why_stale(source):
+            raise InputError(f"Run {source.name} first: {why}.\nTo run them all: {status.run.command()}")
     handed_over = functools.partial(status.results.load, notebooks)
     parameters = status.results.parameters(filter(status.is_current, status.notebooks))
     labels = status.results.labels(notebooks)
@@ -179,29 +195,22 @@ def write_export(
     Return how each agent, header or unit that names someone is reworded.
     """
     tables = _public_tables(study, load, mask, panel(study, load("judgements"), parameters.get("PANEL", "all")))
-    asked = {column for file, table in tables.items() if file.startswith(_WITH_ITEMS) for column in table}
-    items = {name: _public(name, item, mask) for name, item in study.items.items() if name in asked}
-    settings = _settings(study, tables, items, mask)
-    text = _readme(study, tables, items, parameters, labels)
+    study = replace(study, items={name: _public(name, item, mask) for name, item in study.items.items()})
+    settings = _settings(study, tables, mask)
+    text = _readme(study, tables, parameters, labels)
 
     renamed: dict[str, str] = {}
     for typed in [*_kept_as_typed(tables), settings.get("unit", "")]:
         if typed not in _MEANINGS and (public := mask.conceal(typed)) != typed:
             renamed[typed] = f"{public} {len(renamed) + 1}" if public in renamed.values() else public
 
-    def reworded(setting: Any) -> Any:
-        if isinstance(setting, dict):
-            return {reworded(name): reworded(value) for name, value in setting.items()}
-        if isinstance(setting, list):
-            return list(map(reworded, setting))
-        return renamed.get(setting, setting) if isinstance(setting, str) else setting
-
+    as_json = json.dumps(settings)  # in which every key and value, at any depth, stands in quotes
     for typed in sorted(renamed, key=len, reverse=True):
         text = text.replace(typed, renamed[typed])
-    with new_study(target, **reworded(settings)) as draft:
+        as_json = as_json.replace(json.dumps(typed), json.dumps(renamed[typed]))
+    with new_study(target, **json.loads(as_json)) as draft:
         for file, table in tables.items():
-            agents = {column: table[column].map(reworded) for column in ("agent_id", "id") if column in table}
-            write_csv(table.assign(**agents).rename(columns=renamed), draft / file)
+            write_csv(table.replace({"agent_id": renamed, "id": renamed}).rename(columns=renamed), draft / file)
         write_atomic(draft / "README.md", mask.conceal(text, is_prose=True))
     return renamed
 
@@ -218,28 +227,23 @@ def may_be_export_of(study: Study, path: Path) -> bool:
     return True
 
 
-def _up_to_date(status: Status) -> list[Saved]:
-    """Return the notebooks as far as 05, the last that adds data, if they are all up to date."""
-    sources = [source for source in status.notebooks if source.number <= "05"]
-    for source in sources:
-        if why := status.why_stale(source):
-            raise InputError(f"Run {source.name} first: {why}.\nTo run them all: {status.run.command()}")
-    return sources
-
-
 def _public(name: str, item: Item, mask: Mask) -> Item:
-    """Return an item without any of its wording that names someone."""
+    """Return an item without any of its wording that names someone.
+
+    It has a range beside any labels, for study.toml: the answers are codes, and a label "0" would code them again.
+    """
     title = name if mask.reveals(item.title or "") else item.title
-    if item.labels and not any(map(mask.reveals, item.labels)):
-        return Item(title=title, labels=item.labels)
-    return Item(title=title, range=item.ends)
+    labels = None if any(map(mask.reveals, item.labels or [])) else item.labels
+    return item.model_copy(update={"title": title, "labels": labels, "range": item.ends})
 
 
-def _settings(
-    study: Study, tables: Mapping[str, pd.DataFrame], items: Mapping[str, Item], mask: Mask
-) -> dict[str, Any]:
-    """Scales are given as ranges: the answers are codes by now, and a label such as "0" would code them again."""
-    scales = {name: Item(title=i.title, range=i.ends).model_dump(exclude_none=True) for name, i in items.items()}
+def _settings(study: Study, tables: Mapping[str, pd.DataFrame], mask: Mask) -> dict[str, Any]:
+    asked = {column for file, table in tables.items() if file.startswith(_WITH_ITEMS) for column in table}
+    items = {
+        name: item.model_dump(exclude={"labels"}, exclude_none=True)
+        for name, item in study.items.items()
+        if name in asked
+    }
     surveys = {
         Path(file).stem: {"columns": {column: column for column in table}}
         for file, table in tables.items()
@@ -250,7 +254,7 @@ def _settings(
     kept = _kept_as_typed(tables)
     # Whatever was plain or asked is stated, since the new headers and pseudonyms might be read in another way.
     stated = {
-        "items": scales,
+        "items": items,
         "surveys": surveys,
         "control": config.control or False,
         "before": {},
@@ -263,29 +267,23 @@ def _settings(
         "ignore": [name for name in ("user_turns", *config.ignore) if name in tables["sessions.csv"]],
         "outcomes": _outcomes(study, mask),
         "covariates": [groups.get(column, column) for column in config.covariates],
-        "numeric": config.numeric,
-        "factors": config.factors,
-        "scales": {
-            name: scale.model_dump(exclude_none=True, exclude={"title"}) for name, scale in config.scales.items()
-        },
         "distinct_agents": [name for name in config.distinct_agents if name in kept],
         "not_summaries": [name for name in config.not_summaries if name in kept],
     }
-    copied = config.model_dump(include=_COPIED_SETTINGS, exclude_none=True, exclude_unset=True)
+    titles = {"scales": {"__all__": {"title"}}}  # which are free text
+    copied = config.model_dump(include=_COPIED_SETTINGS, exclude=titles, exclude_none=True, exclude_unset=True)
     return copied | stated | {name: value for name, value in used.items() if value}
 
 
 def _outcomes(study: Study, mask: Mask) -> dict[str, dict[str, Any]]:
     """Return each further outcome's settings, and the score's title. No title that names someone is kept."""
-    outcomes = {
-        column: outcome.model_dump(exclude_defaults=True, include={"unit", "log_scale", "score_range"})
-        | {"lower_is_better": outcome.lower_is_better}
-        for column, outcome in study.outcomes.items()
-        if column != "score"
-    }
+    outcomes = {}
     for column, outcome in study.outcomes.items():
+        kept = set() if column == "score" else {"lower_is_better", "unit", "log_scale", "score_range"}
         if outcome.title != from_header(column) and not mask.reveals(outcome.title):
-            outcomes.setdefault(column, {})["title"] = outcome.title
+            kept.add("title")
+        if kept:
+            outcomes[column] = outcome.model_dump(include=kept, exclude_none=True)
     return outcomes
 
 
@@ -323,8 +321,8 @@ def _with_design(study: Study, masked: pd.DataFrame, mask: Mask) -> pd.DataFrame
 
 
 def _kept_as_typed(tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    agents = {agent for table in tables.values() for agent in table.get("agent_id", [])}
-    return sorted({*agents, *(column for table in tables.values() for column in table)})
+    """Return the headers and the agents' names."""
+    return sorted({typed for table in tables.values() for typed in (*table, *table.get("agent_id", []))})
 
 
 def _public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> dict[str, pd.DataFrame]:
@@ -332,14 +330,16 @@ def _public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> di
     sessions, solo, grades = (
         t.assign(score=study.outcome("score", t)) for t in (study.sessions, study.solo, study.grades)
     )
-    people = study.humans[study.humans["human_id"].isin(sessions["human_id"])]
+    humans = study.humans[study.humans["human_id"].isin(sessions["human_id"])]
     judgements = load("judgements").filter(["session_id", "judge", "score", "length", "work"])
     probes = load("judge_probes")
+    tasks = study.tasks.reindex(columns=["task_id", "onet_code", "sector"])  # the codes were checked as they were read
+    tasks["sector"] = tasks["sector"].map(sector_code, na_action="ignore")
     tables = {
         "sessions.csv": _sessions(sessions, load("logs")),
         "solo.csv": solo[["session_id", "agent_id", "task_id", "score"]],
-        "tasks.csv": _tasks(study.tasks),
-        "humans.csv": people.filter(["human_id", "experience_years"]),
+        "tasks.csv": tasks.dropna(axis="columns", how="all"),
+        "humans.csv": humans.filter(["human_id", "experience_years"]),
         "grades.csv": grades[["session_id", "grader_id", "score", "drawn_with"]],
         f"{CHANCES}.csv": study.chances.rename(columns={"drawn_with": "chance"}),
         "benchmarks.csv": study.benchmarks,
@@ -360,7 +360,13 @@ def _public_tables(study: Study, load: Load, mask: Mask, panel: list[str]) -> di
         "truth.csv": study.truth[["kind", "id", "skill"]],
         "released_ratings.csv": study.released_ratings[["kind", "id", "mu", "sigma", "conservative"]],
     }
-    return masked | {file: _skills(table, sessions, mask) for file, table in skills.items() if len(table)}
+    for file, table in skills.items():
+        if len(table):
+            agents = table[table["kind"].eq("agent") & table["id"].isin(sessions["agent_id"])]
+            people = table[table["kind"].eq("human")]
+            people["id"] = mask.masked(people["id"], _PSEUDONYMS["human_id"])
+            masked[file] = pd.concat([agents, people.sort_values("id")])
+    return masked
 
 
 def _too_large(study: Study, answers: pd.DataFrame) -> list[str]:
@@ -369,24 +375,13 @@ def _too_large(study: Study, answers: pd.DataFrame) -> list[str]:
 
 def _sessions(sessions: pd.DataFrame, logs: pd.DataFrame) -> pd.DataFrame:
     """Return the sessions with their order in place of times, and a count of turns in place of logs."""
-    table = sessions[["session_id", "human_id", "agent_id", "task_id", "score"]]
-    if "started_at" in sessions and sessions["started_at"].notna().any():
-        table["order"] = sessions["started_at"].groupby(sessions["human_id"]).rank()
-    elif "order" in sessions:
-        table["order"] = pd.to_numeric(sessions["order"], errors="coerce").groupby(sessions["human_id"]).rank()
-    if "user_turns" in sessions:
-        table["user_turns"] = pd.to_numeric(sessions["user_turns"], errors="coerce")
-    elif len(logs):
-        table["user_turns"] = sessions["session_id"].map(logs["turns"])
-    return table.dropna(axis="columns", how="all")
-
-
-def _tasks(tasks: pd.DataFrame) -> pd.DataFrame:
-    table = tasks.filter(["task_id", "onet_code"])
-    if "sector" in tasks:
-        table["sector"] = tasks["sector"].map(sector_code, na_action="ignore")
-    if "onet_code" in tasks:  # anything else in that column is free text
-        table["onet_code"] = tasks["onet_code"].where(tasks["onet_code"].astype("str").str.fullmatch(r"[\d.-]+"))
+    table = sessions.reindex(columns=[*SESSIONS, "started_at", "order", "user_turns"])
+    times = table.pop("started_at")
+    order = times if times.notna().any() else pd.to_numeric(table["order"], errors="coerce")
+    table["order"] = order.groupby(table["human_id"]).rank()
+    if "user_turns" not in sessions and len(logs):
+        table["user_turns"] = table["session_id"].map(logs["turns"])
+    table["user_turns"] = pd.to_numeric(table["user_turns"], errors="coerce")
     return table.dropna(axis="columns", how="all")
 
 
@@ -400,74 +395,51 @@ def _points(criteria: pd.DataFrame) -> pd.DataFrame:
     return numbered[["session_id", "judge", "category", "criterion", "points", "max_points"]]
 
 
-def _skills(table: pd.DataFrame, sessions: pd.DataFrame, mask: Mask) -> pd.DataFrame:
-    agents = table[table["kind"].eq("agent") & table["id"].isin(sessions["agent_id"])]
-    people = table[table["kind"].eq("human")]
-    people = people.assign(id=mask.masked(people["id"], _PSEUDONYMS["human_id"]))
-    return pd.concat([agents, people.sort_values("id")])
-
-
-def _readme(
-    study: Study,
-    tables: Mapping[str, pd.DataFrame],
-    items: Mapping[str, Item],
-    parameters: Mapping[str, Any],
-    labels: list[str],
-) -> str:
-    cells = (source.parameters for source in numbered(SHIPPED) if source.path.stem in OURS)
-    defaults = binding({name: value for cell in cells for name, value in cell.items()})  # none that concerns sending
+def _readme(study: Study, tables: Mapping[str, pd.DataFrame], parameters: Mapping[str, Any], labels: list[str]) -> str:
+    cells = [binding(source.parameters) for source in numbered(SHIPPED) if source.path.stem in OURS]
+    defaults = ChainMap(*reversed(cells))  # of all parameters but those that concern sending
     used = {name: value for name, value in parameters.items() if name in defaults}
     changed = [f"{name}={value}" for name, value in used.items() if value != defaults[name] and name not in _GRADING]
     remarks = ["The data are simulated."] * study.config.simulated + labels
     if study.config.lower_is_better:
         remarks.append("Lower scores are better.")
-    named = _named_meanings(study)
-    rows = [
-        (file, column, (file in ("sessions.csv", "solo.csv") and named.get(column)) or _meaning(file, column, items))
-        for file, table in tables.items()
-        for column in table
-    ]
+    rows = [(file, column, _meaning(study, file, column)) for file, table in tables.items() for column in table]
     return _README.format(
         remarks="".join(f"\n{remark}\n" for remark in remarks),
-        command="collab run FOLDER" + "".join(f" --set {shlex.quote(each)}" for each in changed),
+        command=" --set ".join(["collab run FOLDER", *map(shlex.quote, changed)]),
         parameters=", ".join(f"`{name}={value}`" for name, value in used.items()),
         dictionary="\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows),
-        withheld="".join(f"- {line}\n" for line in _withheld(study, tables)),
+        withheld="".join(_withheld(study, tables)),
     )
 
 
-def _named_meanings(study: Study) -> dict[str, str]:
-    return (
-        dict.fromkeys(_groups(study).values(), "A group of sessions, under a random pseudonym")
-        | dict.fromkeys(study.config.factors, "The level of a factor. Their combinations are the arms")
-        | dict.fromkeys(_numbers(study), "A covariate, which the analysis adjusts for")
-        | dict.fromkeys([*study.outcomes][1:], "A further outcome as it was measured. study.toml has its scale")
-    )
-
-
-def _meaning(file: str, column: str, items: Mapping[str, Item]) -> str:
-    if column in items and file.startswith(_WITH_ITEMS):
-        item = items[column]
+def _meaning(study: Study, file: str, column: str) -> str:
+    if file in ("sessions.csv", "solo.csv") and column != "score":
+        if column in study.outcomes:
+            return "A further outcome as it was measured. study.toml has its scale"
+        if column in _numbers(study):
+            return "A covariate, which the analysis adjusts for"
+        if column in study.config.factors:
+            return "The level of a factor. Their combinations are the arms"
+        if column in _groups(study).values():
+            return "A group of sessions, under a random pseudonym"
+    if file.startswith(_WITH_ITEMS) and (item := study.items.get(column)):
         if item.labels:
             return f"{item.title}: " + ", ".join(f"{code} {label}" for code, label in enumerate(item.labels, start=1))
-        return f"{item.title}, from {item.range[0]:g} to {item.range[1]:g}" if item.range else f"{item.title}, a number"
+        return "{}, from {:g} to {:g}".format(item.title, *item.range) if item.range else f"{item.title}, a number"
     if file in _VALUE_MEANINGS and column not in _FIXED_COLUMNS:
         return _VALUE_MEANINGS[file]
     return _MEANINGS[column]
 
 
-def _withheld(study: Study, tables: Mapping[str, pd.DataFrame]) -> list[str]:
-    """Count the other columns without naming them, since a header is free text too."""
-    lines = ["The labels of clusters, and of covariates that are not numbers."] if _groups(study) else []
-    if len(study.traits.columns.difference(["experience_years"])):
-        lines.append("People's numeric attributes, unless they are covariates. Tests of them cannot be repeated.")
+def _withheld(study: Study, tables: Mapping[str, pd.DataFrame]) -> Iterator[str]:
+    """Yield more lines for the README's list. Columns are counted and not named, since a header is free text too."""
     for name in ("sessions", "solo", "tasks", "humans", "grades"):
         own = getattr(study, name).dropna(axis="columns", how="all")
         if count := len({*own} - {"measured", *tables.get(f"{name}.csv", own.columns[:1])}):
-            lines.append(f"Other columns of the table of {name}: {count}.")
+            yield f"- Other columns of the table of {name}: {count}.\n"
     if large := sorted({item for answers in study.surveys.values() for item in _too_large(study, answers)}):
-        lines.append(
-            f"Answers to {', '.join(large)}: large numbers on no stated scale, which could identify someone. "
-            "Without them, the surveys' adjusted p-values may differ from the study's."
+        yield (
+            f"- Answers to {', '.join(large)}: large numbers on no stated scale, which could identify someone. "
+            "Without them, the surveys' adjusted p-values may differ from the study's.\n"
         )
-    return lines

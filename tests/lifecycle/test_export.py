@@ -60,7 +60,7 @@ def ran(project, files=FILES):
         status = Status(run)
         status.open(source, source.parameters | {"K": 2.0, "LIVE": True}, None, by_hand=False)
         for name, table in handed_over.items() if source.number == "03" else []:
-            path = status.results.table_path(source.key, name)
+            path = status.results.table_path(source, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             table.to_parquet(path)
             with status.results.editing() as records:
@@ -109,6 +109,7 @@ def test_the_readme_explains_every_column_and_carries_the_changed_parameters(exp
     assert "\ncollab run FOLDER --set K=2.0\n" in readme
     assert "Answers to phone" in readme
     assert "| passed | 1 if the judge passed" in readme
+    assert "| probes.csv | task_id | A task" in readme
 
 
 def test_two_exports_share_no_pseudonym(project):
