@@ -1,5 +1,6 @@
 """`collab sample`: work for people to grade, blind to who made it and to the judges' scores, and its way back."""
 
+import functools
 import json
 import re
 import shutil
@@ -24,7 +25,9 @@ from collab_utils.study.tables import read_table, write_csv
 from collab_utils.study.tables.cells import Table
 
 RECORD = "chances.json"
-_NAME = re.compile(r"(generated|official)-(?P<size>[1-9]\d{0,8})-(?P<seed>\d{1,40})-[0-9a-f]{10}")
+_NAME = re.compile(
+    r"(generated|official)-([1-9]\d{0,8})-(\d{1,40})-[0-9a-f]{10}"
+)  # rubrics, size, seed and fingerprint
 
 
 def _gradable(study: Study, was_named: Callable[[str, str], bool] = lambda session_id, item: False) -> pd.DataFrame:
@@ -74,18 +77,18 @@ def _label(name: str, session_id: str, item: str) -> str:
     return digest([name, fold(session_id), item])[:16]
 
 
-def _labels(name: str, runs: pd.DataFrame) -> list[str]:
-    return [_label(name, id, item) for id, item in zip(runs["session_id"], runs["item"], strict=True)]
+def _labels(name: str, runs: pd.DataFrame) -> pd.Series:
+    return runs["session_id"].combine(runs["item"], functools.partial(_label, name))
 
 
-def _record_beside(sheet: Table) -> tuple[str | None, pd.Series]:
+def _record_beside(sheet: Table) -> tuple[str, pd.Series]:
     """Return the name of the draw in the sheet's folder, if the sheet is of that draw, and its chances by `_label`."""
     try:
         record = json.loads((sheet.path.parent / RECORD).read_bytes())
-        name = str(record["sample"]) if sheet.cells["item"].isin(record["items"]).all() else None
+        name = str(record["sample"]) if sheet.cells["item"].isin(record["items"]).all() else ""
         return name, pd.Series(record["chances"], dtype=float)
     except (OSError, ValueError, KeyError, TypeError):
-        return None, pd.Series(dtype=float)
+        return "", pd.Series(dtype=float)
 
 
 def write_sample(study: Study, target: Path, size: int, seed: int = 0, prefer: str = "generated") -> int:
@@ -95,10 +98,10 @@ def write_sample(study: Study, target: Path, size: int, seed: int = 0, prefer: s
     rubrics = read_rubrics(study, prefer=prefer)
     name, pieces = draw(_stratified(study, runs, prefer), size, seed, prefer)
     chosen = pieces[pieces["drawn"]]
-    chances = sorted(zip(_labels(name, runs), runs["item"].map(pieces.set_index("item")["chance"]), strict=True))
+    chances = runs["item"].map(pieces.set_index("item")["chance"]).set_axis(_labels(name, runs)).sort_index()
 
     with new_folder(target) as draft:
-        for item, session_id, task_id in zip(chosen["item"], chosen["session_id"], chosen["task_id"], strict=True):
+        for item, session_id, task_id in chosen[["item", "session_id", "task_id"]].to_numpy():
             write_atomic(draft / item / "task.md", f"{task_prompt(study, task_id)}\n")
             _copy(study.file("tasks", study.task_folder(task_id).name, "references"), draft / item / "references")
             _copy(deliverables(study, session_id).folder, draft / item / "work")
@@ -128,47 +131,43 @@ def read_sample(study: Study, source: Path, grader: str) -> int:
     filled = sheet.cells.assign(score=read_measure(sheet, "score", measure, "", "%")).dropna(subset="score")
     handed_out = set(sheet.cells["item"])
     name, by_label = _record_beside(sheet)
-    runs = _gradable(study, lambda id, item: item in handed_out or _label(name or "", id, item) in by_label)
-    if (unknown := ~filled["item"].isin(runs["item"])).any():
-        problem = f"no work in this study is {filled.at[unknown.idxmax(), 'item']}"
-        raise sheet.fault(unknown.idxmax(), problem, "Its files have changed, or the sample is another study's.")
+    runs = _gradable(study, lambda id, item: item in handed_out or _label(name, id, item) in by_label)
+    remedy = "Its files have changed, or the sample is another study's."
+    sheet.refuse_cells(filled["item"], ~filled["item"].isin(runs["item"]), "is no work in this study", remedy)
 
-    path = study.file("grades.csv")
-    old = read_table(path).cells if path.is_file() else pd.DataFrame(columns=["session_id", "grader_id", "score"])
-    if len(study.grades) and not {"session_id", "grader_id", "score"} <= set(old if path.is_file() else []):
+    path, columns = study.file("grades.csv"), ["session_id", "grader_id", "score"]
+    old = read_table(path).cells if path.is_file() else pd.DataFrame()
+    if len(study.grades) and set(columns).difference(old):
         raise InputError(f"To add to the study's grades, save them as {shown(path)}: session_id, grader_id, score.")
     done = study.grades.loc[study.grades["grader_id"].map(fold) == fold(grader), "session_id"]
     new = runs[~runs["session_id"].isin(done)].drop(columns="score").merge(filled[["item", "score"]])
-    grades = pd.concat([old, new[["session_id", "score"]].assign(grader_id=grader)], ignore_index=True)
-    if len(filled) and (origin := _draw_behind(study, sheet, runs)):
-        write_csv(_with_chances(study, grades, runs, *origin, filled["item"], grader), path)
+    grades = pd.concat([old, new.assign(grader_id=grader)[columns]], ignore_index=True)
+    if len(filled) and len(pool := _pool_behind(study, sheet, runs)):
+        write_csv(_with_chances(study, grades, pool, filled["item"], grader), path)
     elif len(new):
         write_csv(grades, path)
     return new["item"].nunique()
 
 
-def _draw_behind(study: Study, sheet: Table, runs: pd.DataFrame) -> tuple[str, pd.Series] | None:
-    """Return the name of the draw that a sheet came from, and each piece's chance in it. None, if it names none.
+def _pool_behind(study: Study, sheet: Table, runs: pd.DataFrame) -> pd.DataFrame:
+    """Return the runs that a sheet's `sample` was drawn from, each with its `chance`: none, if it names no sample.
 
     The chances come from the sample's folder, or from the study if it has had this sample, or by drawing it again.
     """
     beside, by_label = _record_beside(sheet)
-    names = sheet.cells.get("sample", pd.Series(dtype="str")).dropna().str.strip()
+    names = sheet.cells.get("sample", pd.Series(dtype="str")).str.strip()
     names = names[names.str.fullmatch(_NAME.pattern)]
-    sheet.refuse(
-        names.ne(name := next(iter(names), beside or "")),
-        lambda row: f"sample is {names[row]}, while the rows above are of {name}",
-        "Read each sample from a sheet of its own.",
-    )
+    name = next(iter(names), beside)
+    sheet.refuse_cells(names, names.ne(name), f"is not {name}, as above", "Read each sample from a sheet of its own.")
     if not (parts := _NAME.fullmatch(name)):
-        return None
+        return pd.DataFrame()
 
-    chances = by_label.reindex(_labels(name, runs)).set_axis(runs["item"])
-    if (known := _recorded_draws(study)).cells["sample"].eq(name).any():
-        stored = known.numbers("chance").set_axis(known.cells["session_id"])[known.cells["sample"].eq(name).array]
-        chances = pd.concat([chances, runs["session_id"].map(stored.groupby(level=0).first()).set_axis(runs["item"])])
+    record = _recorded_draws(study)
+    stored = record.numbers("chance")[record.cells["sample"].eq(name)].groupby(record.cells["session_id"]).first()
+    chances = _labels(name, runs).map(by_label).fillna(runs["session_id"].map(stored)).groupby(runs["item"]).first()
     if chances.isna().all():
-        again, pieces = draw(_stratified(study, runs, parts[1]), int(parts["size"]), int(parts["seed"]), parts[1])
+        prefer, size, seed = parts.groups()
+        again, pieces = draw(_stratified(study, runs, prefer), int(size), int(seed), prefer)
         if again != name:
             raise InputError(
                 f"The study has changed since {shown(sheet.path)} was drawn, and its {RECORD} is not beside it.\n"
@@ -176,7 +175,7 @@ def _draw_behind(study: Study, sheet: Table, runs: pd.DataFrame) -> tuple[str, p
                 "its grades then check the judges, but cannot correct them."
             )
         chances = pieces.set_index("item")["chance"]
-    return name, chances.groupby(level=0).first().dropna()
+    return runs.assign(sample=name, chance=runs["item"].map(chances)).dropna(subset="chance")
 
 
 def _recorded_draws(study: Study) -> Table:
@@ -186,22 +185,23 @@ def _recorded_draws(study: Study) -> Table:
 
 
 def _with_chances(
-    study: Study, grades: pd.DataFrame, runs: pd.DataFrame, name: str, chances: pd.Series, items: pd.Series, grader: str
+    study: Study, grades: pd.DataFrame, pool: pd.DataFrame, items: pd.Series, grader: str
 ) -> pd.DataFrame:
     """Record a draw in the study, and return the grades with `drawn_with` up to date for every sample so far."""
-    grades = grades.assign(**{column: grades.get(column) for column in ("drawn_with", "drawn_in")})
+    name = pool["sample"].iloc[0]
+    grades = grades.assign(drawn_with=grades.get("drawn_with"), drawn_in=grades.get("drawn_in")).astype(object)
     ids = grades["session_id"].map(fold)
-    item = ids.map(runs["item"].set_axis(runs["session_id"].map(fold)))
-    by_this_grader = grades["grader_id"].map(fold).eq(fold(grader)) & item.isin(items) & item.isin(chances.index)
-    drawn_in = grades["drawn_in"].astype(object).mask(by_this_grader & grades["drawn_in"].isna(), name)
+    item = ids.map(pool["item"].set_axis(pool["session_id"].map(fold)))
+    by_this_grader = grades["grader_id"].map(fold).eq(fold(grader)) & item.isin(items)
+    drawn_in = grades["drawn_in"].mask(by_this_grader & grades["drawn_in"].isna(), name)
 
     record = _recorded_draws(study)
     same = record.cells["sample"].eq(name)
     graded = len({*items, *item[drawn_in.eq(name)].dropna()}) / int(name.split("-")[1])
     share = min(1, max([graded, *record.numbers("share_graded")[same].dropna()]))
-    rows = runs[["session_id"]].assign(sample=name, chance=runs["item"].map(chances), share_graded=share).dropna()
+    rows = pool[["session_id", "sample", "chance"]].assign(share_graded=share)
     write_csv(pd.concat([record.cells[~same], rows.round(12)]), record.path)
 
-    overall = overall_chances(_recorded_draws(study)).rename(index=fold).round(12)
-    drawn_with = ids.map(overall).where(drawn_in.notna()).astype(object)
-    return grades.assign(drawn_with=drawn_with.where(drawn_with.notna(), grades["drawn_with"]), drawn_in=drawn_in)
+    overall = ids.map(overall_chances(_recorded_draws(study)).rename(index=fold).round(12))
+    drawn_with = grades["drawn_with"].mask(drawn_in.notna() & overall.notna(), overall)
+    return grades.assign(drawn_with=drawn_with, drawn_in=drawn_in)
