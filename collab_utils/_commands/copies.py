@@ -9,7 +9,7 @@ from collections.abc import Iterator, Set
 from pathlib import Path
 from typing import Any
 
-from collab_utils._commands.leaver import Leaver, Step, erasing, remove, work_of
+from collab_utils._commands.leaver import Leaver, Step, erasing, remove
 from collab_utils._commands.own_rows import duplicates, erase_rows, sheets_of
 from collab_utils._commands.sample import RECORD
 from collab_utils._commands.traces import is_in_file, is_in_outputs
@@ -68,10 +68,11 @@ def checkpoint_steps(leaver: Leaver, files: list[Path]) -> Iterator[Step]:
 def sample_steps(leaver: Leaver, files: list[Path], own_files: Set[str]) -> Iterator[Step]:
     """A sample for graders has copies of their work, under neutral names, so the copies are found by their hashes."""
     for sample in (path.parent for path in files if path.name == RECORD):
-        work = {item: frozenset(hash for _, hash in Files.of(item / "work").hashes) for item in sample.glob("work-*")}
-        theirs = [item for item, hashes in work.items() if hashes and hashes <= own_files]
-        shared = work_of(leaver.after) if theirs else set()
-        theirs = [item for item in theirs if work[item] not in shared]
+        theirs = []
+        for item in sample.glob("work-*"):
+            hashes = frozenset(hash for _, hash in Files.of(item / "work").hashes)
+            if hashes and hashes <= own_files and hashes not in leaver.remaining_work:
+                theirs.append(item)
         what = f"their work in the sample {shown(sample)}"
         yield from erasing(what, theirs, functools.partial(_take_out_of_sample, sample))
 
@@ -86,11 +87,12 @@ def _take_out_of_sample(sample: Path, items: list[Path]) -> None:
 
 def notebook_steps(leaver: Leaver, files: list[Path]) -> Iterator[Step]:
     """Clear the outputs of notebooks that were saved on this study. Code stays."""
-    for path in (path for path in files if path.suffix == ".ipynb"):
+    for path in files:
         with contextlib.suppress(*output_filter.UNREADABLE):  # the search for what is left reads it as text
-            notebook = json.loads(path.read_bytes())
-            if _was_saved_on(notebook, leaver):
-                yield Step(f"the outputs saved in {shown(path)}", functools.partial(_clear_outputs, path, notebook))
+            if path.suffix == ".ipynb" and _was_saved_on(notebook := json.loads(path.read_bytes()), leaver):
+                output_filter.clear_outputs(notebook)
+                save = functools.partial(write_atomic, path, output_filter.as_text(notebook))
+                yield Step(f"the outputs saved in {shown(path)}", save)
 
 
 def _was_saved_on(notebook: dict[str, Any], leaver: Leaver) -> bool:
@@ -102,8 +104,3 @@ def _was_saved_on(notebook: dict[str, Any], leaver: Leaver) -> bool:
     if top_lines := [text for text in texts if text.startswith("Study: ")]:
         return any(line.startswith(f"Study: {leaver.after.name} (") for line in top_lines)
     return is_in_outputs(leaver, notebook)
-
-
-def _clear_outputs(path: Path, notebook: dict[str, Any]) -> None:
-    output_filter.clear_outputs(notebook)
-    write_atomic(path, output_filter.as_text(notebook))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from collab_utils._commands.proposal import (
 from collab_utils._errors import InputError, did_you_mean
 from collab_utils._files import digest_file, is_sidecar, shown, write_atomic
 from collab_utils._privacy.directory import Directory
-from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
+from collab_utils._privacy.withdrawn import read_withdrawn
 from collab_utils.documents.extraction import files_in, list_folder
 from collab_utils.study import Study
 from collab_utils.study.findings import listed, quoted
@@ -31,7 +32,7 @@ _PART = r'[^\x00-\x1f<>:"/|?*]*[^\x00-\x1f<>:"/|?*. ]'  # a name that every syst
 _PLACE = re.compile(rf"log\.{_PART}|deliverables(/{_PART})+")
 
 
-def import_folder(source: Path, target: Path, *, accept: bool = False, overrides: dict[str, Any] | None = None) -> str:
+def import_folder(source: Path, target: Path, *, accept: bool = False, overrides: Mapping[str, Any] = {}) -> str:
     """Write or extend the proposal of which file goes where or, with `accept`, follow it. Returns what to tell."""
     source, target = source.expanduser().resolve(), target.expanduser().resolve()
     if not source.is_dir():
@@ -46,7 +47,7 @@ def import_folder(source: Path, target: Path, *, accept: bool = False, overrides
             f"One of {shown(source)} and {shown(target)} lies within the other.\n"
             "Keep the uploads apart from the study, so that originals and copies are never confused."
         )
-    return (copy_accepted if accept else propose)(source, load_whole(target, overrides or {}))
+    return (copy_accepted if accept else propose)(source, load_whole(target, overrides))
 
 
 def propose(source: Path, study: Study) -> str:
@@ -65,20 +66,24 @@ def propose(source: Path, study: Study) -> str:
             changed.append(known)
         elif not known:
             upload = guess_upload(path, file, sha256, directory)
-            upload.others = rows[file].others if file in rows else {}
-            if _is_withdrawn(upload, directory, withdrawn):
+            upload.others = rows.get(file, upload).others
+            if directory.names_a_leaver(file, withdrawn) or (not upload.session_id and withdrawn.has("file", sha256)):
                 left_out.append(file)
             else:
                 new.append(upload)
 
-    flag_duplicates(new, list(old.values()))
-    flag_versions(new, _places_taken(study, list(old.values()), {upload.session_id for upload in new} - {""}))
+    settled = [upload for upload in old.values() if upload.action != "skip"]
+    flag_duplicates(new, settled)
+    flag_versions(new, [upload for upload in settled if upload.action != "done"] + _already_there(study, new))
     uploads = rows | {upload.file: upload for upload in new}
     write_proposal(study, uploads.values())
 
     fresh = [upload for upload in new if upload.file not in rows or upload.session_id]
     lines = [f"New files: {len(fresh):,}. Changed: {len(changed):,}."]
-    lines += _flagged([*changed, *new])
+    flags = [f"  {quoted(upload.file)}, {upload.action}: {upload.note}." for upload in changed + new if upload.note]
+    lines += flags[:_SHOWN]
+    if unshown := flags[_SHOWN:]:
+        lines.append(f"  And {len(unshown):,} more.")
     lines += [f"Passed over {shown(path, source)}: {what}." for path, what in listing.passed_over]
     lines += [f"Passed over {shown(path, source)}: it cannot be opened." for path in listing.locked]
     if left_out:
@@ -89,29 +94,18 @@ def propose(source: Path, study: Study) -> str:
     return "\n".join([*lines, f"Check and edit {shown(proposal_path(study))}, then run this again with --accept."])
 
 
-def _is_withdrawn(upload: Upload, directory: Directory, withdrawn: Withdrawn) -> bool:
-    """Say whether an upload is from someone who has withdrawn: by its path or, if it has no session, by its bytes."""
-    named = directory.names_a_stranger(upload.file, lambda name: withdrawn.has("name", name))
-    return named or (not upload.session_id and withdrawn.has("file", upload.sha256))
-
-
-def _places_taken(study: Study, old: list[Upload], session_ids: set[str]) -> list[tuple[str, str]]:
-    """Return the session and name of each file that is to be copied already, or is in one of these sessions."""
-    taken = [(upload.session_id, upload.to) for upload in old if upload.action in ("copy", "replace")]
-    for session_id in session_ids:
+def _already_there(study: Study, new: list[Upload]) -> list[Upload]:
+    """Return the files that the sessions of these uploads have."""
+    present = []
+    for session_id in {upload.session_id for upload in new} - {""}:
         folder = study.session_folder(session_id)
-        present = [*_logs_in(folder), *files_in(folder / "deliverables")]
-        taken += [(session_id, path.relative_to(folder).as_posix()) for path in present]
-    return taken
+        files = _logs_in(folder) + files_in(folder / "deliverables")
+        present += [Upload("", session_id, path.relative_to(folder).as_posix()) for path in files]
+    return present
 
 
 def _logs_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("log.*") if not is_sidecar(path.name))
-
-
-def _flagged(uploads: list[Upload]) -> list[str]:
-    lines = [f"  {quoted(upload.file)}, {upload.action}: {upload.note}." for upload in uploads if upload.note]
-    return lines[:_SHOWN] + [f"  And {len(lines) - _SHOWN:,} more."] * (len(lines) > _SHOWN)
 
 
 def copy_accepted(source: Path, study: Study) -> str:
@@ -126,14 +120,18 @@ def copy_accepted(source: Path, study: Study) -> str:
     for upload in wanted:
         upload.session_id = sessions.get(fold(upload.session_id), upload.session_id)
         first = claimed.setdefault((upload.session_id, "log" if upload.is_log else fold(upload.to)), upload.row)
-        clash = f"row {first} goes to the same place.\nRename one, or skip it." if first != upload.row else None
-        if problem := _bad_cell(upload, sessions) or clash or _bad_file(upload, source, study):
+        if problem := _problem(upload, first, sessions, source, study):
             problems.append(f"{shown(path)}, row {upload.row}: {problem}")
     if problems:
         raise InputError("\n".join([*problems, "Nothing was copied."]))
 
     for upload in wanted:
-        _copy_upload(upload, source, study)
+        # What is replaced is kept in the session's folder, where no judge looks: its original may be gone by now.
+        for earlier in _in_the_way(upload, study):
+            backup = study.session_folder(upload.session_id) / "replaced" / digest_file(earlier)[:12]
+            backup.mkdir(parents=True, exist_ok=True)
+            earlier.replace(backup / earlier.name)
+        write_atomic(_place(upload, study), _original(upload, source).read_bytes())
         upload.action, upload.note = "done", ""
     write_proposal(study, uploads)
 
@@ -145,16 +143,15 @@ def copy_accepted(source: Path, study: Study) -> str:
     return "\n".join(lines)
 
 
-def _bad_cell(upload: Upload, sessions: dict[str, str]) -> str | None:
+def _problem(upload: Upload, first_row: int, sessions: dict[str, str], source: Path, study: Study) -> str:
+    """Say why a row cannot be followed, if it cannot. `first_row` is the first that goes to the same place."""
     if fold(upload.session_id) not in sessions:
         hint = did_you_mean(upload.session_id, sessions.values())
         return f"there is no session {quoted(upload.session_id)}.{hint}\nName one from the sessions table, or skip it."
     if not _PLACE.fullmatch(upload.to):
         return f"to is {quoted(upload.to)}.\nWrite a name such as deliverables/report.docx or log.jsonl."
-    return None
-
-
-def _bad_file(upload: Upload, source: Path, study: Study) -> str | None:
+    if first_row != upload.row:
+        return f"row {first_row} goes to the same place.\nRename one, or skip it."
     original = _original(upload, source)
     if not original.is_file() or not original.resolve().is_relative_to(source):
         return f"{shown(source)} has no file {quoted(upload.file)}.\nCheck --from, or skip the row."
@@ -162,13 +159,14 @@ def _bad_file(upload: Upload, source: Path, study: Study) -> str | None:
         return f"{quoted(upload.file)} is not as it was when proposed.\nRun this without --accept, and check it again."
     if upload.action == "copy" and (others := _in_the_way(upload, study)):
         return f"{shown(others[0])} exists, and differs.\nSet the action to replace or skip, or give another name."
-    return None
+    return ""
 
 
 def _original(upload: Upload, source: Path) -> Path:
     """An editor may have saved the proposal with its accents in the other Unicode form."""
-    names = (upload.file, unicodedata.normalize("NFC", upload.file), unicodedata.normalize("NFD", upload.file))
-    return next((source / name for name in names if (source / name).is_file()), source / upload.file)
+    typed = source / upload.file
+    others = [source / unicodedata.normalize(form, upload.file) for form in ("NFC", "NFD")]
+    return next(filter(Path.is_file, [typed, *others]), typed)
 
 
 def _place(upload: Upload, study: Study) -> Path:
@@ -179,12 +177,3 @@ def _in_the_way(upload: Upload, study: Study) -> list[Path]:
     place = _place(upload, study)
     candidates = _logs_in(place.parent) if upload.is_log else [place]
     return [path for path in candidates if path.exists() and (path != place or digest_file(path) != upload.sha256)]
-
-
-def _copy_upload(upload: Upload, source: Path, study: Study) -> None:
-    """What is replaced is kept in the session's folder, where no judge looks: its original may be gone by now."""
-    for earlier in _in_the_way(upload, study):
-        backup = study.session_folder(upload.session_id) / "replaced" / digest_file(earlier)[:12]
-        backup.mkdir(parents=True, exist_ok=True)
-        earlier.replace(backup / earlier.name)
-    write_atomic(_place(upload, study), _original(upload, source).read_bytes())

@@ -4,7 +4,7 @@ import functools
 import json
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 from itertools import chain
 from pathlib import Path
@@ -23,7 +23,7 @@ from collab_utils._privacy.withdrawn import Withdrawn, read_withdrawn
 from collab_utils._reading import Reader, session_logs
 from collab_utils._text import decode, key
 from collab_utils.grading.behaviours import behaviour_questions
-from collab_utils.grading.judging import deliverables, judge_questions, runs_of
+from collab_utils.grading.judging import deliverables, judge_questions
 from collab_utils.grading.rubrics import read_rubrics
 from collab_utils.grading.store import Record
 from collab_utils.study import Study
@@ -36,7 +36,7 @@ from collab_utils.study.loading import load_whole, whole_study
 from collab_utils.study.model import folders_in
 
 _ALIKE = 0.85  # the share of letters from which two names may differ by a typing error
-_REPLY_KINDS = ("judgements", "probes", "behaviours")  # the others are about tasks and rubrics
+_ABOUT_WORK = ("judgements", "probes", "behaviours")  # folders of replies. The others are about tasks and rubrics
 
 
 class Step(NamedTuple):
@@ -49,7 +49,7 @@ class Step(NamedTuple):
 def remove(paths: Iterable[Path]) -> None:
     """Delete files and folders. A link is deleted, and never what it leads to."""
     for path in paths:
-        if path.is_dir() and not _is_link(path):
+        if path.is_dir() and path.resolve() == path.parent.resolve() / path.name:  # so no link, nor a Windows junction
             remove(list(path.iterdir()))
             path.rmdir()
         else:
@@ -62,11 +62,6 @@ def erasing(what: str, items: Collection[Any], erase: Callable[[Any], object] = 
         yield Step(f"{what}: {len(items):,}", lambda: erase(items))
 
 
-def _is_link(path: Path) -> bool:
-    """Comparing paths also catches Windows junctions, which are not symbolic links."""
-    return path.resolve() != path.parent.resolve() / path.name
-
-
 class Leaver:
     """A study with and without one person.
 
@@ -74,7 +69,7 @@ class Leaver:
     gone already. So a second attempt finds what an interrupted one left.
     """
 
-    def __init__(self, path: Path, person: str, overrides: dict[str, Any]) -> None:
+    def __init__(self, path: Path, person: str, overrides: Mapping[str, Any]) -> None:
         try:
             self.before = load_whole(path, overrides)
         except InputError as error:
@@ -94,12 +89,21 @@ class Leaver:
         if self.after.sessions.empty:
             raise InputError(f"Nobody else has a session in {shown(path)}. Delete the study and its results instead.")
         self.directory = Directory(self.after)
-        # Longer names are searched for too, so that Ann Marie, who stays, is not taken for Ann.
+        # Longer names are searched for too, as nobody's, so that Ann Marie, who stays, is not taken for Ann.
         own = {name: person for name in self.names if is_distinctive(name)}
         others = (name for names in self.directory.people.values() for name in names)
         self._finder = Names({name: "" for name in others if any(key(each) in key(name) for each in own)} | own)
         self._letters = set(map(ascii_letters, own))
-        self._remaining = {spelling for id in self.directory.runs["session_id"] for spelling in _spellings(id)}
+        self._remaining = _spellings(self.directory.runs["session_id"])
+
+    @functools.cached_property
+    def remaining_work(self) -> set[frozenset[str]]:
+        """The hashes of each other session's work, and of each log that is one such session's conversation alone."""
+        study = self.after
+        ids = study.with_folders(self.directory.runs)["session_id"]
+        work = {frozenset(hash for _, hash in form) for id in ids for form in deliverables(study, id).forms() if form}
+        whole_logs = [log for log in session_logs(study).values() if log.conversation is None]
+        return work | {frozenset([hash]) for log in whole_logs for hash in log.digests}
 
     def remains(self, session: str) -> bool:
         """Say whether a session, given by its id or its folder's name, is someone else's."""
@@ -119,14 +123,13 @@ class Leaver:
         return any(role == "human_id" for role, _ in self.directory.meanings.get(key(cell), ()))
 
     def is_named_in(self, text: str) -> bool:
-        return self.directory.names_a_stranger(text, lambda name: self.record.has("name", name))
+        return self.directory.names_a_leaver(text, self.record)
 
     def is_mentioned_in(self, text: str, *, as_typed: bool = False) -> bool:
         """Say whether running text has a name of theirs. One that is a number, or very short, is not looked for."""
         if not any(map(ascii_letters(text).__contains__, self._letters)):  # a quick test that rules out most files
             return False
-        found = self._finder.find(text, as_typed=as_typed)
-        return any(self._finder.whose(mention.typed) == self.person for mention in found)
+        return any(self._finder.whose(mention.typed) for mention in self._finder.find(text, as_typed=as_typed))
 
     def without_them(self, settings: Any) -> Any:
         """Return settings less the values that name them, such as a row's label, and less the aliases that do."""
@@ -143,14 +146,21 @@ class Leaver:
         """An alias such as "Ann's Claude" is theirs, unless someone else's row needs it."""
         return alias not in self.after.aliases_used and any(mentions(alias, lambda key: self.record.has("name", key)))
 
+    def owns_upload(self, upload: Upload, own_files: set[str]) -> bool:
+        same_bytes = upload.sha256 in own_files or self.record.has("file", upload.sha256)
+        is_theirs = same_bytes or self.owns(upload.session_id) or self.is_named_in(upload.file)
+        return is_theirs and not self.remains(upload.session_id)
+
     def near_duplicates(self) -> dict[Path, list[str]]:
         """Return each table's ids that may be them under another spelling. Only the user can tell."""
 
         @functools.cache
         def is_near(id: str) -> bool:
-            spelt = (name for name in self.names if not re.search(r"\d", name))
-            is_typo = any(SequenceMatcher(None, key(id), key(name)).ratio() > _ALIKE for name in spelt)
-            return is_typo or any(may_be_one_person(id, name) for name in self.names)
+            return any(
+                may_be_one_person(id, name)
+                or (not re.search(r"\d", name) and SequenceMatcher(None, key(id), key(name)).ratio() > _ALIKE)
+                for name in self.names
+            )
 
         found: dict[Path, list[str]] = {}
         for source in self.after.sources.values():
@@ -174,24 +184,15 @@ class Leaver:
         sessions = set(own["session_id"].dropna()) - set(others)
         return (
             self.earlier.adding("person", [person])
-            .adding("session", (spelling for id in sessions for spelling in _spellings(id)))
+            .adding("session", _spellings(sessions))
             .adding("name", (each for name in self.names for each in keys(name, "human_id")))
             .adding("name", (each for id in sessions for each in keys(id, "session_id")))
         )
 
 
-def _spellings(session_id: str) -> set[str]:
-    return {fold(session_id), *folder_keys(session_id)}
-
-
-def own_uploads(leaver: Leaver, own_files: set[str]) -> list[Upload]:
-    def is_theirs(upload: Upload) -> bool:
-        if leaver.remains(upload.session_id):
-            return False
-        same_bytes = upload.sha256 in own_files or leaver.record.has("file", upload.sha256)
-        return same_bytes or leaver.owns(upload.session_id) or leaver.is_named_in(upload.file)
-
-    return list(filter(is_theirs, read_proposal(leaver.after)))
+def _spellings(session_ids: Iterable[str]) -> set[str]:
+    """Return the folded ids of sessions, and the names that their folders may have."""
+    return {spelling for id in session_ids for spelling in (fold(id), *folder_keys(id))}
 
 
 def erase_uploads(study: Study, uploads: list[Upload]) -> None:
@@ -211,7 +212,8 @@ def _erase_aliases(path: Path, aliases: list[str]) -> None:
     """Take out their lines, so that the user's comments stay. If that is not enough, write the settings anew."""
     text = decode(path.read_bytes())
     wanted = tomllib.loads(text)
-    wanted["aliases"] = {other: agent for other, agent in wanted["aliases"].items() if other not in aliases}
+    for alias in aliases:
+        wanted["aliases"].pop(alias, None)
     lines = text.splitlines(keepends=True)
     edited = "".join(line for line in lines if line.partition("=")[0].strip().strip("\"'") not in aliases)
     write_atomic(path, edited if tomllib.loads(edited) == wanted else tomli_w.dumps(wanted), durable=True)
@@ -232,19 +234,24 @@ def edit_shared(replies: dict[Path, list[str]]) -> None:
 def find_replies(leaver: Leaver, own_files: set[str]) -> Replies:
     """A reply is traced by its sessions, by its files, or by its key where that can still be computed."""
     found = Replies([], {}, [], set())
-    paths = sorted(path for kind in _REPLY_KINDS for path in leaver.after.file("replies", kind).glob("[0-9a-f]*.json"))
+    paths = sorted(path for name in _ABOUT_WORK for path in leaver.after.file("replies", name).glob("[0-9a-f]*.json"))
     if not paths:
         return found
     sessions_by_key = _sessions_by_key(leaver.before)
-    remaining_work = work_of(leaver.after)
     for path in paths:
-        record = _read_reply(path)
+        try:
+            record = Record.model_validate_json(path.read_bytes())
+        except ValidationError:
+            raise InputError(
+                f"{shown(path)} is not a readable reply, so its owner is unknown. Nothing was erased.\n"
+                "Restore it from a backup, or delete it."
+            ) from None
         sessions = {*record.sessions, *sessions_by_key.get(record.key, ())}
         about_their_files = bool(record.files) and own_files.issuperset(record.files)
         if not about_their_files and not any(map(leaver.owns, sessions)):
             if not sessions and not record.files:
                 found.untraceable.append(path)
-        elif any(map(leaver.remains, sessions)) or frozenset(record.files) in remaining_work:
+        elif any(map(leaver.remains, sessions)) or frozenset(record.files) in leaver.remaining_work:
             if (others := [id for id in record.sessions if not leaver.owns(id)]) != record.sessions:
                 found.shared[path] = others
         else:
@@ -257,25 +264,9 @@ def _sessions_by_key(study: Study) -> dict[str, list[str]]:
     """Return the sessions that would be graded or coded by the reply with each key."""
     reader, sessions = Reader(), dict[str, list[str]]()
     asked = list(behaviour_questions(study, reader).values())
-    for kind in ("generated", "official"):
-        asked += judge_questions(study, reader, read_rubrics(study, only=kind)).values()
+    for origin in ("generated", "official"):
+        asked += judge_questions(study, reader, read_rubrics(study, only=origin)).values()
     for question in chain(*asked):
         for each in question.keys():  # noqa: SIM118  It is no dictionary.
             sessions.setdefault(each, []).extend(question.sessions)
     return sessions
-
-
-def work_of(study: Study) -> set[frozenset[str]]:
-    """Return the hashes of each session's work, and of each log that is one session's conversation and no more."""
-    ids = study.with_folders(runs_of(study))["session_id"]
-    work = {frozenset(hash for _, hash in files) for id in ids for files in deliverables(study, id).forms() if files}
-    whole_logs = [log for log in session_logs(study).values() if log.conversation is None]
-    return work | {frozenset([hash]) for log in whole_logs for hash in log.digests}
-
-
-def _read_reply(path: Path) -> Record:
-    try:
-        return Record.model_validate_json(path.read_bytes())
-    except ValidationError:
-        problem = f"{shown(path)} is not a readable reply, so its owner is unknown"
-        raise InputError(f"{problem}. Nothing was erased.\nRestore it from a backup, or delete it.") from None

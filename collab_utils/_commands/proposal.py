@@ -1,10 +1,12 @@
 """The proposal of which upload goes where: a table that the user edits, and our guess at each of its rows."""
 
-import dataclasses
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -29,6 +31,7 @@ _KEY_FILE = re.compile(
     r"|\.?(auth|credentials|oauth_creds)\.json",
     re.IGNORECASE,
 )
+_NO_SESSION = "unmatched: its path names nobody, several people, or more than any one session or solo run has"
 _GAP = r"[\s_.,+-]*"
 _FORMATS = {  # the first of these that is in an agent's id says which logs it writes
     "cowork": {"cowork", "claude_code"},  # one of its logs is Claude Code's
@@ -82,7 +85,7 @@ def read_proposal(study: Study) -> list[Upload]:
         action = headers.key(upload.action)
         if action not in ACTIONS:
             raise table.fault(row, f"action is {quoted(upload.action)}", "Write copy, replace or skip.")
-        upload = dataclasses.replace(upload, action=action, to=upload.to.replace("\\", "/"))
+        upload.action, upload.to = action, upload.to.replace("\\", "/")
         if action in ("copy", "replace") and is_sidecar(file):  # an earlier release proposed these
             upload.hold("litter: Windows' note about another file")
         uploads.append(upload)
@@ -95,14 +98,15 @@ def write_proposal(study: Study, uploads: Iterable[Upload]) -> None:
 
 
 def guess_upload(path: Path, file: str, sha256: str, directory: Directory) -> Upload:
-    (session_id, why_not), name = match(file, directory), blind_name(file, directory)
+    sessions, name = sessions_of(file, directory), blind_name(file, directory)
+    session_id = sessions[0] if len(sessions) == 1 else ""
     log_format = _log_format(path, name)
     to = f"log{path.suffix.lower()}" if log_format else f"deliverables/{name}"
     upload = Upload(file, session_id, to, "copy", sha256=sha256)
     if _KEY_FILE.fullmatch(path.name):
         upload.hold("key: it seems to hold a key or password, which judges would be sent")
     elif not session_id:
-        upload.hold(f"unmatched: {why_not}")
+        upload.hold(f"unmatched: it could be {listed(sessions)}" if sessions else _NO_SESSION)
     elif log_format:
         agents = directory.runs.set_index("session_id")["agent_id"]
         if is_another_agents(log_format, agents[session_id], agents.unique()):
@@ -110,46 +114,42 @@ def guess_upload(path: Path, file: str, sha256: str, directory: Directory) -> Up
     return upload
 
 
-def _log_format(path: Path, name: str) -> str | None:
+def _log_format(path: Path, name: str) -> str:
     """A log is known by its content or, as plain text, by being called little else than "log" or "chat"."""
     if path.suffix.lower() not in _TEXT:
-        return None
-    try:
-        found = logs.read_log(path).format
-    except InputError:
-        found = "unreadable"
-    called = {word for word in words(Path(name).stem) if word.isalpha()}
-    return found if found not in ("text", "unreadable") or (called and called <= _LOG_WORDS) else None
+        return ""
+    with suppress(InputError):
+        if (found := logs.read_log(path).format) not in ("text", "unreadable"):
+            return found
+    called = set(filter(str.isalpha, words(Path(name).stem)))
+    return "text" if called and called <= _LOG_WORDS else ""
 
 
-def match(file: str, directory: Directory) -> tuple[str, str]:
-    """Return the one session that a path points to, or else nothing and the reason."""
+def sessions_of(file: str, directory: Directory) -> list[str]:
+    """Return the sessions that a path may point to. One that names several people points to none."""
     named, runs = directory.named(file), directory.runs
     if not named["session_id"] and not named["human_id"]:
-        return _match_solo_run(file, directory)
-    if len(named["human_id"]) > 1:
-        return "", "its path names several people"
+        return _solo_run_of(file, directory)
     for role, ids in named.items():
         # Beside a session's id, a word that is also an agent's or a task's name is just a word.
         if ids and (role in ("session_id", "human_id") or not named["session_id"]):
             runs = runs[runs[role].isin(ids)]
-    if len(runs) == 1:
-        return runs["session_id"].iloc[0], ""
-    return "", f"it could be {listed(runs['session_id'])}" if len(runs) else "no session has all that its path names"
+    return [] if len(named["human_id"]) > 1 else runs["session_id"].tolist()
 
 
-def _match_solo_run(file: str, directory: Directory) -> tuple[str, str]:
+def _solo_run_of(file: str, directory: Directory) -> list[str]:
     """Go by the first agent and task in a path. Unless it says solo, an unknown name before them may be a person's."""
-    parts, runs = PurePosixPath(file).parts, directory.runs
-    is_solo = bool({"solo", "alone"} & set(words(file)))
-    for end in range(1, len(parts) + 1 if is_solo else min(len(parts), 3)):
-        named = directory.named("/".join(parts[:end]))
+    parts, runs = file.split("/"), directory.runs
+    if not {"solo", "alone"} & set(words(file)):  # then only the first two folders count
+        parts = parts[:-1][:2] if any(directory.named(parts[0]).values()) else []
+    for start in accumulate(parts, posixpath.join):
+        named = directory.named(start)
         fits = (
             runs["human_id"].isna() & runs["agent_id"].isin(named["agent_id"]) & runs["task_id"].isin(named["task_id"])
         )
-        if fits.sum() == 1 and (is_solo or any(directory.named(parts[0]).values())):
-            return runs.loc[fits, "session_id"].item(), ""
-    return "", "its path names no session, person or one solo run"
+        if fits.sum() == 1:
+            return runs.loc[fits, "session_id"].tolist()
+    return []
 
 
 def blind_name(file: str, directory: Directory) -> str:
@@ -157,8 +157,9 @@ def blind_name(file: str, directory: Directory) -> str:
     path = PurePosixPath(file)
     filing = [n for n, folder in enumerate(path.parts[:-1], start=1) if any(directory.named(folder).values())]
     folders = [folder for folder in path.parts[filing[-1] : -1] if key(folder) != "deliverables"] if filing else []
-    people = directory.named(file)["human_id"]
-    own = {word for person in people for name in directory.people[person] for word in _name_parts(name)}
+    # Someone whose folder has their full name may put only the first on a file.
+    names = (name for person in directory.named(file)["human_id"] for name in directory.people[person])
+    own = {word for name in names for word in words(name.partition("@")[0]) if len(word) > 2 and word.isalpha()}
 
     def telling(each: str) -> bool:
         return each in own or each in PRODUCTS or any(role != "task_id" for role, _ in directory.meanings.get(each, ()))
@@ -175,11 +176,6 @@ def blind_name(file: str, directory: Directory) -> str:
     return "/".join(folder_name(part).replace("%25", "%") for part in [*filter(None, map(blind, folders)), name])
 
 
-def _name_parts(name: str) -> list[str]:
-    """Someone whose folder has their full name may put only the first on a file."""
-    return [word for word in words(name.partition("@")[0]) if len(word) > 2 and word.isalpha()]
-
-
 def is_another_agents(log_format: str, agent: str, agents: Iterable[str]) -> bool:
     """An agent that we do not know may write any log, except one that is the mark of another in the study."""
 
@@ -190,46 +186,43 @@ def is_another_agents(log_format: str, agent: str, agents: Iterable[str]) -> boo
     return log_format not in formats(agent) and any(log_format in written for written in rivals)
 
 
-def flag_duplicates(new: list[Upload], old: list[Upload]) -> None:
+def flag_duplicates(new: list[Upload], settled: list[Upload]) -> None:
     """Hold back a session's second copy of a file. Two sessions may well hand in the same, so that is only noted."""
-    alike: dict[str, list[Upload]] = defaultdict(list)
-    for upload in [*(u for u in old if u.action != "skip"), *sorted(new, key=_lateness, reverse=True)]:
+    firsts: dict[str, dict[str, Upload]] = defaultdict(dict)  # by hash and session
+    for upload in settled + sorted(new, key=_lateness, reverse=True):
         if upload.session_id:
-            alike[upload.sha256].append(upload)
+            firsts[upload.sha256].setdefault(upload.session_id, upload)
     for upload in (upload for upload in new if upload.action == "copy"):
-        first = next(other for other in alike[upload.sha256] if other.session_id == upload.session_id)
-        if first is not upload:
+        if (first := firsts[upload.sha256][upload.session_id]) is not upload:
             upload.hold(f"duplicate: the same bytes as {quoted(first.file)}")
-        elif any(other.session_id != upload.session_id for other in alike[upload.sha256]):
+        elif len(firsts[upload.sha256]) > 1:
             upload.note = "duplicate: another session has the same file"
 
 
-def flag_versions(new: list[Upload], settled: Iterable[tuple[str, str]]) -> None:
-    """Of several versions of a file, keep the latest. `settled` has the session and name of those already chosen."""
-    taken = {(session_id, _family(to)): to for session_id, to in settled}
+def flag_versions(new: list[Upload], settled: list[Upload]) -> None:
+    """Of several versions of a file, keep the latest, unless one has been `settled` on already."""
+    taken = {_family(upload): upload.to for upload in settled}
     families = defaultdict(list)
-    for upload in (upload for upload in new if upload.action == "copy"):
-        families[upload.session_id, _family(upload.to)].append(upload)
+    for upload in sorted(new, key=_lateness, reverse=True):
+        if upload.action == "copy":
+            families[_family(upload)].append(upload)
     for family, versions in families.items():
-        latest, *earlier = sorted(versions, key=_lateness, reverse=True)
-        if family in taken:
-            for upload in versions:
+        latest, *earlier = versions
+        is_tied = earlier and _lateness(earlier[0]) == _lateness(latest)
+        for upload in versions:
+            if family in taken:
                 upload.to = taken[family]
                 upload.hold("version: the session has another. To use this one, set the action to replace")
-        elif earlier and _lateness(earlier[0]) == _lateness(latest):
-            for upload in versions:
+            elif is_tied:
                 upload.hold(f"version: one of {len(versions)}, and none is clearly the last. Set one to copy")
-        else:
-            for upload in earlier:
+            elif upload is not latest:
                 upload.hold(f"draft: {quoted(latest.file)} looks later")
 
 
-def _family(to: str) -> str:
-    """Return what the versions of one file have in common. A session has one log, whatever its format."""
-    if to.startswith("log."):
-        return "log"
-    kept = [word for word in words(_VERSION.sub(" ", fold(to))) if word not in _STAGES and word != "work"]
-    return " ".join(kept)
+def _family(upload: Upload) -> tuple[str, str]:
+    """Return what the versions of one file have in common: a session and a name. It has one log, in any format."""
+    kept = [word for word in words(_VERSION.sub(" ", fold(upload.to))) if word not in _STAGES and word != "work"]
+    return upload.session_id, "log" if upload.is_log else " ".join(kept)
 
 
 def _lateness(upload: Upload) -> tuple[int, int]:

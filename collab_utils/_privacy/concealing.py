@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from collab_utils._privacy.pseudonyms import Pseudonyms
 
 if TYPE_CHECKING:
-    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 _STYLE_OR_TEXT = re.compile(r'<style>.*?</style>|((?<=>)[^<]+|(?<= alt=")[^"]+)', re.DOTALL)
@@ -34,9 +33,10 @@ def concealed_figure(figure: "Figure", pseudonyms: Pseudonyms) -> Iterator[bool]
     is_changed = False
     with ExitStack() as undo:
         for axis in figure.findobj(Axis):
-            labels = _tick_labels(axis)
+            formatter = axis.get_major_formatter()
+            labels = list(map(str, formatter.format_ticks(list(axis.get_majorticklocs()))))  # they may be numbers
             if (public := [pseudonyms.conceal(label, is_prose=True) for label in labels]) != labels:
-                undo.callback(axis.set_major_formatter, axis.get_major_formatter())
+                undo.callback(axis.set_major_formatter, formatter)
                 axis.set_major_formatter(FuncFormatter(FixedFormatter(public)))  # drawing writes the labels anew
                 is_changed = True
         for text in figure.findobj(Text):
@@ -45,8 +45,3 @@ def concealed_figure(figure: "Figure", pseudonyms: Pseudonyms) -> Iterator[bool]
                 text.set_text(wording)
                 is_changed = True
         yield is_changed
-
-
-def _tick_labels(axis: "Axis") -> list[str]:
-    """A formatter hands its labels back as they were given, and those may be numbers."""
-    return [str(label) for label in axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))]

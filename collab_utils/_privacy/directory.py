@@ -1,11 +1,11 @@
 """A study's people, sessions, agents and tasks, under every name that may stand for them."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from collab_utils._privacy.names import ID_COLUMNS, heads_a_name, keys, mentions
+from collab_utils._privacy.withdrawn import Withdrawn
 from collab_utils._text import key
 
 if TYPE_CHECKING:
@@ -16,10 +16,9 @@ def known_as(study: "Study") -> dict[str, set[str]]:
     """Return each person's id, with any name and email address that the study's tables give for them."""
     names = {person: {person} for person in study.humans["human_id"]}
     for table in (study.humans, study.sessions):
-        for column in (column for column in table if heads_a_name(column)):
-            for person, name in zip(table["human_id"], table[column], strict=True):
-                if pd.notna(name):
-                    names[person].add(name)
+        for column in filter(heads_a_name, table):
+            for person, name in table[["human_id", column]].dropna().to_numpy():
+                names[person].add(name)
     return names
 
 
@@ -43,14 +42,14 @@ class Directory:
         found = [meaning for each in known for meaning in self.meanings[key(each.typed)]]
         return {role: {id for its_role, id in found if its_role == role} for role in ID_COLUMNS}
 
-    def names_a_stranger(self, text: str, is_theirs: Callable[[str], bool]) -> bool:
-        """Say whether the first person or session in a text is unknown to the study, and known to `is_theirs`.
+    def names_a_leaver(self, text: str, withdrawn: Withdrawn) -> bool:
+        """Say whether the first person or session in a text has withdrawn, and is unknown to the study.
 
         The first decides, so `bob/may budget.xlsx` stays Bob's when May has left.
         """
-        for mention in mentions(text, lambda each: each in self.meanings or is_theirs(each)):
-            if key(mention.typed) not in self.meanings:
+        for mention in mentions(text, lambda each: each in self.meanings or withdrawn.has("name", each)):
+            if not (meanings := self.meanings.get(key(mention.typed))):
                 return True
-            if any(role in ("human_id", "session_id") for role, _ in self.meanings[key(mention.typed)]):
+            if any(role in ("human_id", "session_id") for role, _ in meanings):
                 break
         return False

@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -31,8 +31,11 @@ class Pseudonyms:
         self._salt = salt or digest(study.sessions.head(100).to_csv())
         self._names = _names_in(study)
         self._finder = Names(_searchable(self._names, study))
-        full_names = [name for name in self._names if " " in name and name.replace(" ", "").isalpha()]
-        self._first_names = {key(name.split()[0]): self._names[name] for name in full_names}
+        self._first_names = {
+            key(name.split()[0]): person
+            for name, person in self._names.items()
+            if " " in name and name.replace(" ", "").isalpha()
+        }
 
     def of(self, name: str) -> str:
         number = int(digest([self._salt, " ".join(words(name))]), 16)
@@ -58,37 +61,44 @@ class Pseudonyms:
         """Return the study with pseudonyms in its columns of other people, such as each person's manager."""
 
         def concealed(table: pd.DataFrame) -> pd.DataFrame:
-            columns = [*_role_columns(table), *self._columns_of_participants(table)]
-            return table.assign(**{header: cells.map(self._distinct_pseudonyms(cells)) for header, cells in columns})
+            headers = _role_columns(table) + self._columns_of_participants(table)
+            return table.assign(**{header: self._distinct_pseudonyms(table[header]) for header in headers})
 
-        roles = [header for header, _ in _role_columns(study.humans)]
-        traits = study.traits.drop(columns=roles, errors="ignore")  # a manager's number measures nothing
-        humans, sessions, tasks = map(concealed, _tables(study))
+        traits = study.traits.drop(
+            columns=_role_columns(study.humans), errors="ignore"
+        )  # a manager's number is no measure
+        humans, sessions, tasks = map(concealed, (study.humans, study.sessions, study.tasks))
         return replace(study, humans=humans, sessions=sessions, tasks=tasks, traits=traits)
 
-    def _columns_of_participants(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-        """Yield the columns that, under any header, hold mostly people. The row's own name and ids are kept."""
-        for header, cells in table.select_dtypes("str").items():
-            if header not in (*ID_COLUMNS, "conversation") and not heads_a_name(str(header)):
-                values = cells.head(_SAMPLED).dropna().unique()
+    def _columns_of_participants(self, table: pd.DataFrame) -> list[str]:
+        """Return the columns that, under any header, hold mostly people. The row's own name and ids are kept."""
+        headers = []
+        for header in table.select_dtypes("str"):
+            if header not in (*ID_COLUMNS, "conversation") and not heads_a_name(header):
+                values = table[header].head(_SAMPLED).dropna().unique()
                 people = [value for value in values if self._finder.whose(value) or EMAIL.fullmatch(value)]
-                if len(people) > len(values) / 2 and not cells.equals(table.get("human_id")):
-                    yield str(header), cells
+                if len(people) > len(values) / 2 and not table[header].equals(table.get("human_id")):
+                    headers.append(header)
+        return headers
 
-    def _distinct_pseudonyms(self, cells: pd.Series) -> dict[str, str]:
-        """Return a pseudonym for each value. No two get the same, or their groups would merge."""
-        values = pd.Series(sorted(cells.dropna().unique()), dtype="str")
-        people = [self._names.get(name, name) for name in values.tolist()]
-        given = pd.Series([name if name.casefold() in _ANSWERS else self.of(name) for name in people], dtype="str")
-        repeat = given.groupby(given).cumcount()
-        return dict(zip(values, given.where(repeat == 0, given + (repeat + 1).astype("str")), strict=True))
+    def _distinct_pseudonyms(self, cells: pd.Series) -> pd.Series:
+        """Replace each value with a pseudonym. No two get the same, or their groups would merge."""
+        given, uses = {}, Counter[str]()
+        for value in sorted(cells.dropna().unique()):
+            name = self._names.get(value, value)
+            pseudonym = name if name.casefold() in _ANSWERS else self.of(name)
+            uses[pseudonym] += 1
+            given[value] = pseudonym if uses[pseudonym] == 1 else f"{pseudonym}{uses[pseudonym]}"
+        return cells.map(given)
 
 
 def _names_in(study: "Study") -> dict[str, str]:
     """Return each name as it was typed, and whose it is."""
-    columns = [cells for table in _tables(study) for _, cells in _role_columns(table)]
+    columns = [
+        table[header] for table in (study.humans, study.sessions, study.tasks) for header in _role_columns(table)
+    ]
     graders = study.grades["grader_id"].astype("str")
-    columns.append(graders[~graders.str.fullmatch("[a-z]+")])  # which leaves out a kind of grader, such as expert
+    columns.append(graders[~graders.str.fullmatch("[a-z]+")])  # which leaves out a description, such as expert
     others = {name: name for cells in columns for name in cells.dropna().unique() if name.casefold() not in _ANSWERS}
     return others | {name: person for person, names in known_as(study).items() for name in names}
 
@@ -106,13 +116,7 @@ def _searchable(names: dict[str, str], study: "Study") -> dict[str, str]:
     }
 
 
-def _tables(study: "Study") -> tuple[pd.DataFrame, ...]:
-    return study.humans, study.sessions, study.tasks
-
-
-def _role_columns(table: pd.DataFrame) -> Iterator[tuple[str, pd.Series]]:
-    """Yield the columns whose values are people. A Manager column of only yes and no names nobody."""
-    for header in table.columns.difference(list(ID_COLUMNS), sort=False):
-        cells = table[header]
-        if heads_a_role(header) and cells.dtype == "str" and not set(cells.dropna().str.casefold()) <= _ANSWERS:
-            yield header, cells
+def _role_columns(table: pd.DataFrame) -> list[str]:
+    """Return the columns whose values are people. A Manager column of only yes and no names nobody."""
+    headers = filter(heads_a_role, table.select_dtypes("str"))
+    return [header for header in headers if not set(table[header].dropna().str.casefold()) <= _ANSWERS]

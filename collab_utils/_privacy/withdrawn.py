@@ -1,16 +1,16 @@
 """The record of who has withdrawn, which keeps them out of a study without holding their ids."""
 
-import dataclasses
 import secrets
 import tomllib
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Literal, Self
 
 import pandas as pd
+import tomli_w
 
 from collab_utils._errors import InputError
 from collab_utils._files import digest, shown, write_atomic
@@ -43,11 +43,11 @@ class Withdrawn:
         return ids.isin([id for id in ids.dropna().unique() if self.has(kind, id)] if self.hashes else [])
 
     def adding(self, kind: Kind, values: Iterable[str]) -> Self:
-        return dataclasses.replace(self, hashes=self.hashes | {self._hash(kind, fold(value)) for value in values})
+        return replace(self, hashes=self.hashes | {self._hash(kind, fold(value)) for value in values})
 
     def save(self, study: Path) -> None:
-        hashes = "".join(f'  "{each}",\n' for each in sorted(self.hashes))
-        write_atomic(record_path(study), f'{_HEADING}salt = "{self.salt}"\nhashes = [\n{hashes}]\n', durable=True)
+        record = tomli_w.dumps({"salt": self.salt, "hashes": sorted(self.hashes)}, indent=2)
+        write_atomic(record_path(study), _HEADING + record, durable=True)
 
     def _hash(self, kind: Kind, folded: str) -> str:
         return digest([self.salt, kind, folded])

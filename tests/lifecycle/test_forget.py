@@ -233,7 +233,7 @@ def test_another_studys_results_and_notebooks_are_left_alone(study, project):
 @pytest.mark.parametrize("lock", ["data/pilot/replies/.lock", "figures/pilot/run/.lock"])
 def test_it_does_not_start_during_a_run(study, project, lock):
     before = snapshot(project)
-    with FileLock(project / lock), pytest.raises(InputError, match="A run is writing"):
+    with FileLock(project / lock), pytest.raises(InputError, match="run is writing"):
         forgotten(study)
     assert snapshot(project) == before
 

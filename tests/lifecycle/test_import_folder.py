@@ -67,7 +67,7 @@ def test_a_file_finds_its_session_and_loses_its_makers_names(drive, file, sessio
 @pytest.mark.parametrize(
     "file", ["week 7/memo.docx", "zoe quixwick.docx", "P1 and P12.docx", "s01/P1.docx", "P1/budget.md"]
 )
-def test_a_file_in_doubt_is_flagged_and_not_copied(drive, file):
+def test_an_ambiguous_file_is_flagged_and_not_copied(drive, file):
     assert drive.propose({file: "work"}).at[file, "note"].startswith("unmatched")
     assert file in drive.said
     assert drive.accept() == {}

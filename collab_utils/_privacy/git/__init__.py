@@ -6,11 +6,10 @@ A filter's command cannot be defined in a tracked file, so each repository is se
 import shlex
 import sys
 from contextlib import suppress
-from importlib import resources
 from pathlib import Path
 
 from collab_utils._files import write_atomic
-from collab_utils._privacy.git.output_filter import uses_the_workbook
+from collab_utils._privacy.git import output_filter
 from collab_utils._privacy.git.repository import Repository, add_lines, ask_git, lines_of, quoted, write_lines
 
 EXAMPLES = ("data/example", "data/halie-quiz")  # the studies that are public
@@ -48,7 +47,9 @@ def keep_out_of_git(root: Path, *private: Path) -> None:
             write_atomic(guard, _GUARD)
     with suppress(OSError):  # a .git that is someone else's, or outside a container. Then the guard applies
         repository = Repository.of(root)
-        _exclude(repository, root, [*paths, *([guard] if lines_of(guard) == _GUARD.splitlines() else [])])
+        if lines_of(guard) == _GUARD.splitlines():
+            paths.append(guard)
+        _exclude(repository, root, paths)
         _define_filter(repository)
         _stop_filtering_everything(repository, root)
         _filter_notebooks(repository, root)
@@ -66,18 +67,23 @@ def _exclude(repository: Repository, root: Path, paths: list[Path]) -> None:
     for path in paths:
         if path.is_relative_to(repository.top) and not root.is_relative_to(path):
             lines.append(repository.pattern(path))
-    add_lines(repository.folder / "info" / "exclude", lines)
+    add_lines(repository.folder / "info/exclude", lines)
 
 
 def _define_filter(repository: Repository) -> None:
-    script = resources.files(__package__).joinpath("output_filter.py").read_bytes()
-    _update(repository.folder / "collab" / "output_filter.py", script)
     python = shlex.quote(Path(sys.executable).resolve().as_posix()).replace("%", "%%")
     command = (
         f'"$(command -v {python} || command -v python3 || echo python)" -I -S '
         '"$(git rev-parse --git-common-dir)/collab/output_filter.py" %f'
     )
-    _update(repository.folder / "collab" / "config", _FILTER.format(command=quoted(command)).encode())
+    files = {
+        "output_filter.py": Path(output_filter.__file__).read_bytes(),
+        "config": _FILTER.format(command=quoted(command)).encode(),
+    }
+    for name, content in files.items():
+        path = repository.folder / "collab" / name
+        if not path.is_file() or path.read_bytes() != content:
+            write_atomic(path, content)
     add_lines(repository.folder / "config", ["[include] path = collab/config"])
 
 
@@ -85,16 +91,16 @@ def _filter_notebooks(repository: Repository, root: Path) -> None:
     """Apply the filter, unless the user has their own, and disable `_GUARD`. Any line of the user's overrides ours."""
     notebooks = quoted(f"{repository.pattern(root)}/notebooks/**/*.ipynb")
     attributes, line = repository.top / ".gitattributes", f"{notebooks} filter=collab"
-    if line not in lines_of(attributes):
+    if line not in (lines := lines_of(attributes)):
         chosen = ask_git(root, "check-attr", "filter", _FIRST_NOTEBOOK)  # it may be in their global attributes
         if chosen.split()[-1:] in ([], [b"unspecified"]):
-            write_lines(attributes, [line, *lines_of(attributes)])
-    add_lines(repository.folder / "info" / "attributes", [f"{notebooks} !working-tree-encoding"])
+            write_lines(attributes, [line, *lines])
+    add_lines(repository.folder / "info/attributes", [f"{notebooks} !working-tree-encoding"])
 
 
 def _stop_filtering_everything(repository: Repository, root: Path) -> None:
     """Remove the lines by which 0.2.0 filtered every notebook of a project, over the user's own attributes."""
-    project, attributes = repository.pattern(root), repository.folder / "info" / "attributes"
+    project, attributes = repository.pattern(root), repository.folder / "info/attributes"
     former = [
         f"{quoted(f'{project}/**/*.ipynb')} filter=collab !working-tree-encoding",
         f"{quoted(f'{project}/data/**/*.ipynb')} !filter",
@@ -102,10 +108,5 @@ def _stop_filtering_everything(repository: Repository, root: Path) -> None:
     if former[0] in (lines := lines_of(attributes)):
         write_lines(attributes, [line for line in lines if line not in former])
         for path in filter(Path.is_file, root.rglob("*.ipynb")):
-            if not (path.is_relative_to(root / "notebooks") and uses_the_workbook(path.read_bytes())):
+            if not (path.is_relative_to(root / "notebooks") and output_filter.uses_the_workbook(path.read_bytes())):
                 path.touch()  # or git would take it for unchanged, and overwrite outputs that it does not have
-
-
-def _update(path: Path, content: bytes) -> None:
-    if not path.is_file() or path.read_bytes() != content:
-        write_atomic(path, content)
