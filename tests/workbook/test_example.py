@@ -18,6 +18,7 @@ NOTEBOOKS = sorted(path.name for path in ROOT.glob("notebooks/[01]*.ipynb"))
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = project(tmp_path_factory.mktemp("example"), example=True)
+    shutil.copytree(ROOT / "scripts", folder / "scripts")
     really(folder, "make", "snapshot")
     return folder
 
