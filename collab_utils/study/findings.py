@@ -1,6 +1,6 @@
 """What reading a study turned up, and how to tell this user to change a setting."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -88,8 +88,8 @@ def quoted(text: str) -> str:
     return '"' + "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text) + '"'
 
 
-def in_rows(rows: Sequence[object]) -> str:
-    return f"row{'s' * (len(rows) > 1)} {abridged(rows)}"
+def in_rows(rows: Sequence[Any], write: Callable[[Any], str] = str) -> str:
+    return f"row{'s' * (len(rows) > 1)} {abridged(rows, write=write)}"
 
 
 def listed(texts: Iterable[str], most: int = EXAMPLES) -> str:

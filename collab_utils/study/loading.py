@@ -179,11 +179,12 @@ def _read(study: Study) -> list[str]:
 
 
 def _dropped(study: Study) -> list[str]:
-    lines = []
-    for (file, reason), rows in study.dropped.groupby(["file", "reason"], sort=False):
-        pairs = zip(rows["row"], rows["id"].fillna(""), strict=True)
-        lines.append(f"{file}, {reason}: {in_rows([f'{row} ({quoted(id)})' if id else row for row, id in pairs])}")
-    return lines
+    def with_id(label: int) -> str:
+        row, id = study.dropped.loc[label, ["row", "id"]]
+        return f"{row} ({quoted(id)})" if isinstance(id, str) else str(row)
+
+    groups = study.dropped.groupby(["file", "reason"], sort=False)
+    return [f"{file}, {reason}: {in_rows(rows.index.tolist(), with_id)}" for (file, reason), rows in groups]
 
 
 def _summary(study: Study) -> str:

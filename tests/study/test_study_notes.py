@@ -102,6 +102,15 @@ def test_a_table_on_its_side_is_named_and_the_way_out_works(lone, corner):
     assert len(lone("Person,Claude,Copilot\nAnn,80,70\nBob,72,78\n").sessions) == 4
 
 
+def test_coworkers_are_no_products(as_proposed):
+    assert len(as_proposed("Person,Tool A,Tool B\nCoworker 1,80,70\nCoworker 2,72,78\n").sessions) == 4
+
+
+def test_a_setting_names_a_header_whatever_its_punctuation(lone):
+    study = lone("Person,GPT-4.1,Model 3.5\nAnn,80,70\n", agent_columns=["gpt41", "model35"], lower_is_better=False)
+    assert study.sessions["agent_id"].tolist() == ["GPT-4.1", "Model 3.5"]
+
+
 def test_the_sheet_with_the_people_is_read_and_a_sheet_for_each_agent_is_named(tmp_path):
     wide = [["Person", "a", "b"], ["Ann", 80, 70]]
     for summary in [[["Agent", "Score"], ["a", 80]], [["Person", "Score"], ["Ann", 75]]]:

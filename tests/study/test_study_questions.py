@@ -471,6 +471,20 @@ def test_excluded_may_name_its_column_of_ids_session_id(folder):
     assert (asked(study), study.sessions["session_id"].tolist()) == ([], ["s2", "s3"])
 
 
+def test_a_line_of_excluded_with_no_id_is_not_about_a_session_with_none(folder):
+    sessions = "session_id,human_id,agent_id,score\ns1,ann,a,50\n,bob,b,60\n"
+    with pytest.raises(InputError, match="row 3"):
+        load_study(folder({"sessions.csv": sessions, "excluded.csv": "file,row,reason\nsessions.csv,40,late\n"}))
+
+
+@pytest.mark.parametrize("header", ["Week", "Order", "Round", "Date", "Site", "Comments"])
+@pytest.mark.parametrize("cell", ["", "NA"])
+def test_a_column_that_nobody_filled_in_changes_nothing(lone, header, cell):
+    rows = "".join(f"p{n // 2},{'ab'[n % 2]},{50 + n},{cell}\n" for n in range(12))
+    study = lone(f"Person,Tool,Score,{header}\n{rows}")
+    assert (asked(study), study.sessions["score"].tolist()) == ([], list(range(50, 62)))
+
+
 def test_dropping_another_session_does_not_answer_for_an_excluded_row(folder):
     path = folder({"excluded.csv": "file,row,reason\nsessions.csv,2,late\n"})
     study = load_study(path, drop={"session_id": ["s3"]})

@@ -100,6 +100,8 @@ def test_ordinary_data_is_neither_dropped_nor_doubted(table):
         (WIDE + "Mean,77.1,71.9\nMin,60,65\nMax,85,80\n", ["Mean"], ["Min", "Max"]),
         (WIDE + "Pilot average,77,72\n", [], ["Pilot average"]),
         (WIDE + "SD,5.5,3.9\n", [], ["SD"]),
+        (WIDE + "95% CI,6,4.4\n", [], ["95% CI"]),
+        (WIDE + "Std. Dev.,5.5,3.9\n", [], ["Std. Dev."]),
         (WIDE + "Mean,78 (5),73 (4)\n", ["Mean"], []),
         (WIDE + "Mean,78.4,72.8\nMode,80,70\nQ1,76,70\n", ["Mean"], ["Mode", "Q1"]),
         (WIDE + "Mean,78.4,72.8\n95% CI,6,4.4\n", ["Mean"], ["95% CI"]),

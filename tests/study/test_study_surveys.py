@@ -31,6 +31,10 @@ EXPORTS = {  # in each, P01's answer is 5
         "EndDate,Status,Finished,pid,trust\n2026-03-02,0,1,P01,5\n2026-03-03,8,0,P01,1\n2026-03-04,17,1,,1\n",
         ["spam", "preview"],
     ),
+    "qualtrics with a question called status": (
+        "EndDate,Status,Finished,pid,trust,status\n2026-03-02,0,1,P01,5,employed\n2026-03-03,8,1,P01,1,employed\n",
+        ["spam"],
+    ),
     "redcap with labels": (
         "Record ID,Survey Timestamp,Participant ID,Trust,Complete?,Complete?\n"
         "1,2026-03-02 10:00,P01,5,Complete,Incomplete\n2,[not completed],P01,1,Incomplete,Incomplete\n",

@@ -68,9 +68,7 @@ def read_sheets(
     pretests = None
     headers = {}
     all_sessions = _empty(SESSIONS)
-    solo_table = RunTable(
-        Table(path, pd.DataFrame()), with_ids(pd.DataFrame(), *SOLO)
-    )  # no runs, unless a file has some
+    solo_table = RunTable(Table(path, pd.DataFrame()), with_ids(pd.DataFrame(), *SOLO))  # empty, if there is no file
     with findings.collecting():
         table, agents = lay_out_sessions(intake)
         headers = dict(table.typed) | {role: ", ".join(agents) or table.header(role) for role in ("agent_id", "score")}

@@ -11,7 +11,7 @@ import pandas as pd
 from collab_utils._errors import did_you_mean
 from collab_utils._former_keys import readings
 from collab_utils._privacy.names import PRODUCTS
-from collab_utils._text import phrase, words
+from collab_utils._text import key, phrase, words
 from collab_utils.study._sheets.factors import is_combination
 from collab_utils.study._sheets.intake import Intake
 from collab_utils.study.findings import listed, quoted
@@ -127,8 +127,8 @@ def _usual_names(counts: dict[str, int]) -> dict[str, str]:
     usual: dict[str, str] = {}
     usual_by_key: dict[str, str] = {}
     for name in sorted(counts, key=_is_garbled):  # so that Modèle is kept, even where ModÃ¨le is the commoner
-        keys = [headers.key(reading) for reading in readings(name) if "\ufffd" not in reading] or [name]
-        matches = [usual_by_key[key] for key in keys if key in usual_by_key]
+        keys = [key(reading) or reading for reading in readings(name) if "\ufffd" not in reading] or [name]
+        matches = [usual_by_key[each] for each in keys if each in usual_by_key]
         if len(counts) <= _MOST:
             matches += [
                 usual[other] for other in usual if 4 * counts[name] <= counts[other] and _is_misspelt(other, name)

@@ -31,8 +31,8 @@ def without_excluded(intake: Intake, found: RunTable, excluded: pd.DataFrame) ->
         return found, excluded
     ids = fold_all(found.runs["session_id"])
     listed_ids = fold_all(lines["id"])
-    by_id = listed_ids.isin(ids)
-    reasons = ids.map(dict(zip(listed_ids, lines["reason"], strict=True)))
+    by_id = listed_ids.isin(ids.dropna())
+    reasons = ids.map(dict(zip(listed_ids[by_id], lines.loc[by_id, "reason"], strict=True)))
     found = found.without(intake, reasons.notna(), reasons.dropna().to_numpy())
 
     # Without an id of a session, a row may be meant as it stands now, or as it stood before it was deleted.

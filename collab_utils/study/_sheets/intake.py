@@ -208,7 +208,8 @@ class Intake:
     def read(self, session_rows: Iterable[int]) -> pd.DataFrame:
         """Return how many rows each file has, and how many are kept. A row that still holds a session is."""
         dropped = self.dropped()
-        is_partly_kept = dropped["file"].isin(list(self.counts)[:1]) & dropped["row"].isin(session_rows)
+        sessions_file = next(iter(self.counts), None)  # which is read first
+        is_partly_kept = dropped["file"].eq(sessions_file) & dropped["row"].isin(session_rows)
         lost = dropped[~is_partly_kept].groupby("file")["row"].nunique()
         files = [(file, rows, rows - lost.get(file, 0)) for file, rows in self.counts.items()]
         return pd.DataFrame(files, columns=["file", "rows", "kept"])

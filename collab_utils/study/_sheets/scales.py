@@ -120,9 +120,8 @@ def _is_open_ended(config: Config, table: Table, scale: Outcome, title: str, cel
     outside = values[~values.between(*config.score_range)]
     if outside.isin(table.stated_real(cells)).any():
         return True
-    return (~outside.isin(suspected_codes(values))).sum() > (
-        0 if headings.is_amount(title) else max(1, len(values) / 100)
-    )
+    slips = 0 if headings.is_amount(title) else max(1, len(values) / 100)  # as many as may be errors of typing
+    return (~outside.isin(suspected_codes(values))).sum() > slips
 
 
 def labels_in(table: Table, columns: list[str]) -> list[str]:

@@ -79,7 +79,7 @@ def _labels(place: Place, name: str) -> pd.Series:
 
 def _is_an_order(name: str, rows: pd.DataFrame) -> bool:
     """Say whether a column holds dates or an order: its header says so, and its labels have digits and vary."""
-    labels = rows["group"].cat.categories
+    labels = rows["group"].cat.categories.astype("str")
     return headings.is_date_or_order(name) and labels.str.contains(r"\d").all() and _varies(rows, "group", "human_id")
 
 

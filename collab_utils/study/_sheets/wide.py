@@ -49,7 +49,8 @@ def refuse_if_transposed(table: Table, numbers: list[str]) -> None:
     if len(numbers) < 2 or len(others := table.cells.columns.difference(numbers)) != 1:
         return
     side = table.cells[others[0]]
-    down, across = (names.str.contains("|".join(PRODUCTS), case=False).mean() for names in (side, pd.Series(numbers)))
+    product = f"(?i:{'|'.join(PRODUCTS)})(?:[^a-z]|$)"  # as in GPT4o or GeminiPro, but not in Coworker
+    down, across = (names.str.contains(product).mean() for names in (side, pd.Series(numbers)))
     if not across and (down > 0.5 or (headers.candidates("agent_id", others) and side.is_unique)):
         raise InputError(
             f"{shown(table.path)} seems to have a row for each agent, and a column for each person.\n"

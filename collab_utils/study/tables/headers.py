@@ -38,7 +38,7 @@ _UNIT = re.compile(r"[(\[].*[)\]]|%|min(ute)?s?|sec(ond)?s?|hours|points|pts|yea
 
 def key(header: str) -> str:
     """Return what is the same for every way of writing a header. One such as # is only itself."""
-    return _text.key(header) or header
+    return "".join(_text.words(header)) or header
 
 
 def bare(header: str) -> str:

@@ -19,7 +19,7 @@ _EVERYONE = re.compile(r"(?i)everyone|all( (people|participants|students|users))
 # These are also names, initials or everyday words.
 _NAMES = {"sum", "min", "max", "best", "worst", "sd", "se", "sem", "var", "range", "spread", "n", "count"}
 _FILLER = re.compile("grand|team|group|class|column|all|of|the|per|tool|agent|scores?|ratings?|grades?|marks?")
-_SPREAD_PHRASE = re.compile(r"\b(?:std?|standard)\W*(?:dev|err)\w*|\bstd\b|\b\d\d ?% ?ci\b")
+_SPREAD_PHRASE = re.compile(r"\b(?:std?|standard) ?(?:dev|err)\w*|\bstd\b|\b\d\d ?ci\b")
 # A first sieve, which a million ids pass through before any is looked at in Python.
 _ANY_WORD = "|".join([r"^all|everyone|std|standard|st\W*dev|% ?ci", *sorted(AVERAGES_AND_TOTALS | _OTHERS)])
 _ANY_NAME = rf"(?:^|[^a-z0-9])(?:{'|'.join(sorted(_NAMES))})(?:[^a-z0-9]\D*)?$"

@@ -261,9 +261,9 @@ def _place(
         return {text: header for text, header in texts.items() if header not in placed.values() and header not in own}
 
     for name, item in items.items():
-        if name not in stated and (
-            named := headers.candidates(name, free()) or headers.matching(item.title or name, free())
-        ):
+        if name in stated:
+            continue
+        if named := headers.candidates(name, free()) or headers.matching(item.title or name, free()):
             placed[name] = texts[named[0]]
     if "human_id" not in stated:
         placed |= recognise_columns(table, ["human_id"], free())

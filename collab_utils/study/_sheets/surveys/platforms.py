@@ -39,6 +39,7 @@ def columns_like(pattern: str, columns: Iterable[str]) -> list[str]:
 def is_marked(cells: pd.DataFrame, columns: str, mark: str) -> pd.Series:
     """Say which rows have a mark in these columns, and nothing else. One finished form of several keeps a row."""
     text = cells[columns_like(columns, cells)]
+    text = text.loc[:, ~text.columns.map(key).duplicated()]  # a later column of that name is a question
     marked = text.fillna("").apply(lambda own: own.str.strip().str.lower().str.removesuffix(".0").str.fullmatch(mark))
     return marked.any(axis="columns") & (text.isna() | marked.astype(bool)).all(axis="columns")
 
@@ -147,7 +148,8 @@ def recognise(grid: Grid, known: Set[str]) -> tuple[Platform, list[int], Header]
     # Wording in a second header row can look more like a header than the codes above it do.
     for start in [number for number in head if number <= plain][-2:]:
         rows, names = [number for number in head if number >= start], head[start]
-        second, third, *_ = [head[number] for number in rows[1:]] + 2 * [[""] * len(names)]  # blank, if the file ends
+        blank = [""] * len(names)  # in case the file ends
+        second, third, *_ = [*(head[number] for number in rows[1:]), blank, blank]
         for platform in _PLATFORMS:
             if (platform.header or start == plain) and all(columns_like(each, names) for each in platform.signature):
                 header = platform.header(names, second, third) if platform.header else Header(names, names)
