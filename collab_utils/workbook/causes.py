@@ -8,9 +8,10 @@ from collab_utils.grading.judging import flagged
 from collab_utils.grading.probes import failed_judges
 from collab_utils.rating import Causes
 from collab_utils.rating._claims.causes import NEVER_SPARE
+from collab_utils.rating._claims.caveats import MOST_LEVELS
 from collab_utils.study import Study
 from collab_utils.study.attributes import attributes
-from collab_utils.study.ids import among
+from collab_utils.study.ids import among, fold, fold_all
 
 
 def causes_in(study: Study, name: str, load: Callable[[str], pd.DataFrame], whole: Study | None) -> Causes:
@@ -51,9 +52,23 @@ def _spare_columns(study: Study) -> pd.DataFrame:
     used = [*NEVER_SPARE, *study.design(corrected=False)["ignore"]]
     for key in ("task_id", "human_id", "session_id"):
         for name, values in attributes(study, key).drop(columns=used, errors="ignore").items():
+            if values.head(1_000).nunique() <= MOST_LEVELS and name != "started_at":
+                values = _numbered_if_people(study, values)
             values = values.set_axis(sessions.index) if key == "session_id" else sessions[key].map(values)
             columns[study.headers.get(name, name)] = values
     return pd.DataFrame(columns, sessions.index).set_axis(sessions["session_id"])
+
+
+def _numbered_if_people(study: Study, values: pd.Series) -> pd.Series:
+    """Number the levels of a column in which any level is a person. A check's name goes into the report."""
+    levels = values.dropna().unique()
+    texts = [fold(str(level)) for level in levels if not str(level).isdigit()]
+    personal = [study.humans.filter(regex="(?i)^human_id$|name|mail"), study.sessions.filter(regex="(?i)name|mail")]
+    others = (known for table in personal for name, known in table.items() if name != values.name)
+    is_known = any(fold_all(known.dropna().drop_duplicates().astype("str")).isin(texts).any() for known in others)
+    if not is_known and not any("@" in text for text in texts):
+        return values
+    return values.map({level: f"person {number}" for number, level in enumerate(levels, start=1)})
 
 
 def _unselected(study: Study, whole: Study, name: str) -> pd.DataFrame | None:

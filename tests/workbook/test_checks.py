@@ -1,5 +1,6 @@
 """Studies whose data invite a false claim, from the file to the tables and the top of the report."""
 
+import re
 import shutil
 
 import numpy as np
@@ -186,12 +187,14 @@ def test_a_split_by_a_column_of_the_sessions_has_its_own_section_and_each_kind_i
     assert test["raw_low"] < test["raw"] < test["raw_high"] < 0 and test["raw"] < test["estimate"]
 
 
-def test_a_check_names_no_person(verdicts, tmp_path):
-    sheet = pd.read_csv(verdicts / "phases.csv").replace({"P0": "Ann Lee", "P1": "Bo Chen"})
-    sheet["helper"] = sheet.pop("phase").map({"practice": "Ann Lee", "test": "Bo Chen"})
+@pytest.mark.parametrize(("in_practice", "in_test"), [("Ann Lee", "Bo Chen"), ("Jules", "nobody"), ("nobody", "Jules")])
+def test_a_check_names_no_person(verdicts, tmp_path, in_practice, in_test):
+    sheet = pd.read_csv(verdicts / "phases.csv").replace({"P0": "Ann Lee", "P1": "Bo Chen", "P2": "Jules"})
+    sheet["helper"] = sheet.pop("phase").map({"practice": in_practice, "test": in_test})
     sheet.to_csv(tmp_path / "t.csv", index=False)
     results = trial(tmp_path, "t.csv")
-    assert "reverses with helper" in top(results) and "Chen" not in report(results)
+    assert "reverses with helper" in top(results)
+    assert not re.search("Lee|Chen|Jules", report(results) + table(results, "checks").to_csv())
 
 
 def test_a_judge_that_rewards_a_blank_stops_the_run_and_then_supports_no_claim(tmp_path):
