@@ -69,7 +69,10 @@ def sliders(
     def button(text: str, values: Mapping[str, float]) -> widgets.Button:
         def apply(_: object) -> None:
             for name, control in controls.items():
+                control.unobserve(redraw, "value")  # so as to draw once, when all have moved
                 control.value = values[name]
+                control.observe(redraw, "value")
+            redraw()
 
         made = widgets.Button(description=text, layout={"width": "auto"})
         made.on_click(apply)
