@@ -145,7 +145,7 @@ class Notebook:
         name = shown(page, self._run.root)
         if recorder.by_hand:
             recorder.publish()
-            page = report.fresh_copy(self._run)
+            page = report.fresh_copy(self._run, recorder.source)
         address = quote(relative(page, recorder.source.path.parent).replace("\\", "/"))
         link = f'<a href="{address}" target="_blank">{html.escape(name)}</a>'
         screen.show_and_save(f"<p>The report: {link}</p>", f"The report: {name}")  # Lab follows no link in a widget

@@ -212,13 +212,13 @@ class _Report:
 def publish(run: Run, subject: Subject) -> None:
     """Write the report, the methods, and a list of what is out of date. The report is dated by its last change."""
     with FileLock(run.out / "run" / "manifest.lock"):
-        page, path = _Report(run, subject), run.out / REPORT
+        page = _Report(run, subject)
         page.add_from_cells()
         text = page.html()
         last = _NOTICE.sub("", page.last_page)
         text = last if _DATE.sub("", text) == _DATE.sub("", last) else text
         if text != page.last_page:
-            write_atomic(path, text)
+            _write_with_copies(run, text)
         methods.publish(run, subject)
         index.publish(page.status, subject.name, page.labels, subject.conceal)
         _list_old_files(run, page.old_files())
@@ -251,7 +251,7 @@ def mark(run: Run, why: str) -> None:
     path = run.out / REPORT
     if path.is_file() and (records := Results(run.out, run.study).records):
         page = _NOTICE.sub("", path.read_text(encoding="utf-8"))
-        write_atomic(path, page.replace("<main>", f"<main>{_macros().notice(why)}", 1))
+        _write_with_copies(run, page.replace("<main>", f"<main>{_macros().notice(why)}", 1))
         methods.mark_out_of_date(run)
         _list_old_files(run, sorted({name for each in records.values() for name in each.outputs + each.outdated}))
 
@@ -264,13 +264,19 @@ def _list_old_files(run: Run, names: list[str]) -> None:
         (run.out / NOTICE).unlink(missing_ok=True)
 
 
-def fresh_copy(run: Run) -> Path:
-    """Return a copy of the report under a name of its own. A link to the page itself would bring up Lab's old tab."""
+def fresh_copy(run: Run, source: Saved) -> Path:
+    """Return a newly named copy of the report, for a notebook's link. The page itself would bring up Lab's old tab."""
     page = (run.out / REPORT).read_text(encoding="utf-8")
-    for old in (run.out / "run").glob("report-*.html"):
+    stem = f"report-{digest(source.key)[:6]}"
+    for old in (run.out / "run").glob(f"{stem}-*.html"):
         old.unlink()
-    write_atomic(copy := run.out / "run" / f"report-{digest(page)[:6]}.html", page)
+    write_atomic(copy := run.out / "run" / f"{stem}-{digest(page)[:6]}.html", page)
     return copy
+
+
+def _write_with_copies(run: Run, page: str) -> None:
+    for path in [run.out / REPORT, *(run.out / "run").glob("report-*.html")]:
+        write_atomic(path, page)
 
 
 def topics(root: Path) -> set[str]:

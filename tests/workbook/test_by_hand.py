@@ -236,6 +236,16 @@ def test_the_link_to_the_report_is_new_whenever_the_report_is(folder):
     assert linked() != first
 
 
+def test_a_notebooks_link_leads_to_the_present_report_after_other_runs(folder):
+    opened(folder, "01").run()
+    (copy,) = folder.glob("figures/007/run/report-*.html")
+    for rerun in (lambda: opened(folder, "04").run(), lambda: run(folder, "collab", "run", "007", "DRAWS=10")):
+        before = copy.read_bytes()
+        write(folder, {"data/007/sessions.csv": (folder / "data/007/sessions.csv").read_text() + "h9,a,t0,1\n"})
+        rerun()
+        assert copy.read_bytes() == (folder / "figures/007/report.html").read_bytes() != before
+
+
 # Choosing the study
 
 
