@@ -5,7 +5,6 @@ Each table is built from columns named here, so that nothing gets out by being o
 
 import contextlib
 import functools
-import json
 import re
 import secrets
 import shlex
@@ -204,11 +203,16 @@ def write_export(
         if typed not in _MEANINGS and (public := mask.conceal(typed)) != typed:
             renamed[typed] = f"{public} {len(renamed) + 1}" if public in renamed.values() else public
 
-    as_json = json.dumps(settings)  # in which every key and value, at any depth, stands in quotes
+    def reworded(setting: Any) -> Any:
+        if isinstance(setting, dict):
+            return {reworded(name): reworded(value) for name, value in setting.items()}
+        if isinstance(setting, list):
+            return list(map(reworded, setting))
+        return renamed.get(setting, setting) if isinstance(setting, str) else setting
+
     for typed in sorted(renamed, key=len, reverse=True):
         text = text.replace(typed, renamed[typed])
-        as_json = as_json.replace(json.dumps(typed), json.dumps(renamed[typed]))
-    with new_study(target, **json.loads(as_json)) as draft:
+    with new_study(target, **reworded(settings)) as draft:
         for file, table in tables.items():
             write_csv(table.replace({"agent_id": renamed, "id": renamed}).rename(columns=renamed), draft / file)
         write_atomic(draft / "README.md", mask.conceal(text, is_prose=True))

@@ -25,9 +25,8 @@ from collab_utils.study.tables import read_table, write_csv
 from collab_utils.study.tables.cells import Table
 
 RECORD = "chances.json"
-_NAME = re.compile(
-    r"(generated|official)-([1-9]\d{0,8})-(\d{1,40})-[0-9a-f]{10}"
-)  # rubrics, size, seed and fingerprint
+# A sample's name gives its rubrics, size, seed and fingerprint.
+_NAME = re.compile(r"(generated|official)-([1-9]\d{0,8})-(\d{1,40})-[0-9a-f]{10}")
 
 
 def _gradable(study: Study, was_named: Callable[[str, str], bool] = lambda session_id, item: False) -> pd.DataFrame:

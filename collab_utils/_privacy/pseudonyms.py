@@ -64,9 +64,8 @@ class Pseudonyms:
             headers = _role_columns(table) + self._columns_of_participants(table)
             return table.assign(**{header: self._distinct_pseudonyms(table[header]) for header in headers})
 
-        traits = study.traits.drop(
-            columns=_role_columns(study.humans), errors="ignore"
-        )  # a manager's number is no measure
+        # A manager's number is no measure.
+        traits = study.traits.drop(columns=_role_columns(study.humans), errors="ignore")
         humans, sessions, tasks = map(concealed, (study.humans, study.sessions, study.tasks))
         return replace(study, humans=humans, sessions=sessions, tasks=tasks, traits=traits)
 

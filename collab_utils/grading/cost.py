@@ -73,8 +73,8 @@ def price(model: ModelSpec, input_tokens: int = 0) -> list[float]:
 
     prompt = rate("input_cost_per_token")
     reply = rate("output_cost_per_token")
-    read_factor = prompt and rate("cache_read_input_token_cost") / prompt
-    write_factor = prompt and rate("cache_creation_input_token_cost") / prompt
+    read_factor = rate("cache_read_input_token_cost") / prompt if prompt else 0
+    write_factor = rate("cache_creation_input_token_cost") / prompt if prompt else 0
     if model.price:
         prompt = max(model.price.input / 1e6, 0 if model.api_base else prompt)
         reply = max(model.price.output / 1e6, 0 if model.api_base else reply)

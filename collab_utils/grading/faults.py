@@ -113,9 +113,8 @@ def classify(error: Exception, model: ModelSpec, avoided: frozenset[str]) -> Exc
         if says(_TOO_LONG):
             return ContextFull(f"the server's context is full. Widen it, or set max_chars. The server said: {said}")
         return server_error
-    if status == 402 or says(
-        "insufficient_quota|billing_(hard_limit|not_active|error)|credit( balance|s are depleted)"
-    ):
+    no_credit = "insufficient_quota|billing_(hard_limit|not_active|error)|credit( balance|s are depleted)"
+    if status == 402 or says(no_credit):
         return Stop("the account has no credit", said, "Add credit and run again. Stored replies are kept.")
     # Gemini lists the quotas that were exceeded. One of 0 a minute means that the account's plan lacks the model.
     if says(r"reached.{0,40}usage limit|spend(ing)?[ _](cap|limit)|budget_exceeded|per ?day|\blimit: 0\b"):
