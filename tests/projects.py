@@ -28,9 +28,14 @@ SCORES = "human_id,agent_id,task_id,score\n" + "".join(
 )
 
 
+def _users_own(_, names):
+    """The tutorial has its reader put a sheet among the notebooks."""
+    return [name for name in names if name != "report" and not name.endswith((".ipynb", ".j2"))]
+
+
 def project(folder, example=False):
     """The notebooks and the Makefile. `make` there uses the environment that runs these tests."""
-    shutil.copytree(ROOT / "notebooks", folder / "notebooks")
+    shutil.copytree(ROOT / "notebooks", folder / "notebooks", ignore=_users_own)
     shutil.copy(ROOT / "Makefile", folder)
     (folder / "data").mkdir()
     if example:

@@ -175,7 +175,7 @@ class Survey(Section):
 
 
 _ASSIGNMENT = (
-    Value(True, "They were assigned, such as by lot", "--assigned"),
+    Value(True, "They were assigned, such as at random", "--assigned"),
     Value(False, "People chose for themselves", "--not-assigned"),
 )
 _SCORERS = (

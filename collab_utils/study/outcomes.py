@@ -31,10 +31,16 @@ class Measurement(Section):
     )
     unit: Annotated[
         Name | None,
-        Setting("what the score counts; it then needs no range", "--unit UNIT", _UNITS, "What is its unit?", "score"),
+        Setting(
+            "what the score counts; it then needs no range",
+            "--unit UNIT",
+            _UNITS,
+            "What is the outcome's unit?",
+            about="score",
+        ),
     ] = None
     log_scale: Annotated[
-        bool, Setting("take logs", "", _SCALES, "How are its values compared?", about="score", exported=True)
+        bool, Setting("take logs", "", _SCALES, "How are outcomes compared?", about="score", exported=True)
     ] = False
     score_range: Annotated[Range | None, Setting("the ends of the scale", "--score-range LOW HIGH", about="score")] = (
         None

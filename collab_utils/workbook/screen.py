@@ -102,7 +102,8 @@ class PrivateScreen:
     def _show_error(self, kind: type, _: BaseException, lines: list[str]) -> None:
         """The cell still fails, and so stops Run All, but with an error that has no message to save."""
         self.show(_preformatted("\n".join(lines), _WARNING))
-        type(self._shell)._showtraceback(self._shell, kind, "", [f"{kind.__name__}: its message is not saved."])
+        line = f"{kind.__name__}: this cell stopped. The reason is shown above, and is kept out of the notebook's file."
+        type(self._shell)._showtraceback(self._shell, kind, "", [line])
 
 
 class _UnsavedStream:

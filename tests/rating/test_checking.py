@@ -1,11 +1,17 @@
 """Claims and their checks, against t tests of rows that are chosen by hand."""
 
+import pkgutil
+from importlib import import_module
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from collab_utils import InputError, rating
+from collab_utils.rating import _claims
+from collab_utils.rating._claims.causes import Check
+from collab_utils.rating._claims.checking import CHECKS
 from collab_utils.rating._mixed import calibration
 
 PAIR = pd.DataFrame({"agent_id": ["AI"], "versus": "none", "claimed": True})
@@ -279,3 +285,9 @@ def test_the_order_of_the_rows_changes_no_check():
 def test_pairs_that_cannot_be_checked_are_refused(pairs):
     with pytest.raises(InputError):
         checked(trial(AI=normal(9, 60), none=normal(9, 50)), pairs)
+
+
+def test_every_check_that_is_written_is_made_and_has_a_cause_of_its_own():
+    modules = [import_module(f"{_claims.__name__}.{each.name}") for each in pkgutil.iter_modules(_claims.__path__)]
+    written = {each for module in modules for each in vars(module).values() if isinstance(each, Check)}
+    assert written == set(CHECKS.values()), "List its module in CHECKS."

@@ -47,7 +47,7 @@ def checks_in_a_line(checks: pd.DataFrame) -> str:
     if not is_made.any():
         return "Checks: we saw no sign of trouble, such as missing or stray scores." if is_claimed.any() else ""
     if held.empty:
-        found = "most of the gap goes in some" if len(_shrinking(checks)) else "most of the gap stays"
+        found = "most of the gap can vanish" if len(_shrinking(checks)) else "most of the gap stays"
     else:
         found = "it holds" if held.all() else f"it fails in {(~held).sum()}"
     ways = count(len(held) or checks["check"][is_made].nunique(), "other way")
