@@ -83,13 +83,13 @@ class Fit:
 
     def weights_of(self, agents: Sequence[str] | pd.Series) -> np.ndarray:
         """Return, for each of these agents, the row of weights that picks out its skill."""
-        return np.eye(len(self.covariance))[self.covariance.index.get_indexer(pd.Index(agents))]
-
-    def _gap(self, a: str, b: str) -> Contrasts:
         ids = self.covariance.index
-        for agent in (a, b):
+        for agent in agents:
             if agent not in ids:
                 raise InputError(f"No agent {agent!r} was rated.{did_you_mean(str(agent), map(str, ids))}")
+        return 1.0 * np.equal.outer(ids.get_indexer(pd.Index(agents)), np.arange(len(ids)))
+
+    def _gap(self, a: str, b: str) -> Contrasts:
         if a == b:
             raise InputError(f"Cannot compare {a!r} with itself. Name two different agents.")
         return self.contrasts(self.weights_of([a]) - self.weights_of([b]))

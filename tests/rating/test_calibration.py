@@ -258,6 +258,7 @@ def test_no_fit_comes_with_a_reason(rows, reason):
         (lambda s: rating.calibrate(s, tasks="all"), "tasks is 'all'"),
         (lambda s: rating.calibrate(s, chances="order"), "Name the column of their grades"),
         (lambda s: rating.calibrate(s).p_value("a", "d"), "No agent 'd'"),
+        (lambda s: rating.calibrate(s).weights_of(["a", "d"]), "No agent 'd'"),
         (lambda s: rating.calibrate(s, k=-1), "k is -1"),
         (lambda s: rating.calibrate(s).intervals(95), "level is 95"),
         (lambda s: rating.calibrate(s).reliability(0), "above 0"),

@@ -89,6 +89,14 @@ def test_an_undefined_paired_test_has_a_reason(pilot, solo, score, reason):
     assert np.isnan(row["p"])
 
 
+def test_gains_that_cancel_within_each_person_have_an_interval_and_no_reason():
+    sessions = pd.DataFrame({"human_id": list("ppqqrr"), "task_id": list("tututu"), "score": [1, 0, 1, 0, 1, 0]})
+    solo = pd.DataFrame({"agent_id": "a", "task_id": ["t", "u"], "score": [0, 1]})
+    row = rating.solo_paired_test(sessions.assign(agent_id="a"), solo)
+    assert (row["estimate"], row["p"], row["reason"]) == (pytest.approx(0), pytest.approx(1), "")
+    assert rating.solo_paired_test(sessions.assign(agent_id="a")[:1], solo)["estimate"] == 1
+
+
 def win_rates(human_sd, studies, tasks):
     """Mean win rates by quartile of skill, where people leave at will and agents differ in how often they win."""
     held_out, papers = [], []

@@ -79,6 +79,7 @@ def days(turn):
         lambda turn: {"started_at": days(turn)},
         lambda turn: {"Finished": days(turn).astype("str")},
         lambda turn: {"Task order": turn.astype("str")},
+        lambda turn: {"trialNumber": turn.astype("str")},
         lambda turn: {"week_no": "Week " + turn.astype("str")},
         lambda turn: {"started_at": days(turn + 50 * (turn.index // 6))},  # only each person's own order shows it
     ],

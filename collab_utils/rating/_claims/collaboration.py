@@ -162,6 +162,7 @@ def solo_paired_test(
     gains = design.score
     gain = pd.Series(gains).groupby(design.human).mean()
     row = wilcoxon(0 * gain, gain, zero_method) | dict.fromkeys(["se", "low", "high", "p"], math.nan)
+    row["estimate"] = gain.mean()
     if len(gain) < 2:
         return row
     if design.sessions["task"].nunique() < 2:
@@ -173,7 +174,8 @@ def solo_paired_test(
     mean = Solution(each_person_once, gains, np.empty(0))
     ways, _ = ways_to_cluster(design, clusters)
     found = Jackknife(mean, ways, design.agent).contrasts(np.ones((1, 1)))
-    return row | {name: values.item() for name, values in found.columns(0.95).items()} | {"se": found.se.item()}
+    row |= {name: values.item() for name, values in found.columns(0.95).items()}
+    return row | {"se": found.se.item(), "reason": ""}
 
 
 def held_out_skill(sessions: pd.DataFrame, prior_sessions: float = 1) -> pd.Series:

@@ -28,6 +28,7 @@ from collab_utils.rating._claims.strays import Call, Stray, deciding_stray
 from collab_utils.rating._claims.wording import verdict_sentences
 from collab_utils.rating._mixed.calibration import Calibrated
 from collab_utils.rating._mixed.model import NoFit
+from collab_utils.rating.algebra import batches
 from collab_utils.rating.fit import Contrasts, Difference, Fit, check_chance, check_counts, t_critical
 
 FEWEST_REPEATS = 10  # sessions beyond a person's first with an agent, to tell noise from how the agent suits them
@@ -261,9 +262,12 @@ def rank_chances(fit: Fit, draws: int = 20_000, seed: int = 0) -> pd.DataFrame:
     'b'
     """
     ids = pd.Index(fit.agents["agent_id"])
-    by_rank = np.argsort(-_draw_skills(fit, draws, seed), axis=1).T
-    chances = {rank: np.bincount(holders, minlength=len(ids)) / draws for rank, holders in enumerate(by_rank, start=1)}
-    return pd.DataFrame(chances, ids).rename_axis(columns="rank")
+    skills = _draw_skills(fit, draws, seed)
+    places = np.arange(len(ids))
+    counts = np.zeros((len(ids), len(ids)))
+    for batch in batches(draws, len(ids)):
+        np.add.at(counts, (np.argsort(-skills[batch], axis=1), places), 1)
+    return pd.DataFrame(counts / draws, ids, pd.Index(places + 1, name="rank"))
 
 
 def _leads(fit: Calibrated) -> Contrasts:
@@ -298,7 +302,9 @@ def _draw_skills(fit: Fit, draws: int, seed: int) -> np.ndarray:
     rng, mu = np.random.default_rng(seed), fit.agents["mu"].to_numpy()
     factor = fit.weights_of(fit.agents["agent_id"]) @ np.linalg.cholesky(fit.covariance)
     factor = factor - factor[0]
-    errors = rng.standard_normal((draws, factor.shape[1])) @ factor.T
+    errors = rng.standard_normal((draws, len(mu)))
+    for batch in batches(draws, len(mu)):
+        errors[batch] = errors[batch] @ factor.T
     if isinstance(fit, Calibrated) and len(mu) > 1:
         _, se, df = _leads(fit)
         errors[:, 1:] *= se * t_critical(0.95, df) / t_critical(0.95, df[0]) / np.linalg.norm(factor[1:], axis=1)

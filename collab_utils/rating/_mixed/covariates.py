@@ -96,9 +96,8 @@ def _fixed_effects(design: Design, x: np.ndarray, column: str, within: bool) -> 
     if not any(independent(fixed, last)):
         raise NoFit(f"{column} changes only with the agent, so the two cannot be told apart.")
     if within:
-        usual = 1 + np.bincount(design.human, x) / np.bincount(
-            design.human
-        )  # near 0, rounding would pass for variation
+        # Each person's mean, moved off 0, where rounding would pass for variation.
+        usual = 1 + np.bincount(design.human, x) / np.bincount(design.human)
         fixed = extended(fixed, sparse.csr_array(usual[design.human, None]))
         if not any(independent(fixed, last)):
             raise NoFit(f"{column} never changes between one person's sessions, or does so only with the agent.")

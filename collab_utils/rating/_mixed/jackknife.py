@@ -37,9 +37,7 @@ class Jackknife:
     def __init__(self, solution: Solution, ways: Mapping[Way, Clustering], agent: np.ndarray) -> None:
         self.solution, self.ways, self.agent, self.model = solution, ways, agent, Coefficients(solution)
         self._shrink = solution.shrink[:, None]  # g1 D
-        self._known: dict[
-            tuple[int, str], np.ndarray
-        ] = {}  # a verdict, its checks and its chances ask for the same gaps
+        self._known: dict[tuple[int, str], np.ndarray] = {}  # since a verdict and its checks ask for the same gaps
         self._inverses: dict[Way, Exact | Near] = {}
         self.lone = {name: np.flatnonzero(way.confines(agent)) for name, way in ways.items() if isinstance(name, str)}
 
