@@ -15,7 +15,7 @@ import chardet
 import pandas as pd
 from pydantic import ConfigDict, TypeAdapter
 
-from collab_utils import _text, documents, logs
+from collab_utils import _text, documents, logs, words
 from collab_utils._errors import InputError
 from collab_utils._files import digest, digest_file, write_atomic
 from collab_utils._former_keys import Hashes, Listed, folder_forms
@@ -38,7 +38,7 @@ def reader_version() -> str:
 @functools.cache
 def _code_version() -> str:
     """A hash of the readers and the decoder, so that nothing remembered outlives the code that made it."""
-    sources = [Path(_text.__file__)]
+    sources = [Path(_text.__file__), Path(words.__file__)]
     for folder in (*documents.__path__, *logs.__path__):
         sources += sorted(Path(folder).glob("*.py"))
     return digest([reader_version(), chardet.__version__, *map(digest_file, sources)])

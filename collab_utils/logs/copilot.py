@@ -10,9 +10,8 @@ _ANSWER = re.compile(r"User (?:responded|selected): (.*)", re.DOTALL)
 
 
 def is_events(record: Record) -> bool:
-    return record.get("type") in ("session.start", "user.message", "assistant.message") and isinstance(
-        record.get("data"), dict
-    )
+    types = ("session.start", "user.message", "assistant.message")
+    return record.get("type") in types and isinstance(record.get("data"), dict)
 
 
 def read_events(records: Iterable[Record]) -> Iterator[Transcript]:

@@ -153,6 +153,7 @@ def test_an_uncalculated_formula_in_ods_is_no_blank(tmp_path):
         (row(number(1, more='table:number-columns-repeated="1000000000"')), "5,000 columns"),
         (row(blanks(10**9), number(1)), "5,000 columns"),
         (row(number(1), number(1, more='table:number-columns-spanned="1000000000"')), "5,000 columns"),
+        pytest.param(row(*["<table:table-cell/>"] * 20_000), "5,000 columns", id="no end of cells"),
         (row(number(1, more='table:number-columns-repeated="4000"'), repeats=10**6), "50,000,000 cells"),
     ],
 )

@@ -179,14 +179,17 @@ class Table:
     def require(self, *columns: str) -> None:
         """Refuse a table that lacks one of these columns, or has a blank in one."""
         for column in columns:
-            if column not in self.cells:
+            if column in self.cells:
+                self._refuse_blanks(column)
+            else:
                 self.findings.problem(self.lacks(column))
-                continue
-            text = self.cells[column]
-            blank = text.isna()
-            if not column.endswith("id") and read_numbers(text.head(100)).either.count():
-                blank |= self.is_mark(text)
-            self.refuse(blank, lambda _: f"{column} is empty", "Fill it in, or delete the row.")  # noqa: B023
+
+    def _refuse_blanks(self, column: str) -> None:
+        text = self.cells[column]
+        blank = text.isna()
+        if not column.endswith("id") and read_numbers(text.head(100)).either.count():
+            blank |= self.is_mark(text)
+        self.refuse(blank, lambda _: f"{column} is empty", "Fill it in, or delete the row.")
 
     def lacks(self, column: str) -> str:
         """Return the message for a required column that is not there."""

@@ -114,8 +114,10 @@ def joined_header(grid: Grid, number: int) -> tuple[int, list[str]]:
         for top in (number, number - 1):
             pairs = list(zip(head.get(top, []), head.get(top + 1, []), strict=False))
             split = [(upper, lower) for upper, lower in pairs if upper and lower and upper != lower]
+            tells_apart = len(split) > 1 and len(set(split)) == len(split)
             # In a header, unlike a row of data, some column has only one name.
-            if 1 < len(split) == len(set(split)) < len(pairs) and not any(lower[0].isdigit() for _, lower in split):
+            is_header = len(split) < len(pairs) and not any(lower[0].isdigit() for _, lower in split)
+            if tells_apart and is_header:
                 telling = [len(set(parts)) > 1 for parts in zip(*split, strict=True)]
                 return top + 1, [" ".join(compress(p, telling)) if p in split else p[0] or p[1] for p in pairs]
     return number, head[number]

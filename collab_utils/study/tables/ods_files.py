@@ -31,6 +31,7 @@ _ROW = _TABLE + "table-row"
 _CELL = _TABLE + "table-cell"
 _COVERED_CELL = _TABLE + "covered-table-cell"  # one that a merged cell hides
 _DURATION = TypeAdapter(datetime.timedelta)  # reads ISO 8601, as in PT1H30M00S
+_WIDEST_ROW = 16_384  # that a spreadsheet program saves, blank cells included
 _MOST_SPACES = 100  # in one run, which is also stored as a count
 _BREAKS = {_TEXT + "tab": "\t", _TEXT + "line-break": "\n"}
 
@@ -57,8 +58,16 @@ def _row_runs(data: bytes) -> Iterator[_RowRun]:
     A table within a table is part of a drawing.
     """
     hidden_styles = set()
+    tags = (_SHEET_STYLE, _SHEET, _ROW, _CELL, _COVERED_CELL)
+    cells = 0
     with zipfile.ZipFile(io.BytesIO(data)).open("content.xml") as content:
-        for _, element in etree.iterparse(content, tag=(_SHEET_STYLE, _SHEET, _ROW), resolve_entities=False):
+        for _, element in etree.iterparse(content, tag=tags, resolve_entities=False):
+            if element.tag in (_CELL, _COVERED_CELL):  # kept until its row ends
+                cells += 1
+                if cells > _WIDEST_ROW:
+                    check_shape(0, cells)
+                continue
+            cells = 0
             tables = [each for each in (element, *element.iterancestors()) if each.tag == _SHEET]
             if element.tag == _SHEET_STYLE and element.get(_TABLE + "display") == "false":
                 hidden_styles.add(element.getparent().get(_STYLE + "name"))
