@@ -65,6 +65,11 @@ def test_a_scale_is_the_mean_of_its_items_and_stands_in_for_them(tmp_path, ends,
     assert study.surveys["pre"]["t3"].tolist()[:2] == [2, 5]
 
 
+def test_an_item_of_two_scales_keeps_the_range_that_one_of_them_states(tmp_path):
+    study = load_study(surveyed(tmp_path, SCALE + 'range = [1, 7]\n[scales.short]\nitems = ["t1", "t2"]\n'))
+    assert study.items["t1"].ends == study.items["short"].ends == (1, 7)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -9,7 +9,8 @@ from collab_utils.study.findings import listed, section
 
 def with_their_items(items: dict[str, Item], scales: dict[str, Scale]) -> dict[str, Item]:
     """Return the items to look for in a survey: those of each scale too, and not the scale itself."""
-    of_scales = {name: Item(range=scale.range) for scale in scales.values() for name in scale.items}
+    in_order = sorted(scales.values(), key=lambda scale: bool(scale.range))  # a shared item keeps a stated range
+    of_scales = {name: Item(range=scale.range) for scale in in_order for name in scale.items}
     own = {name: item for name, item in items.items() if name not in scales and (item.ends or name not in of_scales)}
     return of_scales | own
 
