@@ -12,6 +12,7 @@ import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from IPython import get_ipython
 
 from collab_utils.workbook.cells import stop_following
@@ -34,6 +35,7 @@ def reset(folder: str, variables: Mapping[str, str]) -> None:
     shell.reset(new_session=True)
     plt.close("all")
     gc.collect()
+    pa.default_memory_pool().release_unused()
     gc.freeze()  # what is left are libraries, which no collection need walk through again
     mpl.rc_file_defaults()
     np.set_printoptions(**printing)

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO, cast
 
+import pyarrow as pa
+
 from collab_utils._errors import InputError
 from collab_utils._files import read_json, require_closed, shown
 from collab_utils._long_steps import alone_in, wait_for
@@ -60,6 +62,7 @@ def run_notebooks(run: Run, pool: Pool, first: str | None, last: str | None, set
         run, study = handover.ingest(run)
     subject, flags, status = report.Subject.of(study), run.flags(study), Status(run)
     del study  # each kernel has its own copy, and a large one fills the memory
+    pa.default_memory_pool().release_unused()
     jobs = _needed(status, [job(source) for source in included])
     require_closed(run.out / name for job in jobs for name in status.record(job.source).outputs)
     with alone_in(run.out / "run", wait=False):
