@@ -302,9 +302,10 @@ def _draw_skills(fit: Fit, draws: int, seed: int) -> np.ndarray:
     rng, mu = np.random.default_rng(seed), fit.agents["mu"].to_numpy()
     factor = fit.weights_of(fit.agents["agent_id"]) @ np.linalg.cholesky(fit.covariance)
     factor = factor - factor[0]
-    errors = rng.standard_normal((draws, len(mu)))
-    for batch in batches(draws, len(mu)):
-        errors[batch] = errors[batch] @ factor.T
+    arms = len(fit.covariance)  # a control is among them, though not on the leaderboard
+    errors = np.empty((draws, len(mu)))
+    for batch in batches(draws, arms):
+        errors[batch] = rng.standard_normal((len(errors[batch]), arms)) @ factor.T
     if isinstance(fit, Calibrated) and len(mu) > 1:
         _, se, df = _leads(fit)
         errors[:, 1:] *= se * t_critical(0.95, df) / t_critical(0.95, df[0]) / np.linalg.norm(factor[1:], axis=1)
